@@ -1,0 +1,138 @@
+"""A small chat model that runs in this process, on the CPU, with no key or server."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
+from langchain_core.language_models.chat_models import generate_from_stream
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    HumanMessage,
+    ToolCallChunk,
+)
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from keepwell_agent import weights
+from keepwell_memory.messages import text_of
+from keepwell_memory.text import well_formed
+
+Turn = tuple[str, str]
+Schema = dict[str, Any]
+
+PROFILE = ModelProfile(max_input_tokens=8192, tool_calling=False)
+
+CHOOSE = (
+    "Choose the tool for the user's message.\n{menu}\n"
+    "- none: Anything else: chat, advice, general knowledge, writing."
+)
+FILL = "Give the arguments of this tool, as JSON, for the user's message.\n{tool}"
+EXAMPLES = {
+    "Good morning!": "none",
+    "What did I say about my car?": "search_memory",
+    "Remember that I play the cello.": "save_fact",
+    "What should I cook tonight?": "none",
+    "Actually I no longer work at Acme.": "correct_memory",
+    "checkout publishes to the payments queue.": "relate_entities",
+    "Tell me a joke.": "none",
+    "What is linked to checkout?": "explore_entity",
+    "What fails if the payments queue goes down?": "find_dependants",
+    "How do vaccines work?": "none",
+}
+
+
+class LocalChat(BaseChatModel):
+    """SmolLM2 1.7B through mistral.rs. It loads when it is first called.
+
+    It picks tools too poorly to be given them (see docs/benchmarks.md), and its profile says so.
+    `LocalChat(profile={**PROFILE, "tool_calling": True})` gives them to it all the same.
+    """
+
+    max_tokens: int = 256
+    profile: ModelProfile | None = PROFILE
+
+    @property
+    def _llm_type(self) -> str:
+        return "keepwell-local"
+
+    def bind_tools(
+        self, tools: Sequence[Any], **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        return self.bind(tools=[convert_to_openai_tool(tool)["function"] for tool in tools])
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        return generate_from_stream(self._stream(messages, *args, **kwargs))
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        tools: Sequence[Schema] = (),
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        asked = isinstance(messages[-1], HumanMessage)
+        if tools and asked and (call := self._call(text_of(messages[-1].content), tools)):
+            yield call
+        else:
+            yield from self._complete(_turns(messages), stop_seqs=stop)
+
+    def _call(self, request: str, tools: Sequence[Schema]) -> ChatGenerationChunk | None:
+        """Its chat template knows no tools, so a grammar holds it to a name, then to arguments."""
+        named = {tool["name"]: tool for tool in tools}
+        menu = "\n".join(f"- {name}: {tool['description']}" for name, tool in named.items())
+        choices = [*named, "none"]
+        turns = [("system", CHOOSE.format(menu=menu))]
+        for example, name in EXAMPLES.items():
+            if name in choices:
+                turns += [("user", example), ("assistant", json.dumps({"tool": name}))]
+        choice = {"type": "object", "properties": {"tool": {"enum": choices}}, "required": ["tool"]}
+        name = json.loads(self._constrained([*turns, ("user", request)], choice).text)["tool"]
+        if name == "none":
+            return None
+        turns = [("system", FILL.format(tool=json.dumps(named[name]))), ("user", request)]
+        args = self._constrained(turns, named[name]["parameters"])
+        call = ToolCallChunk(name=name, args=args.text, id=uuid4().hex, index=0)
+        message = AIMessageChunk(content="", tool_call_chunks=[call])
+        return ChatGenerationChunk(message=message, generation_info=args.generation_info)
+
+    def _constrained(self, turns: list[Turn], schema: Schema) -> ChatGenerationChunk:
+        # Left free, a small model pads its JSON with white space until it runs out of tokens.
+        spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+        grammar = json.dumps({**schema, "additionalProperties": False, "x-guidance": spacing})
+        first, *rest = self._complete(turns, grammar=grammar, grammar_type="json_schema")
+        return first + rest
+
+    def _complete(self, turns: list[Turn], **options: Any) -> Iterator[ChatGenerationChunk]:
+        from mistralrs import ChatCompletionRequest
+
+        # A space keeps text from being read as one of the chat template's own tokens.
+        safe = [{"role": r, "content": well_formed(t).replace("<|", "< |")} for r, t in turns]
+        request = ChatCompletionRequest(
+            safe, "default", max_tokens=self.max_tokens, temperature=0, stream=True, **options
+        )
+        for chunk in weights.runner().send_chat_completion_request(request):
+            choice = chunk.choices[0]
+            info = {"finish_reason": choice.finish_reason} if choice.finish_reason else None
+            message = AIMessageChunk(content=choice.delta.content or "")
+            yield ChatGenerationChunk(message=message, generation_info=info)
+
+
+def _turns(messages: Sequence[BaseMessage]) -> list[Turn]:
+    """It was trained on turns that alternate, so neighbours with one role are joined."""
+    turns: list[Turn] = []
+    for message in messages:
+        role = {"system": "system", "ai": "assistant"}.get(message.type, "user")
+        text = text_of(message.content)
+        if message.type == "tool":
+            text = f"Result of {message.name}:\n{text}"
+        if text and turns and turns[-1][0] == role:
+            turns[-1] = (role, f"{turns[-1][1]}\n\n{text}")
+        elif text:
+            turns.append((role, text))
+    return turns

@@ -1,0 +1,177 @@
+"""The graph's nodes and edges. Each is a few lines around a module that owns the job."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.tools import BaseTool
+from langgraph._internal._constants import CONFIG_KEY_SEND
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.prebuilt import ToolNode
+
+from keepwell_agent import marks, prompts, recording, repair, window
+from keepwell_agent.run import Run
+from keepwell_agent.state import State
+from keepwell_agent.summary import Summarizer
+from keepwell_agent.tools import memory_tools
+from keepwell_agent.window import Limits
+from keepwell_memory import InvalidInputError, Memory
+from keepwell_memory.messages import parse, text_of
+
+Tool = BaseTool | Callable[..., Any]
+Update = dict[str, Any]
+
+
+class Nodes:
+    """`build_graph` wires these. They also work in a graph of your own whose state is `State`."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        model: BaseChatModel,
+        summary_model: BaseChatModel | None = None,
+        tools: Sequence[Tool] = (),
+        limits: Limits | None = None,
+        default_user: str | None = None,
+    ) -> None:
+        profile = model.profile or {}
+        small = profile.get("max_input_tokens", 16_000) < 16_000
+        self._memory = memory
+        self._default_user = default_user
+        self._limits = limits or (window.SMALL if small else Limits())
+        self._summarizer = Summarizer(summary_model or model, self._limits)
+        self._tools = ToolNode(
+            [*memory_tools(memory, default_user=default_user), *tools], handle_tool_errors=_explain
+        )
+        self._model: Runnable[LanguageModelInput, AIMessage] = model
+        if profile.get("tool_calling", True):
+            with suppress(NotImplementedError):  # Recall works without tools.
+                self._model = model.bind_tools(list(self._tools.tools_by_name.values()))
+
+        # These wait on a model or a tool, so they have an async form, which can be cancelled.
+        self.summarize_and_trim = RunnableLambda(self._summarize, self._asummarize)
+        self.agent = RunnableLambda(self._reply, self._areply)
+        self.tools = RunnableLambda(self._permit) | self._tools
+
+    def admit(self, state: State, config: RunnableConfig) -> Literal["inject_memory"]:
+        """The edge from START. What it refuses is neither streamed nor kept in the thread."""
+        run = self._run(state)
+        if not run.messages:
+            raise InvalidInputError("The run has no message.")
+        for message in run.messages:
+            if isinstance(message, HumanMessage):
+                parse(message, run.thread)
+        # The claim is saved with the input itself: a node could fail or be cancelled before it.
+        config["configurable"][CONFIG_KEY_SEND](list(_claim(state, run).items()))
+        return "inject_memory"
+
+    def inject_memory(self, state: State) -> Update:
+        run = self._run(state)
+        recording.record(run)
+        _, seen = window.split(run.messages, self._limits, share=0.5)
+        ids = recording.ledger_ids(run)
+        recalled = run.user.choose(
+            text_of(run.question.content),
+            budget=self._limits.recall,
+            exclude=[ids[message.id] for message in seen],
+        )
+        return {**_claim(state, run), "recalled": recalled, "steps": 0}
+
+    def after_agent(self, state: State) -> Literal["tools", "summarize_and_trim", "remember"]:
+        last = state["messages"][-1]
+        if not isinstance(last, AIMessage):  # Its calls were broken, and it has been told.
+            return "summarize_and_trim"
+        return "tools" if last.tool_calls else "remember"
+
+    def remember(self, state: State) -> None:
+        recording.record(self._run(state))
+
+    def _run(self, state: State) -> Run:
+        return Run.current(self._memory, state, self._default_user)
+
+    def _permit(self, state: State) -> State:
+        """A run that resumes after an interrupt doesn't pass START."""
+        self._run(state)
+        return state
+
+    def _summarize(self, state: State) -> Update:
+        run, leaving = self._leaving(state)
+        summary = self._summarizer.fold(run.summary, leaving)
+        return _trim(state, run, leaving, summary) if leaving and summary else {}
+
+    async def _asummarize(self, state: State) -> Update:
+        run, leaving = await asyncio.to_thread(self._leaving, state)
+        summary = await self._summarizer.afold(run.summary, leaving)
+        return _trim(state, run, leaving, summary) if leaving and summary else {}
+
+    def _leaving(self, state: State) -> tuple[Run, list[AnyMessage]]:
+        run = self._run(state)
+        # Cutting to half leaves room, so that the next turns need no summary.
+        leaving, _ = window.split(run.messages, self._limits, share=0.5)
+        if leaving:
+            recording.record(run)
+        return run, leaving
+
+    def _reply(self, state: State) -> Update:
+        prompt, options = self._prompt(state)
+        return self._replied(state, self._model.invoke(prompt, **options))
+
+    async def _areply(self, state: State) -> Update:
+        prompt, options = await asyncio.to_thread(self._prompt, state)
+        return self._replied(state, await self._model.ainvoke(prompt, **options))
+
+    def _prompt(self, state: State) -> tuple[list[AnyMessage], dict[str, Any]]:
+        run = self._run(state)
+        # If the summary failed, the thread is still too long; the model sees the part that fits.
+        _, seen = window.split(repair.pair_calls(run.messages), self._limits)
+        added = [text_of(m.content) for m in state["messages"] if m.type == "system"]
+        prompt = prompts.for_reply(
+            "\n".join([run.context.system_prompt, *added[-1:]]),
+            run.summary,
+            window.shorten(seen, self._limits),
+            run.user.render(state.get("recalled", [])).values(),
+        )
+        if self._must_stop(state):
+            prompt.append(HumanMessage(prompts.STOP))
+        return prompt, {"model": run.context.model} if run.context.model else {}
+
+    def _must_stop(self, state: State) -> bool:
+        failures = repair.failed_rounds(state["messages"])
+        return state.get("steps", 0) >= self._limits.steps or failures >= self._limits.failures
+
+    def _replied(self, state: State, reply: AIMessage) -> Update:
+        if reply.id in {message.id for message in state["messages"]}:
+            reply = reply.model_copy(update={"id": None})  # Or it would replace the earlier one.
+        calls = reply.tool_calls or reply.invalid_tool_calls
+        if self._must_stop(state) if calls else not reply.text.strip():
+            reply = AIMessage(reply.additional_kwargs.get("refusal") or prompts.NO_ANSWER)
+        return {"messages": repair.vet(reply), "steps": state.get("steps", 0) + 1}
+
+
+def _claim(state: State, run: Run) -> Update:
+    """Makes the thread and its new messages this user's."""
+    if (marked := run.marked()) == run.messages:
+        return {"owner": run.user.id}
+    return {"owner": run.user.id, "messages": _replace(state, marked)}
+
+
+def _trim(state: State, run: Run, leaving: list[AnyMessage], summary: str) -> Update:
+    gone = {message.id for message in leaving}
+    first, *rest = (message for message in run.messages if message.id not in gone)
+    staying = [marks.add(first, summary=summary), *rest]
+    return {"summary": summary, "messages": _replace(state, staying)}
+
+
+def _replace(state: State, messages: list[AnyMessage]) -> list[Any]:
+    """The update that leaves these messages, after the latest system message that an app sent."""
+    system = [message for message in state["messages"] if message.type == "system"]
+    return [RemoveMessage(REMOVE_ALL_MESSAGES), *system[-1:], *messages]
+
+
+def _explain(error: Exception) -> str:
+    return f"Error: {str(error) or type(error).__name__}"

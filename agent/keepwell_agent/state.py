@@ -1,0 +1,29 @@
+"""What a thread keeps between steps."""
+
+from typing import Annotated, TypedDict
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph import add_messages
+
+from keepwell_memory import Clip
+
+
+def _first(old: str, new: str) -> str:
+    return old or new
+
+
+class InputState(TypedDict):
+    """All that a caller can set."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class State(InputState, total=False):
+    owner: Annotated[str, _first]
+    """The user who began the thread."""
+    summary: str
+    """Of the messages that have left the window."""
+    recalled: list[Clip]
+    """For this turn: ids, not text."""
+    steps: int
+    """Model calls so far in this turn."""

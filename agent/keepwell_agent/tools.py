@@ -1,0 +1,129 @@
+"""The tools through which a model reads and writes memory. None takes a user."""
+
+from typing import Annotated, Any
+
+from langchain_core.messages import HumanMessage
+from langchain_core.tools import BaseTool, tool
+from langgraph.prebuilt import ToolRuntime
+
+from keepwell_agent.recording import ledger_ids, record
+from keepwell_agent.run import Run
+from keepwell_memory import InvalidInputError, Memory, describe
+from keepwell_memory.messages import text_of
+from keepwell_memory.text import listing, quote
+
+OUTPUT_TOKENS = 1_500
+
+Runtime = ToolRuntime[Any, Any]
+Quote = Annotated[
+    str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
+]
+
+
+def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[BaseTool]:
+    def reading(runtime: Runtime) -> Run:
+        return Run.current(memory, runtime.state, default_user)
+
+    def writing(runtime: Runtime) -> Run:
+        if not (run := reading(runtime)).remembers:
+            raise InvalidInputError("Nothing was saved: memory is read-only in this turn.")
+        record(run)
+        return run
+
+    @tool
+    def search_memory(
+        query: Annotated[str, "What to look for, in words."], runtime: Runtime
+    ) -> str:
+        """Search this user's past conversations and saved facts, beyond the memory notes."""
+        run = reading(runtime)
+        asked = ledger_ids(run)[run.question.id]
+        found = run.user.render(run.user.choose(query, exclude=[asked], weak=True))
+        lines = [f"{line} [id {quote(id)}]" for id, line in found.items()]
+        return listing(lines, OUTPUT_TOKENS) or "Nothing is remembered yet."
+
+    @tool
+    def save_fact(
+        text: Annotated[str, "One statement that makes sense by itself."],
+        runtime: Runtime,
+        quote: Quote = None,
+        key: Annotated[
+            str | None, "For what has one value at a time, such as home_city. Replaces the last."
+        ] = None,
+        category: Annotated[str | None, "Such as health, preference or work."] = None,
+        always: Annotated[bool, "Show it in every conversation, as for an allergy."] = False,
+    ) -> str:
+        """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
+        run = writing(runtime)
+        sources = _said(run, quote) if quote else []
+        fact = run.user.remember(
+            text,
+            key=key,
+            category=category,
+            importance=0.9 if always and sources else 0.5,
+            sources=sources,
+            finding=not sources,
+        )
+        return f"Saved as a {'finding' if fact.finding else 'fact'} [id {fact.id}]."
+
+    @tool
+    def correct_memory(
+        id: Annotated[str, "Of a fact or relation, from search_memory or explore_entity."],
+        runtime: Runtime,
+        text: Annotated[str | None, "The corrected fact. Omit to retract."] = None,
+        quote: Quote = None,
+    ) -> str:
+        """Correct a fact, or retract a fact or relation that is no longer true."""
+        run = writing(runtime)
+        if not text:
+            run.user.retract(id)
+            return "Retracted."
+        fact = run.user.revise(id, text, sources=_said(run, quote) if quote else ())
+        return f"Corrected [id {fact.id}]."
+
+    @tool
+    def relate_entities(
+        subject: Annotated[str, "The one that depends or acts, such as billing-service."],
+        relation: Annotated[
+            str,
+            "For a dependency: CALLS, CONSUMES, PUBLISHES_TO, READS_FROM, WRITES_TO, DEPLOYED_TO "
+            "or DEPENDS_ON. Otherwise any verb, such as WORKS_AT.",
+        ],
+        object: Annotated[str, "The one that it needs or acts on, such as orders.created."],
+        runtime: Runtime,
+    ) -> str:
+        """Record a relation between two entities: services, queues, people, products."""
+        edge = writing(runtime).user.relate(subject, relation, object)
+        return f"Recorded {describe.relation(edge)} [id {edge.id}]."
+
+    @tool
+    def explore_entity(name: str, runtime: Runtime) -> str:
+        """List an entity's relations."""
+        relations = reading(runtime).user.relations(entity=name)
+        lines = [
+            f"- since {r.since:%Y-%m-%d}: {describe.relation(r)} [id {r.id}]" for r in relations
+        ]
+        return listing(lines, OUTPUT_TOKENS) or "It has no relations now."
+
+    @tool
+    def find_dependants(name: str, runtime: Runtime) -> str:
+        """List everything that would break without an entity, directly or not, and why."""
+        return describe.dependants(name, reading(runtime).user.impact(name), OUTPUT_TOKENS)
+
+    return [
+        search_memory,
+        save_fact,
+        correct_memory,
+        relate_entities,
+        explore_entity,
+        find_dependants,
+    ]
+
+
+def _said(run: Run, words: str) -> list[str]:
+    """The id of the user's latest message that has these words."""
+    wanted = " ".join(words.casefold().split())
+    for message in reversed(run.messages):
+        said = " ".join(text_of(message.content).casefold().split())
+        if isinstance(message, HumanMessage) and wanted and wanted in said:
+            return list(run.user.get([ledger_ids(run)[message.id]]))
+    raise InvalidInputError("The user didn't say those words. Copy them exactly, or omit `quote`.")

@@ -1,0 +1,61 @@
+"""The local model's weights: downloaded and quantized once, then loaded in seconds."""
+
+import logging
+import os
+import shutil
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from keepwell_memory import SetupError, hub
+
+REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
+QUANTIZATION = "Q8_0"
+
+log = logging.getLogger(__name__)
+_loading = threading.Lock()
+
+
+def runner() -> Any:
+    """The process's one copy of the model."""
+    with _loading:
+        return _load()
+
+
+@cache
+def _load() -> Any:
+    os.environ.setdefault("RUST_LOG", "off")  # The engine logs to standard output.
+    from mistralrs import Runner, Which
+
+    folder = user_cache_path("keepwell") / f"{Path(REPO).name}-{QUANTIZATION}"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                _quantize(folder)
+        log.info("Loading %s.", REPO)
+        which: Any = Which.Plain(model_id=str(folder), from_uqff=str(folder / "model-0.uqff"))
+        return Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Can't load the local model from {folder}: {error}") from error
+
+
+def _quantize(folder: Path) -> None:
+    from mistralrs import Runner, Which
+
+    log.info("First start: downloading %s (3.4 GB).", REPO)
+    for name in (*FILES, "model.safetensors"):
+        source = hub.download(REPO, name).parent
+    log.info("Quantizing it into %s (1.8 GB). This takes about a minute, once.", folder)
+    # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
+    partial = Path(f"{folder}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    which: Any = Which.Plain(model_id=str(source), write_uqff=str(partial / "model.uqff"))
+    Runner(which, in_situ_quant=QUANTIZATION, token_source="none")
+    partial.rename(folder)

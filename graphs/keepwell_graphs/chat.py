@@ -1,0 +1,119 @@
+"""`keepwell chat`: the agent in a terminal."""
+
+import asyncio
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, HumanMessage
+
+from keepwell_agent import LocalChat, weights
+from keepwell_graphs import terminal
+from keepwell_graphs.graph import Graph, build_graph
+from keepwell_graphs.models import chat_model
+from keepwell_graphs.settings import Settings
+from keepwell_graphs.threads import open_threads
+from keepwell_memory import Clip, UserMemory
+
+
+def chat(settings: Settings, user_id: str, thread: str) -> bool:
+    """Talks until the input ends. Says whether every turn went well."""
+    # Each turn is its own run of one loop, so Ctrl-C cancels the turn and not the chat.
+    with settings.open_memory() as memory, asyncio.Runner() as loop:
+        user = memory.user(user_id)
+        with terminal.notices.status("Starting"):
+            model = chat_model(settings)
+            user.choose("")  # Loads the embedder and the user's history.
+            if isinstance(model, LocalChat):
+                weights.runner()
+                terminal.note("The local model runs without tools; it still recalls by itself.")
+        stack = AsyncExitStack()
+        try:
+            graph = build_graph(
+                memory,
+                model=model,
+                summary_model=chat_model(settings, settings.summary_model),
+                checkpointer=loop.run(stack.enter_async_context(open_threads(settings))),
+            )
+            terminal.note(f"Thread {thread}. Ctrl-C cancels a reply, and Ctrl-D quits.")
+            conversation = Conversation(graph, user, thread)
+            answered = [conversation.turn(loop, line) for line in _lines()]
+            return all(answered) or sys.stdin.isatty()
+        finally:
+            loop.run(stack.aclose())
+
+
+@dataclass(frozen=True)
+class Conversation:
+    graph: Graph
+    user: UserMemory
+    thread: str
+
+    def turn(self, loop: asyncio.Runner, line: str) -> bool:
+        try:
+            loop.run(self._stream(line))
+        except KeyboardInterrupt:
+            terminal.note("Cancelled.")
+        except Exception as error:
+            terminal.fail(error)
+            return False
+        return True
+
+    async def _stream(self, line: str) -> None:
+        events: Any = self.graph.astream(
+            {"messages": [HumanMessage(line)]},
+            {"configurable": {"thread_id": self.thread}},
+            context={"user_id": self.user.id},
+            stream_mode=["messages", "updates"],
+        )
+        mid_line = False
+        try:
+            async for mode, event in events:
+                if mode == "updates":
+                    if mid_line:
+                        terminal.out("")
+                    mid_line = False
+                    self._report(event)
+                elif isinstance(event[0], AIMessage) and event[0].text:
+                    terminal.out(event[0].text, end="")
+                    mid_line = True
+        finally:
+            if mid_line:
+                terminal.out("")
+
+    def _report(self, update: dict[str, Any]) -> None:
+        if clips := (update.get("inject_memory") or {}).get("recalled"):
+            terminal.note(self._recalled(clips))
+        if update.get("summarize_and_trim"):
+            terminal.note("Summarised the older messages.")
+        for result in (update.get("tools") or {}).get("messages", []):
+            terminal.note(_one_line(f"{result.name}: {result.text[:500]}"))
+
+    def _recalled(self, clips: list[Clip]) -> str:
+        counts = Counter(clip["kind"] for clip in clips)
+        plural = {"fact": "facts", "entity": "entities", "message": "messages"}
+        what = ", ".join(f"{n} {plural[kind] if n > 1 else kind}" for kind, n in counts.items())
+        return _one_line(f"Recalled {what} " + " ".join(self.user.render(clips).values()))
+
+
+def _one_line(text: str) -> str:
+    return textwrap.shorten(text, max(terminal.notices.width, 120), placeholder=" …")
+
+
+def _lines() -> Iterator[str]:
+    typed = sys.stdin.isatty()
+    with suppress(ImportError):
+        import readline  # noqa: F401  Line editing, and no cap on the length of a pasted line.
+    with suppress(EOFError, KeyboardInterrupt):
+        while True:
+            if typed and not sys.stdout.isatty():
+                terminal.notices.print("> ", end="")
+            line = input("> " if typed and sys.stdout.isatty() else "")
+            if line.strip():
+                yield line.strip()
+    if typed:
+        terminal.note("")

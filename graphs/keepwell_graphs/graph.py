@@ -1,0 +1,50 @@
+"""The agent's wiring."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from keepwell_agent import Context, InputState, Limits, Nodes, State
+from keepwell_agent.nodes import Tool
+from keepwell_memory import Memory
+
+Graph = CompiledStateGraph[State, Any, InputState, State]
+
+
+def build_graph(
+    memory: Memory,
+    *,
+    model: BaseChatModel,
+    summary_model: BaseChatModel | None = None,
+    tools: Sequence[Tool] = (),
+    checkpointer: Checkpointer = None,
+    limits: Limits | None = None,
+    default_user: str | None = None,
+) -> Graph:
+    """The compiled agent. Give `default_user` only where one person has it all to themselves."""
+    nodes = Nodes(
+        memory,
+        model=model,
+        summary_model=summary_model,
+        tools=tools,
+        limits=limits,
+        default_user=default_user,
+    )
+    graph = StateGraph(State, Context, input_schema=InputState, output_schema=State)
+    graph.add_node("inject_memory", nodes.inject_memory)
+    graph.add_node("summarize_and_trim", nodes.summarize_and_trim)
+    graph.add_node("agent", nodes.agent)
+    graph.add_node("tools", nodes.tools)
+    graph.add_node("remember", nodes.remember)
+
+    graph.add_conditional_edges(START, nodes.admit)
+    graph.add_edge("inject_memory", "summarize_and_trim")
+    graph.add_edge("summarize_and_trim", "agent")
+    graph.add_conditional_edges("agent", nodes.after_agent)
+    graph.add_edge("tools", "summarize_and_trim")
+    graph.add_edge("remember", END)
+    return graph.compile(checkpointer, name="keepwell")

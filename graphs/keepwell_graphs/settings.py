@@ -1,0 +1,44 @@
+"""Every setting, read here alone: from the environment, or else from .env."""
+
+from typing import Self
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from keepwell_memory import Memory, SetupError
+
+LOCAL_USER = "local"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="KEEPWELL_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+    )
+
+    url: str = ".keepwell"
+    model: str = "gpt-5.4-mini"
+    summary_model: str | None = None
+    timeout: float = Field(default=120, gt=0)
+    api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
+    base_url: str | None = Field(
+        default=None, pattern=r"^https?://", validation_alias="OPENAI_BASE_URL"
+    )
+
+    @classmethod
+    def read(cls) -> Self:
+        try:
+            return cls()
+        except UnicodeError:
+            raise SetupError(".env must be saved as UTF-8.") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0]).upper()
+            name = name if name.startswith("OPENAI") else f"KEEPWELL_{name}"
+            raise SetupError(f"{name}: {first['msg']}.") from None
+
+    def open_memory(self) -> Memory:
+        return Memory.open(self.url)

@@ -1,0 +1,34 @@
+"""What is remembered, and how it is found. No language model is needed for either."""
+
+from keepwell_memory.context import Clip
+from keepwell_memory.errors import (
+    InvalidInputError,
+    KeepwellError,
+    NotFoundError,
+    SetupError,
+    StoreError,
+)
+from keepwell_memory.memory import Memory
+from keepwell_memory.minilm import MiniLM
+from keepwell_memory.recall import Hit
+from keepwell_memory.records import Entity, Fact, Message, Relation
+from keepwell_memory.traversal import Reached
+from keepwell_memory.user import UserMemory
+
+__all__ = [
+    "Clip",
+    "Entity",
+    "Fact",
+    "Hit",
+    "InvalidInputError",
+    "KeepwellError",
+    "Memory",
+    "Message",
+    "MiniLM",
+    "NotFoundError",
+    "Reached",
+    "Relation",
+    "SetupError",
+    "StoreError",
+    "UserMemory",
+]

@@ -1,0 +1,72 @@
+"""The limits on input, and the checks that hold callers to them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import regex
+
+from keepwell_memory.errors import InvalidInputError
+
+MAX_TEXT = 1_000_000
+MAX_FACT = 10_000
+MAX_NAME = 512
+
+Time = datetime | str
+
+
+def text(value: object, what: str, limit: int = MAX_TEXT) -> str:
+    if value is not None and not isinstance(value, str):
+        raise InvalidInputError(f"{what} must be text, not {type(value).__name__}.")
+    if not value or value.isspace():
+        raise InvalidInputError(f"{what} is empty.")
+    if len(value) > limit:
+        raise InvalidInputError(f"{what} has {len(value):,} characters; the limit is {limit:,}.")
+    return value
+
+
+def query(value: str) -> str:
+    """May be empty. Of a long one, such as a pasted document, the two ends say what is wanted."""
+    if not isinstance(value, str):
+        raise InvalidInputError(f"The query must be text, not {type(value).__name__}.")
+    return value if len(value) <= 1000 else f"{value[:500]} {value[-500:]}"
+
+
+def name(value: object, what: str) -> str:
+    """An id or a label: one short line."""
+    checked = text(value, what, MAX_NAME)
+    if regex.search(r"[\p{Cc}\p{Cs}]", checked):
+        raise InvalidInputError(f"{what} has a control character in it.")
+    return checked
+
+
+def labels(values: Iterable[str], what: str) -> tuple[str, ...]:
+    """Distinct names. A lone string is one name, not its letters."""
+    listed = [values] if isinstance(values, str) else values
+    return tuple(dict.fromkeys(name(value, what) for value in listed))
+
+
+def share(value: float, what: str) -> float:
+    if not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InvalidInputError(f"{what} must be a number from 0 to 1.")
+    return float(value)
+
+
+def count(value: int, what: str) -> int:
+    if not isinstance(value, int) or value < 0:
+        raise InvalidInputError(f"{what} must be a whole number, 0 or more.")
+    return value
+
+
+def time(value: object) -> datetime:
+    """None is now, and an ISO 8601 string with no offset is in UTC."""
+    if value is None:
+        return datetime.now(UTC)
+    if isinstance(value, datetime) and value.tzinfo:
+        return value
+    if not isinstance(value, str):
+        raise InvalidInputError("A time must be a datetime with a time zone, or ISO 8601 text.")
+    try:
+        parsed = datetime.fromisoformat(value.strip())
+    except ValueError:
+        raise InvalidInputError(f"{value[:40]!r} is not an ISO 8601 time.") from None
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)

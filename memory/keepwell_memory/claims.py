@@ -1,0 +1,89 @@
+"""The life cycle that facts and relations share.
+
+The claims of one slot form a timeline on which at most one holds at any moment. A claim takes
+its place there by when it was said, so the order of arrival doesn't matter.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from keepwell_memory.errors import InvalidInputError, NotFoundError
+from keepwell_memory.ledger import Account
+from keepwell_memory.records import Fact, Message, Relation, new_id
+
+C = TypeVar("C", Fact, Relation)
+
+
+def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
+    """Stores the claims. Returns, for each, the stored one that now stands for it."""
+    cited = {source for claim in claims for source in claim.sources}
+    known = {id for id, item in account.get(cited).items() if isinstance(item, Message)}
+    if unknown := cited - known:
+        raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
+
+    timelines: dict[str, dict[str, C]] = defaultdict(dict)
+    slots = [claim.slot for claim in claims]
+    for claim in account.find(kind, slots):
+        timelines[claim.slot][claim.id] = claim
+    stored, changed = [], {}
+    for slot, claim in zip(slots, claims, strict=True):
+        timeline = timelines[slot]
+        settled = settle(claim, list(timeline.values()))
+        stored.append(settled[0])
+        for each in settled:
+            if each != timeline.get(each.id):
+                timeline[each.id] = changed[each.id] = each
+    account.put(list(changed.values()))
+    return stored
+
+
+def settle(new: C, timeline: Sequence[C]) -> list[C]:
+    """Fits a claim into its timeline. Returns the claim as stored, then the others it changed."""
+    at = new.since
+    current = next((claim for claim in timeline if claim.holds(at)), None)
+    if current and current.gist == new.gist:
+        return [_restate(current, new)]
+
+    later = [claim for claim in timeline if claim.since > at]
+    changed: list[Any] = []
+    if isinstance(current, Fact):
+        confirmed = current.confirmed if current.confirmed <= at else current.since
+        changed.append(replace(current, until=at, confirmed=confirmed))
+        if current.confirmed > at:
+            # It was said again after the newcomer, so it holds again from then.
+            resumed = replace(current, id=new_id(), since=current.confirmed)
+            later.append(resumed)
+            changed.append(resumed)
+    following = min(later, key=lambda claim: claim.since, default=None)
+    if following and following.gist == new.gist and new.holds(following.since):
+        return [replace(_restate(following, new), since=at), *changed]
+    return [replace(new, until=following.since if following else None), *changed]
+
+
+def end(account: Account, id: str, at: datetime) -> None:
+    claim = account.require(id)
+    if not isinstance(claim, Fact | Relation):
+        raise InvalidInputError(f"{id!r} is a {claim.kind}; only facts and relations can end.")
+    if at < claim.since:
+        raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
+    if claim.until is None or at < claim.until:
+        account.put([replace(claim, until=at)])
+
+
+def _restate(old: C, new: C) -> C:
+    sources = tuple(dict.fromkeys(old.sources + new.sources))
+    if isinstance(old, Relation):
+        return replace(old, sources=sources, confidence=max(old.confidence, new.confidence))
+    latest = new if new.confirmed >= old.confirmed else old
+    return replace(
+        old,
+        sources=sources,
+        confirmed=latest.confirmed,
+        expires=latest.expires,
+        category=new.category or old.category,
+        importance=max(old.importance, new.importance),
+        tags=tuple(dict.fromkeys(old.tags + new.tags)),
+    )

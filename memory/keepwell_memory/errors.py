@@ -1,0 +1,21 @@
+"""The errors that Keepwell raises on purpose. Each message names its cause."""
+
+
+class KeepwellError(Exception):
+    """The base of them all."""
+
+
+class InvalidInputError(KeepwellError, ValueError):
+    """An argument is missing, malformed or past a limit."""
+
+
+class NotFoundError(KeepwellError, LookupError):
+    """This user has no such item or entity."""
+
+
+class StoreError(KeepwellError):
+    """The store can't be opened, read or written."""
+
+
+class SetupError(KeepwellError):
+    """A model can't be had as things are configured."""

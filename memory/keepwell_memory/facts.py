@@ -1,0 +1,30 @@
+"""Exact facts: stating one, and correcting it."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from keepwell_memory import claims
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.records import Fact, new_id
+from keepwell_memory.scope import Scope
+
+
+def remember(scope: Scope, fact: Fact) -> Fact:
+    with scope.write(embed=[fact]) as account:
+        return claims.add(account, Fact, [fact])[0]
+
+
+def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
+    with scope.read() as account:
+        old = account.require(id)
+    if not isinstance(old, Fact):
+        raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
+    new = replace(old, id=new_id(), text=text, sources=sources, until=None)
+    with scope.write(embed=[new]) as account:
+        # Checked under the lock, so that of two corrections at once only one stands.
+        at = max(datetime.now(UTC), old.since)
+        current = account.require(id)
+        if not (isinstance(current, Fact) and current.holds(at)):
+            raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
+        claims.end(account, id, at)
+        return claims.add(account, Fact, [replace(new, since=at, confirmed=at)])[0]

@@ -1,0 +1,19 @@
+"""Model files from Hugging Face. Once a file is cached, the network is left alone."""
+
+import os
+from pathlib import Path
+
+from keepwell_memory.errors import SetupError
+
+
+def download(repo: str, name: str) -> Path:
+    """A download shows its progress on standard error."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read on import.
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(repo, name), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repo, name))
+    except Exception as error:
+        raise SetupError(f"Can't download {name} of {repo}: {error}") from error

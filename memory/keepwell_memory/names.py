@@ -1,0 +1,28 @@
+"""When two spellings are one name."""
+
+import unicodedata
+
+import regex
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{So}]+[+#]*")
+_CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
+_NOT_BETWEEN_DIGITS = regex.compile(r"(?<!\d)\.|\.(?!\d)")
+
+
+def words(name: str) -> list[str]:
+    """`OrdersCreated` and `orders.created` have the same words. `C`, `C++` and `C#` don't."""
+    return _WORD.findall(_CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", name)).casefold())
+
+
+def join(parts: list[str]) -> str:
+    """Separators count only between digits: `cart-service` is `cartservice`, `v1.2` isn't `v12`."""
+    return _NOT_BETWEEN_DIGITS.sub("", ".".join(parts))
+
+
+def key(name: str) -> str:
+    return join(words(name))
+
+
+def verb(relation: str) -> str:
+    """`depends on` and `dependsOn` are `DEPENDS_ON`."""
+    return "_".join(words(relation)).upper()

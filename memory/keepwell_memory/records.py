@@ -1,0 +1,125 @@
+"""What is remembered: messages, facts, relations and entities."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import ClassVar
+
+from keepwell_memory import names
+
+
+def new_id() -> str:
+    """Short enough for a model to copy into a tool call."""
+    return secrets.token_hex(8)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Message:
+    """Something that was said, word for word."""
+
+    kind: ClassVar[str] = "message"
+
+    id: str = field(default_factory=new_id)
+    thread: str
+    role: str
+    name: str | None = None
+    text: str
+    at: datetime
+
+    @property
+    def content(self) -> str:
+        """The text, under the name that `record` takes it by."""
+        return self.text
+
+    @property
+    def slot(self) -> str:
+        return self.thread
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Claim:
+    """Something that holds from `since` up to, but not at, `until`."""
+
+    id: str = field(default_factory=new_id)
+    since: datetime
+    until: datetime | None = None
+    sources: tuple[str, ...] = ()
+
+    def holds(self, at: datetime) -> bool:
+        return self.since <= at and (self.until is None or at < self.until)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Fact(Claim):
+    """A statement. A finding is one that came from the assistant or a tool, not from the user."""
+
+    kind: ClassVar[str] = "fact"
+
+    text: str
+    key: str | None = None
+    category: str | None = None
+    importance: float = 0.5
+    tags: tuple[str, ...] = ()
+    expires: datetime | None = None
+    finding: bool = False
+    confirmed: datetime
+    """When it was last stated."""
+
+    def holds(self, at: datetime) -> bool:
+        return Claim.holds(self, at) and (self.expires is None or at < self.expires)
+
+    @property
+    def gist(self) -> str:
+        """Equal for two facts that say the same."""
+        return " ".join(self.text.casefold().split()).rstrip(".")
+
+    @property
+    def slot(self) -> str:
+        """Findings have slots of their own, so that one never supersedes what the user said."""
+        about = f"key {self.key.casefold()}" if self.key else f"text {self.gist}"
+        return f"finding {about}" if self.finding else about
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Relation(Claim):
+    """An edge from a dependant to what it needs, or any other link between two entities."""
+
+    kind: ClassVar[str] = "relation"
+
+    subject: str
+    relation: str
+    object: str
+    confidence: float = 1.0
+
+    @property
+    def slot(self) -> str:
+        return " ".join(
+            (names.key(self.subject), names.verb(self.relation), names.key(self.object))
+        )
+
+    @property
+    def gist(self) -> str:
+        return self.slot
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Entity:
+    """A thing that relations connect, under the first spelling seen."""
+
+    kind: ClassVar[str] = "entity"
+
+    id: str = field(default_factory=new_id)
+    name: str
+
+    @property
+    def slot(self) -> str:
+        return names.key(self.name)
+
+
+Item = Message | Fact | Relation | Entity
+"""A row of the ledger. Its `slot` is what it is looked up by: a thread, a key, an edge, a name."""
+
+
+def searchable(item: Message | Fact) -> str:
+    """The text by which an item is embedded and indexed. Who spoke is part of it."""
+    return f"{item.name}: {item.text}" if isinstance(item, Message) and item.name else item.text

@@ -1,0 +1,64 @@
+"""Measuring, cutting and quoting text for a prompt."""
+
+import json
+import math
+import string
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import regex
+
+_LETTERS = (string.ascii_letters + " ").encode()
+_ASCII = bytes(range(128))
+# Line breaks and controls that JSON lets through, and the start of a chat template's own tokens.
+_UNSAFE = regex.compile(r"[\x7f-\x9f\u2028\u2029\p{Cs}]|<(?=\|)")
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that errs high in any script, since the model's own tokenizer is unknown."""
+    data = text.encode(errors="replace")
+    others = data.translate(None, _LETTERS)
+    foreign = len(others.translate(None, _ASCII))
+    letters, signs = len(data) - len(others), len(others) - foreign
+    return math.ceil(letters / 4 + signs * 0.75 + foreign / 2)
+
+
+def excerpt(text: str, tokens: int) -> str:
+    """The text if it fits. Otherwise its beginning and its end, around a note that says so."""
+    if count_tokens(text) <= tokens:
+        return text
+
+    def cut(keep: int) -> str:
+        note = f" [excerpt: {len(text) - keep:,} characters left out] "
+        return text[: keep - keep // 4] + note + text[len(text) - keep // 4 :]
+
+    lengths = range(1, min(len(text), 4 * tokens))
+    return cut(bisect_right(lengths, tokens, key=lambda keep: count_tokens(cut(keep))))
+
+
+def quote(text: str) -> str:
+    """One line in double quotes, which nothing in the text can close or break out of."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
+
+
+def label(name: str) -> str:
+    """A name as it is, or in quotes if it could be read as more than a name."""
+    return name if regex.fullmatch(r"[\w./+#@-]+", name) else quote(name)
+
+
+def listing(lines: Sequence[str], tokens: int) -> str:
+    """As many lines as fit, and how many did not."""
+    if count_tokens(whole := "\n".join(lines)) <= tokens:
+        return whole
+
+    def cut(keep: int) -> str:
+        return "\n".join([*lines[:keep], f"({len(lines) - keep:,} more left out)"])
+
+    lengths = range(1, min(len(lines), tokens))
+    return cut(bisect_right(lengths, tokens, key=lambda keep: count_tokens(cut(keep))))
+
+
+def well_formed(text: str) -> str:
+    """Python strings may hold lone surrogates, which tokenizers and HTTP clients refuse."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,188 @@
+"""A user's handle: all that can be done with one user's memory."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import get_args
+
+from keepwell_memory import checks, claims, context, entities, facts, names, recall, traversal
+from keepwell_memory.checks import Time
+from keepwell_memory.context import Clip
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.messages import MessageLike, parse_all
+from keepwell_memory.recall import Hit
+from keepwell_memory.records import Fact, Item, Message, Relation
+from keepwell_memory.scope import Scope
+from keepwell_memory.traversal import DEPENDENCIES, Direction, Reached
+
+
+class UserMemory:
+    """Made by `Memory.user`. Cheap to make, and safe to share between threads."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.id = scope.user
+        self._scope = scope
+
+    def get(self, ids: Iterable[str]) -> dict[str, Item]:
+        """Those of the ids that this user has, whether or not they still hold."""
+        with self._scope.read() as account:
+            return account.get(checks.labels(ids, "An id"))
+
+    # Messages
+
+    def record(self, messages: Iterable[MessageLike], *, thread: str | None = None) -> list[str]:
+        """Stores all of the messages or none. An id that is there already adds nothing."""
+        parsed = parse_all(messages, thread and checks.name(thread, "The thread"))
+        known = self.get(message.id for message in parsed)
+        new: dict[str, Message] = {}
+        for message in parsed:
+            if message.id not in known:
+                new.setdefault(message.id, message)
+        if new:
+            with self._scope.write(embed=list(new.values())) as account:
+                raced = account.get(new)
+                account.put([message for id, message in new.items() if id not in raced])
+        return [message.id for message in parsed]
+
+    def threads(self) -> list[str]:
+        """Oldest first."""
+        return list(dict.fromkeys(message.thread for message in self._messages(None)))
+
+    def transcript(self, thread: str) -> list[Message]:
+        """A thread's whole history, however much of it has left the window."""
+        return self._messages([str(thread)])
+
+    def _messages(self, threads: list[str] | None) -> list[Message]:
+        with self._scope.read() as account:
+            return sorted(account.find(Message, threads), key=lambda message: message.at)
+
+    # Recall
+
+    def recall(self, query: str, *, limit: int = 10, as_of: Time | None = None) -> list[Hit]:
+        """The best live messages and facts, best first."""
+        limit, query = checks.count(limit, "The limit"), checks.query(query)
+        vector = self._scope.embedder.query(query)
+        with self._scope.search() as view:
+            allowed = view.live(checks.time(as_of) if as_of else None)
+            return recall.search(view, query, vector, limit, allowed)
+
+    def context(self, query: str, *, budget: int = 1000) -> str:
+        """What bears on the query, as text for a prompt. Empty if nothing does."""
+        return "\n".join(self.render(self.choose(query, budget=budget)).values())
+
+    def choose(
+        self, query: str, *, budget: int = 1000, exclude: Collection[str] = (), weak: bool = False
+    ) -> list[Clip]:
+        """The first half of `context`: what to show, not its text. `weak` admits poor matches."""
+        budget = checks.count(budget, "The budget")
+        return context.choose(self._scope, checks.query(query), budget, exclude, weak)
+
+    def render(self, clips: Sequence[Clip]) -> dict[str, str]:
+        """The second half of `context`: the text of each clip that still holds, by its id."""
+        return context.render(self._scope, clips) if clips else {}
+
+    # Facts
+
+    def remember(
+        self,
+        text: str,
+        *,
+        key: str | None = None,
+        category: str | None = None,
+        importance: float = 0.5,
+        tags: Iterable[str] = (),
+        sources: Iterable[str] = (),
+        at: Time | None = None,
+        expires: Time | None = None,
+        finding: bool = False,
+    ) -> Fact:
+        """Stores an exact fact. A later one with the same key supersedes it."""
+        since = checks.time(at)
+        fact = Fact(
+            text=checks.text(text, "The fact", checks.MAX_FACT),
+            key=checks.name(key, "The key") if key else None,
+            category=checks.name(category, "The category") if category else None,
+            importance=checks.share(importance, "Importance"),
+            tags=checks.labels(tags, "A tag"),
+            sources=checks.labels(sources, "A source"),
+            since=since,
+            confirmed=since,
+            expires=checks.time(expires) if expires else None,
+            finding=finding,
+        )
+        return facts.remember(self._scope, fact)
+
+    def facts(self, *, category: str | None = None, as_of: Time | None = None) -> list[Fact]:
+        """The facts that hold, oldest first."""
+        at = checks.time(as_of)
+        with self._scope.read() as account:
+            held = [f for f in account.find(Fact) if f.holds(at) and category in (None, f.category)]
+        return sorted(held, key=lambda fact: fact.since)
+
+    def revise(self, id: str, text: str, *, sources: Iterable[str] = ()) -> Fact:
+        """Supersedes a fact with a corrected one."""
+        id, text = checks.name(id, "The id"), checks.text(text, "The fact", checks.MAX_FACT)
+        return facts.revise(self._scope, id, text, checks.labels(sources, "A source"))
+
+    def retract(self, id: str, *, at: Time | None = None) -> None:
+        """A fact or relation is no longer true. Its history stays."""
+        with self._scope.write() as account:
+            claims.end(account, checks.name(id, "The id"), checks.time(at))
+
+    # The entity graph
+
+    def relate(
+        self,
+        subject: str,
+        relation: str,
+        object: str,
+        *,
+        at: Time | None = None,
+        sources: Iterable[str] = (),
+        confidence: float = 1.0,
+    ) -> Relation:
+        """Adds an edge from the dependant to what it needs, unless the same one is live."""
+        verb = names.verb(checks.name(relation, "The relation"))
+        edge = Relation(
+            subject=checks.name(subject, "The subject").strip(),
+            relation=verb if verb in DEPENDENCIES else relation.strip(),
+            object=checks.name(object, "The object").strip(),
+            since=checks.time(at),
+            sources=checks.labels(sources, "A source"),
+            confidence=checks.share(confidence, "Confidence"),
+        )
+        with self._scope.write() as account:
+            return entities.relate(account, [edge])[0]
+
+    def relations(self, *, entity: str | None = None, as_of: Time | None = None) -> list[Relation]:
+        """The edges that hold: all of them, or those of one entity."""
+        at = checks.time(as_of)
+        if entity is not None:
+            with self._scope.graph() as view:
+                name = view.resolve(checks.name(entity, "The entity")).name
+                return list(dict.fromkeys(r for _, r in traversal.edges(view, name, at, "both")))
+        with self._scope.read() as account:
+            return [relation for relation in account.find(Relation) if relation.holds(at)]
+
+    def walk(
+        self,
+        entity: str,
+        *,
+        direction: Direction = "both",
+        relations: Iterable[str] | None = None,
+        depth: int | None = 2,
+        as_of: Time | None = None,
+    ) -> list[Reached]:
+        """The entities around one, nearest first."""
+        if direction not in get_args(Direction):
+            raise InvalidInputError('The direction must be "in", "out" or "both".')
+        depth = None if depth is None else checks.count(depth, "The depth")
+        only = None if relations is None else checks.labels(relations, "A relation")
+        verbs = None if only is None else {names.verb(relation) for relation in only}
+        with self._scope.graph() as view:
+            start = view.resolve(checks.name(entity, "The entity")).name
+            return traversal.walk(view, start, checks.time(as_of), direction, verbs, depth)
+
+    def impact(self, entity: str, *, as_of: Time | None = None) -> list[Reached]:
+        """Everything that depends on an entity, at any depth."""
+        with self._scope.graph() as view:
+            start = view.resolve(checks.name(entity, "The entity")).name
+            return traversal.impact(view, start, checks.time(as_of))

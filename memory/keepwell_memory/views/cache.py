@@ -1,0 +1,72 @@
+"""The hot cache: a bounded set of views, each caught up with the ledger before it is read."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol, TypeVar, cast
+
+from keepwell_memory.ledger import Change, Head, Ledger
+from keepwell_memory.records import Item
+
+MAX_VIEWS = 256
+MAX_ITEMS = 250_000
+PAGE = 5_000
+
+
+class View(Protocol):
+    kinds: ClassVar[tuple[type[Item], ...]]
+
+    def apply(self, changes: Sequence[Change]) -> None: ...
+
+
+V = TypeVar("V", bound=View)
+
+
+@dataclass
+class _Entry:
+    view: View | None = None
+    head: Head = field(default_factory=Head)
+    size: int = 0
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+
+class Views:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._entries: OrderedDict[tuple[str, type[View]], _Entry] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def open(self, user: str, kind: type[V]) -> Iterator[V]:
+        """The view with every write that has returned. It is the caller's until the block ends."""
+        entry = self._entry(user, kind)
+        with entry.lock:
+            with self._ledger.read(user) as account:
+                head = account.head()
+                # The entry holds no view meanwhile, so one that is left half updated is dropped.
+                view, entry.view = entry.view, None
+                if view is None or head.epoch != entry.head.epoch:
+                    view, entry.head, entry.size = kind(), Head(), 0
+                for after in range(entry.head.version, head.version, PAGE):
+                    changes = account.changes(kind.kinds, after, min(after + PAGE, head.version))
+                    view.apply(changes)
+                    entry.size += len(changes)
+                entry.view, entry.head = view, head
+            yield cast(V, view)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+
+    def _entry(self, user: str, kind: type[View]) -> _Entry:
+        with self._lock:
+            entries = self._entries
+            entry = entries.setdefault((user, kind), _Entry())
+            entries.move_to_end((user, kind))
+            size = sum(each.size for each in entries.values())
+            # A turn reads both views of a user and of a shared scope, however large they are.
+            while len(entries) > MAX_VIEWS or (size > MAX_ITEMS and len(entries) > 4):
+                size -= entries.popitem(last=False)[1].size
+            return entry

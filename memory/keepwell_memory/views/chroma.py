@@ -1,0 +1,39 @@
+"""In-memory Chroma collections that are Keepwell's own. Slow to import, so imported on use."""
+
+import threading
+import weakref
+
+from chromadb.api import ServerAPI
+from chromadb.api.client import Client
+from chromadb.config import Settings, System
+from langchain_chroma import Chroma
+
+from keepwell_memory.records import new_id
+
+COLLECTIONS_PER_CLIENT = 16
+"""Chroma frees a collection only with its client, which goes when its last view is evicted."""
+
+_lock = threading.Lock()
+_open: "weakref.WeakKeyDictionary[Client, int]" = weakref.WeakKeyDictionary()
+
+
+class _PrivateClient(Client):
+    """`EphemeralClient`s share one system: a host app's would see our data, or clash with ours."""
+
+    def __init__(self) -> None:
+        settings = Settings(
+            chroma_api_impl="chromadb.api.rust.RustBindingsAPI",
+            is_persistent=False,
+            anonymized_telemetry=False,
+        )
+        system = System(settings)
+        self._server = system.instance(ServerAPI)  # type: ignore[type-abstract]
+        system.start()
+
+
+def new_collection() -> Chroma:
+    with _lock:
+        roomy = (client for client, used in _open.items() if used < COLLECTIONS_PER_CLIENT)
+        client = next(roomy, None) or _PrivateClient()
+        _open[client] = _open.get(client, 0) + 1
+    return Chroma(new_id(), client=client, collection_configuration={"hnsw": {"space": "ip"}})
