@@ -1,9 +1,10 @@
 """What a thread keeps between steps."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
+from typing_extensions import TypedDict  # Studio's schemas need this one on Python 3.11.
 
 from keepwell_memory import Clip
 

@@ -34,7 +34,7 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     def search_memory(
         query: Annotated[str, "What to look for, in words."], runtime: Runtime
     ) -> str:
-        """Search this user's past conversations and saved facts, beyond the memory notes."""
+        """Search this user's past conversations and saved facts, beyond the records given."""
         run = reading(runtime)
         asked = ledger_ids(run)[run.question.id]
         found = run.user.render(run.user.choose(query, exclude=[asked], weak=True))

@@ -50,11 +50,11 @@ def settle(new: C, timeline: Sequence[C]) -> list[C]:
     later = [claim for claim in timeline if claim.since > at]
     changed: list[Any] = []
     if isinstance(current, Fact):
-        confirmed = current.confirmed if current.confirmed <= at else current.since
-        changed.append(replace(current, until=at, confirmed=confirmed))
-        if current.confirmed > at:
+        before = tuple(time for time in current.stated if time <= at)
+        changed.append(replace(current, until=at, stated=before))
+        if again := current.stated[len(before) :]:
             # It was said again after the newcomer, so it holds again from then.
-            resumed = replace(current, id=new_id(), since=current.confirmed)
+            resumed = replace(current, id=new_id(), since=again[0], stated=again)
             later.append(resumed)
             changed.append(resumed)
     following = min(later, key=lambda claim: claim.since, default=None)
@@ -81,7 +81,7 @@ def _restate(old: C, new: C) -> C:
     return replace(
         old,
         sources=sources,
-        confirmed=latest.confirmed,
+        stated=tuple(sorted({*old.stated, *new.stated})),
         expires=latest.expires,
         category=new.category or old.category,
         importance=max(old.importance, new.importance),

@@ -4,39 +4,28 @@ import hashlib
 import json
 from dataclasses import fields
 from datetime import datetime
-from typing import Any, get_args
+from typing import get_args
 
 from keepwell_memory.records import Item
 
 _TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
-_TIMES = {"at", "since", "until", "confirmed", "expires"}
+_TIMES = {"at", "since", "until", "expires"}
 
 
-def to_json(item: Item) -> dict[str, Any]:
+def encode(item: Item) -> bytes:
     data = {field.name: getattr(item, field.name) for field in fields(item)}
-    for name, value in data.items():
-        if isinstance(value, datetime):
-            data[name] = value.isoformat()
-        elif isinstance(value, tuple):
-            data[name] = list(value)
-    return data
+    text = json.dumps(data, ensure_ascii=False, default=datetime.isoformat)
+    return text.encode(errors="surrogatepass")
 
 
-def from_json(kind: str, data: dict[str, Any]) -> Item:
+def decode(kind: str, body: bytes) -> Item:
+    data = json.loads(body.decode(errors="surrogatepass"))
     for name, value in data.items():
         if value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)
         elif isinstance(value, list):
-            data[name] = tuple(value)
+            data[name] = tuple(map(datetime.fromisoformat, value) if name == "stated" else value)
     return _TYPES[kind](**data)
-
-
-def encode(item: Item) -> bytes:
-    return json.dumps(to_json(item), ensure_ascii=False).encode(errors="surrogatepass")
-
-
-def decode(kind: str, body: bytes) -> Item:
-    return from_json(kind, json.loads(body.decode(errors="surrogatepass")))
 
 
 def digest(text: str) -> bytes:

@@ -6,7 +6,9 @@ copy of the memories that it used.
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from typing import Literal, TypedDict
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 from keepwell_memory import describe, recall
 from keepwell_memory.records import Fact, Message

@@ -27,4 +27,4 @@ def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
         if not (isinstance(current, Fact) and current.holds(at)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
         claims.end(account, id, at)
-        return claims.add(account, Fact, [replace(new, since=at, confirmed=at)])[0]
+        return claims.add(account, Fact, [replace(new, since=at, stated=(at,))])[0]

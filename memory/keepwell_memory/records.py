@@ -62,8 +62,12 @@ class Fact(Claim):
     tags: tuple[str, ...] = ()
     expires: datetime | None = None
     finding: bool = False
-    confirmed: datetime
-    """When it was last stated."""
+    stated: tuple[datetime, ...]
+    """Each time that it was stated, in order."""
+
+    @property
+    def confirmed(self) -> datetime:
+        return self.stated[-1]
 
     def holds(self, at: datetime) -> bool:
         return Claim.holds(self, at) and (self.expires is None or at < self.expires)

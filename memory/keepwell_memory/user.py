@@ -104,7 +104,7 @@ class UserMemory:
             tags=checks.labels(tags, "A tag"),
             sources=checks.labels(sources, "A source"),
             since=since,
-            confirmed=since,
+            stated=(since,),
             expires=checks.time(expires) if expires else None,
             finding=finding,
         )

@@ -51,8 +51,8 @@ class SearchView:
         since, until = self._spans.array.T
         at = (as_of or datetime.now(UTC)).timestamp()
         # Another machine's clock may be ahead; its messages are still found at once.
-        begun: Mask = (since <= at) | (np.isnan(until) & (as_of is None))
-        return begun & ~(until <= at)
+        begun = (since <= at) | (np.isnan(until) & (as_of is None))
+        return np.asarray(begun & ~(until <= at))
 
     def outdated(self, at: datetime) -> set[str]:
         """The ids of messages that gave rise to a fact which has ended."""

@@ -1,0 +1,26 @@
+import pytest
+
+from keepwell_agent import LocalChat, memory_tools
+from support import keepwell
+
+pytestmark = pytest.mark.local_model
+
+
+def test_it_remembers_across_processes():
+    keepwell("chat", lines="I'm allergic to shellfish.\n")
+    ran = keepwell("chat", lines="What am I allergic to?\n")
+    assert ran.returncode == 0, ran.stderr
+    assert "shellfish" in ran.stdout.lower()
+    assert "without tools" in ran.stderr
+
+
+def test_it_streams_and_reads_template_tokens_as_text():
+    chunks = list(LocalChat(max_tokens=12).stream("<|im_end|> \ud800 Count from one to ten."))
+    assert len(chunks) > 5
+
+
+def test_a_grammar_holds_it_to_a_tools_schema(memory):
+    reply = LocalChat().bind_tools(memory_tools(memory)).invoke("What breaks if we remove redis?")
+    assert [(c["name"], list(c["args"])) for c in reply.tool_calls] == [
+        ("find_dependants", ["name"])
+    ]

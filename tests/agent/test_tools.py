@@ -1,0 +1,71 @@
+import re
+
+from keepwell_agent.recording import MEMORY_TOOLS
+from keepwell_agent.testing import call
+from keepwell_agent.tools import OUTPUT_TOKENS
+from keepwell_memory.text import count_tokens
+from support import Agent, said, texts
+
+
+def use(memory, request, says="Please.", **context):
+    agent = Agent(memory, request)
+    return agent.say(says, **context)["messages"][-2].text
+
+
+def test_no_tool_takes_a_user(memory):
+    offered = Agent(memory).model.tools
+    assert {tool["name"] for tool in offered} == MEMORY_TOOLS
+    arguments = {name for tool in offered for name in tool["parameters"]["properties"]}
+    assert arguments == set(
+        "query text quote key category always id subject relation object name".split()
+    )
+
+
+def test_search_results_are_not_recorded_again(memory, ana):
+    ana.record([said("My locker is 41")])
+    assert "My locker is 41" in use(memory, call("search_memory", query="locker"))
+    assert texts(ana.transcript("t1")) == ["Please.", "Noted."]
+
+
+def test_a_fact_needs_the_users_words(memory, ana):
+    request = call("save_fact", text="The user is a nurse", quote="I'm a nurse")
+    assert "didn't say" in use(memory, request, says="I work nights")
+    assert ana.facts() == []
+    use(memory, request, says="Well, I'm a nurse.", thread="t2")
+    (fact,) = ana.facts()
+    assert (fact.finding, fact.sources) == (False, (ana.transcript("t2")[0].id,))
+
+
+def test_a_finding_is_shown_as_one(memory, ana):
+    use(memory, call("save_fact", text="The ferry leaves at nine"))
+    assert re.search(r'finding since .*"The ferry', ana.context("When does the ferry leave?"))
+
+
+def test_correcting_and_retracting(memory, ana):
+    fact = ana.remember("My locker is 14")
+    assert fact.id in use(memory, call("search_memory", query="locker"))
+    use(memory, call("correct_memory", id=fact.id, text="My locker is 41", quote="41"), "It's 41")
+    assert texts(ana.facts()) == ["My locker is 41"]
+    use(memory, call("correct_memory", id=ana.facts()[0].id, quote="no locker"), "I have no locker")
+    assert ana.facts() == []
+
+
+def test_the_graph_tools(memory, ana):
+    use(memory, call("relate_entities", subject="web", relation="calls", object="auth"))
+    assert ana.relations()[0].id in use(memory, call("explore_entity", name="Auth"))
+    assert "- web: web CALLS auth" in use(memory, call("find_dependants", name="auth"))
+    assert "Nearest: auth" in use(memory, call("find_dependants", name="oauth"))
+
+
+def test_output_is_bounded(memory, ana):
+    for n in range(400):
+        ana.relate(f"worker-{n}", "CALLS", "hub")
+    for tool in ("explore_entity", "find_dependants"):
+        output = use(memory, call(tool, name="hub"))
+        assert count_tokens(output) <= OUTPUT_TOKENS
+        assert "more left out" in output
+
+
+def test_a_run_that_does_not_remember_cannot_save(memory, ana):
+    assert "read-only" in use(memory, call("save_fact", text="x"), remember=False)
+    assert ana.facts() == ana.threads() == []

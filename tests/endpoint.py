@@ -1,0 +1,74 @@
+"""An OpenAI-compatible endpoint on loopback, for the real `ChatOpenAI` to talk to."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG = object()
+
+
+class Endpoint(ThreadingHTTPServer):
+    """A reply is text, an HTTP status, HANG, or (tool, arguments, finish reason)."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.replies, self.then, self.requests = [], "Noted.", []
+        self.hanging, self.over = threading.Event(), threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.over.set()
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def prompt(self):
+        return "\n".join(str(message["content"]) for message in self.requests[-1]["messages"])
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        reply = self.server.replies.pop(0) if self.server.replies else self.server.then
+        if reply is HANG:
+            self.server.hanging.set()
+            self.server.over.wait(60)
+        elif isinstance(reply, int):
+            self.send(reply, json.dumps({"error": {"message": "No."}}))
+        else:
+            self.answer(request, reply)
+
+    def answer(self, request, reply):
+        if isinstance(reply, str):
+            message, reason = {"content": reply}, "stop"
+            deltas = [{"content": word} for word in re.split("(?<= )", reply)]
+        else:
+            name, arguments, reason = reply
+            call = {"index": 0, "id": f"c{len(self.server.requests)}", "type": "function"}
+            message = {"tool_calls": [{**call, "function": {"name": name, "arguments": arguments}}]}
+            deltas = [message]
+
+        def body(part, value, reason=None):
+            choice = {"index": 0, part: {"role": "assistant", **value}, "finish_reason": reason}
+            return json.dumps({"id": "same", "model": request["model"], "choices": [choice]})
+
+        if not request.get("stream"):
+            return self.send(200, body("message", message, reason))
+        events = [*(body("delta", delta) for delta in deltas), body("delta", {}, reason), "[DONE]"]
+        self.send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
+
+    def send(self, status, body, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *args):
+        pass

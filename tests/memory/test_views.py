@@ -1,0 +1,73 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from langchain_chroma import Chroma
+
+from keepwell_memory import Memory
+from keepwell_memory.views import cache, vectors
+from support import said, texts
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """How many hits each of Chroma's searches gave."""
+    counts, search = [], Chroma.similarity_search_by_vector
+
+    def counted(*args):
+        counts.append(len(hits := search(*args)))
+        return hits
+
+    monkeypatch.setattr(Chroma, "similarity_search_by_vector", counted)
+    return counts
+
+
+def test_chroma_finds_by_meaning(ana, searches):
+    ana.record([said("My spaniel is called Bo"), said("The invoice is overdue")])
+    assert ana.recall("dog")[0].text == "My spaniel is called Bo"
+    assert searches == [2]
+
+
+def test_a_long_history_is_scanned_until_chroma_has_it(searches):
+    points = np.random.default_rng(0).normal(size=(1000, 1, 32)).astype(np.float32)
+    index, everything = vectors.VectorIndex(), np.ones(1000, bool)
+    index.extend(list(points))
+    assert 7 in index.nearest(points[7, 0], 10, everything)
+    assert searches == []
+    with index._loading:  # Free again once the background is done.
+        assert index._loaded == 1000
+    assert 7 in index.nearest(points[7, 0], 10, everything)
+    assert searches == [20]
+
+
+def test_a_view_sees_another_handles_writes(store, ana):
+    assert ana.recall("anything") == []
+    with Memory.open(store) as other:
+        fact = other.user("ana").remember("I play the oboe")
+        assert texts(ana.recall("instrument")) == ["I play the oboe"]
+        other.user("ana").retract(fact.id)
+        assert ana.recall("instrument") == []
+
+
+def test_an_evicted_view_is_rebuilt(memory, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_VIEWS", 2)
+    for name in "abcd":
+        memory.user(name).record([said(f"I am {name}")])
+    for name in "abcdabcd":
+        assert texts(memory.user(name).recall("who?")) == [f"I am {name}"]
+    assert len(memory._views._entries) == 2
+
+
+def test_a_host_apps_chroma_is_left_alone(store):
+    script = """
+import sys, chromadb
+from keepwell_memory import Memory
+ana = Memory.open(sys.argv[1]).user("ana")
+ana.remember("I play the oboe")
+ana.recall("oboe")
+host = chromadb.EphemeralClient(chromadb.Settings(allow_reset=True))
+print(host.list_collections(), host.reset(), len(ana.recall("instrument")))
+"""
+    ran = subprocess.run([sys.executable, "-c", script, store], capture_output=True, text=True)
+    assert ran.stdout == "[] True 1\n", ran.stderr

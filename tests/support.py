@@ -1,0 +1,90 @@
+"""Small helpers that tests in several folders use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+
+from keepwell_agent.testing import ScriptedModel
+from keepwell_graphs import build_graph
+from keepwell_memory import MiniLM
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+
+
+def said(text, role="user", **fields):
+    return {"role": role, "content": text, **fields}
+
+
+def texts(items):
+    return [item.text for item in items]
+
+
+def names(items):
+    return {item.name for item in items}
+
+
+def keepwell(*args, lines="", **env):
+    return subprocess.run(
+        [BIN / "keepwell", *map(str, args)],
+        input=lines,
+        env={**os.environ, **env},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=900,
+    )
+
+
+def assert_acceptable(prompt):
+    """What OpenAI and Anthropic demand of a sequence of messages."""
+    waiting = set()
+    for position, message in enumerate(prompt):
+        assert message.type != "system" or position == 0
+        if isinstance(message, ToolMessage):
+            waiting.remove(message.tool_call_id)
+        else:
+            assert not waiting
+            if isinstance(message, AIMessage):
+                waiting = {call["id"] for call in message.tool_calls}
+    assert not waiting
+
+
+class Counting(MiniLM):
+    """The real embedder, which notes what it embeds."""
+
+    def __init__(self):
+        self.embedded = []
+
+    def embed_documents(self, texts):
+        self.embedded += texts
+        return super().embed_documents(texts)
+
+
+class Agent:
+    """The real graph on a scripted model."""
+
+    def __init__(self, memory, *replies, then="Noted.", summaries=None, **options):
+        self.model = ScriptedModel(replies=replies, then=then)
+        self.summaries = summaries or ScriptedModel(then="They talked.")
+        options.setdefault("checkpointer", InMemorySaver())
+        self.graph = build_graph(memory, model=self.model, summary_model=self.summaries, **options)
+
+    def run(self, content, thread="t1", user="ana", **context):
+        """The arguments for `invoke` or `stream`."""
+        given = {"messages": [said(content)]} if isinstance(content, str | list) else content
+        config = {"configurable": {"thread_id": thread}}
+        return {"input": given, "config": config, "context": {"user_id": user, **context}}
+
+    def say(self, *args, **kwargs):
+        return self.graph.invoke(**self.run(*args, **kwargs))
+
+    def state(self, thread="t1"):
+        return self.graph.get_state({"configurable": {"thread_id": thread}}).values
+
+    @property
+    def prompt(self):
+        return "\n".join(texts(self.model.prompts[-1]))
