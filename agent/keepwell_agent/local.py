@@ -109,6 +109,7 @@ class LocalChat(BaseChatModel):
         return first + rest
 
     def _complete(self, turns: list[Turn], **options: Any) -> Iterator[ChatGenerationChunk]:
+        runner = weights.runner()  # First, since it sets what the engine reads on import.
         from mistralrs import ChatCompletionRequest
 
         # A space keeps text from being read as one of the chat template's own tokens.
@@ -116,7 +117,7 @@ class LocalChat(BaseChatModel):
         request = ChatCompletionRequest(
             safe, "default", max_tokens=self.max_tokens, temperature=0, stream=True, **options
         )
-        for chunk in weights.runner().send_chat_completion_request(request):
+        for chunk in runner.send_chat_completion_request(request):
             choice = chunk.choices[0]
             info = {"finish_reason": choice.finish_reason} if choice.finish_reason else None
             message = AIMessageChunk(content=choice.delta.content or "")

@@ -29,7 +29,7 @@ def runner() -> Any:
 
 @cache
 def _load() -> Any:
-    os.environ.setdefault("RUST_LOG", "off")  # The engine logs to standard output.
+    os.environ.setdefault("RUST_LOG", "off")  # Read on import.
     from mistralrs import Runner, Which
 
     folder = user_cache_path("keepwell") / f"{Path(REPO).name}-{QUANTIZATION}"
