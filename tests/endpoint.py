@@ -5,6 +5,8 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from keepwell_memory import MiniLM
+
 HANG = object()
 
 
@@ -35,6 +37,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        if self.path.endswith("/embeddings"):
+            vectors = enumerate(MiniLM().embed_documents(request["input"]))
+            return self.send(
+                200, json.dumps({"data": [{"index": n, "embedding": v} for n, v in vectors]})
+            )
         reply = self.server.replies.pop(0) if self.server.replies else self.server.then
         if reply is HANG:
             self.server.hanging.set()

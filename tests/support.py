@@ -59,9 +59,9 @@ class Counting(MiniLM):
     def __init__(self):
         self.embedded = []
 
-    def embed_documents(self, texts):
+    def encode(self, texts):
         self.embedded += texts
-        return super().embed_documents(texts)
+        return super().encode(texts)
 
 
 class Agent:

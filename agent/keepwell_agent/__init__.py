@@ -4,6 +4,7 @@ from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.local import LocalChat
 from keepwell_agent.nodes import Nodes
+from keepwell_agent.ownership import admit
 from keepwell_agent.state import InputState, State
 from keepwell_agent.tools import memory_tools
 from keepwell_agent.window import Limits
@@ -16,5 +17,6 @@ __all__ = [
     "Nodes",
     "RefusedError",
     "State",
+    "admit",
     "memory_tools",
 ]

@@ -1,6 +1,9 @@
 """What a caller sets for one run. Studio shows these fields as a form."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Any, Self
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from keepwell_agent.prompts import SYSTEM
 
@@ -27,3 +30,13 @@ class Context(BaseModel):
         default=True,
         description="If off, the run recalls as usual and writes nothing to memory.",
     )
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """From what a caller or a parent graph passed: a dict, an object of its own, or nothing."""
+        return cls.model_validate(given or {})
+
+    @field_validator("user_id", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | UUID) else value

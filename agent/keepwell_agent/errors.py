@@ -4,4 +4,4 @@ from keepwell_memory import InvalidInputError
 
 
 class RefusedError(InvalidInputError):
-    """The run has no user, or its thread is another user's."""
+    """The run has no user or no message, or its thread is another user's."""

@@ -3,24 +3,22 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveMessage
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
-from langgraph._internal._constants import CONFIG_KEY_SEND
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt import ToolNode
+from langgraph.types import Send
 
-from keepwell_agent import marks, prompts, recording, repair, window
+from keepwell_agent import marks, ownership, prompts, recalling, recording, repair, window
 from keepwell_agent.run import Run
-from keepwell_agent.state import State
+from keepwell_agent.state import State, replace_messages
 from keepwell_agent.summary import Summarizer
 from keepwell_agent.tools import memory_tools
 from keepwell_agent.window import Limits
-from keepwell_memory import InvalidInputError, Memory
-from keepwell_memory.messages import parse, text_of
+from keepwell_memory import Memory
 
 Tool = BaseTool | Callable[..., Any]
 Update = dict[str, Any]
@@ -35,6 +33,7 @@ class Nodes:
         *,
         model: BaseChatModel,
         summary_model: BaseChatModel | None = None,
+        filter_model: BaseChatModel | None = None,
         tools: Sequence[Tool] = (),
         limits: Limits | None = None,
         default_user: str | None = None,
@@ -44,6 +43,7 @@ class Nodes:
         self._memory = memory
         self._default_user = default_user
         self._limits = limits or (window.SMALL if small else Limits())
+        self._filter_model = filter_model
         self._summarizer = Summarizer(summary_model or model, self._limits)
         self._tools = ToolNode(
             [*memory_tools(memory, default_user=default_user), *tools], handle_tool_errors=_explain
@@ -53,50 +53,40 @@ class Nodes:
             with suppress(NotImplementedError):  # Recall works without tools.
                 self._model = model.bind_tools(list(self._tools.tools_by_name.values()))
 
+        self.admit = ownership.admit("inject_memory", default_user=default_user)
         # These wait on a model or a tool, so they have an async form, which can be cancelled.
         self.summarize_and_trim = RunnableLambda(self._summarize, self._asummarize)
         self.agent = RunnableLambda(self._reply, self._areply)
         self.tools = RunnableLambda(self._permit) | self._tools
 
-    def admit(self, state: State, config: RunnableConfig) -> Literal["inject_memory"]:
-        """The edge from START. What it refuses is neither streamed nor kept in the thread."""
-        run = self._run(state)
-        if not run.messages:
-            raise InvalidInputError("The run has no message.")
-        for message in run.messages:
-            if isinstance(message, HumanMessage):
-                parse(message, run.thread)
-        # The claim is saved with the input itself: a node could fail or be cancelled before it.
-        config["configurable"][CONFIG_KEY_SEND](list(_claim(state, run).items()))
-        return "inject_memory"
-
     def inject_memory(self, state: State) -> Update:
         run = self._run(state)
         recording.record(run)
-        _, seen = window.split(run.messages, self._limits, share=0.5)
-        ids = recording.ledger_ids(run)
-        recalled = run.user.choose(
-            text_of(run.question.content),
-            budget=self._limits.recall,
-            exclude=[ids[message.id] for message in seen],
-        )
-        return {**_claim(state, run), "recalled": recalled, "steps": 0}
+        return {
+            "owner": run.user.id,
+            "recalled": recalling.choose(run, self._limits, self._filter_model),
+            "steps": 0,
+        } | _keeping(state, run, run.messages)
 
-    def after_agent(self, state: State) -> Literal["tools", "summarize_and_trim", "remember"]:
-        last = state["messages"][-1]
+    def after_agent(self, state: State) -> str | list[Send]:
+        *earlier, last = state["messages"]
         if not isinstance(last, AIMessage):  # Its calls were broken, and it has been told.
             return "summarize_and_trim"
-        return "tools" if last.tool_calls else "remember"
+        if len(last.tool_calls) < 2:
+            return "tools" if last.tool_calls else "remember"
+        # A task a call, or resuming one after an interrupt would run the others again.
+        alone = [last.model_copy(update={"tool_calls": [call]}) for call in last.tool_calls]
+        return [Send("tools", {**state, "messages": [*earlier, each]}) for each in alone]
 
     def remember(self, state: State) -> None:
-        recording.record(self._run(state))
+        recording.record(self._run(state), [clip["id"] for clip in state.get("recalled", [])])
 
     def _run(self, state: State) -> Run:
         return Run.current(self._memory, state, self._default_user)
 
     def _permit(self, state: State) -> State:
         """A run that resumes after an interrupt doesn't pass START."""
-        self._run(state)
+        ownership.current_user(state, self._default_user)
         return state
 
     def _summarize(self, state: State) -> Update:
@@ -129,9 +119,8 @@ class Nodes:
         run = self._run(state)
         # If the summary failed, the thread is still too long; the model sees the part that fits.
         _, seen = window.split(repair.pair_calls(run.messages), self._limits)
-        added = [text_of(m.content) for m in state["messages"] if m.type == "system"]
         prompt = prompts.for_reply(
-            "\n".join([run.context.system_prompt, *added[-1:]]),
+            "\n".join([run.context.system_prompt, *(message.text for message in run.system)]),
             run.summary,
             window.shorten(seen, self._limits),
             run.user.render(state.get("recalled", [])).values(),
@@ -153,24 +142,15 @@ class Nodes:
         return {"messages": repair.vet(reply), "steps": state.get("steps", 0) + 1}
 
 
-def _claim(state: State, run: Run) -> Update:
-    """Makes the thread and its new messages this user's."""
-    if (marked := run.marked()) == run.messages:
-        return {"owner": run.user.id}
-    return {"owner": run.user.id, "messages": _replace(state, marked)}
-
-
 def _trim(state: State, run: Run, leaving: list[AnyMessage], summary: str) -> Update:
     gone = {message.id for message in leaving}
     first, *rest = (message for message in run.messages if message.id not in gone)
-    staying = [marks.add(first, summary=summary), *rest]
-    return {"summary": summary, "messages": _replace(state, staying)}
+    return {"summary": summary} | _keeping(state, run, [marks.add(first, summary=summary), *rest])
 
 
-def _replace(state: State, messages: list[AnyMessage]) -> list[Any]:
-    """The update that leaves these messages, after the latest system message that an app sent."""
-    system = [message for message in state["messages"] if message.type == "system"]
-    return [RemoveMessage(REMOVE_ALL_MESSAGES), *system[-1:], *messages]
+def _keeping(state: State, run: Run, conversation: list[AnyMessage]) -> Update:
+    messages = [*run.system, *conversation]
+    return {} if messages == state["messages"] else {"messages": replace_messages(messages)}
 
 
 def _explain(error: Exception) -> str:

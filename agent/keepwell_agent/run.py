@@ -1,15 +1,15 @@
-"""Whose run this is. Every node and tool asks here, and nowhere else."""
+"""One run's view of its thread. Every node and tool starts from here."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import groupby
+from typing import Self
 
-from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.messages import AnyMessage
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
-from keepwell_agent import marks
+from keepwell_agent import marks, ownership
 from keepwell_agent.context import Context
-from keepwell_agent.errors import RefusedError
 from keepwell_agent.state import State
 from keepwell_agent.window import question_at
 from keepwell_memory import Memory, UserMemory
@@ -21,30 +21,31 @@ class Run:
     user: UserMemory
     thread: str
     context: Context
-    messages: list[AnyMessage]
-    """The conversation: no system messages, and nothing that the summary stands for."""
+    system: list[AnyMessage]
+    """The system messages that the app sent last."""
     summary: str
+    messages: list[AnyMessage]
+    """The conversation, without what the summary stands for."""
 
     @classmethod
     def current(cls, memory: Memory, state: State, default_user: str | None = None) -> Self:
         """Refuses a run that has no user, or whose thread is another's."""
-        runtime: Any = get_runtime()
-        context = Context.model_validate(runtime.context or {})
-        signed_in = runtime.server_info and runtime.server_info.user
-        user = (signed_in and signed_in.identity) or context.user_id or default_user
-        if not user:
-            raise RefusedError('This run has no user. Pass context={"user_id": ...}.')
-        owners = {state.get("owner"), *(marks.read(m).get("user") for m in state["messages"])}
-        if owners - {user, None, ""}:
-            raise RefusedError("This thread belongs to another user.")
-
-        messages: list[AnyMessage] = [m for m in state["messages"] if m.type != "system"]
-        start, summary = 0, state.get("summary", "")
-        for at, message in enumerate(messages):
-            if carried := marks.read(message).get("summary"):
-                start, summary = at, carried
-        thread = get_config().get("configurable", {}).get("thread_id") or DEFAULT_THREAD
-        return cls(memory.user(user), str(thread), context, messages[start:], summary)
+        user, config = ownership.current_user(state, default_user), get_config()
+        system: list[AnyMessage] = []
+        messages: list[AnyMessage] = []
+        summary = state.get("summary", "")
+        marked = ownership.marked(state["messages"], user, config)
+        for is_system, group in groupby(marked, lambda message: message.type == "system"):
+            if is_system:
+                system = list(group)
+                continue
+            for message in group:
+                if carried := marks.read(message).get("summary"):
+                    summary, messages = carried, []
+                messages.append(message)
+        thread = str(config.get("configurable", {}).get("thread_id") or DEFAULT_THREAD)
+        context = Context.of(get_runtime().context)
+        return cls(memory.user(user), thread, context, system, summary, messages)
 
     @property
     def question(self) -> AnyMessage:
@@ -53,12 +54,3 @@ class Run:
     @property
     def remembers(self) -> bool:
         return self.context.remember and marks.read(self.question).get("remember", True)
-
-    def marked(self) -> list[AnyMessage]:
-        """The user's new messages, marked as theirs."""
-        return [
-            marks.add(message, user=self.user.id, remember=self.context.remember)
-            if isinstance(message, HumanMessage) and "user" not in marks.read(message)
-            else message
-            for message in self.messages
-        ]

@@ -1,9 +1,10 @@
 """What a thread keeps between steps."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import AnyMessage, RemoveMessage
 from langgraph.graph import add_messages
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from typing_extensions import TypedDict  # Studio's schemas need this one on Python 3.11.
 
 from keepwell_memory import Clip
@@ -28,3 +29,8 @@ class State(InputState, total=False):
     """For this turn: ids, not text."""
     steps: int
     """Model calls so far in this turn."""
+
+
+def replace_messages(messages: list[AnyMessage]) -> list[Any]:
+    """The update that leaves just these messages."""
+    return [RemoveMessage(REMOVE_ALL_MESSAGES), *messages]

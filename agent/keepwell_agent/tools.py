@@ -8,7 +8,7 @@ from langgraph.prebuilt import ToolRuntime
 
 from keepwell_agent.recording import ledger_ids, record
 from keepwell_agent.run import Run
-from keepwell_memory import InvalidInputError, Memory, describe
+from keepwell_memory import Fact, InvalidInputError, Memory, describe
 from keepwell_memory.messages import text_of
 from keepwell_memory.text import listing, quote
 
@@ -74,10 +74,13 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Correct a fact, or retract a fact or relation that is no longer true."""
         run = writing(runtime)
+        sources, old = _said(run, quote) if quote else [], run.user.get([id]).get(id)
+        if isinstance(old, Fact) and not old.finding and not sources:
+            raise InvalidInputError("Only the user's words can change this fact. Give `quote`.")
         if not text:
             run.user.retract(id)
             return "Retracted."
-        fact = run.user.revise(id, text, sources=_said(run, quote) if quote else ())
+        fact = run.user.revise(id, text, sources=sources)
         return f"Corrected [id {fact.id}]."
 
     @tool
@@ -126,4 +129,4 @@ def _said(run: Run, words: str) -> list[str]:
         said = " ".join(text_of(message.content).casefold().split())
         if isinstance(message, HumanMessage) and wanted and wanted in said:
             return list(run.user.get([ledger_ids(run)[message.id]]))
-    raise InvalidInputError("The user didn't say those words. Copy them exactly, or omit `quote`.")
+    raise InvalidInputError("The user didn't say those words. Copy them exactly.")

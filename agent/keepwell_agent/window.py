@@ -79,14 +79,18 @@ def shorten(messages: Sequence[AnyMessage], limits: Limits) -> list[AnyMessage]:
 
     The question is cut last, and only where it leaves no room for the rest.
     """
+    messages = [_cut_arguments(message, limits.result) for message in messages]
     question = question_at(messages)
     room = limits.tokens - sum(map(_besides_text, messages))
     wanted = [
-        min(count_tokens(text_of(m.content)), limits.result if isinstance(m, ToolMessage) else room)
+        min(
+            count_tokens(text_of(m.content)),
+            limits.result if isinstance(m, ToolMessage) else limits.tokens,
+        )
         for m in messages
     ]
     others = sum(wanted) - wanted[question]
-    wanted[question] = min(wanted[question], room - min(others, room // 4))
+    wanted[question] = min(wanted[question], max(room - min(others, room // 4), limits.tokens // 4))
 
     def shares(cap: int) -> list[int]:
         return [n if i == question else min(n, cap) for i, n in enumerate(wanted)]
@@ -119,6 +123,18 @@ def _besides_text(message: AnyMessage) -> int:
             tokens += MEDIA_TOKENS if block.get("type") in MEDIA else 0
             tokens += count_tokens(str(block.get("thinking") or block.get("reasoning") or ""))
     return tokens
+
+
+def _cut_arguments(message: AnyMessage, tokens: int) -> AnyMessage:
+    if not isinstance(message, AIMessage) or _besides_text(message) <= tokens:
+        return message
+    share = max(20, tokens // (sum(len(call["args"]) for call in message.tool_calls) or 1))
+
+    def cut(value: Any) -> Any:
+        return value if count_tokens(str(value)) <= share else excerpt(str(value), share)
+
+    calls = [{**c, "args": {k: cut(v) for k, v in c["args"].items()}} for c in message.tool_calls]
+    return message.model_copy(update={"tool_calls": calls})
 
 
 def _cut(message: AnyMessage, tokens: int) -> AnyMessage:

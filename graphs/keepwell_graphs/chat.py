@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
+from prompt_toolkit import PromptSession
+from prompt_toolkit.output import create_output
 
 from keepwell_agent import LocalChat, weights
 from keepwell_graphs import terminal
-from keepwell_graphs.graph import Graph, build_graph
-from keepwell_graphs.models import chat_model
+from keepwell_graphs.graph import build_graph
+from keepwell_graphs.guarded import Graph
+from keepwell_graphs.models import chat_models, open_memory
 from keepwell_graphs.settings import Settings
 from keepwell_graphs.threads import open_threads
 from keepwell_memory import Clip, UserMemory
@@ -23,25 +26,21 @@ from keepwell_memory import Clip, UserMemory
 def chat(settings: Settings, user_id: str, thread: str) -> bool:
     """Talks until the input ends. Says whether every turn went well."""
     # Each turn is its own run of one loop, so Ctrl-C cancels the turn and not the chat.
-    with settings.open_memory() as memory, asyncio.Runner() as loop:
+    with open_memory(settings) as memory, asyncio.Runner() as loop:
         user = memory.user(user_id)
         with terminal.notices.status("Starting"):
-            model = chat_model(settings)
+            models = chat_models(settings)
             user.choose("")  # Loads the embedder and the user's history.
-            if isinstance(model, LocalChat):
+            if isinstance(models["model"], LocalChat):
                 weights.runner()
                 terminal.note("The local model runs without tools; it still recalls by itself.")
         stack = AsyncExitStack()
         try:
-            graph = build_graph(
-                memory,
-                model=model,
-                summary_model=chat_model(settings, settings.summary_model),
-                checkpointer=loop.run(stack.enter_async_context(open_threads(settings))),
-            )
+            saver = loop.run(stack.enter_async_context(open_threads(settings)))
+            graph = build_graph(memory, **models, checkpointer=saver)
             terminal.note(f"Thread {thread}. Ctrl-C cancels a reply, and Ctrl-D quits.")
             conversation = Conversation(graph, user, thread)
-            answered = [conversation.turn(loop, line) for line in _lines()]
+            answered = [conversation.turn(loop, s) for line in _lines() if (s := line.strip())]
             return all(answered) or sys.stdin.isatty()
         finally:
             loop.run(stack.aclose())
@@ -58,6 +57,8 @@ class Conversation:
             loop.run(self._stream(line))
         except KeyboardInterrupt:
             terminal.note("Cancelled.")
+        except BrokenPipeError:
+            raise
         except Exception as error:
             terminal.fail(error)
             return False
@@ -105,15 +106,11 @@ def _one_line(text: str) -> str:
 
 
 def _lines() -> Iterator[str]:
-    typed = sys.stdin.isatty()
-    with suppress(ImportError):
-        import readline  # noqa: F401  Line editing, and no cap on the length of a pasted line.
-    with suppress(EOFError, KeyboardInterrupt):
+    if not sys.stdin.isatty():
+        yield from sys.stdin
+        return
+    session = PromptSession[str]("> ", output=create_output(sys.stderr))
+    with suppress(EOFError):
         while True:
-            if typed and not sys.stdout.isatty():
-                terminal.notices.print("> ", end="")
-            line = input("> " if typed and sys.stdout.isatty() else "")
-            if line.strip():
-                yield line.strip()
-    if typed:
-        terminal.note("")
+            with suppress(KeyboardInterrupt):  # It clears the line.
+                yield session.prompt()

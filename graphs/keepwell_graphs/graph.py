@@ -1,18 +1,15 @@
 """The agent's wiring."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
 from keepwell_agent import Context, InputState, Limits, Nodes, State
 from keepwell_agent.nodes import Tool
+from keepwell_graphs.guarded import Graph, guard
 from keepwell_memory import Memory
-
-Graph = CompiledStateGraph[State, Any, InputState, State]
 
 
 def build_graph(
@@ -20,6 +17,7 @@ def build_graph(
     *,
     model: BaseChatModel,
     summary_model: BaseChatModel | None = None,
+    filter_model: BaseChatModel | None = None,
     tools: Sequence[Tool] = (),
     checkpointer: Checkpointer = None,
     limits: Limits | None = None,
@@ -30,6 +28,7 @@ def build_graph(
         memory,
         model=model,
         summary_model=summary_model,
+        filter_model=filter_model,
         tools=tools,
         limits=limits,
         default_user=default_user,
@@ -41,10 +40,12 @@ def build_graph(
     graph.add_node("tools", nodes.tools)
     graph.add_node("remember", nodes.remember)
 
-    graph.add_conditional_edges(START, nodes.admit)
+    graph.add_conditional_edges(START, nodes.admit, ["inject_memory"])
     graph.add_edge("inject_memory", "summarize_and_trim")
     graph.add_edge("summarize_and_trim", "agent")
-    graph.add_conditional_edges("agent", nodes.after_agent)
+    graph.add_conditional_edges(
+        "agent", nodes.after_agent, ["tools", "summarize_and_trim", "remember"]
+    )
     graph.add_edge("tools", "summarize_and_trim")
     graph.add_edge("remember", END)
-    return graph.compile(checkpointer, name="keepwell")
+    return guard(graph.compile(checkpointer, name="keepwell"), default_user)

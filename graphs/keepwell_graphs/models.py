@@ -1,32 +1,56 @@
-"""Which chat models the settings ask for."""
+"""The models and the store that the settings ask for. Each client is imported when it is used."""
 
 from importlib.util import find_spec
+from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr
+from langchain_core.embeddings import Embeddings
 
-from keepwell_agent import LocalChat
 from keepwell_graphs.settings import Settings
-from keepwell_memory import SetupError
+from keepwell_memory import Memory, MiniLM, SetupError
 
 OPENAI = "https://api.openai.com/v1"
 
 
-def chat_model(settings: Settings, name: str | None = None) -> BaseChatModel:
-    """The configured endpoint's model if there is an endpoint, or else the local one."""
-    if settings.api_key or settings.base_url:
-        from langchain_openai import ChatOpenAI  # Slow to import.
+def open_memory(settings: Settings) -> Memory:
+    return Memory.open(settings.url, embedder=embedder(settings))
 
-        return ChatOpenAI(
-            model=name or settings.model,
-            base_url=settings.base_url or OPENAI,
-            api_key=settings.api_key or SecretStr("none"),  # The client insists on one.
-            timeout=settings.timeout,
-            max_retries=2,
-        )
+
+def embedder(settings: Settings) -> Embeddings:
+    if not settings.embedder:
+        return MiniLM()
+    if not (endpoint := _endpoint(settings)):
+        raise SetupError("KEEPWELL_EMBEDDER needs OPENAI_API_KEY or OPENAI_BASE_URL.")
+    from langchain_openai import OpenAIEmbeddings
+
+    # With the check on, it sends OpenAI's own tokens, which other vendors can't read.
+    return OpenAIEmbeddings(
+        model=settings.embedder, check_embedding_ctx_length=False, chunk_size=256, **endpoint
+    )
+
+
+def chat_models(settings: Settings) -> dict[str, Any]:
+    """`build_graph`'s models: the endpoint's if there is an endpoint, or else the local one."""
+    if endpoint := _endpoint(settings):
+        from langchain_openai import ChatOpenAI
+
+        names = settings.model_dump(include={"model", "summary_model", "filter_model"})
+        return {role: ChatOpenAI(model=name, **endpoint) for role, name in names.items() if name}
     if not find_spec("mistralrs"):
         raise SetupError(
             "There is no chat model. Set OPENAI_API_KEY or OPENAI_BASE_URL, "
             "or install Keepwell with its `local` extra."
         )
-    return LocalChat()
+    from keepwell_agent import LocalChat
+
+    return {"model": LocalChat()}
+
+
+def _endpoint(settings: Settings) -> dict[str, Any] | None:
+    if not (settings.api_key or settings.base_url):
+        return None
+    return {
+        "base_url": str(settings.base_url or OPENAI),
+        "api_key": settings.api_key or "none",  # The client insists on one.
+        "timeout": settings.timeout,
+        "max_retries": 2,
+    }

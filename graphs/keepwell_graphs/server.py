@@ -9,8 +9,9 @@ from functools import cache
 
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from keepwell_graphs.graph import Graph, build_graph
-from keepwell_graphs.models import chat_model
+from keepwell_graphs.graph import build_graph
+from keepwell_graphs.guarded import Graph
+from keepwell_graphs.models import chat_models, open_memory
 from keepwell_graphs.settings import LOCAL_USER, Settings
 from keepwell_graphs.threads import open_threads
 
@@ -37,8 +38,7 @@ def _agent() -> Graph:
     settings = Settings.read()
     dev = os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
     return build_graph(
-        settings.open_memory(),
-        model=chat_model(settings),
-        summary_model=chat_model(settings, settings.summary_model),
+        open_memory(settings),
+        **chat_models(settings),
         default_user=LOCAL_USER if dev and not os.environ.get("LANGGRAPH_AUTH") else None,
     )

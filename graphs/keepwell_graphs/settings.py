@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from keepwell_memory import Memory, SetupError
+from keepwell_memory import SetupError
 
 LOCAL_USER = "local"
 
@@ -17,16 +17,17 @@ class Settings(BaseSettings):
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
+        str_strip_whitespace=True,
     )
 
     url: str = ".keepwell"
     model: str = "gpt-5.4-mini"
     summary_model: str | None = None
+    filter_model: str | None = None
+    embedder: str | None = None
     timeout: float = Field(default=120, gt=0)
     api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
-    base_url: str | None = Field(
-        default=None, pattern=r"^https?://", validation_alias="OPENAI_BASE_URL"
-    )
+    base_url: HttpUrl | None = Field(default=None, validation_alias="OPENAI_BASE_URL")
 
     @classmethod
     def read(cls) -> Self:
@@ -39,6 +40,3 @@ class Settings(BaseSettings):
             name = str(first["loc"][0]).upper()
             name = name if name.startswith("OPENAI") else f"KEEPWELL_{name}"
             raise SetupError(f"{name}: {first['msg']}.") from None
-
-    def open_memory(self) -> Memory:
-        return Memory.open(self.url)

@@ -3,9 +3,12 @@
 import logging
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from langchain_core import exceptions
 from rich.console import Console
+from rich.progress import Progress
 
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -32,12 +35,23 @@ def note(text: str) -> None:
     notices.print(plain(text), style="dim")
 
 
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar, and the function that moves it to so many of so many."""
+    with Progress(console=notices) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
 def fail(error: Exception) -> None:
     causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+    text = str(error).partition("\n")[0][:600] or type(error).__name__
     if cause := next(causes, None):
         text = f"The model's endpoint {cause}."
-    else:
-        text = str(error).partition("\n")[0][:600] or type(error).__name__
+    elif type(error).__module__.startswith(("openai", "langchain_openai")):
+        text = f"The model's endpoint failed. {text}"
+    elif text.startswith("No generations found"):
+        text = "The model's endpoint sent no chat reply. Does OPENAI_BASE_URL end in /v1?"
     notices.print(f"Error: {plain(text)}", style="red")
 
 

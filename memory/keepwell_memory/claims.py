@@ -47,16 +47,8 @@ def settle(new: C, timeline: Sequence[C]) -> list[C]:
     if current and current.gist == new.gist:
         return [_restate(current, new)]
 
-    later = [claim for claim in timeline if claim.since > at]
-    changed: list[Any] = []
-    if isinstance(current, Fact):
-        before = tuple(time for time in current.stated if time <= at)
-        changed.append(replace(current, until=at, stated=before))
-        if again := current.stated[len(before) :]:
-            # It was said again after the newcomer, so it holds again from then.
-            resumed = replace(current, id=new_id(), since=again[0], stated=again)
-            later.append(resumed)
-            changed.append(resumed)
+    changed: list[Any] = _cut(current, at) if current else []
+    later: list[C] = [claim for claim in [*timeline, *changed] if claim.since > at]
     following = min(later, key=lambda claim: claim.since, default=None)
     if following and following.gist == new.gist and new.holds(following.since):
         return [replace(_restate(following, new), since=at), *changed]
@@ -70,7 +62,18 @@ def end(account: Account, id: str, at: datetime) -> None:
     if at < claim.since:
         raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
     if claim.until is None or at < claim.until:
-        account.put([replace(claim, until=at)])
+        account.put(_cut(claim, at))
+
+
+def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:
+    """Ends a claim. A fact that was stated again after that holds again from then."""
+    if isinstance(claim, Relation):
+        return [replace(claim, until=at)]
+    before = tuple(time for time in claim.stated if time <= at)
+    ended = replace(claim, until=at, stated=before)
+    if again := claim.stated[len(before) :]:
+        return [ended, replace(claim, id=new_id(), since=again[0], stated=again)]
+    return [ended]
 
 
 def _restate(old: C, new: C) -> C:

@@ -2,25 +2,22 @@
 
 import struct
 from collections.abc import Sequence
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
 import numpy as np
 import regex
 from langchain_core.embeddings import Embeddings
-from numpy.typing import NDArray
 
+from keepwell_memory.minilm import Encoding, MiniLM, Vectors, unit
 from keepwell_memory.text import well_formed
-
-Vectors = NDArray[np.float32]
 
 PASSAGE = 700
 MAX_PASSAGES = 64
 """What follows these in a very long text is found by its words alone."""
 
 _PASSAGE = regex.compile(
-    rf"(?s).{{1,{PASSAGE}}}$|.{{{PASSAGE // 2},{PASSAGE - 1}}}\s|.{{{PASSAGE}}}"
+    rf"(?s).{{1,{PASSAGE}}}\Z|.{{{PASSAGE // 2},{PASSAGE - 1}}}\s|.{{{PASSAGE}}}"
 )
-_SHAPE = struct.Struct("<II")
 
 
 def passages(text: str) -> list[str]:
@@ -36,32 +33,45 @@ class Embedder:
         values = [getattr(embeddings, name, None) for name in attributes]
         details = ", ".join(str(value) for value in values if isinstance(value, str | int))
         self.name = f"{type(embeddings).__name__}({details})"
+        self.is_minilm = isinstance(embeddings, MiniLM)
 
     def documents(self, texts: Sequence[str]) -> dict[str, bytes]:
-        """For each text, a vector a passage."""
+        """Each text's passages, embedded and packed."""
         embedded = {}
         for start in range(0, len(texts), 256):
             batch = {t: passages(well_formed(t))[:MAX_PASSAGES] for t in texts[start : start + 256]}
-            flat = [passage for parts in batch.values() for passage in parts]
-            vectors = iter(_unit(self._embeddings.embed_documents(flat)))
+            encodings = iter(self._encode([part for parts in batch.values() for part in parts]))
             for text, parts in batch.items():
-                embedded[text] = _pack(np.array(list(islice(vectors, len(parts)))))
+                embedded[text] = _pack(list(islice(encodings, len(parts))))
         return embedded
 
-    def query(self, text: str) -> Vectors:
-        return _unit(self._embeddings.embed_query(well_formed(text)))
+    def query(self, text: str) -> Encoding:
+        text = well_formed(text) or " "  # Endpoints refuse an empty one.
+        if self.is_minilm:
+            return self._encode([text])[0]
+        return Encoding(unit(self._embeddings.embed_query(text)))
+
+    def _encode(self, texts: list[str]) -> list[Encoding]:
+        if isinstance(self._embeddings, MiniLM):
+            return self._embeddings.encode(texts)
+        return list(map(Encoding, unit(self._embeddings.embed_documents(texts))))
 
 
-def unpack(data: bytes) -> Vectors:
-    shape = _SHAPE.unpack_from(data)
-    return np.frombuffer(data, "<f2", offset=_SHAPE.size).reshape(shape).astype(np.float32)
+def _pack(encodings: list[Encoding]) -> bytes:
+    """The counts, the passages' vectors at half precision, then the signs of their words'.
+
+    At one bit a dimension, all the words of a message take about as much room as its vector.
+    """
+    vectors = np.array([encoding.vector for encoding in encodings], "<f2")
+    signs = [np.packbits(encoding.word_vectors > 0).tobytes() for encoding in encodings]
+    header = struct.pack(f"<{2 + len(signs)}I", *vectors.shape, *map(len, signs))
+    return b"".join([header, vectors.tobytes(), *signs])
 
 
-def _pack(vectors: Vectors) -> bytes:
-    return _SHAPE.pack(*vectors.shape) + vectors.astype("<f2").tobytes()
-
-
-def _unit(values: list[float] | list[list[float]]) -> Vectors:
-    vectors = np.array(values, dtype=np.float32)
-    vectors /= np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
-    return vectors
+def unpack(data: bytes) -> tuple[Vectors, list[bytes]]:
+    """For each passage, its vector and the signs of its words' vectors."""
+    count, width = struct.unpack_from("<2I", data)
+    sizes, start = struct.unpack_from(f"<{count}I", data, 8), 8 + 4 * count
+    vectors = np.frombuffer(data, "<f2", count * width, start).reshape(count, width)
+    bounds = accumulate(sizes, initial=start + vectors.nbytes)
+    return vectors.astype(np.float32), [data[a:b] for a, b in pairwise(bounds)]

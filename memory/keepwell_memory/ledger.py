@@ -50,12 +50,14 @@ class Ledger:
                 migrations.migrate(db)
                 if db.scalar(_EMBEDDER) is None:
                     db.execute(settings.insert().values(name="embedder", value=self.embedder))
-        with self.database.transaction() as db:
-            if (stored := db.scalar(_EMBEDDER)) != self.embedder:
-                raise StoreError(
-                    f"This store was embedded with {stored}, not {self.embedder}. "
-                    "Open it with that embedder, or change it with `keepwell reindex`."
-                )
+
+    def check_embedder(self, db: Connection) -> None:
+        """Also while it is open, since another process may reindex the store."""
+        if (stored := db.scalar(_EMBEDDER)) != self.embedder:
+            raise StoreError(
+                f"This store was embedded with {stored}, not {self.embedder}. Open it with that "
+                "embedder, or change it with `keepwell reindex` or `Memory.reindex`."
+            )
 
     @contextmanager
     def read(self, user: str) -> Iterator["Account"]:
@@ -100,6 +102,7 @@ class Account:
         return [cast(T, codec.decode(row.kind, row.body)) for row in rows]
 
     def changes(self, kinds: Iterable[type[Item]], after: int, upto: int) -> list[Change]:
+        self._ledger.check_embedder(self._db)
         embedded = (
             (vectors.c.user_id == items.c.user_id)
             & (vectors.c.embedder == self._ledger.embedder)
@@ -132,8 +135,10 @@ class Account:
             del missing[row.digest]
         return list(missing.values())
 
-    def put_vectors(self, embedded: Mapping[str, bytes]) -> None:
-        owner = {"user_id": self._user, "embedder": self._ledger.embedder}
+    def put_vectors(self, embedded: Mapping[str, bytes], staged: str | None = None) -> None:
+        if not staged:
+            self._ledger.check_embedder(self._db)
+        owner = {"user_id": self._user, "embedder": staged or self._ledger.embedder}
         rows = [{**owner, "digest": codec.digest(t), "data": data} for t, data in embedded.items()]
         self._upsert(vectors, rows)
 

@@ -1,5 +1,6 @@
 """The way in: open a store, and take a user's handle from it."""
 
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +10,7 @@ from keepwell_memory import checks
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.minilm import MiniLM
+from keepwell_memory.reindex import Progress, reindex
 from keepwell_memory.scope import Scope
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.cache import Views
@@ -26,7 +28,26 @@ class Memory:
     def open(cls, location: str | Path, *, embedder: Embeddings | None = None) -> Self:
         """Opens the store in a folder, and makes it if it isn't there."""
         chosen = Embedder(embedder or MiniLM())
-        return cls(Ledger(location, chosen.name), chosen)
+        ledger = Ledger(location, chosen.name)
+        with ExitStack() as failure:
+            failure.callback(ledger.database.close)
+            with ledger.database.transaction() as db:
+                ledger.check_embedder(db)
+            failure.pop_all()
+        return cls(ledger, chosen)
+
+    @staticmethod
+    def reindex(
+        location: str | Path,
+        embedder: Embeddings | None = None,
+        *,
+        progress: Progress = lambda done, total: None,
+    ) -> int:
+        """Embeds a whole store anew. Safe to interrupt. Returns how many texts it embedded."""
+        chosen = Embedder(embedder or MiniLM())
+        ledger = Ledger(location, chosen.name)
+        with closing(ledger.database):
+            return reindex(ledger, chosen, progress)
 
     def user(self, user_id: str) -> UserMemory:
         user = checks.name(user_id, "The user id")

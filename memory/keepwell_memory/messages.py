@@ -67,6 +67,7 @@ def parse(message: MessageLike, thread: str | None) -> Message | None:
         name=label("name"),
         text=checks.text(content, "Its content"),
         at=checks.time(message.get("at")),
+        recalled=checks.labels(message.get("recalled", ()), "An id that it recalled"),
     )
 
 

@@ -1,10 +1,12 @@
 """When two spellings are one name."""
 
 import unicodedata
+from collections.abc import Iterable
 
 import regex
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{So}]+[+#]*")
+_TOKEN = regex.compile(rf"{_WORD.pattern}(?:[-._]{_WORD.pattern})*")
 _CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
 _NOT_BETWEEN_DIGITS = regex.compile(r"(?<!\d)\.|\.(?!\d)")
 
@@ -14,7 +16,12 @@ def words(name: str) -> list[str]:
     return _WORD.findall(_CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", name)).casefold())
 
 
-def join(parts: list[str]) -> str:
+def tokens(text: str) -> list[list[str]]:
+    """A text's words, in groups that are written as one: `orders-db` doesn't mention `orders`."""
+    return [words(token) for token in _TOKEN.findall(text)]
+
+
+def join(parts: Iterable[str]) -> str:
     """Separators count only between digits: `cart-service` is `cartservice`, `v1.2` isn't `v12`."""
     return _NOT_BETWEEN_DIGITS.sub("", ".".join(parts))
 

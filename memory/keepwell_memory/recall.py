@@ -1,18 +1,23 @@
 """Finding the messages and facts that answer a query."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import numpy as np
 
-from keepwell_memory.embedder import Vectors, passages
+from keepwell_memory import narrowing, ranking
+from keepwell_memory.query import Query
 from keepwell_memory.records import Fact, Message
-from keepwell_memory.terms import fold, terms
-from keepwell_memory.views.search import SearchView
-from keepwell_memory.views.vectors import Mask, best
+from keepwell_memory.scope import Scope
+from keepwell_memory.signals import Match, Signals
+from keepwell_memory.views.vectors import Rows, best
 
 CANDIDATES = 50
-FLOOR = 0.3
+WIDENED = 20
+"""This many of the best candidates bring their neighbours in the thread."""
+RESCORED = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,45 +27,68 @@ class Hit:
     kind: str
     """`message` or `fact`."""
     role: str | None
+    name: str | None
     at: datetime
     thread: str | None
     score: float
-    relevant: bool
-    """Whether it bears on the query, or is only the best there is."""
+    why: Mapping[str, float] = field(repr=False, compare=False)
+    """What each signal adds to the score."""
 
 
-def search(view: SearchView, query: str, vector: Vectors, limit: int, allowed: Mask) -> list[Hit]:
-    """Chroma and the keyword index propose candidates, and both scores rank them."""
-    if not allowed.any():
-        return []
-    count = max(CANDIDATES, limit)
-    words = view.lexical.scores(terms(query)) * allowed
-    rows = np.union1d(view.vectors.nearest(vector, count, allowed), best(words, count))
+@contextmanager
+def matching(
+    scope: Scope,
+    text: str,
+    *,
+    as_of: datetime | None = None,
+    entities: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    exclude: Collection[str] = (),
+) -> Iterator[Match | None]:
+    """The query against what it may find, or None if that is nothing."""
+    query = Query.read(text, as_of or datetime.now(UTC), scope.embedder)
+    with scope.search() as view:
+        allowed = view.live(as_of)
+        allowed[[view.rows[id] for id in exclude if id in view.rows]] = False
+        nearness = np.zeros(len(allowed), np.float32)
+        if tags:
+            allowed &= narrowing.tagged(view, tags)
+        if entities:
+            with scope.graph() as graph:
+                nearness = narrowing.nearness(view, graph, entities, query.now)
+            allowed &= nearness > 0
+        yield Match(view, query, allowed, nearness) if allowed.any() else None
+
+
+def gather(match: Match, limit: int) -> tuple[Rows, Signals]:
+    """The candidates, and the neighbours of the best of them."""
+    rows = match.candidates(max(CANDIDATES, 3 * limit))
+    rows = np.union1d(rows, match.with_neighbours(match.leaders(rows, WIDENED)))
+    return rows, match.rough(rows)
+
+
+def search(match: Match, limit: int) -> list[Hit]:
+    """The best of the allowed rows, best first."""
+    rows, signals = gather(match, limit)
+    stage = ranking.ROUGH
+    scores = ranking.weigh(signals, stage).sum(axis=0)
+    signals["repeats a better hit"] = match.repeats(rows, scores)
+    top = best(ranking.weigh(signals, stage).sum(axis=0), max(RESCORED, limit))
+    rows, signals = rows[top], {name: values[top] for name, values in signals.items()}
+    if match.query.encoding.words:
+        signals, stage = signals | match.fine(rows), ranking.FINE
+    parts = ranking.weigh(signals, stage)
+    scores = parts.sum(axis=0)
     hits = []
-    for row in rows[allowed[rows]]:
-        meaning = float((view.vectors.of(row) @ vector).max())
-        hits.append(
-            _hit(view.items[row], meaning + words[row] / 2, max(meaning, words[row]) > FLOOR)
-        )
-    return sorted(hits, key=lambda hit: hit.score, reverse=True)[:limit]
+    for n in np.lexsort((-rows, -scores))[:limit]:
+        why = {name: part for name, part in zip(signals, parts[:, n].tolist(), strict=True) if part}
+        hits.append(_hit(match.view.items[rows[n]], float(scores[n]), why))
+    return hits
 
 
-def best_passage(view: SearchView, id: str, query: str, vector: Vectors) -> int:
-    """Where in a long text the part begins that answers the query best."""
-    row = view.rows[id]
-    parts = passages(view.items[row].text)
-    rarity = {term: view.lexical.rarity(term) for term in terms(query)}
-    words = np.array([sum(r for t, r in rarity.items() if t in part) for part in map(fold, parts)])
-    scores = words / (sum(rarity.values()) or 1)
-    meaning = (view.vectors.of(row) @ vector)[: len(parts)]
-    scores[: len(meaning)] += meaning
-    scores[len(meaning) :] += meaning.mean()
-    return sum(map(len, parts[: scores.argmax()]))
-
-
-def _hit(item: Message | Fact, score: float, relevant: bool) -> Hit:
-    if isinstance(item, Message):
-        role, at, thread = item.role, item.at, item.thread
-    else:
-        role, at, thread = None, item.since, None
-    return Hit(item.id, item.text, item.kind, role, at, thread, float(score), bool(relevant))
+def _hit(item: Message | Fact, score: float, why: dict[str, float]) -> Hit:
+    if isinstance(item, Fact):
+        return Hit(item.id, item.text, item.kind, None, None, item.since, None, score, why)
+    return Hit(
+        item.id, item.text, item.kind, item.role, item.name, item.at, item.thread, score, why
+    )

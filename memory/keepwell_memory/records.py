@@ -25,6 +25,8 @@ class Message:
     name: str | None = None
     text: str
     at: datetime
+    recalled: tuple[str, ...] = ()
+    """For a reply, the ids of the memories that were in its prompt."""
 
     @property
     def content(self) -> str:

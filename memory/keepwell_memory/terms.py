@@ -42,8 +42,11 @@ def _terms_of(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):
         return (*regex.findall(r"[\p{Han}\p{Hangul}]", word), *_grams(word, 2))
     if len(parts := regex.split(r"[-._/:]", word)) > 1:
-        # An identifier such as 2.31.0 counts whole as well, to beat its near twins.
-        return (word, *(term for part in parts for term in _terms_of(part)))
+        # An identifier such as 2.31.0 counts whole as well, to beat its near twins. So does
+        # a name such as cart-service, to meet cartservice.
+        return tuple(term for part in parts for term in _terms_of(part)) + (
+            (word,) if any(map(str.isdigit, word)) else _terms_of("".join(parts))
+        )
     if word in STOP_WORDS:
         return ()
     if not word.isascii():

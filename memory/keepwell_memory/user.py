@@ -56,13 +56,25 @@ class UserMemory:
 
     # Recall
 
-    def recall(self, query: str, *, limit: int = 10, as_of: Time | None = None) -> list[Hit]:
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        entities: Iterable[str] = (),
+        tags: Iterable[str] = (),
+        as_of: Time | None = None,
+    ) -> list[Hit]:
         """The best live messages and facts, best first."""
-        limit, query = checks.count(limit, "The limit"), checks.query(query)
-        vector = self._scope.embedder.query(query)
-        with self._scope.search() as view:
-            allowed = view.live(checks.time(as_of) if as_of else None)
-            return recall.search(view, query, vector, limit, allowed)
+        limit = checks.count(limit, "The limit")
+        with recall.matching(
+            self._scope,
+            checks.query(query),
+            as_of=checks.time(as_of) if as_of else None,
+            entities=checks.labels(entities, "An entity"),
+            tags=checks.labels(tags, "A tag"),
+        ) as match:
+            return recall.search(match, limit) if match else []
 
     def context(self, query: str, *, budget: int = 1000) -> str:
         """What bears on the query, as text for a prompt. Empty if nothing does."""

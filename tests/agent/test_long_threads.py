@@ -132,3 +132,10 @@ def test_an_apps_system_message_joins_the_instructions(memory, ana):
     assert_acceptable(agent.model.prompts[-1])
     assert agent.prompt.startswith("Be {kind}.\nRhyme.\nToday")
     assert "Rhyme." not in texts(ana.transcript("t1"))
+
+
+def test_huge_arguments_are_an_excerpt_too(memory):
+    agent, question = Agent(memory, call("search_memory", query="word " * 12_000)), "Why? " * 99
+    agent.say(question)
+    assert question in texts(agent.model.prompts[-1])
+    assert sum(map(size, agent.model.prompts[-1])) <= Limits().tokens

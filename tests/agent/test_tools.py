@@ -44,6 +44,7 @@ def test_a_finding_is_shown_as_one(memory, ana):
 def test_correcting_and_retracting(memory, ana):
     fact = ana.remember("My locker is 14")
     assert fact.id in use(memory, call("search_memory", query="locker"))
+    assert "Only the user" in use(memory, call("correct_memory", id=fact.id, text="Is a nurse"))
     use(memory, call("correct_memory", id=fact.id, text="My locker is 41", quote="41"), "It's 41")
     assert texts(ana.facts()) == ["My locker is 41"]
     use(memory, call("correct_memory", id=ana.facts()[0].id, quote="no locker"), "I have no locker")

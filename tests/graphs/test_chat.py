@@ -64,6 +64,7 @@ def test_dotenv_names_the_models(endpoint):
     ("reply", "env", "cause", "tries"),
     [
         (401, {}, "OPENAI_API_KEY", 1),
+        (502, {}, "endpoint failed", 3),
         (429, {}, "rate limit", 3),
         (HANG, {"KEEPWELL_TIMEOUT": "0.2"}, "timed out", 3),
         (None, {}, "can't be reached", 0),
@@ -112,4 +113,4 @@ def test_ctrl_c_cancels_a_reply_and_loses_nothing(chat, endpoint, memory):
 def test_an_install_with_no_model_says_what_to_do(monkeypatch):
     monkeypatch.setattr(models, "find_spec", lambda name: None)
     with pytest.raises(SetupError, match=r"OPENAI_API_KEY.*`local` extra"):
-        models.chat_model(Settings.read())
+        models.chat_models(Settings.read())

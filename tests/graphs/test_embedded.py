@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
 
-from keepwell_agent import Context, Limits, Nodes, RefusedError, State
+from keepwell_agent import Context, Limits, Nodes, RefusedError, State, admit
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph
 from keepwell_memory import UserMemory
@@ -83,7 +83,7 @@ def test_a_first_run_that_fails_still_owns_its_thread(memory, ana, monkeypatch):
 def test_a_turn_off_the_record_is_never_recorded_later(memory, ana):
     ana.remember("My dog is called Bo")
     agent = Agent(memory, "Bo, of course.", limits=Limits(messages=4))
-    agent.say("What is my dog called?", remember=False)
+    agent.say({"messages": [("ai", "Psst."), ("user", "What is my dog called?")]}, remember=False)
     assert "called Bo" in agent.prompt
     for _ in range(3):
         agent.say("Hello")
@@ -92,7 +92,7 @@ def test_a_turn_off_the_record_is_never_recorded_later(memory, ana):
 
 def test_a_reused_message_id_loses_nothing(memory, ana):
     agent = Agent(memory)
-    for thread, text in [("t1", "One"), ("t2", "Two"), ("t3", "Two")]:
+    for thread, text in [("t1", "One"), ("t2", "Two"), ("t3", "One"), ("t4", "\ud83d")]:
         agent.say({"messages": [HumanMessage(text, id="1")]}, thread=thread)
         agent.say("More", thread=thread)
         assert texts(ana.transcript(thread)) == [text, "Noted.", "More", "Noted."]
@@ -114,6 +114,7 @@ def test_an_interrupt_resumes_for_its_owner_alone(memory, ana):
     agent.say("Book a table")
     with pytest.raises(RefusedError):
         agent.say(Command(resume=99), user="bo", city="Oslo")
+    assert "__interrupt__" in agent.say(None, city="Ghent")
     assert "Booked for 2 in Ghent" in texts(agent.say(Command(resume=2), city="Ghent")["messages"])
 
 
@@ -133,6 +134,67 @@ def test_as_a_subgraph(memory, ana):
     with pytest.raises(RefusedError):
         agent.say("Let me in", user="bo")
     assert memory.user("bo").threads() == []
+
+
+def nested(agent, *, guarded):
+    app = StateGraph(MessagesState, Context).add_node("chat", agent.graph)
+    app.add_conditional_edges(START, admit("chat") if guarded else lambda _: "chat", ["chat"])
+    agent.graph = app.compile(InMemorySaver())
+    return agent
+
+
+def test_a_parent_that_admits_keeps_a_failed_turn_its_owners(memory):
+    agent = nested(Agent(memory, OSError(), checkpointer=None), guarded=True)
+    with pytest.raises(OSError, match="^$"):
+        agent.say("Mine")
+    with pytest.raises(RefusedError):
+        agent.say("Let me in", user="bo")
+    assert texts(agent.say("Again")["messages"]) == ["Mine", "Again", "Noted."]
+
+
+@pytest.mark.parametrize("stray", [{"content": "PIN 1234", "user": "bo"}, {"content": ""}])
+def test_what_a_parent_kept_of_a_refused_run_is_not_remembered(memory, ana, stray):
+    agent = nested(Agent(memory, checkpointer=None), guarded=False)
+    agent.say("Mine")
+    with pytest.raises(ValueError, match=r"another user|empty"):
+        agent.say(**stray)
+    agent.say("Again")
+    assert texts(ana.transcript("t1")) == ["Mine", "Noted.", "Again", "Noted."]
+
+
+@pytest.mark.parametrize("given", [None, Command(resume="x"), Command(update={"messages": "x"})])
+def test_no_kind_of_input_reaches_anothers_thread(memory, given):
+    agent, shown = Agent(memory), []
+    before = agent.say("My secret")
+    with pytest.raises(RefusedError):
+        shown.extend(agent.graph.stream(**agent.run(given, user="bo"), stream_mode="debug"))
+    assert (shown, agent.state()) == ([], before)
+
+
+def test_a_history_can_be_seeded(memory):
+    agent = Agent(memory)
+    seed = {"messages": [("user", "Seed"), ("ai", "Sown.")]}
+    agent.graph.update_state({"configurable": {"thread_id": "t1"}}, seed, as_node=START)
+    agent.say("Hi", user=7)
+    assert texts(memory.user("7").transcript("t1")) == ["Seed", "Sown.", "Hi", "Noted."]
+
+
+def test_resuming_one_call_does_not_run_the_others_again(memory):
+    booked = []
+
+    def book() -> None:
+        """Books."""
+        booked.append(1)
+
+    def pay() -> str:
+        """Pays."""
+        return interrupt("Sure?")
+
+    both = AIMessage("", tool_calls=call("book").tool_calls + call("pay").tool_calls)
+    agent = Agent(memory, both, tools=[book, pay])
+    agent.say("Go")
+    assert agent.say(Command(resume="Paid"))["messages"][-2].text == "Paid"
+    assert booked == [1]
 
 
 def test_the_nodes_in_a_graph_of_ones_own(memory, ana):

@@ -12,7 +12,7 @@ import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
-from endpoint import Endpoint
+from endpoint import HANG, Endpoint
 from keepwell_memory import Memory
 from support import BIN, ROOT, said, texts
 
@@ -88,7 +88,19 @@ def test_anothers_thread_is_refused(client):
     say(client, "Mine", thread, user_id="ana")
     with pytest.raises(Exception, match="another user"):
         say(client, "Let me in", thread, user_id="bo")
+    with pytest.raises(Exception, match="another user"):
+        client.runs.wait(thread, "agent", command={"resume": "x"}, context={"user_id": "bo"})
     assert len(say(client, "Still mine", thread, user_id="ana")["messages"]) == 4
+
+
+def test_a_run_can_be_rolled_back(client, endpoint):
+    endpoint.replies, thread = [HANG], client.threads.create()["thread_id"]
+    client.runs.create(thread, "agent", input={"messages": [said("Oops")]})
+    assert endpoint.hanging.wait(60)
+    state = client.runs.wait(
+        thread, "agent", input={"messages": [said("Hi")]}, multitask_strategy="rollback"
+    )
+    assert [message["content"] for message in state["messages"]] == ["Hi", "Noted."]
 
 
 def test_studio_gets_a_form(client):

@@ -79,3 +79,10 @@ def test_any_order_of_arrival_gives_the_timeline_as_it_was_said(statements, rand
     for n in range(1, 29):
         expected = [statements[said] for said in sorted(statements) if said <= n][-1:]
         assert [fact.text for fact in timeline.values() if fact.holds(day(n))] == expected
+
+
+def test_a_backdated_retraction_spares_a_later_restatement(ana):
+    fact = ana.remember("I live in Porto", at="2024-01-01")
+    ana.remember("I live in Porto", at="2024-06-01")
+    ana.retract(fact.id, at="2024-03-01")
+    assert (len(ana.facts(as_of="2024-04-01")), len(ana.facts())) == (0, 1)

@@ -78,7 +78,7 @@ def test_identical_text_is_embedded_once(store):
             memory.user("ana").record([said("I like tea"), said("I like tea")])
             memory.user("ana").remember("I like tea")
             memory.user("ana").recall("drinks")
-    assert embedder.embedded == ["I like tea"]
+    assert embedder.embedded.count("I like tea") == 1
 
 
 def test_look_alike_users_share_nothing(memory):

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from itertools import chain
 from typing import ClassVar
 
 import networkx as nx
@@ -23,11 +24,14 @@ class GraphView:
         self.graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
         self.entities: dict[str, Entity] = {}
         self.names: dict[str, str] = {}
+        self.edition = object()
+        """Another one whenever an entity changes."""
 
     def apply(self, changes: Sequence[Change]) -> None:
         for item, _ in changes:
             if isinstance(item, Entity):
                 self.entities[item.slot] = item
+                self.edition = object()
                 self.names[item.id] = item.name
                 self.graph.add_node(item.name)
             elif isinstance(item, Relation):
@@ -42,10 +46,10 @@ class GraphView:
 
     def named_in(self, text: str) -> list[Entity]:
         """The entities that a text names. Of names that overlap, the longest counts."""
-        words, found, start = names.words(text), {}, 0
+        words, found, start = names.tokens(text), {}, 0
         while self.entities and start < len(words):
             for end in range(min(start + LONGEST_NAME, len(words)), start, -1):
-                if entity := self.entities.get(names.join(words[start:end])):
+                if entity := self.entities.get(names.join(chain(*words[start:end]))):
                     found[entity.id] = entity
                     break
             start = end

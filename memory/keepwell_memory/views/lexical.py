@@ -3,45 +3,64 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.terms import terms
 from keepwell_memory.views.growing import Growing
 
 K1 = 1.2
 B = 0.3
+ROOT = 4
+"""Terms that begin with this many letters in common may be one word under two endings."""
 
 
 class LexicalIndex:
     def __init__(self) -> None:
         # For each term: row, count, row, count and so on.
-        self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._postings: dict[str, array[int]] = {}
+        self._by_root: dict[str, list[str]] = defaultdict(list)
         self._lengths = Growing(np.float32)
 
-    def extend(self, texts: Sequence[str]) -> None:
-        lengths = []
-        for row, text in enumerate(texts, len(self._lengths.array)):
-            found = terms(text)
-            lengths.append(len(found))
-            for term, count in Counter(found).items():
+    def extend(self, texts: Sequence[Sequence[str]]) -> list[int]:
+        """Takes each row's terms. Returns how many of them no earlier row has."""
+        novelty = []
+        for row, terms in enumerate(texts, len(self._lengths.array)):
+            known = len(self._postings)
+            for term, count in Counter(terms).items():
+                if term not in self._postings:
+                    self._postings[term] = array("i")
+                    if len(term) >= ROOT and term.isalpha():
+                        self._by_root[term[:ROOT]].append(term)
                 self._postings[term].extend((row, count))
-        self._lengths.extend(lengths)
+            novelty.append(len(self._postings) - known)
+        self._lengths.extend([len(terms) for terms in texts])
+        return novelty
 
     def rarity(self, term: str) -> float:
         having = len(self._postings.get(term, ())) // 2
         return math.log(1 + (len(self._lengths.array) - having + 0.5) / (having + 0.5))
 
-    def scores(self, query: Iterable[str]) -> NDArray[np.float32]:
-        """Each row's score, where 1 is about that of a text which has every term once."""
+    def having(self, term: str) -> NDArray[np.intp]:
+        return np.array(self._postings.get(term, ()), np.intp)[::2]
+
+    def matches(self, terms: Sequence[str]) -> NDArray[np.float32]:
+        """For each term and row, about 1 if the row has the term once, and 0 if not at all."""
         lengths = self._lengths.array
-        scores, mean, most = np.zeros(len(lengths), np.float32), lengths.mean() or 1, 0.0
-        for term in dict.fromkeys(query):
-            most += (rarity := self.rarity(term))
-            if term in self._postings:
-                rows, counts = np.array(self._postings[term]).reshape(-1, 2).T
+        matches, mean = np.zeros((len(terms), len(lengths)), np.float32), lengths.mean() or 1
+        for match, term in zip(matches, terms, strict=True):
+            for form, weight in self._forms(term):
+                rows, counts = np.array(self._postings[form]).reshape(-1, 2).T
                 damping = K1 * (1 - B + B * lengths[rows] / mean)
-                scores[rows] += rarity * counts * (K1 + 1) / (counts + damping)
-        return scores / np.float32(most or 1)
+                match[rows] = weight * counts * (K1 + 1) / (counts + damping)
+        return matches
+
+    def _forms(self, term: str) -> Iterator[tuple[str, float]]:
+        """The term misspelt or under endings that the English stemmer misses, then itself."""
+        for other in self._by_root.get(term[:ROOT], ())[:50] if term.isalpha() else ():
+            shared = math.ceil(0.7 * min(len(term), len(other)))
+            if other != term and other[:shared] == term[:shared]:
+                yield other, 0.4
+        if term in self._postings:
+            yield term, 1

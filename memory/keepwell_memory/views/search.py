@@ -1,18 +1,33 @@
 """A user's messages and facts, indexed by words and by meaning. Each has a row, for good."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from keepwell_memory import dates
 from keepwell_memory.embedder import unpack
 from keepwell_memory.ledger import Change
 from keepwell_memory.records import Fact, Item, Message, searchable
+from keepwell_memory.terms import terms
+from keepwell_memory.views import traits
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.lexical import LexicalIndex
-from keepwell_memory.views.vectors import Mask, VectorIndex
+from keepwell_memory.views.traits import NONE
+from keepwell_memory.views.vectors import Mask, Rows, VectorIndex
+
+
+@dataclass
+class Mentions:
+    """Which rows name which entities, as far as that was asked, for one edition of the entities."""
+
+    edition: object = None
+    named: dict[int, list[str]] = field(default_factory=dict)
+    rows: dict[str, tuple[int, Rows]] = field(default_factory=dict)
+    """For an entity, how many rows were searched, and those that name it."""
 
 
 class SearchView:
@@ -22,46 +37,76 @@ class SearchView:
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
+        self.speakers: dict[str, int] = {}
         self.lexical = LexicalIndex()
         self.vectors = VectorIndex()
-        self._spans = Growing(np.float64)
+        self.spoken_of = Growing(np.int32)
+        """The days that texts speak of: row, first day, last day."""
+        self.mentions = Mentions()
+        self._traits = {name: Growing(kind) for name, kind in traits.COLUMNS.items()}
+        self._last_in_thread: dict[str, int] = {}
+
+    def __getitem__(self, trait: str) -> NDArray[Any]:
+        return self._traits[trait].array
 
     def apply(self, changes: Sequence[Change]) -> None:
-        start, vectors = len(self.items), []
+        start, packed = len(self.items), []
         for item, vector in changes:
             assert isinstance(item, Message | Fact)
             if isinstance(item, Fact):
                 self.facts[item.id] = item
             if (row := self.rows.get(item.id)) is None:
+                assert vector, "an item and its vector are written in one transaction"
                 self.rows[item.id] = len(self.items)
                 self.items.append(item)
-                assert vector, "an item and its vector are written in one transaction"
-                vectors.append(unpack(vector))
+                packed.append(vector)
             else:
                 self.items[row] = item
-                self._spans.array[row] = _span(item)
-        self._spans.extend([_span(item) for item in self.items[start:]])
-        self.lexical.extend([searchable(item) for item in self.items[start:]])
-        self.vectors.extend(vectors)
+                for name, value in traits.of(item).items():
+                    self[name][row] = value
+        new = self.items[start:]
+        self.vectors.extend([unpack(vector) for vector in packed])
+        novelty = self.lexical.extend([terms(searchable(item)) for item in new])
+        values = [{**traits.of(item), "novelty": n} for item, n in zip(new, novelty, strict=True)]
+        for name, column in self._traits.items():
+            column.extend([each.get(name, NONE if name in traits.LINKS else 0) for each in values])
+        for row, item in enumerate(new, start):
+            self._link(row, item)
+
+    def _link(self, row: int, item: Message | Fact) -> None:
+        said = item.at if isinstance(item, Message) else item.since
+        self.spoken_of.extend([(row, *span) for span in dates.spans(item.text[:2000], said.date())])
+        self["thread"][row] = row
+        if isinstance(item, Fact):
+            return
+        if item.name and item.role != "tool":
+            self["speaker"][row] = self.speakers.setdefault(item.name, len(self.speakers))
+        if (previous := self._last_in_thread.get(item.thread)) is not None:
+            self["previous"][row], self["next"][previous] = previous, row
+            self["position"][row] = self["position"][previous] + 1
+            self["thread"][row] = self["thread"][previous]
+        self._last_in_thread[item.thread] = row
+        for id in item.recalled:
+            if id in self.rows:
+                self["uses"][self.rows[id]] += 1
+
+    def around(self, rows: Rows) -> NDArray[np.intp]:
+        """For each row, those two and one before it in its thread, and one and two after."""
+
+        def step(link: str, rows: Rows) -> Rows:
+            return np.where(rows == NONE, NONE, self[link][rows])
+
+        before, after = step("previous", rows), step("next", rows)
+        return np.stack([step("previous", before), before, after, step("next", after)])
 
     def live(self, as_of: datetime | None) -> Mask:
         """The messages that had been said, and the facts that held."""
-        if not self.items:
-            return np.zeros(0, bool)
-        since, until = self._spans.array.T
         at = (as_of or datetime.now(UTC)).timestamp()
         # Another machine's clock may be ahead; its messages are still found at once.
-        begun = (since <= at) | (np.isnan(until) & (as_of is None))
-        return np.asarray(begun & ~(until <= at))
+        begun = (self["since"] <= at) | (~self["fact"] & (as_of is None))
+        return np.asarray(begun & (at < self["until"]))
 
     def outdated(self, at: datetime) -> set[str]:
         """The ids of messages that gave rise to a fact which has ended."""
-        ended = (f for f in self.facts.values() if f.since <= at and not f.holds(at))
-        return {source for fact in ended for source in fact.sources}
-
-
-def _span(item: Message | Fact) -> tuple[float, float]:
-    if isinstance(item, Message):
-        return item.at.timestamp(), math.nan
-    ends = [end.timestamp() for end in (item.until, item.expires) if end]
-    return item.since.timestamp(), min(ends, default=math.inf)
+        rows = np.flatnonzero(self["until"] <= at.timestamp())
+        return {source for row in rows for source in self.facts[self.items[row].id].sources}

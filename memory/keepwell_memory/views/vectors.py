@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.embedder import Vectors
 from keepwell_memory.errors import StoreError
+from keepwell_memory.minilm import Vectors
 from keepwell_memory.views.growing import Growing
 
 if TYPE_CHECKING:
@@ -38,46 +38,73 @@ def best(scores: NDArray[Any], count: int) -> Rows:
 
 
 class VectorIndex:
-    """A row has one vector for each of its passages."""
+    """A row has one or more passages, and each of those a vector."""
 
     def __init__(self) -> None:
+        self.signs: list[bytes] = []
+        """For each passage, the signs of its words' vectors."""
         self._vectors = Growing(np.float32)
         self._row = Growing(np.intp)
-        self._bounds = [0]
+        self._first = Growing(np.intp)
+        self._first.extend([0])
+        self._sum: Any = 0
         self._chroma: Chroma | None = None
         self._loaded = 0
         self._loading = threading.Lock()
 
-    def extend(self, rows: Sequence[Vectors]) -> None:
-        for vectors in rows:
-            self._check(vectors)
-            self._row.extend([len(self._bounds) - 1] * len(vectors))
-            self._vectors.extend(vectors)
-            self._bounds.append(self._bounds[-1] + len(vectors))
+    def extend(self, rows: Sequence[tuple[Vectors, list[bytes]]]) -> None:
+        if rows:
+            for vectors, signs in rows:
+                self.check(vectors)
+                self._vectors.extend(vectors)
+                self.signs += signs
+            counts, known = [len(vectors) for vectors, _ in rows], len(self._first.array) - 1
+            self._sum += self._vectors.array[-sum(counts) :].sum(axis=0)
+            self._row.extend(np.repeat(np.arange(known, known + len(rows)), counts))
+            self._first.extend(self._first.array[-1] + np.cumsum(counts))
 
-    def of(self, row: int) -> Vectors:
-        return self._vectors.array[self._bounds[row] : self._bounds[row + 1]]
+    @property
+    def mean(self) -> Vectors:
+        """What this user's texts have in common. Of a few texts, it is too early to say."""
+        return np.asarray(self._sum / (len(self._vectors.array) + 20), np.float32)
+
+    def passages(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The passages of the rows, one row after another, and where each row's begin."""
+        first = self._first.array[rows]
+        counts = self._first.array[rows + 1] - first
+        starts = np.cumsum(counts) - counts
+        return np.repeat(first - starts, counts) + np.arange(counts.sum()), starts
+
+    def __getitem__(self, passages: Rows) -> Vectors:
+        return self._vectors.array[passages]
 
     def nearest(self, query: Vectors, count: int, allowed: Mask) -> Rows:
-        """At least `count` of the allowed rows if there are that many, the nearest among them."""
-        self._check(query)
+        """The allowed rows of about `count` nearest passages. Never under a third as many rows."""
         vectors, row = self._vectors.array, self._row.array
         if not self._loaded and len(vectors) <= AT_ONCE:
             self._load(AT_ONCE)
         loaded, found = self._loaded, []
         if self._chroma and loaded:
-            hits = self._chroma.similarity_search_by_vector(query.tolist(), 2 * count)
+            hits = self._chroma.similarity_search_by_vector(query.tolist(), count)
             found = [int(hit.page_content) for hit in hits]
-        rows = np.unique(row[[*found, *(loaded + best(vectors[loaded:] @ query, 2 * count))]])
+        rows: Rows = np.unique(row[[*found, *(loaded + best(vectors[loaded:] @ query, count))]])
         rows = rows[allowed[rows]]
-        if len(rows) < min(count, allowed.sum()):
-            scores = np.maximum.reduceat(vectors @ query, self._bounds[:-1])
-            rows = np.flatnonzero(allowed)[best(scores[allowed], count)]
         if len(vectors) - loaded >= BATCH and self._loading.acquire(blocking=False):
             _load_later(weakref.ref(self))
+        if len(rows) < min(count // 3, int(np.count_nonzero(allowed))):
+            return self.scan(query, count, allowed)
         return rows
 
-    def _check(self, vectors: Vectors) -> None:
+    def scan(self, query: Vectors, count: int, allowed: Mask) -> Rows:
+        """Exactly the nearest of the allowed rows."""
+        if not len(rows := np.flatnonzero(allowed)):
+            return rows
+        passages, starts = self.passages(rows)
+        few = len(passages) < len(self._vectors.array) // 4
+        scores = self[passages] @ query if few else (self._vectors.array @ query)[passages]
+        return rows[best(np.maximum.reduceat(scores, starts), count)]
+
+    def check(self, vectors: Vectors) -> None:
         if len(held := self._vectors.array) and held.shape[1] != vectors.shape[-1]:
             raise StoreError(
                 f"This store has vectors of {held.shape[1]} dimensions, and its embedder now "

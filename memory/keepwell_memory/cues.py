@@ -1,0 +1,54 @@
+"""What the wording of a message or a query gives away. English only; without them, the words and
+their meaning still rank."""
+
+import re
+
+from keepwell_memory.terms import terms
+
+
+def _cue(pattern: str) -> re.Pattern[str]:
+    """For lower-case text."""
+    return re.compile(rf"\b(?:{pattern})\b".replace("'", "['’]?"))
+
+
+# In a message
+PREFERS = _cue(
+    r"prefer\w*|avers\w+|dislike\w*|hate|detest|avoid|refuse|allerg\w+|intoleran\w+|\w*phobia"
+    r"|vegan|vegetarian|pescatarian|halal|kosher|c[o]?eliac|diabet\w+|sensitivity|fear of"
+    r"|afraid of|not (?:a fan|interested|comfortable)|no interest|steer clear|^always|^never"
+    r"|i (?:\w+ly )?(?:can't|cannot|don't|do not|won't|will not|never|only) (?:\w+ly )?"
+    r"(?:have|eat|drink|stand|like|enjoy|use|wear|want|tolerate|consume|buy|watch|listen|do)"
+)
+PERSONAL = _cue("i|my|me|we|our")
+TIME = _cue(
+    r"yesterday|today|tonight|tomorrow|ago|last|next|recently|since|weekend|(?:week|month|year)s?"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|20\d\d|january|february|march|april|june|july"
+    r"|august|september|october|november|december"
+)
+
+# In a query
+ADVICE = _cue(
+    r"recommend\w*|suggest\w*|should|advice|ideas?|tips?|best|good|help me|options?|ways|plan"
+    r"|what are some|(?:how|where|what) (?:can|can't|do|could|would) (?:i|we|you)"
+    r"|(?:can|could) you(?! explain| define| translate)|looking for|find me|restrictions?|preferences?|^(?:book|order|pick)"
+)
+ASKER = _cue("i|me|my|we|us|you|some|^(?:suggest|recommend|plan|book|order|pick|any)")
+PAST = _cue(r"did|was|were|have i|had|happened|summar\w+|we've|conversations?")
+ASSISTANT = _cue(
+    r"(?:did|have|had) you|your (?:\w+ )?(?:answer|reply|advice|recommendation|suggestion)s?"
+    r"|you(?:'ve| have)? (?:\w+ )?(?:said|told|gave|wrote|made|found|sent|\w{3,}[^e]ed)"
+    r"|(?:previous|earlier|last) (?:chat|conversation)|we (?:discussed|talked)|assistant|summar\w+"
+)
+WHEN = _cue("when|how long|(?:what|which) (?:year|month|day|date)")
+OWN = _cue(
+    "my|mine|our|(?:am|did|have|had|was) (?:i|we)|i'm|i am"
+    r"|(?:who|what|where|when) do i|remember|remind"
+)
+_FOLLOWS = _cue(r"^(?:and|but|so|also|then|what about|how about|what else)")
+_POINTS_BACK = _cue("he|him|his|she|her|they|them|their|it|its|that|those|there|one")
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether a message means little without the turn before it, like "and what about her?"."""
+    words, text = len(terms(text[:1000])), text.lower().strip()
+    return words <= 3 and bool(not words or _FOLLOWS.match(text) or _POINTS_BACK.search(text))

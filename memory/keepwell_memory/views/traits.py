@@ -1,0 +1,40 @@
+"""What ranking knows of each row, whatever the query."""
+
+import math
+
+from keepwell_memory import cues
+from keepwell_memory.records import Fact, Message
+
+NONE = -1
+LINKS = ("previous", "next", "thread", "speaker")
+COLUMNS = {
+    **dict.fromkeys(("since", "until", "importance"), float),
+    **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses"), int),
+    **dict.fromkeys(("fact", "assistant", "asks", "ends_asking"), bool),
+    **dict.fromkeys(("prefers", "personal", "has_time"), bool),
+}
+
+
+def of(item: Message | Fact) -> dict[str, float]:
+    """The columns that follow from the item alone."""
+    if isinstance(item, Message):
+        at, until, importance, users = item.at, math.inf, 0.5, item.role == "user"
+    else:
+        ends = [end.timestamp() for end in (item.until, item.expires) if end]
+        at, until, importance = item.since, min(ends, default=math.inf), item.importance
+        users = not item.finding
+    opening = item.text[:2000]
+    lower = opening.lower()
+    return {
+        "since": at.timestamp(),
+        "until": until,
+        "day": at.toordinal(),
+        "importance": importance,
+        "fact": isinstance(item, Fact),
+        "assistant": isinstance(item, Message) and item.role == "assistant",
+        "asks": "?" in opening or "？" in opening,
+        "ends_asking": item.text.rstrip('" \n').endswith(("?", "？")),
+        "prefers": users and bool(cues.PREFERS.search(lower)),
+        "personal": users and bool(cues.PERSONAL.search(lower)),
+        "has_time": bool(cues.TIME.search(lower)),
+    }
