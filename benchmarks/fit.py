@@ -45,7 +45,7 @@ def examples(memory, conversation):
     for question in conversation.questions:
         with recall.matching(user._scope, question["question"]) as match:
             rows, signals = recall.gather(match, 10)
-            signals["repeats a better hit"] = np.zeros(len(rows))  # It follows from the ranking.
+            signals[recall.REPEATS] = np.zeros(len(rows))  # It follows from the ranking.
             ids = np.array([match.view.items[row].id for row in rows])
             yield Example(conversation, question, ids, signals | match.fine(rows))
 

@@ -40,9 +40,9 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
 
 
 def guard(compiled: CompiledStateGraph[Any, Any, Any, Any], default_user: str | None) -> Graph:
-    compiled.__class__ = Graph  # `compile` takes no class to build.
+    # `compile` takes no class to build, and a copy of a graph keeps only its class.
+    compiled.__class__ = type(Graph.__name__, (Graph,), {"default_user": default_user})
     assert isinstance(compiled, Graph)
-    compiled.default_user = default_user
     return compiled
 
 

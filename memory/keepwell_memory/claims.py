@@ -48,7 +48,7 @@ def settle(new: C, timeline: Sequence[C]) -> list[C]:
         return [_restate(current, new)]
 
     changed: list[Any] = _cut(current, at) if current else []
-    later: list[C] = [claim for claim in [*timeline, *changed] if claim.since > at]
+    later = [claim for claim in timeline if claim.since > at] + changed[1:]
     following = min(later, key=lambda claim: claim.since, default=None)
     if following and following.gist == new.gist and new.holds(following.since):
         return [replace(_restate(following, new), since=at), *changed]

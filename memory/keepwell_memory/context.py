@@ -49,7 +49,14 @@ def choose(
         standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
         order = np.lexsort((-standing, -view["importance"][standing]))
         used += page.add(standing[order][:MOST_HITS], (budget - used) // 3)
-        rows = np.array([view.rows[hit.id] for hit in recall.search(match, MOST_HITS)])
+        rows = np.array(
+            [
+                view.rows[hit.id]
+                for hit in recall.search(match, MOST_HITS)
+                if recall.REPEATS not in hit.why
+            ],
+            int,
+        )
         relevant = compress(rows, relevance.relevant(match, rows) | weak)
         page.add(_with_questions(match, relevant), budget - used)
         clips = [page.clips[row] for row in sorted(page.clips, key=lambda r: (view["since"][r], r))]

@@ -27,10 +27,14 @@ TIME = _cue(
 )
 
 # In a query
-ADVICE = _cue(
-    r"recommend\w*|suggest\w*|should|advice|ideas?|tips?|best|good|help me|options?|ways|plan"
-    r"|what are some|(?:how|where|what) (?:can|can't|do|could|would) (?:i|we|you)"
-    r"|(?:can|could) you(?! explain| define| translate)|looking for|find me|restrictions?|preferences?|^(?:book|order|pick)"
+SUGGESTION = _cue(
+    r"recommend\w*|suggest\w*|should|advice|ideas?|options?|looking for|find me|restrictions?"
+    r"|preferences?|^(?:book|order|pick|plan)|(?:where|what) (?:can|can't|could) (?:i|we)"
+)
+HELP = _cue(
+    "tips?|best|good|help me|ways|plan|what are some"
+    "|(?:how|where|what) (?:can|do|could|would) (?:i|we|you)"
+    "|(?:can|could) you(?! explain| define| translate)"
 )
 ASKER = _cue("i|me|my|we|us|you|some|^(?:suggest|recommend|plan|book|order|pick|any)")
 PAST = _cue(r"did|was|were|have i|had|happened|summar\w+|we've|conversations?")

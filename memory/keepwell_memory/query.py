@@ -20,6 +20,8 @@ class Query:
     """How much of it the embedder can read. To MiniLM, all texts in another script look alike."""
     terms: list[str]
     wants_advice: bool
+    wants_suggestion: bool
+    """Advice on what to choose, and not just on how to do something."""
     looks_back: bool
     personal: bool
     about_assistant: bool
@@ -32,14 +34,16 @@ class Query:
         latin = sum(map(str.isascii, letters)) / len(letters) if letters else 1
         looks_back = bool(cues.PAST.search(lower))
         about_assistant = bool(cues.ASSISTANT.search(lower))
-        advice = bool(cues.ADVICE.search(lower) and cues.ASKER.search(lower))
+        asks = bool(cues.ASKER.search(lower)) and not looks_back and not about_assistant
+        wants_suggestion = asks and bool(cues.SUGGESTION.search(lower))
         return cls(
             text=text,
             now=now,
             encoding=embedder.query(text),
             understood=max(latin, 0.25) if embedder.is_minilm else 1,
             terms=list(dict.fromkeys(terms(text))),
-            wants_advice=advice and not looks_back and not about_assistant,
+            wants_advice=wants_suggestion or (asks and bool(cues.HELP.search(lower))),
+            wants_suggestion=wants_suggestion,
             looks_back=looks_back,
             personal=about_assistant or bool(cues.OWN.search(lower)),
             about_assistant=about_assistant,

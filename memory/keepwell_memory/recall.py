@@ -18,6 +18,7 @@ CANDIDATES = 50
 WIDENED = 20
 """This many of the best candidates bring their neighbours in the thread."""
 RESCORED = 30
+REPEATS = "repeats a better hit"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ def search(match: Match, limit: int) -> list[Hit]:
     rows, signals = gather(match, limit)
     stage = ranking.ROUGH
     scores = ranking.weigh(signals, stage).sum(axis=0)
-    signals["repeats a better hit"] = match.repeats(rows, scores)
+    signals[REPEATS] = match.repeats(rows, scores)
     top = best(ranking.weigh(signals, stage).sum(axis=0), max(RESCORED, limit))
     rows, signals = rows[top], {name: values[top] for name, values in signals.items()}
     if match.query.encoding.words:

@@ -111,9 +111,10 @@ class Match:
         return rows[best(self.plain(rows) + 0.3 * self.speaker[rows], count)]
 
     def repeats(self, rows: Rows, scores: Vectors) -> Mask:
-        """Which rows say what a better one says. A reply also repeats what was in its prompt."""
+        """Which rows say what a better one says. Only a reply may differ a little: of a user's
+        near twins, either could be the true one."""
         vectors = self.view.vectors[self.passage[rows]]
-        echo = np.where(self.view["assistant"][rows], 0.85, 0.97)
+        echo = np.where(self.view["assistant"][rows], 0.9, 0.999)
         rank = np.argsort(np.lexsort((rows, scores)))
         return np.asarray(((vectors @ vectors.T > echo) & (rank[:, None] > rank)).any(axis=0))
 

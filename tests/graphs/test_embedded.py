@@ -144,8 +144,8 @@ def nested(agent, *, guarded):
 
 
 def test_a_parent_that_admits_keeps_a_failed_turn_its_owners(memory):
-    agent = nested(Agent(memory, OSError(), checkpointer=None), guarded=True)
-    with pytest.raises(OSError, match="^$"):
+    agent = nested(Agent(memory, OSError("down"), checkpointer=None), guarded=True)
+    with pytest.raises(OSError, match="down"):
         agent.say("Mine")
     with pytest.raises(RefusedError):
         agent.say("Let me in", user="bo")

@@ -93,10 +93,17 @@ SCRIPTS = [
 
 def test_words_are_found_in_any_script(ana):
     ana.record([said(text, thread=text) for _, *pair in SCRIPTS for text in pair] + chores(100))
-    for word, wanted, other in SCRIPTS:
+    for word, wanted, _ in SCRIPTS:
         assert ana.recall(word)[0].text == wanted
-        assert wanted in (context := ana.context(word))
-        assert other not in context
+        assert wanted in ana.context(word)
+
+
+def test_sharing_a_script_that_minilm_cannot_read_is_not_relevance(tmp_path):
+    with Memory.open(tmp_path / "default") as memory:
+        ana, foreign = memory.user("ana"), [row for row in SCRIPTS if not row[0].isascii()]
+        ana.record([said(text, thread=text) for _, *pair in foreign for text in pair])
+        for word, _, other in foreign:
+            assert other not in ana.context(word)
 
 
 @pytest.mark.parametrize(

@@ -32,13 +32,13 @@ def test_chroma_finds_by_meaning(ana, searches):
 def test_a_long_history_is_scanned_until_chroma_has_it(searches):
     points = np.random.default_rng(0).normal(size=(1000, 1, 32)).astype(np.float32)
     index, everything = vectors.VectorIndex(), np.ones(1000, bool)
-    index.extend(list(points))
+    index.extend([(point, [b""]) for point in points])
     assert 7 in index.nearest(points[7, 0], 10, everything)
     assert searches == []
     with index._loading:  # Free again once the background is done.
         assert index._loaded == 1000
     assert 7 in index.nearest(points[7, 0], 10, everything)
-    assert searches == [20]
+    assert searches == [10]
 
 
 def test_a_view_sees_another_handles_writes(store, ana):
