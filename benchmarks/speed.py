@@ -78,7 +78,7 @@ def measure(folder, messages, queries, with_mem0):
         user.recall("warm up")
         with user._scope.search() as view, view.vectors._loading:  # Until Chroma has it all.
             vectors = view.vectors[np.arange(len(messages))]
-        bare = new_collection()._collection
+        bare = new_collection()
         for start in range(0, len(vectors), 5000):
             bare.add([str(n) for n in range(start, start + 5000)], vectors[start : start + 5000])
         embedded = dict(zip(queries, MiniLM().embed_documents(queries), strict=True))
@@ -91,7 +91,7 @@ def measure(folder, messages, queries, with_mem0):
             # The embedder keeps its last few texts, so this takes the embedding out.
             "recall, already embedded": latency(user.recall, queries, MiniLM().embed_query),
             "bare Chroma, 100 hits": latency(
-                lambda q: bare.query(embedded[q], n_results=100), queries
+                lambda q: bare.query(embedded[q], n_results=100, include=[]), queries
             ),
             "context": latency(user.context, queries),
             "recall after a write": latency(user.recall, queries, write),

@@ -20,6 +20,7 @@ PREFERS = _cue(
     r"(?:have|eat|drink|stand|like|enjoy|use|wear|want|tolerate|consume|buy|watch|listen|do)"
 )
 PERSONAL = _cue("i|my|me|we|our")
+DID = _cue(r"(?:i|we) (?:\w+ )?(?:\w+ed|went|got|had|took|made|saw|bought|met|won|found)")
 TIME = _cue(
     r"yesterday|today|tonight|tomorrow|ago|last|next|recently|since|weekend|(?:week|month|year)s?"
     r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|20\d\d|january|february|march|april|june|july"

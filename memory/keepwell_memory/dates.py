@@ -64,6 +64,18 @@ def spans(text: str, today: date, years: Sequence[int] = ()) -> list[Span]:
     return found
 
 
+def relative_days(text: str, today: date) -> dict[str, date]:
+    """Phrases such as "yesterday" and "last Friday", each with the day that it means."""
+    days = {}
+    for match in _DATE.finditer(text.lower()):
+        if match["near"] or match["count"] or match["which"] in ("last", "next"):
+            with suppress(ValueError):
+                first, last = next(_read(match, today, ()))
+                if first == last != today.toordinal():
+                    days[match[0]] = date.fromordinal(first)
+    return days
+
+
 def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[Span]:
     if match["iso"]:
         yield _day(date.fromisoformat(match["iso"]))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from keepwell_memory import traversal
+from keepwell_memory import dates, traversal
 from keepwell_memory.records import Fact, Message, Relation
 from keepwell_memory.text import count_tokens, label, listing, quote
 from keepwell_memory.traversal import Reached
@@ -12,19 +12,25 @@ from keepwell_memory.views.graph import GraphView
 
 def item(it: Message | Fact, tokens: int, start: int = 0, *, outdated: bool = False) -> str:
     """One line. Of a text that is too long, the part from `start`."""
+    day = (it.since if isinstance(it, Fact) else it.at).date()
     if isinstance(it, Fact):
-        head = f"- {'finding' if it.finding else 'fact'} since {it.since:%Y-%m-%d}"
+        head = f"- {'finding' if it.finding else 'fact'} since {day}"
     else:
-        speaker = f"{label(it.name)} ({it.role})" if it.name else it.role
-        head = f"- {it.at:%Y-%m-%d} {speaker}"
+        head = f"- {day} {label(it.name)} ({it.role})" if it.name else f"- {day} {it.role}"
     if outdated:
         head += ", said before a change and no longer true"
-    line = f"{head}: {quote(it.text[: 4 * tokens])}"
+
+    def line(text: str, note: str = "") -> str:
+        # Models take "yesterday" for the day on which it was said.
+        days = list(dates.relative_days(text, day).items())[:2]
+        return f"{head}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
+
     keep = 4 * tokens
-    while count_tokens(line) > tokens and keep:
+    shown = line(it.text[:keep])
+    while count_tokens(shown) > tokens and keep:
         keep = keep * 9 // 10
-        line = f"{head}, excerpt: {quote(it.text[start : start + keep].strip())}"
-    return line
+        shown = line(it.text[start : start + keep].strip(), ", excerpt")
+    return shown
 
 
 def relation(it: Relation) -> str:

@@ -14,10 +14,10 @@ from keepwell_memory.scope import Scope
 from keepwell_memory.signals import Match, Signals
 from keepwell_memory.views.vectors import Rows, best
 
-CANDIDATES = 50
+CANDIDATES = 70
 WIDENED = 20
 """This many of the best candidates bring their neighbours in the thread."""
-RESCORED = 30
+RESCORED = 35
 REPEATS = "repeats a better hit"
 
 

@@ -123,7 +123,7 @@ def test_a_relative_date_counts_from_when_it_was_said(ana):
         ("what did I do last Sunday?", "2023-05-13"),
     ]:
         assert ana.recall(query, as_of=as_of)[0].text == "Yesterday I saw the dentist"
-    assert '2023-05-08 user: "Yesterday I saw the dentist"' in ana.context(
+    assert '2023-05-08 user: "Yesterday I saw the dentist" (yesterday = 2023-05-07)' in ana.context(
         "what did I do on 7 May 2023?"
     )
 
@@ -214,3 +214,9 @@ def test_the_telling_part_of_a_long_message_is_quoted(ana):
     filler = " ".join(message["content"] for message in chores(100))
     ana.record([said(f"{filler} The wifi password hint is marmalade. {filler}")])
     assert "hint is marmalade" in ana.context("What is the wifi password hint?", budget=200)
+
+
+def test_unrelated_preferences_do_not_crowd_out_the_topic(ana):
+    ana.record([said("We fly to Kyoto in April"), *chores(100)])
+    ana.record([said(f"I strongly dislike any {thing}", thread=thing) for thing in THINGS + PLACES])
+    assert "We fly to Kyoto in April" in texts(ana.recall("What should I see in Kyoto?", limit=3))

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from langchain_chroma import Chroma
+from chromadb import Collection
 
 from keepwell_memory import Memory
 from keepwell_memory.views import cache, vectors
@@ -13,13 +13,14 @@ from support import said, texts
 @pytest.fixture
 def searches(monkeypatch):
     """How many hits each of Chroma's searches gave."""
-    counts, search = [], Chroma.similarity_search_by_vector
+    counts, search = [], Collection.query
 
-    def counted(*args):
-        counts.append(len(hits := search(*args)))
+    def counted(*args, **kwargs):
+        hits = search(*args, **kwargs)
+        counts.append(len(hits["ids"][0]))
         return hits
 
-    monkeypatch.setattr(Chroma, "similarity_search_by_vector", counted)
+    monkeypatch.setattr(Collection, "query", counted)
     return counts
 
 

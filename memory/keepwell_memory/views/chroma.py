@@ -3,6 +3,7 @@
 import threading
 import weakref
 
+from chromadb import Collection
 from chromadb.api import ServerAPI
 from chromadb.api.client import Client
 from chromadb.config import Settings, System
@@ -31,9 +32,11 @@ class _PrivateClient(Client):
         system.start()
 
 
-def new_collection() -> Chroma:
+def new_collection() -> Collection:
     with _lock:
         roomy = (client for client, used in _open.items() if used < COLLECTIONS_PER_CLIENT)
         client = next(roomy, None) or _PrivateClient()
         _open[client] = _open.get(client, 0) + 1
-    return Chroma(new_id(), client=client, collection_configuration={"hnsw": {"space": "ip"}})
+    store = Chroma(new_id(), client=client, collection_configuration={"hnsw": {"space": "ip"}})
+    # The store's own methods can't add ready vectors, and take twice as long to fetch documents.
+    return store._collection

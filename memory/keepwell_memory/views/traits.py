@@ -11,7 +11,7 @@ COLUMNS = {
     **dict.fromkeys(("since", "until", "importance"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses"), int),
     **dict.fromkeys(("fact", "assistant", "asks", "ends_asking"), bool),
-    **dict.fromkeys(("prefers", "personal", "has_time"), bool),
+    **dict.fromkeys(("prefers", "personal", "did", "has_time"), bool),
 }
 
 
@@ -36,5 +36,6 @@ def of(item: Message | Fact) -> dict[str, float]:
         "ends_asking": item.text.rstrip('" \n').endswith(("?", "？")),
         "prefers": users and bool(cues.PREFERS.search(lower)),
         "personal": users and bool(cues.PERSONAL.search(lower)),
+        "did": users and bool(cues.DID.search(lower)),
         "has_time": bool(cues.TIME.search(lower)),
     }

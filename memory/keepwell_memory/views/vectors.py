@@ -16,7 +16,7 @@ from keepwell_memory.minilm import Vectors
 from keepwell_memory.views.growing import Growing
 
 if TYPE_CHECKING:
-    from langchain_chroma import Chroma
+    from chromadb import Collection
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -48,7 +48,7 @@ class VectorIndex:
         self._first = Growing(np.intp)
         self._first.extend([0])
         self._sum: Any = 0
-        self._chroma: Chroma | None = None
+        self._chroma: Collection | None = None
         self._loaded = 0
         self._loading = threading.Lock()
 
@@ -85,8 +85,8 @@ class VectorIndex:
             self._load(AT_ONCE)
         loaded, found = self._loaded, []
         if self._chroma and loaded:
-            hits = self._chroma.similarity_search_by_vector(query.tolist(), count)
-            found = [int(hit.page_content) for hit in hits]
+            hits = self._chroma.query(query, n_results=count, include=[])
+            found = list(map(int, hits["ids"][0]))
         rows: Rows = np.unique(row[[*found, *(loaded + best(vectors[loaded:] @ query, count))]])
         rows = rows[allowed[rows]]
         if len(vectors) - loaded >= BATCH and self._loading.acquire(blocking=False):
@@ -119,8 +119,7 @@ class VectorIndex:
             self._chroma = new_collection()
         batch = self._vectors.array[self._loaded : self._loaded + count]
         ids = [str(n) for n in range(self._loaded, self._loaded + len(batch))]
-        # The wrapper can't add ready vectors, and drops hits that have no document.
-        self._chroma._collection.add(ids=ids, documents=ids, embeddings=batch)
+        self._chroma.add(ids, batch)
         self._loaded += len(batch)
         return len(self._vectors.array) - self._loaded >= BATCH
 
