@@ -133,6 +133,8 @@ class Match:
             unit(view.vectors[self.passage[self.leaders(rows, 5)]] - self.mean).sum(axis=0)
         )
         identifiers = [any(map(str.isdigit, term)) and len(term) > 4 for term in self.terms]
+        # Each further preference counts for less, or a user's many would crowd out the topic.
+        closer_preferences = (meaning[view["prefers"][rows]] > meaning[:, None]).sum(axis=1)
         age = (query.now.timestamp() - view["since"][rows]).clip(0)
 
         def trait(name: str) -> NDArray[Any]:
@@ -153,8 +155,7 @@ class Match:
             "gives a time": trait("has_time") * query.asks_when,
             "assistant, unasked": trait("assistant") * (not query.about_assistant),
             "assistant, asked": trait("assistant") * query.about_assistant,
-            "advice: a preference": trait("prefers") * advice * (0.25 + 5 * meaning).clip(0, 1),
-            "advice: meaning": meaning * advice,
+            "advice: a preference": trait("prefers") * advice * 6 / (6 + closer_preferences),
             "about oneself": trait("personal"),
             "tells what was done": trait("did") * (not advice),
             "ends with a question": trait("ends_asking"),
