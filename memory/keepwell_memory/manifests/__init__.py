@@ -1,0 +1,1 @@
+"""Reading Compose, Kubernetes, AsyncAPI and OpenAPI files. No model is needed."""

@@ -1,0 +1,34 @@
+"""What the readers of manifests find."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Node:
+    """Something that a manifest defines or, with the type `external`, only names."""
+
+    name: str
+    type: str
+    properties: Mapping[str, str] = field(default_factory=dict, compare=False)
+    aliases: tuple[str, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Edge:
+    subject: Node
+    relation: str
+    object: Node
+    file: Path
+
+
+@dataclass
+class Found:
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    read: list[Path] = field(default_factory=list)
+    skipped: dict[Path, str] = field(default_factory=dict)
+    """Each file that is no manifest, and why."""
+    notes: list[str] = field(default_factory=list)
+    """What was left out of a manifest, such as a remote `$ref`."""
