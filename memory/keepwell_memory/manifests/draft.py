@@ -1,0 +1,186 @@
+"""What the readers gather, and how it gets its final names.
+
+A reader knows a thing by its scope: a Compose project, a namespace or a document. Only with every
+file read is it clear which things are one, and which need their scope in their name.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from keepwell_memory import names
+from keepwell_memory.manifests.found import Edge, Found, Node
+
+_DATABASE = re.compile(
+    r"(postgres(ql)?|postgis|pgvector|timescaledb(-ha)?|mysql|mariadb|percona|mongo(db)?|redis"
+    r"|redis-stack|valkey|keydb|dragonfly|memcached|cassandra|scylla|couchdb|couchbase|cockroach"
+    r"|clickhouse|elasticsearch|opensearch|influxdb|neo4j|etcd|dynamodb-local|mssql|azure-sql-edge"
+    r"|qdrant)(-server)?"
+)
+_GENERIC_WORDS = set(
+    """api apis open async openapi swagger asyncapi oas spec specs specification definition doc docs
+    documentation rest restful http service server app application my title default untitled
+    generated fast fastapi index main src resources static schema json yaml yml docker
+    compose deploy deployment contract contracts""".split()
+)
+
+
+@dataclass(eq=False)
+class Thing:
+    name: str
+    type: str
+    file: Path
+    format: str = ""
+    scope: str = ""
+    properties: dict[str, str] = field(default_factory=dict)
+    aliases: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Draft:
+    found: Found
+    things: list[Thing] = field(default_factory=list)
+    links: list[tuple[Thing, str, Thing, Path]] = field(default_factory=list)
+    externals: dict[tuple[str, str, str], Thing] = field(default_factory=dict)
+    open_scopes: set[str] = field(default_factory=set)
+    """The Compose projects that share a network with others."""
+
+    def add(self, thing: Thing) -> Thing:
+        self.things.append(thing)
+        return thing
+
+    def link(self, subject: Thing, relation: str, object: Thing, file: Path) -> None:
+        self.links.append((subject, relation, object, file))
+
+    def external(self, host: str, file: Path, format: str, scope: str) -> Thing:
+        """A host that its own scope doesn't define. Another file still may."""
+        return self.externals.setdefault(
+            (host, format, scope), Thing(host, "external", file, format, scope)
+        )
+
+    def finish(self) -> Found:
+        same = _meet(self.things)
+        same |= self._place_externals(same)
+        for thing, kept in same.items():
+            kept.properties = thing.properties | kept.properties
+            kept.aliases |= thing.aliases
+            if kept.scope == "default" and thing.format == "compose" and thing.type != "external":
+                kept.scope = thing.scope
+            kept.type = "database" if thing.type == "database" else kept.type
+        nodes = _name([t for t in (*self.things, *self.externals.values()) if t not in same])
+        edges: dict[tuple[Thing, str, Thing], Edge] = {}
+        for subject, relation, object, file in self.links:
+            subject, object = same.get(subject, subject), same.get(object, object)
+            if subject is not object and (subject, relation, object) not in edges:
+                edge = Edge(nodes[subject], relation, nodes[object], file)
+                edges[subject, relation, object] = edge
+        found = self.found
+        found.nodes, found.edges = list(nodes.values()), list(edges.values())
+        found.read, found.notes = sorted(set(found.read)), list(dict.fromkeys(found.notes))
+        for file in found.read:
+            found.skipped.pop(file, None)
+        return found
+
+    def _place_externals(self, same: dict[Thing, Thing]) -> dict[Thing, Thing]:
+        """The defined thing that each external turns out to be, or else its first mention."""
+        owners: dict[str, set[Thing]] = defaultdict(set)
+        for thing in self.things:
+            if thing.type in ("service", "database"):
+                for host in (thing.name, *thing.aliases):
+                    owners[host.lower()].add(same.get(thing, thing))
+        placed, first = {}, dict[str, Thing]()
+        for external in self.externals.values():
+            candidates = owners.get(external.name, set())
+            if len(candidates) == 1:
+                [owner] = candidates
+                is_open = external.format == "compose" and external.scope in self.open_scopes
+                if owner.format != external.format or is_open:
+                    placed[external] = owner
+            elif not candidates and first.setdefault(external.name, external) is not external:
+                placed[external] = first[external.name]
+        return placed
+
+
+def type_of(image: str) -> str:
+    repository = re.split("[:@]", image.replace("mssql/", "mssql-").rpartition("/")[2])[0]
+    return "database" if _DATABASE.fullmatch(repository) else "service"
+
+
+def is_generic(name: str) -> bool:
+    return all(word in _GENERIC_WORDS or re.fullmatch(r"v?\d+", word) for word in names.words(name))
+
+
+def folder_name(folder: Path) -> str:
+    """The nearest folder that says something: `shop` for `shop/deploy/docker`."""
+    telling = (part for part in folder.parts[::-1] if not is_generic(part) and part != "public")
+    return next(telling, folder.name)
+
+
+def _slot(type: str, name: str) -> tuple[str, str]:
+    return type if type in ("queue", "namespace", "ingress") else "host", names.key(name)
+
+
+def _groups(things: Iterable[Thing]) -> dict[tuple[str, str], list[Thing]]:
+    groups = defaultdict(list)
+    for thing in things:
+        groups[_slot(thing.type, thing.name)].append(thing)
+    return groups
+
+
+def _meet(things: list[Thing]) -> dict[Thing, Thing]:
+    """Maps a thing to its namesake in another format, where only one can be meant."""
+    sizes = Counter((thing.format, thing.scope) for thing in things if thing.type != "namespace")
+    groups = [group for group in _groups(things).values() if len(group) > 1]
+    pairings = []
+    for group in groups:
+        pods = [thing for thing in group if thing.format == "kubernetes"]
+        pairings.append([(c, k) for c in group if c.format == "compose" for k in pods])
+    shared = Counter((c.scope, k.scope) for pairs in pairings for c, k in pairs)
+    same: dict[Thing, Thing] = {}
+    for group, pairs in zip(groups, pairings, strict=True):
+        # One app keeps its manifests under its Compose file, or uses mostly the same names.
+        pairs = [(c, k) for c, k in pairs if k.file.is_relative_to(c.file.parent)] or [
+            (c, k)
+            for c, k in pairs
+            if 2 * shared[c.scope, k.scope] > min(sizes[t.format, t.scope] for t in (c, k))
+        ]
+        uses = Counter(thing for pair in pairs for thing in pair)
+        same |= {c: k for c, k in pairs if uses[c] == uses[k] == 1}
+        left = [thing for thing in group if thing not in same]
+        deployed = [thing for thing in left if thing.format in ("compose", "kubernetes")]
+        formats = [thing.format for thing in left]
+        if len(deployed) < 2 and len(set(formats)) == len(formats):
+            kept = (deployed or left)[0]
+            same |= {thing: kept for thing in left if thing is not kept}
+    return same
+
+
+def _name(things: list[Thing]) -> dict[Thing, Node]:
+    groups = _groups(things)
+    taken = {slot for slot, group in groups.items() if len(group) == 1}
+    final = {}
+    for group in groups.values():
+        # A host that is only named doesn't take the plain name from one that is defined.
+        defined = {thing.scope for thing in group if thing.type != "external"}
+        for thing in sorted(group, key=lambda t: (t.type == "external", t.name, t.file)):
+            name = thing.name
+            if len(group) > 1:
+                if thing.scope and (len(defined) > 1 or thing.type == "external"):
+                    name = f"{thing.scope}/{name}"
+                numbered = (f"{name} ({n})" if n > 1 else name for n in count(1))
+                name = next(each for each in numbered if _slot(thing.type, each) not in taken)
+                taken.add(_slot(thing.type, name))
+            final[thing] = name
+    # An alias that could mean two things would merge them.
+    claims = Counter(slot for t in things for slot in {_slot(t.type, a) for a in t.aliases})
+    nodes = {}
+    for thing, name in final.items():
+        slots = {alias: _slot(thing.type, alias) for alias in sorted(thing.aliases) if alias}
+        aliases = [
+            a for a, s in slots.items() if claims[s] == 1 and not (s in groups or s in taken)
+        ]
+        nodes[thing] = Node(name, thing.type, thing.properties, tuple(aliases))
+    return nodes
