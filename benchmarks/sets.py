@@ -1,6 +1,7 @@
-"""The public conversations, as the benchmarks read them."""
+"""The public conversations, as the benchmarks read them, and what else they share."""
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -38,6 +39,12 @@ def means(scores: Iterable[tuple[str, float]]) -> dict[str, float]:
     for group, score in scores:
         groups[group].append(score)
     return {group: mean(values) for group, values in groups.items()}
+
+
+def seconds(work, *args):
+    start = time.perf_counter()
+    work(*args)
+    return time.perf_counter() - start
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -9,7 +9,6 @@ import argparse
 import json
 import subprocess
 import sys
-import time
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +19,7 @@ import sets
 from keepwell_memory import Memory, MiniLM
 from keepwell_memory.views.chroma import new_collection
 from rival import Mem0
+from sets import seconds
 
 SIZES = (5_000, 50_000)
 QUERIES = 300
@@ -45,12 +45,6 @@ def history(conversations, size):
         | {"content": f"{m['content']} #{n}"}
         for n, (name, m) in enumerate(islice(cycle(pool), size))
     ]
-
-
-def seconds(work, *args):
-    start = time.perf_counter()
-    work(*args)
-    return time.perf_counter() - start
 
 
 def latency(work, queries, before=lambda query: None):

@@ -79,7 +79,8 @@ class Nodes:
         return [Send("tools", {**state, "messages": [*earlier, each]}) for each in alone]
 
     def remember(self, state: State) -> None:
-        recording.record(self._run(state), [clip["id"] for clip in state.get("recalled", [])])
+        own = [clip["id"] for clip in state.get("recalled", []) if "scope" not in clip]
+        recording.record(self._run(state), own)
 
     def _run(self, state: State) -> Run:
         return Run.current(self._memory, state, self._default_user)

@@ -8,7 +8,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, recording, window
 from keepwell_agent.run import Run
-from keepwell_memory import Clip, cues
+from keepwell_memory import Clip, context, cues
 from keepwell_memory.messages import text_of
 
 log = logging.getLogger(__name__)
@@ -45,4 +45,4 @@ def _filter(run: Run, query: str, clips: list[Clip], model: BaseChatModel) -> li
             "The filter failed (%s), so all that was recalled is used.", type(error).__name__
         )
         return clips
-    return [clip for clip in clips if clip["id"] in kept]
+    return [clip for clip in clips if context.key(clip) in kept]

@@ -10,6 +10,7 @@ from langgraph.runtime import get_runtime
 
 from keepwell_agent import marks, ownership
 from keepwell_agent.context import Context
+from keepwell_agent.errors import RefusedError
 from keepwell_agent.state import State
 from keepwell_agent.window import question_at
 from keepwell_memory import Memory, UserMemory
@@ -31,6 +32,8 @@ class Run:
     def current(cls, memory: Memory, state: State, default_user: str | None = None) -> Self:
         """Refuses a run that has no user, or whose thread is another's."""
         user, config = ownership.current_user(state, default_user), get_config()
+        if user in memory.shared:
+            raise RefusedError(f"{user!r} is a shared scope, which no run may write to.")
         system: list[AnyMessage] = []
         messages: list[AnyMessage] = []
         summary = state.get("summary", "")

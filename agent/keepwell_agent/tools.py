@@ -8,7 +8,7 @@ from langgraph.prebuilt import ToolRuntime
 
 from keepwell_agent.recording import ledger_ids, record
 from keepwell_agent.run import Run
-from keepwell_memory import Fact, InvalidInputError, Memory, describe
+from keepwell_memory import Clip, Fact, InvalidInputError, Memory, describe
 from keepwell_memory.messages import text_of
 from keepwell_memory.text import listing, quote
 
@@ -18,6 +18,7 @@ Runtime = ToolRuntime[Any, Any]
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
 ]
+AsOf = Annotated[str | None, "An ISO 8601 date, to see things as they stood then."]
 
 
 def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[BaseTool]:
@@ -95,22 +96,34 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
         runtime: Runtime,
     ) -> str:
         """Record a relation between two entities: services, queues, people, products."""
-        edge = writing(runtime).user.relate(subject, relation, object)
+        run = writing(runtime)
+        asked = run.user.get([ledger_ids(run)[run.question.id]])
+        edge = run.user.relate(subject, relation, object, sources=asked)
         return f"Recorded {describe.relation(edge)} [id {edge.id}]."
 
     @tool
-    def explore_entity(name: str, runtime: Runtime) -> str:
-        """List an entity's relations."""
-        relations = reading(runtime).user.relations(entity=name)
-        lines = [
-            f"- since {r.since:%Y-%m-%d}: {describe.relation(r)} [id {r.id}]" for r in relations
+    def explore_entity(name: str, runtime: Runtime, as_of: AsOf = None) -> str:
+        """Show an entity's relations, and what has been said about it."""
+        user, at = reading(runtime).user, as_of or None
+        relations = [
+            f"- since {r.since:%Y-%m-%d}: {describe.relation(r)} [id {r.id}]"
+            for r in user.relations(entity=name, as_of=at)
         ]
-        return listing(lines, OUTPUT_TOKENS) or "It has no relations now."
+        parts = [
+            describe.profile(user.entity(name), OUTPUT_TOKENS // 6),
+            listing(relations, OUTPUT_TOKENS // 2) or "It has no relations.",
+        ]
+        if said := user.mentions(name, as_of=at):
+            clips = [Clip(kind="message", id=it.id, start=0, tokens=100) for it in said[:30]]
+            parts.append(f"The latest of {len(said):,} mentions:")
+            parts.append(listing([*user.render(clips, as_of=at).values()], OUTPUT_TOKENS // 4))
+        return "\n".join(filter(None, parts))
 
     @tool
-    def find_dependants(name: str, runtime: Runtime) -> str:
+    def find_dependants(name: str, runtime: Runtime, as_of: AsOf = None) -> str:
         """List everything that would break without an entity, directly or not, and why."""
-        return describe.dependants(name, reading(runtime).user.impact(name), OUTPUT_TOKENS)
+        affected = reading(runtime).user.impact(name, as_of=as_of or None)
+        return describe.dependants(name, affected, OUTPUT_TOKENS)
 
     return [
         search_memory,

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from keepwell_graphs import display, models, terminal
 from keepwell_graphs.settings import LOCAL_USER, Settings
-from keepwell_memory import Memory, UserMemory, checks
+from keepwell_memory import Memory, UserMemory, checks, pictures
 from keepwell_memory.records import new_id
 
 app = typer.Typer(
@@ -55,6 +56,38 @@ def recall(
     with _memory_of(user) as memory:
         hits = memory.recall(query, limit=limit, entities=entity or (), tags=tag or (), as_of=as_of)
     display.as_json(hits) if json else display.hits(hits)
+
+
+@app.command()
+def ingest(
+    paths: list[Path],
+    user: User = LOCAL_USER,
+    origin: Annotated[str | None, typer.Option(help="A lasting name for these files.")] = None,
+    at: Annotated[str | None, typer.Option(help="When they took effect, if not now.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
+    json: Json = False,
+) -> None:
+    """Read Compose, Kubernetes, AsyncAPI and OpenAPI files into the graph."""
+    with _memory_of(user) as memory:
+        report = memory.ingest(paths, origin=origin, at=at, dry_run=dry_run)
+    display.as_json(report) if json else display.report(report, dry_run)
+
+
+@app.command()
+def impact(
+    entity: str,
+    user: User = LOCAL_USER,
+    as_of: AsOf = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid diagram.")] = False,
+    json: Json = False,
+) -> None:
+    """Show everything that depends on an entity, as a tree."""
+    with _memory_of(user) as memory:
+        name, affected = memory.entity(entity).name, memory.impact(entity, as_of=as_of)
+    if json:
+        display.as_json(affected)
+    else:
+        display.picture(pictures.mermaid if mermaid else pictures.tree, name, affected)
 
 
 @app.command()

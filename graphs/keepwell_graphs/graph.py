@@ -20,12 +20,13 @@ def build_graph(
     filter_model: BaseChatModel | None = None,
     tools: Sequence[Tool] = (),
     checkpointer: Checkpointer = None,
+    shared: Sequence[str] = (),
     limits: Limits | None = None,
     default_user: str | None = None,
 ) -> Graph:
     """The compiled agent. Give `default_user` only where one person has it all to themselves."""
     nodes = Nodes(
-        memory,
+        memory.sharing(shared),
         model=model,
         summary_model=summary_model,
         filter_model=filter_model,

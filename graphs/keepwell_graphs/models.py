@@ -12,7 +12,8 @@ OPENAI = "https://api.openai.com/v1"
 
 
 def open_memory(settings: Settings) -> Memory:
-    return Memory.open(settings.url, embedder=embedder(settings))
+    memory = Memory.open(settings.url, embedder=embedder(settings))
+    return memory.sharing(filter(None, map(str.strip, settings.shared.split(","))))
 
 
 def embedder(settings: Settings) -> Embeddings:

@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     summary_model: str | None = None
     filter_model: str | None = None
     embedder: str | None = None
+    shared: str = ""
     timeout: float = Field(default=120, gt=0)
     api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
     base_url: HttpUrl | None = Field(default=None, validation_alias="OPENAI_BASE_URL")

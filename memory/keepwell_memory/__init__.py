@@ -8,6 +8,7 @@ from keepwell_memory.errors import (
     SetupError,
     StoreError,
 )
+from keepwell_memory.ingest import Report
 from keepwell_memory.memory import Memory
 from keepwell_memory.minilm import MiniLM
 from keepwell_memory.recall import Hit
@@ -28,6 +29,7 @@ __all__ = [
     "NotFoundError",
     "Reached",
     "Relation",
+    "Report",
     "SetupError",
     "StoreError",
     "UserMemory",

@@ -1,7 +1,9 @@
 """The limits on input, and the checks that hold callers to them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
 
 import regex
 
@@ -12,6 +14,7 @@ MAX_FACT = 10_000
 MAX_NAME = 512
 
 Time = datetime | str
+StrPath = str | PathLike[str]
 
 
 def text(value: object, what: str, limit: int = MAX_TEXT) -> str:
@@ -43,6 +46,21 @@ def labels(values: Iterable[str], what: str) -> tuple[str, ...]:
     """Distinct names. A lone string is one name, not its letters."""
     listed = [values] if isinstance(values, str) else values
     return tuple(dict.fromkeys(name(value, what) for value in listed))
+
+
+def properties(values: Mapping[str, object]) -> dict[str, str]:
+    return {name(k, "A property"): text(str(v), f"{k!r}", MAX_FACT) for k, v in values.items()}
+
+
+def paths(values: StrPath | Iterable[StrPath]) -> list[Path]:
+    listed = [values] if isinstance(values, str | PathLike) else list(values)
+    if not listed or not all(listed):
+        raise InvalidInputError("Give at least one file or folder, and no empty path.")
+    return list(dict.fromkeys(Path(path).expanduser().resolve() for path in listed))
+
+
+def optional_time(value: Time | None) -> datetime | None:
+    return None if value is None else time(value)
 
 
 def share(value: float, what: str) -> float:

@@ -17,13 +17,14 @@ from keepwell_memory.records import Fact, Message, Relation, new_id
 C = TypeVar("C", Fact, Relation)
 
 
-def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
-    """Stores the claims. Returns, for each, the stored one that now stands for it."""
-    cited = {source for claim in claims for source in claim.sources}
+def check_sources(account: Account, cited: Sequence[str]) -> None:
     known = {id for id, item in account.get(cited).items() if isinstance(item, Message)}
-    if unknown := cited - known:
+    if unknown := set(cited) - known:
         raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
 
+
+def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
+    """Stores the claims. Returns, for each, the stored one that now stands for it."""
     timelines: dict[str, dict[str, C]] = defaultdict(dict)
     slots = [claim.slot for claim in claims]
     for claim in account.find(kind, slots):
@@ -79,7 +80,8 @@ def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:
 def _restate(old: C, new: C) -> C:
     sources = tuple(dict.fromkeys(old.sources + new.sources))
     if isinstance(old, Relation):
-        return replace(old, sources=sources, confidence=max(old.confidence, new.confidence))
+        surer = {who: max(sure, old.origins.get(who, 0)) for who, sure in new.origins.items()}
+        return replace(old, sources=sources, origins={**old.origins, **surer})
     latest = new if new.confirmed >= old.confirmed else old
     return replace(
         old,

@@ -7,14 +7,14 @@ copy of the memories that it used.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import compress
-from typing import Literal
+from typing import Literal, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
 from keepwell_memory import describe, recall, relevance
 from keepwell_memory.embedder import passages
-from keepwell_memory.records import Fact
+from keepwell_memory.records import Fact, Message
 from keepwell_memory.scope import Scope
 from keepwell_memory.signals import Match
 from keepwell_memory.terms import fold
@@ -35,57 +35,66 @@ class Clip(TypedDict):
     id: str
     start: int
     tokens: int
+    scope: NotRequired[str]
+    """The shared scope that it is from."""
+
+
+def key(clip: Clip) -> str:
+    """An id is unique only within its scope."""
+    return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
 
 
 def choose(
-    scope: Scope, query: str, budget: int, exclude: Collection[str], weak: bool
+    scope: Scope,
+    query: str,
+    budget: int,
+    as_of: datetime | None,
+    exclude: Collection[str],
+    weak: bool,
 ) -> list[Clip]:
     """In the order shown: facts, the entities that the query names, then messages by time."""
-    entities, used = _entities(scope, query, budget * 2 // 3)
-    with recall.matching(scope, query, exclude=exclude) as match:
-        if not match:
-            return entities
-        view, page = match.view, _Page(match, min(LINE_TOKENS, budget // 2))
-        standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
-        order = np.lexsort((-standing, -view["importance"][standing]))
-        used += page.add(standing[order][:MOST_HITS], (budget - used) // 3)
-        rows = np.array(
-            [
-                view.rows[hit.id]
-                for hit in recall.search(match, MOST_HITS)
-                if recall.REPEATS not in hit.why
-            ],
-            int,
-        )
-        relevant = compress(rows, relevance.relevant(match, rows) | weak)
-        page.add(_with_questions(match, relevant), budget - used)
-        clips = [page.clips[row] for row in sorted(page.clips, key=lambda r: (view["since"][r], r))]
-    order_shown = ("fact", "entity", "message")
-    return sorted([*entities, *clips], key=lambda clip: order_shown.index(clip["kind"]))
+    clips, used = _entities(scope, query, budget * 3 // 4, as_of or datetime.now(UTC))
+    scopes = scope.readable()
+    for count, (user, each) in enumerate(scopes.items()):
+        own, room = user == scope.user, (budget - used) // (len(scopes) - count)
+        with recall.matching(each, query, as_of=as_of, exclude=exclude if own else ()) as match:
+            if match:
+                page = _Page(match, min(LINE_TOKENS, budget // 2), None if own else user)
+                used += page.fill(room, weak)
+                clips += page.in_time_order()
+    return sorted(clips, key=lambda clip: ("fact", "entity", "message").index(clip["kind"]))
 
 
-def render(scope: Scope, clips: Sequence[Clip]) -> dict[str, str]:
+def render(scope: Scope, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
     """The clips' text as it is now. What has ended since they were chosen is left out."""
-    now, lines = datetime.now(UTC), {}
-    with scope.search() as view, scope.graph() as graph:
-        outdated = view.outdated(now)
+    at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(key, clips), "")
+    with scope.atlas() as atlas:
         for clip in clips:
-            id, tokens = clip["id"], clip["tokens"]
-            if clip["kind"] == "entity":
-                lines[id] = describe.entity(graph, graph.names[id], now, tokens)
-            elif not isinstance(item := view.items[view.rows[id]], Fact) or item.holds(now):
-                lines[id] = describe.item(item, tokens, clip["start"], outdated=id in outdated)
+            if clip["kind"] == "entity" and (name := atlas.name_of(clip["id"])):
+                lines[key(clip)] = describe.entity(atlas, atlas.resolve(name), at, clip["tokens"])
+    for user, each in scope.readable().items():
+        with each.search() as view:
+            live, outdated = view.live(as_of), view.outdated(at)
+            for clip in (c for c in clips if c.get("scope", scope.user) == user):
+                if (row := view.rows.get(clip["id"])) is not None and live[row]:
+                    lines[key(clip)] = _line(view.items[row], clip, outdated)
     return {id: line for id, line in lines.items() if line}
 
 
-def _entities(scope: Scope, query: str, room: int) -> tuple[list[Clip], int]:
+def _line(item: Message | Fact, clip: Clip, outdated: Collection[str]) -> str:
+    return describe.item(
+        item, clip["tokens"], clip["start"], outdated=item.id in outdated, scope=clip.get("scope")
+    )
+
+
+def _entities(scope: Scope, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
     """The entities that the query names, and the tokens that they take."""
     clips, used = [], 0
-    with scope.graph() as graph:
-        named = graph.named_in(query)[:MOST_ENTITIES]
+    with scope.atlas() as atlas:
+        named = atlas.named_in(query, first_names=True)[:MOST_ENTITIES]
         for count, entity in enumerate(named):
             tokens = (room - used) // (len(named) - count)
-            text = describe.entity(graph, entity.name, datetime.now(UTC), tokens - 1)
+            text = describe.entity(atlas, entity, at, tokens - 1)
             if text and (cost := count_tokens(text + "\n")) <= tokens:
                 clips.append(Clip(kind="entity", id=entity.id, start=0, tokens=tokens - 1))
                 used += cost
@@ -105,13 +114,28 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
 class _Page:
     """The messages and facts chosen so far."""
 
-    def __init__(self, match: Match, line_tokens: int) -> None:
-        self.clips: dict[int, Clip] = {}
-        self._match, self._tokens = match, line_tokens
+    def __init__(self, match: Match, line_tokens: int, scope: str | None) -> None:
+        self._clips: dict[int, Clip] = {}
+        self._match, self._tokens, self._scope = match, line_tokens, scope
         self._outdated = match.view.outdated(match.query.now)
         self._said: set[tuple[str | None, str]] = set()
 
-    def add(self, rows: Iterable[int], room: int) -> int:
+    def fill(self, room: int, weak: bool) -> int:
+        """Standing facts, then what bears on the query. Returns the tokens that they use."""
+        match, view = self._match, self._match.view
+        standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
+        order = np.lexsort((-standing, -view["importance"][standing]))
+        used = self._add(standing[order][:MOST_HITS], room // 3)
+        hits = recall.search(match, MOST_HITS)
+        rows = np.array([view.rows[hit.id] for hit in hits if recall.REPEATS not in hit.why], int)
+        relevant = compress(rows, relevance.relevant(match, rows) | weak)
+        return used + self._add(_with_questions(match, relevant), room - used)
+
+    def in_time_order(self) -> list[Clip]:
+        since = self._match.view["since"]
+        return [self._clips[row] for row in sorted(self._clips, key=lambda row: (since[row], row))]
+
+    def _add(self, rows: Iterable[int], room: int) -> int:
         """Takes those that fit and say something new. Returns the tokens that they use."""
         used = 0
         for row in rows:
@@ -119,10 +143,12 @@ class _Page:
             if (said := (getattr(item, "name", None), item.text)) in self._said or room - used < 15:
                 continue
             start = self._start(row) if count_tokens(item.text) > self._tokens * 0.8 else 0
-            line = describe.item(item, self._tokens, start, outdated=item.id in self._outdated)
-            if used + (cost := count_tokens(line + "\n")) <= room:
-                kind: Literal["fact", "message"] = "fact" if isinstance(item, Fact) else "message"
-                self.clips[row] = Clip(kind=kind, id=item.id, start=start, tokens=self._tokens)
+            kind: Literal["fact", "message"] = "fact" if isinstance(item, Fact) else "message"
+            clip = Clip(kind=kind, id=item.id, start=start, tokens=self._tokens)
+            if self._scope:
+                clip["scope"] = self._scope
+            if used + (cost := count_tokens(_line(item, clip, self._outdated) + "\n")) <= room:
+                self._clips[row] = clip
                 self._said.add(said)
                 used += cost
         return used

@@ -4,19 +4,28 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from keepwell_memory import dates, traversal
-from keepwell_memory.records import Fact, Message, Relation
-from keepwell_memory.text import count_tokens, label, listing, quote
+from keepwell_memory.atlas import Atlas, distinct
+from keepwell_memory.records import Entity, Fact, Message, Relation
+from keepwell_memory.text import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.traversal import Reached
-from keepwell_memory.views.graph import GraphView
 
 
-def item(it: Message | Fact, tokens: int, start: int = 0, *, outdated: bool = False) -> str:
+def item(
+    it: Message | Fact,
+    tokens: int,
+    start: int = 0,
+    *,
+    outdated: bool = False,
+    scope: str | None = None,
+) -> str:
     """One line. Of a text that is too long, the part from `start`."""
     day = (it.since if isinstance(it, Fact) else it.at).date()
     if isinstance(it, Fact):
         head = f"- {'finding' if it.finding else 'fact'} since {day}"
     else:
         head = f"- {day} {label(it.name)} ({it.role})" if it.name else f"- {day} {it.role}"
+    if scope:
+        head += f", from the shared memory {label(scope)} and not from this user"
     if outdated:
         head += ", said before a change and no longer true"
 
@@ -34,7 +43,8 @@ def item(it: Message | Fact, tokens: int, start: int = 0, *, outdated: bool = Fa
 
 
 def relation(it: Relation) -> str:
-    return f"{label(it.subject)} {label(it.relation)} {label(it.object)}"
+    doubt = f" (confidence {it.confidence:g})" if it.confidence < 1 else ""
+    return f"{label(it.subject)} {label(it.relation)} {label(it.object)}{doubt}"
 
 
 def dependants(name: str, affected: Sequence[Reached], tokens: int) -> str:
@@ -43,22 +53,41 @@ def dependants(name: str, affected: Sequence[Reached], tokens: int) -> str:
         return f"Nothing known depends on {label(name)}."
     head = f"All that depends on {label(name)}, directly or not ({len(affected):,}):\n"
     tokens -= count_tokens(head)
-    lines = [f"- {label(step.name)}" for step in affected]
-    if len(affected) < tokens:
-        proven = [f"- {label(s.name)}: {'; '.join(map(relation, s.path[::-1]))}" for s in affected]
-        if count_tokens("\n".join(proven)) <= tokens:
-            lines = proven
-    return head + listing(lines, tokens)
+    for proof in (lambda step: step.path[::-1], lambda step: [step.via]):
+        if len(affected) < tokens // 5:
+            lines = [f"- {label(s.name)}: {'; '.join(map(relation, proof(s)))}" for s in affected]
+            if count_tokens(proven := "\n".join(lines)) <= tokens:
+                return head + proven
+    return head + listing([f"- {label(step.name)}" for step in affected], tokens)
 
 
-def entity(view: GraphView, name: str, at: datetime, tokens: int) -> str:
-    """What depends on an entity, then its other relations."""
-    affected = traversal.impact(view, name, at)
-    parts = [dependants(name, affected, tokens * 3 // 4)] if affected else []
+def profile(it: Entity, tokens: int) -> str:
+    """What is known of an entity besides its relations. Empty if nothing is."""
+    known = [f"also called {', '.join(map(label, it.aliases))}"] if it.aliases else []
+    known += [
+        f"{label(name)}: {quote(excerpt(value, tokens // 3))}"
+        for name, value in it.properties.items()
+    ]
+    kind = f" ({label(it.type)})" if it.type else ""
+    lines = [f"About {label(it.name)}{kind}:", *(f"- {each}" for each in known)]
+    return listing(lines, tokens) if known else ""
+
+
+def entity(atlas: Atlas, it: Entity, at: datetime, tokens: int) -> str:
+    """What depends on an entity, then its other relations, then its properties."""
+    affected = traversal.impact(atlas, it.name, at)
     shown = {step.via.id for step in affected}
-    others = {r.id: r for _, r in traversal.edges(view, name, at, "both") if r.id not in shown}
-    if others:
-        parts.append(f"Relations of {label(name)}:")
-        lines = [f"- since {r.since:%Y-%m-%d}: {relation(r)}" for r in others.values()]
-        parts.append(listing(lines, tokens - count_tokens("\n".join([*parts, ""]))))
-    return "\n".join(parts)
+    others = distinct(r for _, r in atlas.edges(it.name, at, "both") if r.id not in shown)
+    parts = [dependants(it.name, affected, tokens - 30 * bool(others))] if affected else []
+
+    def room() -> int:
+        return tokens - count_tokens("\n".join([*parts, ""]))
+
+    if others and room() > count_tokens(head := f"Relations of {label(it.name)}:") + 12:
+        parts.append(head)
+        parts.append(
+            listing([f"- since {r.since:%Y-%m-%d}: {relation(r)}" for r in others], room())
+        )
+    if room() > 30:
+        parts.append(profile(atlas.profile(it), room()))
+    return "\n".join(filter(None, parts))

@@ -11,6 +11,7 @@ from keepwell_memory.scope import Scope
 
 def remember(scope: Scope, fact: Fact) -> Fact:
     with scope.write(embed=[fact]) as account:
+        claims.check_sources(account, fact.sources)
         return claims.add(account, Fact, [fact])[0]
 
 
@@ -26,5 +27,6 @@ def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
         current = account.require(id)
         if not (isinstance(current, Fact) and current.holds(at)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
+        claims.check_sources(account, sources)
         claims.end(account, id, at)
         return claims.add(account, Fact, [replace(new, since=at, stated=(at,))])[0]

@@ -126,6 +126,10 @@ class Account:
         self._upsert(users, [head])
         self._upsert(items, [self._row(item, n) for n, item in enumerate(changed, version + 1)])
 
+    def discard(self) -> None:
+        """Takes back all that this transaction has written, and ends it."""
+        self._db.rollback()
+
     def unembedded(self, texts: Iterable[str]) -> list[str]:
         missing = {codec.digest(text): text for text in texts}
         query = select(vectors.c.digest).filter_by(

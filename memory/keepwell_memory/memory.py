@@ -1,6 +1,8 @@
 """The way in: open a store, and take a user's handle from it."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
+from copy import copy
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +25,7 @@ class Memory:
         self._ledger = ledger
         self._embedder = embedder
         self._views = Views(ledger)
+        self.shared: tuple[str, ...] = ()
 
     @classmethod
     def open(cls, location: str | Path, *, embedder: Embeddings | None = None) -> Self:
@@ -51,7 +54,13 @@ class Memory:
 
     def user(self, user_id: str) -> UserMemory:
         user = checks.name(user_id, "The user id")
-        return UserMemory(Scope(user, self._ledger, self._embedder, self._views))
+        return UserMemory(Scope(user, self._ledger, self._embedder, self._views, self.shared))
+
+    def sharing(self, scopes: Iterable[str]) -> Self:
+        """The same store, in which every user also reads these users' memory."""
+        shared = copy(self)
+        shared.shared = checks.labels([*self.shared, *checks.labels(scopes, "A scope")], "A scope")
+        return shared
 
     def close(self) -> None:
         self._views.clear()

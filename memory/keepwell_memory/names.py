@@ -1,7 +1,8 @@
 """When two spellings are one name."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import regex
 
@@ -9,6 +10,13 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{So}]+[+#]*")
 _TOKEN = regex.compile(rf"{_WORD.pattern}(?:[-._]{_WORD.pattern})*")
 _CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
 _NOT_BETWEEN_DIGITS = regex.compile(r"(?<!\d)\.|\.(?!\d)")
+
+KINDS = {
+    **dict.fromkeys(("queue", "topic", "channel"), "queue"),
+    **dict.fromkeys(("service", "svc"), "service"),
+    **dict.fromkeys(("db", "database"), "database"),
+}
+"""Words at the end of a name that may say no more than the entity's type."""
 
 
 def words(name: str) -> list[str]:
@@ -26,10 +34,26 @@ def join(parts: Iterable[str]) -> str:
     return _NOT_BETWEEN_DIGITS.sub("", ".".join(parts))
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     return join(words(name))
 
 
+@lru_cache(maxsize=256)
 def verb(relation: str) -> str:
     """`depends on` and `dependsOn` are `DEPENDS_ON`."""
     return "_".join(words(relation)).upper()
+
+
+def first_name(name: str) -> str | None:
+    """`sam`, of a name that is written like Sam Ortiz."""
+    first, _, rest = name.partition(" ")
+    return key(first) if rest and first.istitle() else None
+
+
+def roles(subject: str, relation: str, object: str) -> Iterator[tuple[str, str]]:
+    """The types that an edge shows its ends to have. What is read may be anything."""
+    if relation in ("CALLS", "CONSUMES", "PUBLISHES_TO", "READS_FROM", "WRITES_TO"):
+        yield subject, "service"
+    if relation in ("CALLS", "CONSUMES", "PUBLISHES_TO"):
+        yield object, "service" if relation == "CALLS" else "queue"

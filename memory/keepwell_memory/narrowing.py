@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 
 from keepwell_memory import names, traversal
+from keepwell_memory.atlas import Atlas
 from keepwell_memory.minilm import Vectors
-from keepwell_memory.records import Entity
+from keepwell_memory.records import Entity, Fact, Message
 from keepwell_memory.terms import terms
-from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import Mentions, SearchView
 from keepwell_memory.views.vectors import Mask, Rows
 
@@ -24,7 +24,7 @@ def tagged(view: SearchView, tags: Collection[str]) -> Mask:
     return mask
 
 
-def nearness(view: SearchView, graph: GraphView, entities: Sequence[str], at: datetime) -> Vectors:
+def nearness(view: SearchView, graph: Atlas, entities: Sequence[str], at: datetime) -> Vectors:
     """For each row, from 1 if it mentions every one of the entities to 0 if it is far from all."""
     total = np.zeros(len(view.items), np.float32)
     for name in entities:
@@ -37,7 +37,16 @@ def nearness(view: SearchView, graph: GraphView, entities: Sequence[str], at: da
     return total
 
 
-def mentions(view: SearchView, graph: GraphView, entity: Entity) -> Rows:
+def naming(
+    view: SearchView, graph: Atlas, entity: Entity, as_of: datetime | None
+) -> list[Message | Fact]:
+    """The live items that name an entity, newest first."""
+    rows = mentions(view, graph, entity)
+    rows = rows[view.live(as_of)[rows]]
+    return [view.items[row] for row in rows[np.lexsort((-rows, -view["since"][rows]))]]
+
+
+def mentions(view: SearchView, graph: Atlas, entity: Entity) -> Rows:
     """The rows that name an entity, also those from before it was known.
 
     The keyword index proposes rows. Each is read once, until a new entity could change the reading.
@@ -47,11 +56,11 @@ def mentions(view: SearchView, graph: GraphView, entity: Entity) -> Rows:
     cache = view.mentions
     upto, found = cache.rows.get(entity.id, (0, np.zeros(0, np.intp)))
     if upto < len(view.items):
-        spellings = [
-            terms(" ".join(names.words(entity.name))),
-            terms(entity.name),
-            terms(entity.slot),
-        ]
+        spellings = {
+            tuple(terms(spelling))
+            for name in (entity.name, *graph.profile(entity).aliases)
+            for spelling in (name, " ".join(names.words(name)), names.key(name))
+        }
         proposed = np.unique(np.concatenate([_having_all(view, each, upto) for each in spellings]))
         for row in proposed.tolist():
             if row not in cache.named:
@@ -61,7 +70,7 @@ def mentions(view: SearchView, graph: GraphView, entity: Entity) -> Rows:
     return found
 
 
-def _having_all(view: SearchView, wanted: list[str], start: int) -> Rows:
+def _having_all(view: SearchView, wanted: Sequence[str], start: int) -> Rows:
     rows = [view.lexical.having(term) for term in wanted] or [np.arange(len(view.items))]
     return reduce(
         lambda a, b: a[np.isin(a, b)], rows, (fewest := min(rows, key=len))[fewest >= start]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -34,6 +34,24 @@ class Hit:
     score: float
     why: Mapping[str, float] = field(repr=False, compare=False)
     """What each signal adds to the score."""
+    scope: str | None = None
+    """The shared scope that it is from, if it isn't the user's own."""
+
+
+def recall(
+    scope: Scope,
+    text: str,
+    limit: int,
+    as_of: datetime | None,
+    entities: Sequence[str],
+    tags: Sequence[str],
+) -> list[Hit]:
+    hits = []
+    for user, each in scope.readable().items():
+        with matching(each, text, as_of=as_of, entities=entities, tags=tags) as match:
+            found = search(match, limit) if match else []
+        hits += found if user == scope.user else [replace(hit, scope=user) for hit in found]
+    return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 
 @contextmanager
@@ -55,8 +73,8 @@ def matching(
         if tags:
             allowed &= narrowing.tagged(view, tags)
         if entities:
-            with scope.graph() as graph:
-                nearness = narrowing.nearness(view, graph, entities, query.now)
+            with scope.atlas() as atlas:
+                nearness = narrowing.nearness(view, atlas, entities, query.now)
             allowed &= nearness > 0
         yield Match(view, query, allowed, nearness) if allowed.any() else None
 

@@ -1,6 +1,7 @@
 """What is remembered: messages, facts, relations and entities."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar
@@ -46,6 +47,7 @@ class Claim:
     since: datetime
     until: datetime | None = None
     sources: tuple[str, ...] = ()
+    """The ids of messages, or the paths of manifests."""
 
     def holds(self, at: datetime) -> bool:
         return self.since <= at and (self.until is None or at < self.until)
@@ -95,7 +97,12 @@ class Relation(Claim):
     subject: str
     relation: str
     object: str
-    confidence: float = 1.0
+    origins: Mapping[str, float] = field(hash=False)
+    """Who holds that it is so, and how surely: `relate`, a model, or what was ingested."""
+
+    @property
+    def confidence(self) -> float:
+        return max(self.origins.values())
 
     @property
     def slot(self) -> str:
@@ -116,6 +123,14 @@ class Entity:
 
     id: str = field(default_factory=new_id)
     name: str
+    type: str | None = None
+    properties: Mapping[str, str] = field(default_factory=dict, hash=False)
+    same_as: str | None = None
+    """The name of the entity that it is merged into. An alias is such an entity."""
+    distinct: bool = False
+    """A manifest or the user has settled what it is. Two of these never merge by themselves."""
+    aliases: tuple[str, ...] = ()
+    """Filled in when it is read."""
 
     @property
     def slot(self) -> str:

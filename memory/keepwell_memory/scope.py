@@ -1,9 +1,10 @@
 """What the modules behind a user's handle work on."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
 
+from keepwell_memory.atlas import Atlas
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.ledger import Account, Ledger
 from keepwell_memory.records import Fact, Message, searchable
@@ -20,6 +21,13 @@ class Scope:
     ledger: Ledger
     embedder: Embedder
     views: Views
+    shared: tuple[str, ...] = ()
+    """Other users, whose memory this one may read."""
+
+    def readable(self) -> dict[str, "Scope"]:
+        """The shared scopes and, last, this one."""
+        everyone = (*(user for user in self.shared if user != self.user), self.user)
+        return {user: replace(self, user=user, shared=everyone) for user in everyone}
 
     def read(self) -> AbstractContextManager[Account]:
         return self.ledger.read(self.user)
@@ -37,5 +45,16 @@ class Scope:
     def search(self) -> AbstractContextManager[SearchView]:
         return self.views.open(self.user, SearchView)
 
-    def graph(self) -> AbstractContextManager[GraphView]:
-        return self.views.open(self.user, GraphView)
+    @contextmanager
+    def graph(self) -> Iterator[GraphView]:
+        with self.views.open(self.user, GraphView) as view:
+            view.settle()
+            yield view
+
+    @contextmanager
+    def atlas(self) -> Iterator[Atlas]:
+        """Views are locked in one order everywhere: a search view, then graphs by their user."""
+        with ExitStack() as stack:
+            scopes = self.readable()
+            views = {user: stack.enter_context(scopes[user].graph()) for user in sorted(scopes)}
+            yield Atlas([views[user] for user in scopes])

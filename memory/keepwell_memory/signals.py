@@ -155,7 +155,7 @@ class Match:
             "gives a time": trait("has_time") * query.asks_when,
             "assistant, unasked": trait("assistant") * (not query.about_assistant),
             "assistant, asked": trait("assistant") * query.about_assistant,
-            "advice: a preference": trait("prefers") * advice * 6 / (6 + closer_preferences),
+            "advice: a preference": trait("prefers") * advice * 3 / (3 + closer_preferences),
             "about oneself": trait("personal"),
             "tells what was done": trait("did") * (not advice),
             "ends with a question": trait("ends_asking"),

@@ -1,17 +1,31 @@
 """A user's handle: all that can be done with one user's memory."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import get_args
 
-from keepwell_memory import checks, claims, context, entities, facts, names, recall, traversal
-from keepwell_memory.checks import Time
+import networkx as nx
+
+from keepwell_memory import (
+    checks,
+    context,
+    entities,
+    facts,
+    names,
+    narrowing,
+    recall,
+    relations,
+    traversal,
+)
+from keepwell_memory.atlas import Direction, distinct
+from keepwell_memory.checks import StrPath, Time
 from keepwell_memory.context import Clip
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.ingest import Report, ingest
 from keepwell_memory.messages import MessageLike, parse_all
 from keepwell_memory.recall import Hit
-from keepwell_memory.records import Fact, Item, Message, Relation
+from keepwell_memory.records import Entity, Fact, Item, Message, Relation
 from keepwell_memory.scope import Scope
-from keepwell_memory.traversal import DEPENDENCIES, Direction, Reached
+from keepwell_memory.traversal import DEPENDENCIES, Reached
 
 
 class UserMemory:
@@ -66,30 +80,36 @@ class UserMemory:
         as_of: Time | None = None,
     ) -> list[Hit]:
         """The best live messages and facts, best first."""
-        limit = checks.count(limit, "The limit")
-        with recall.matching(
+        return recall.recall(
             self._scope,
             checks.query(query),
-            as_of=checks.time(as_of) if as_of else None,
-            entities=checks.labels(entities, "An entity"),
-            tags=checks.labels(tags, "A tag"),
-        ) as match:
-            return recall.search(match, limit) if match else []
+            checks.count(limit, "The limit"),
+            checks.optional_time(as_of),
+            checks.labels(entities, "An entity"),
+            checks.labels(tags, "A tag"),
+        )
 
-    def context(self, query: str, *, budget: int = 1000) -> str:
+    def context(self, query: str, *, budget: int = 1000, as_of: Time | None = None) -> str:
         """What bears on the query, as text for a prompt. Empty if nothing does."""
-        return "\n".join(self.render(self.choose(query, budget=budget)).values())
+        clips = self.choose(query, budget=budget, as_of=as_of)
+        return "\n".join(self.render(clips, as_of=as_of).values())
 
     def choose(
-        self, query: str, *, budget: int = 1000, exclude: Collection[str] = (), weak: bool = False
+        self,
+        query: str,
+        *,
+        budget: int = 1000,
+        as_of: Time | None = None,
+        exclude: Collection[str] = (),
+        weak: bool = False,
     ) -> list[Clip]:
         """The first half of `context`: what to show, not its text. `weak` admits poor matches."""
-        budget = checks.count(budget, "The budget")
-        return context.choose(self._scope, checks.query(query), budget, exclude, weak)
+        budget, at = checks.count(budget, "The budget"), checks.optional_time(as_of)
+        return context.choose(self._scope, checks.query(query), budget, at, exclude, weak)
 
-    def render(self, clips: Sequence[Clip]) -> dict[str, str]:
+    def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
         """The second half of `context`: the text of each clip that still holds, by its id."""
-        return context.render(self._scope, clips) if clips else {}
+        return context.render(self._scope, clips, checks.optional_time(as_of)) if clips else {}
 
     # Facts
 
@@ -117,7 +137,7 @@ class UserMemory:
             sources=checks.labels(sources, "A source"),
             since=since,
             stated=(since,),
-            expires=checks.time(expires) if expires else None,
+            expires=checks.optional_time(expires),
             finding=finding,
         )
         return facts.remember(self._scope, fact)
@@ -136,8 +156,7 @@ class UserMemory:
 
     def retract(self, id: str, *, at: Time | None = None) -> None:
         """A fact or relation is no longer true. Its history stays."""
-        with self._scope.write() as account:
-            claims.end(account, checks.name(id, "The id"), checks.time(at))
+        relations.retract(self._scope, checks.name(id, "The id"), checks.optional_time(at))
 
     # The entity graph
 
@@ -159,20 +178,17 @@ class UserMemory:
             object=checks.name(object, "The object").strip(),
             since=checks.time(at),
             sources=checks.labels(sources, "A source"),
-            confidence=checks.share(confidence, "Confidence"),
+            origins={"relate": checks.share(confidence, "Confidence")},
         )
-        with self._scope.write() as account:
-            return entities.relate(account, [edge])[0]
+        return relations.relate(self._scope, edge)
 
     def relations(self, *, entity: str | None = None, as_of: Time | None = None) -> list[Relation]:
         """The edges that hold: all of them, or those of one entity."""
-        at = checks.time(as_of)
-        if entity is not None:
-            with self._scope.graph() as view:
-                name = view.resolve(checks.name(entity, "The entity")).name
-                return list(dict.fromkeys(r for _, r in traversal.edges(view, name, at, "both")))
-        with self._scope.read() as account:
-            return [relation for relation in account.find(Relation) if relation.holds(at)]
+        with self._scope.atlas() as atlas:
+            if entity is None:
+                return distinct(atlas.relations(checks.time(as_of)))
+            name = atlas.resolve(checks.name(entity, "The entity")).name
+            return distinct(edge for _, edge in atlas.edges(name, checks.time(as_of), "both"))
 
     def walk(
         self,
@@ -189,12 +205,71 @@ class UserMemory:
         depth = None if depth is None else checks.count(depth, "The depth")
         only = None if relations is None else checks.labels(relations, "A relation")
         verbs = None if only is None else {names.verb(relation) for relation in only}
-        with self._scope.graph() as view:
-            start = view.resolve(checks.name(entity, "The entity")).name
-            return traversal.walk(view, start, checks.time(as_of), direction, verbs, depth)
+        with self._scope.atlas() as atlas:
+            start = atlas.resolve(checks.name(entity, "The entity")).name
+            return traversal.walk(atlas, start, checks.time(as_of), direction, verbs, depth)
 
     def impact(self, entity: str, *, as_of: Time | None = None) -> list[Reached]:
         """Everything that depends on an entity, at any depth."""
-        with self._scope.graph() as view:
-            start = view.resolve(checks.name(entity, "The entity")).name
-            return traversal.impact(view, start, checks.time(as_of))
+        with self._scope.atlas() as atlas:
+            start = atlas.resolve(checks.name(entity, "The entity")).name
+            return traversal.impact(atlas, start, checks.time(as_of))
+
+    def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
+        """A copy of the entities and the edges that hold."""
+        with self._scope.atlas() as atlas:
+            return atlas.copy(checks.time(as_of))
+
+    def ingest(
+        self,
+        paths: StrPath | Iterable[StrPath],
+        *,
+        origin: str | None = None,
+        at: Time | None = None,
+        dry_run: bool = False,
+    ) -> Report:
+        """Reads manifests, files or folders, and retires that origin's edges that are gone."""
+        origin = origin and checks.name(origin, "The origin")
+        return ingest(self._scope, checks.paths(paths), origin, checks.optional_time(at), dry_run)
+
+    # Entities
+
+    def entity(self, name: str) -> Entity:
+        """By any of its spellings, with its type, properties and aliases."""
+        with self._scope.atlas() as atlas:
+            return atlas.profile(atlas.resolve(checks.name(name, "The entity")))
+
+    def mentions(self, entity: str, *, as_of: Time | None = None) -> list[Message | Fact]:
+        """The user's messages and facts that name an entity, newest first."""
+        with self._scope.search() as view, self._scope.atlas() as atlas:
+            found = atlas.resolve(checks.name(entity, "The entity"))
+            return narrowing.naming(view, atlas, found, checks.optional_time(as_of))
+
+    def describe(
+        self,
+        name: str,
+        *,
+        type: str | None = None,
+        properties: Mapping[str, object] | None = None,
+        aliases: Iterable[str] = (),
+    ) -> Entity:
+        """Makes an entity, or adds to what is known of one."""
+        name, type = checks.name(name, "The entity").strip(), type and checks.name(type, "The type")
+        described = checks.properties(properties or {})
+        with entities.editing(self._scope) as (_, directory):
+            directory.describe(name, type and type.strip().lower(), described)
+            if taken := directory.alias(name, checks.labels(aliases, "An alias")):
+                raise InvalidInputError(f"{taken[0]!r} is another entity. `merge` joins two.")
+        return self.entity(name)
+
+    def merge(self, entity: str, into: str) -> Entity:
+        """Two entities are one, under the name of the second."""
+        with entities.editing(self._scope) as (_, directory):
+            directory.merge(checks.name(entity, "The entity"), checks.name(into, "The entity"))
+        return self.entity(into)
+
+    def unmerge(self, entity: str) -> Entity:
+        """Undoes a merge. The entity has again the edges that were stated under its name."""
+        with entities.editing(self._scope) as (_, directory):
+            directory.unmerge(checks.name(entity, "The entity"))
+        return self.entity(entity)

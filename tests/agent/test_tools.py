@@ -17,7 +17,7 @@ def test_no_tool_takes_a_user(memory):
     assert {tool["name"] for tool in offered} == MEMORY_TOOLS
     arguments = {name for tool in offered for name in tool["parameters"]["properties"]}
     assert arguments == set(
-        "query text quote key category always id subject relation object name".split()
+        "query text quote key category always id subject relation object name as_of".split()
     )
 
 
@@ -56,6 +56,15 @@ def test_the_graph_tools(memory, ana):
     assert ana.relations()[0].id in use(memory, call("explore_entity", name="Auth"))
     assert "- web: web CALLS auth" in use(memory, call("find_dependants", name="auth"))
     assert "Nearest: auth" in use(memory, call("find_dependants", name="oauth"))
+
+
+def test_the_graph_tools_look_back_and_show_what_was_said(memory, ana):
+    ana.record([said("auth fell over again", at="2024-02-01")])
+    ana.retract(ana.relate("web", "CALLS", "auth", at="2024-01-01").id, at="2024-06-01")
+    assert "web" not in use(memory, call("find_dependants", name="auth"))
+    assert "web" in use(memory, call("find_dependants", name="auth", as_of="2024-05-31"))
+    explored = use(memory, call("explore_entity", name="auth", as_of="2024-05-31"))
+    assert ("web CALLS auth" in explored, "fell over" in explored) == (True, True)
 
 
 def test_output_is_bounded(memory, ana):

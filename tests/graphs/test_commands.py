@@ -22,3 +22,15 @@ def test_only_reindex_changes_the_embedder(ana, endpoint):
     assert keepwell("reindex", **other).returncode == 0
     assert "spaniel" in keepwell(*recall, **other).stdout
     assert [r["input"] for r in endpoint.requests] == [["My spaniel is called Bo"], ["dog"]]
+
+
+def test_ingest_and_impact(tmp_path):
+    file = tmp_path / "compose.yaml"
+    file.write_text("services: {web: {image: a, depends_on: [db]}, db: {image: postgres}}")
+    assert keepwell("ingest", file, "--user", "infra").stdout == "+ web DEPENDS_ON db\n"
+    assert "No entity is named db" in keepwell("impact", "db").stderr
+    shared = {"KEEPWELL_SHARED": "infra, docs"}
+    assert keepwell("impact", "db", **shared).stdout == "db\n└── web: web DEPENDS_ON db\n"
+    assert keepwell("impact", "db", "--mermaid", **shared).stdout.startswith("graph RL")
+    (web,) = json.loads(keepwell("impact", "db", "--json", **shared).stdout)
+    assert (web["name"], web["path"][0]["sources"]) == ("web", [str(file)])

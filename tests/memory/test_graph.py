@@ -1,6 +1,6 @@
 import pytest
 
-from keepwell_memory import KeepwellError
+from keepwell_memory import KeepwellError, pictures
 from keepwell_memory.text import count_tokens
 from support import names
 
@@ -84,3 +84,37 @@ def test_a_hub_is_bounded_in_context_and_says_so(ana):
     context = ana.context("what depends on hub?")
     assert count_tokens(context) <= 1000
     assert f"({300 - context.count('worker-')} more left out)" in context
+
+
+def test_context_answers_as_of_any_date(ana, billing):
+    ana.retract(billing.id, at="2024-06-01")
+    question = "What breaks if we remove orders.created?"
+    now, before = ana.context(question), ana.context(question, as_of="2024-05-31")
+    assert {name for name in FOUR if name in now} == {"fulfillment-api", "audit-logger"}
+    assert {name for name in FOUR if name in before} == FOUR
+
+
+def test_impact_takes_the_surest_path(ana):
+    ana.relate("shop", "READS_FROM", "db", confidence=0.5)
+    ana.relate("shop", "CALLS", "api", confidence=0.9)
+    ana.relate("api", "READS_FROM", "db")
+    ana.relate("app", "CALLS", "shop")
+    sure = {step.name: (step.confidence, len(step.path)) for step in ana.impact("db")}
+    assert sure == {"api": (1, 1), "shop": (0.9, 2), "app": (0.9, 3)}
+    assert "(confidence 0.9)" in ana.context("What needs db?")
+
+
+def test_pictures_show_every_path_and_keep_names_as_text(ana):
+    ana.relate("shop", "READS_FROM", "db")
+    ana.relate("shop", "PUBLISHES_TO", "sales")
+    ana.relate("books", "CONSUMES", "sales")
+    ana.relate('x"] --> <b>', "CALLS", "db")
+    assert pictures.tree("db", ana.impact("db")).splitlines()[:4] == [
+        "db",
+        "├── shop: shop READS_FROM db",
+        "│   └── sales (starved): shop PUBLISHES_TO sales",
+        "│       └── books: books CONSUMES sales",
+    ]
+    diagram = pictures.mermaid("db", ana.impact("db"))
+    assert (diagram.count("-->"), diagram.count("<")) == (4, 0)
+    assert 'n1 -->|"PUBLISHES_TO"| n2' in diagram

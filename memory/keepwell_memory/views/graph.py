@@ -1,56 +1,100 @@
 """A user's entities and relations as a NetworkX graph, history included."""
 
-import difflib
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
 from typing import ClassVar
 
 import networkx as nx
 
 from keepwell_memory import names
-from keepwell_memory.errors import NotFoundError
 from keepwell_memory.ledger import Change
 from keepwell_memory.records import Entity, Item, Relation
-from keepwell_memory.text import label
-
-LONGEST_NAME = 8
-"""In words, when a text is searched for the entities that it names."""
 
 
 class GraphView:
+    """The ledger keeps a relation under the names it was stated with, so that a merge can be
+    undone. Here, entities that are merged are one node."""
+
     kinds: ClassVar[tuple[type[Item], ...]] = (Entity, Relation)
 
     def __init__(self) -> None:
-        self.graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
         self.entities: dict[str, Entity] = {}
+        """By the key of their name, aliases too."""
         self.names: dict[str, str] = {}
+        """By id."""
+        self.stored: dict[str, Relation] = {}
+        self.first_names: dict[str, dict[str, None]] = defaultdict(dict)
         self.edition = object()
         """Another one whenever an entity changes."""
+        self._same_as: dict[str, str] = {}
+        self._clear()
+
+    def _clear(self) -> None:
+        self.graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+        self.publishers: set[str] = set()
+        self.roles: dict[str, set[str]] = defaultdict(set)
+        self.aliases: dict[str, list[str]] = defaultdict(list)
+        self._waiting = dict(self.stored)
+        self._regrouped = False
 
     def apply(self, changes: Sequence[Change]) -> None:
         for item, _ in changes:
-            if isinstance(item, Entity):
-                self.entities[item.slot] = item
+            if isinstance(item, Relation):
+                self.stored[item.id] = self._waiting[item.id] = item
+            elif isinstance(item, Entity):
+                self.entities[item.slot], self.names[item.id] = item, item.name
                 self.edition = object()
-                self.names[item.id] = item.name
-                self.graph.add_node(item.name)
-            elif isinstance(item, Relation):
-                self.graph.add_edge(item.subject, item.object, item.id, relation=item)
+                if first := names.first_name(item.name):
+                    self.first_names[first][item.name] = None
+                self._regrouped |= self._same_as.pop(item.name, None) != item.same_as
+                if item.same_as:
+                    self._same_as[item.name] = item.same_as
 
-    def resolve(self, name: str) -> Entity:
-        if entity := self.entities.get(key := names.key(name)):
-            return entity
-        near = difflib.get_close_matches(key, self.entities, n=5, cutoff=0.5)
-        hint = ", ".join(label(self.entities[each].name) for each in near)
-        raise NotFoundError(f"No entity is named {label(name)}." + (hint and f" Nearest: {hint}."))
+    def settle(self) -> None:
+        """Edges wait until now, because an entity that was changed comes after its relations."""
+        if self._regrouped:
+            self._clear()
+            for alias in self._same_as:
+                self.aliases[self.root(alias)].append(alias)
+        for relation in map(self.shown, self._waiting.values()):
+            self.graph.add_edge(relation.subject, relation.object, relation.id, relation=relation)
+            for name, role in names.roles(relation.subject, relation.relation, relation.object):
+                self.roles[name].add(role)
+            if relation.relation == "PUBLISHES_TO":
+                self.publishers.add(relation.subject)
+        self._waiting = {}
 
-    def named_in(self, text: str) -> list[Entity]:
-        """The entities that a text names. Of names that overlap, the longest counts."""
-        words, found, start = names.tokens(text), {}, 0
-        while self.entities and start < len(words):
-            for end in range(min(start + LONGEST_NAME, len(words)), start, -1):
-                if entity := self.entities.get(names.join(chain(*words[start:end]))):
-                    found[entity.id] = entity
-                    break
-            start = end
-        return list(found.values())
+    def root(self, name: str) -> str:
+        """The name that an entity shows under."""
+        while name in self._same_as:
+            name = self._same_as[name]
+        return name
+
+    def shown(self, relation: Relation) -> Relation:
+        if relation.subject not in self._same_as and relation.object not in self._same_as:
+            return relation
+        return replace(
+            relation, subject=self.root(relation.subject), object=self.root(relation.object)
+        )
+
+    def find(self, words: Sequence[str]) -> Entity | None:
+        """By any spelling. A last word such as "queue" is dropped if the rest is one of those."""
+        if entity := self.entities.get(names.join(words)):
+            return self.entities[names.key(self.root(entity.name))] if entity.same_as else entity
+        if len(words) > 1 and (kind := names.KINDS.get(words[-1])):
+            entity = self.entities.get(names.join(words[:-1]))
+            if entity and self.kind(entity) == kind:
+                return self.find(words[:-1])
+        return None
+
+    def kind(self, entity: Entity, *more_roles: str) -> str | None:
+        """Its type or else, if they agree, what its relations make of it."""
+        roles = {*self.roles.get(self.root(entity.name), ()), *more_roles}
+        return entity.type or (roles.pop() if len(roles) == 1 else None)
+
+    def twins(self, relation: Relation) -> list[Relation]:
+        """The stored relations, of any time, that say the same under any spelling."""
+        ends = self.root(relation.subject), self.root(relation.object)
+        between = [self.stored[str(id)] for id in self.graph.get_edge_data(*ends, default={})]
+        return [r for r in between if names.verb(r.relation) == names.verb(relation.relation)]

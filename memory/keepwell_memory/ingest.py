@@ -1,0 +1,127 @@
+"""Bringing the graph into line with what manifests say."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from keepwell_memory import manifests, relations
+from keepwell_memory.entities import EXTERNAL, Directory, editing
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.manifests.found import Found, Node
+from keepwell_memory.records import Relation
+from keepwell_memory.scope import Scope
+
+NAMED_APART = ("queue", "namespace", "ingress")
+"""Each of these may have the name of a service, and be another thing."""
+
+
+@dataclass(frozen=True)
+class Report:
+    added: list[Relation]
+    retired: list[Relation]
+    entities: list[str]
+    """All that the files define or name."""
+    read: list[str]
+    skipped: dict[str, str]
+    """Each file that is no manifest, and why."""
+    notes: list[str]
+
+
+def ingest(
+    scope: Scope, paths: Sequence[Path], origin: str | None, at: datetime | None, dry_run: bool
+) -> Report:
+    found = manifests.read(paths)
+    origins = {path: origin or str(path) for path in paths}
+    ours = set(origins.values())
+    with editing(scope) as (account, directory):
+        at, before = at or datetime.now(UTC), directory.view.stored
+        held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
+        if at < (last := max((r.until or r.since for r in held), default=at)):
+            raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
+        named = _declare(directory, found.nodes)
+        holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
+        stated = [
+            Relation(
+                subject=named[edge.subject],
+                relation=edge.relation,
+                object=named[edge.object],
+                since=at,
+                sources=(str(edge.file),),
+                origins=holders[edge.file],
+            )
+            for edge in found.edges
+        ]
+        current = {relation.id: relation for relation in relations.add(account, directory, stated)}
+        live = account.get(relation.id for relation in held if relation.holds(at)).values()
+        changed = list(
+            _reconcile(directory, cast(Iterable[Relation], live), stated, ours, found, at)
+        )
+        account.put(changed)
+        report = Report(
+            added=[relation for id, relation in current.items() if id not in before],
+            retired=[relations.shown(directory, r) for r in changed if not r.holds(at)],
+            entities=list(dict.fromkeys(directory.root(name).name for name in named.values())),
+            read=list(map(str, found.read)),
+            skipped={str(path): why for path, why in found.skipped.items()},
+            notes=found.notes,
+        )
+        if dry_run:
+            directory.changed.clear()
+            account.discard()
+    return report
+
+
+def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:
+    """Makes an entity of each node, and gives its name. Services have first pick of names."""
+    named = {}
+    for node in sorted(nodes, key=lambda node: (node.type == EXTERNAL, node.type in NAMED_APART)):
+        name, known = node.name, directory.get(node.name)
+        types = {node.type, (known and directory.kind(known)) or node.type}
+        if len(types) > 1 and not types.isdisjoint(NAMED_APART):
+            name, known = f"{name} ({node.type})", None
+        if node.type != EXTERNAL:
+            directory.define(name)
+        if node.type != EXTERNAL or not known:
+            directory.describe(name, node.type, node.properties)
+        named[node] = name
+    for node, name in named.items():
+        directory.alias(name, node.aliases)
+    return named
+
+
+def _holders(file: Path, origins: Mapping[Path, str]) -> dict[str, float]:
+    """The origins that a file belongs to. One that was included from outside belongs to all."""
+    within = [origins[path] for path in (file, *file.parents) if path in origins]
+    return dict.fromkeys(within or origins.values(), 1.0)
+
+
+def _reconcile(
+    directory: Directory,
+    live: Iterable[Relation],
+    stated: Sequence[Relation],
+    ours: set[str],
+    found: Found,
+    at: datetime,
+) -> Iterator[Relation]:
+    """The edges that have lost an origin or a file. One that has lost all its origins ends."""
+    still = defaultdict(list)
+    for relation in stated:
+        still[relations.shown(directory, relation).slot].append(relation)
+    read, skipped = set(map(str, found.read)), set(map(str, found.skipped))
+    for old in live:
+        same = still[relations.shown(directory, old).slot]
+        lost = ours.difference(*(relation.origins for relation in same))
+        files = {file for relation in same for file in relation.sources}
+        if not same and (broken := skipped.intersection(old.sources)):
+            raise InvalidInputError(
+                f"{min(broken)}, line 1: it was a manifest, and now reads as none "
+                f"({found.skipped[Path(min(broken))]}). Fix it, or delete it to retire its edges."
+            )
+        origins = {origin: sure for origin, sure in old.origins.items() if origin not in lost}
+        sources = tuple(each for each in old.sources if each in files or each not in read)
+        new = replace(old, origins=origins, sources=sources) if origins else replace(old, until=at)
+        if new != old:
+            yield new
