@@ -320,7 +320,7 @@ def _connect(project: _Project, draft: Draft) -> None:
         outside = {
             e.rpartition(":")[2]: e.partition(":")[0] for e in _entries(service, "external_links")
         }
-        for (host, certain), file in _mentions(service):
+        for (host, certain), file in _mentions(name, service):
             host = outside.get(host, host)
             if host not in linked and thing not in (targets := reached.get(host, {})):
                 if certain and not targets:
@@ -329,10 +329,10 @@ def _connect(project: _Project, draft: Draft) -> None:
                     draft.link(thing, "DEPENDS_ON", other, file)
 
 
-def _mentions(service: Service) -> Iterator[tuple[hosts.Mention, Path]]:
+def _mentions(name: str, service: Service) -> Iterator[tuple[hosts.Mention, Path]]:
     for link in _entries(service, "external_links"):
         yield hosts.Mention(link.partition(":")[0].lower(), True), link.file
     settings = {**(service.get("env_file") or {}), **_entries(service, "environment")}
     commands = [("", service[key]) for key in _COMMANDS if service.get(key)]
     for key, value in (*settings.items(), *commands):
-        yield from ((mention, value.file) for mention in hosts.in_setting(key, value))
+        yield from ((mention, value.file) for mention in hosts.in_setting(key, value, name))

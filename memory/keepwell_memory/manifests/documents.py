@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 
 import yaml
 
+from keepwell_memory import names
 from keepwell_memory.errors import InvalidInputError
 
 MAX_BYTES = 64 * 2**20
@@ -28,7 +29,7 @@ _SURROGATE_PAIR = re.compile(r"\\ud[89ab]\w\w\\ud[c-f]\w\w", re.IGNORECASE)
 
 class BrokenError(InvalidInputError):
     def __init__(self, file: Path, line: int, problem: str) -> None:
-        super().__init__(f"{file}, line {line}: {problem}.")
+        super().__init__(f"{file}, line {line}: {problem}" + ("" if problem.endswith("?") else "."))
         self.line = line
 
 
@@ -82,8 +83,8 @@ class Map(Placed, dict[str, Any]):
     def required(self, key: str) -> Text:
         if not (value := self.text(key)).strip():
             raise value.error(f"`{key}` is missing")
-        if "\N{REPLACEMENT CHARACTER}" in value:
-            raise value.error(f"`{key}` isn't Unicode; save the file as UTF-8")
+        if re.search(r"[\x00-\x08\x0e-\x1f\ufffd]", value):
+            raise value.error(f"`{key}` has a control character, or the file isn't UTF-8")
         return value
 
     def map(self, *keys: str) -> "Map":
@@ -118,7 +119,10 @@ _SHAPES: dict[type, str] = {Text: "a single value", Items: "a list", Map: "a map
 
 @lru_cache(maxsize=1024)
 def misspelt(word: str, known: tuple[str, ...]) -> str | None:
-    return None if word in known else next(iter(get_close_matches(word, known, 1, 0.8)), None)
+    if word in known or word.startswith("x-"):
+        return None
+    keys = {names.key(each): each for each in known}
+    return next((keys[key] for key in get_close_matches(names.key(word), keys, 1, 0.8)), None)
 
 
 def read_text(file: Path) -> str:

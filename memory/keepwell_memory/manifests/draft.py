@@ -182,5 +182,5 @@ def _name(things: list[Thing]) -> dict[Thing, Node]:
         aliases = [
             a for a, s in slots.items() if claims[s] == 1 and not (s in groups or s in taken)
         ]
-        nodes[thing] = Node(name, thing.type, thing.properties, tuple(aliases))
+        nodes[thing] = Node(str(name), thing.type, thing.properties, tuple(aliases))
     return nodes

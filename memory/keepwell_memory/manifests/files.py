@@ -24,14 +24,15 @@ _NOT_ENTERED = set(
 _COMPOSE_NAME = re.compile(r"(.*[-._])?compose([-._].*)?\.ya?ml", re.IGNORECASE)
 _API_NAME = re.compile(r"(.*[-._])?(openapi|swagger|asyncapi)\.\w+", re.IGNORECASE)
 _WORTH_PARSING = re.compile(r"apiVersion|kind|openapi|swagger|asyncapi|services|include|Generator")
+_KIND = r"Deployment|\w+Set|\w*Job|Pod|Service|Ingress|ConfigMap|List"
 # What gives a manifest away when it can't be parsed.
 _MARKS = re.compile(
     r"""(^|")(openapi|swagger|asyncapi)"?\ *:?\ *["']?[23]\.\d
-      | (^|")kind"?\ *:?\ *["']?(Deployment|\w+Set|\w*Job|Pod|Service|Ingress|ConfigMap|List)\b
+      | (^|")kind"?\ *:?\ *["']?(KIND)\b
       | ^apiVersion:\ *["']?[\w.]+/v\d
       | ^services:.*\n(\s*\#.*\n)*\s+[\w"'.-]+:(?s:.*?)\b(image|build):
       | \A\s*\{(?s:.{0,200}?)"services"\s*:\s*\{(?s:.*?)"(image|build)"
-    """,
+    """.replace("KIND", _KIND),
     re.MULTILINE | re.VERBOSE,
 )
 _TEMPLATE = re.compile(r"^\s*\{[{%]|^\s*(- )?[\w./-]+: +[\w./-]*\{\{", re.MULTILINE)
@@ -140,8 +141,11 @@ def _format(file: Path, documents: list[Any]) -> str | None:
 
 
 def _is_kubernetes(document: Any) -> bool:
-    """Two of the three keys are enough, so that a typo in the third is reported."""
+    """A familiar `apiVersion` or `kind` is enough, so that a typo in the other is reported."""
     if not isinstance(document, Map):
         return False
-    keys = document.keys() & {"apiVersion", "kind", "metadata"}
-    return len(keys) > 1 or "configMapGenerator" in document
+    if document.keys() >= {"apiVersion", "kind"} or "configMapGenerator" in document:
+        return True
+    given = document.get("kind") or document.get("apiVersion")
+    familiar = isinstance(given, Text) and re.fullmatch(rf"{_KIND}|(\w+/)?v1", given)
+    return bool(familiar) and "metadata" in document

@@ -13,19 +13,19 @@ from keepwell_memory import names
 
 # These match a key's words, in lower case with spaces between.
 _NO_HOST = re.compile(
-    r"(pass(word|wd|phrase)?|pwd|secrets?|token|\bkeys?|apikey|salt|\bauth|credentials?|creds"
+    r"(pass(word|wd|phrase)?|pwd?|secrets?|token|\bkeys?|apikey|salt|\bauth|credentials?|creds"
     r"|user(name)?|login|image|\btag|version)$"
 )
 _INBOUND = re.compile(
-    r"\b(listen(ers?)?|bind|advertised?|cors|origins?|allow(ed|list)?|whitelist|trusted|no proxy"
-    r"|virtual ?host|vhost|letsencrypt|redirect|csrf|referr?er)\b"
+    r"\b(listen(ers?)?|bind|advertised?|cors|origins?$|jmx|rmi|allow(ed|list)?|whitelist"
+    r"|trusted|no proxy|virtual ?host|vhost|letsencrypt|csrf|referr?er)\b"
 )
 _PUBLIC = re.compile(
     r"\b(public|external (ur[li]|host)|site|website|root url|homepage|canonical|docs?|help|terms"
-    r"|documentation|privacy|license|logo|schema$|xmlns|href|issuer|audience|callback|link)\b"
+    r"|documentation|privacy|license|logo|schema$|xmlns|href|issuer|audience|callback|redirect|link)\b"
     r"|^(app |base |server )?(url|host|host ?name)$"
 )
-_HOST = re.compile(r"(hosts?|host ?names?|addrs?|address(es)?)( \d+)?$")
+_HOST = re.compile(r"((?<!local)(?<!\bg)hosts?|host ?names?|addrs?|address(es)?)( \d+)?$")
 _ADDRESS = re.compile(
     r"\b(hosts?|addr|servers?|endpoints?|ur[li]s?|dsn|brokers?|nodes|seeds?|peers?|upstream|target"
     r"|connect|contact points|data source|service|svc)( (\d+|read|write|primary|replica|list))?$"
@@ -33,12 +33,14 @@ _ADDRESS = re.compile(
 )
 
 _NAME = r"[a-z0-9_][\w-]{0,62}(?:(?:\.[\w-]{1,63}){1,12}\.?)?"
-_PLACE = re.compile(rf"({_NAME})(?::(\d{{0,5}}|\$[\w{{}}()]+))?(/.*)?", re.IGNORECASE | re.ASCII)
+_PLACE = re.compile(
+    rf"({_NAME})(?::(\d{{0,5}}|\$[\w{{}}()]+)(?::\d+)?)?(/.*)?", re.IGNORECASE | re.ASCII
+)
 _URL = re.compile(r"""(?<![\w+])([\w+]+)://((?:(?![,;][\w+]+://|["'][,\]}\s])\S)*)""")
 _NO_NETWORK = re.compile(r"file|unix|npipe|sqlite.*|s3a?|gs|classpath|vault|secret|env|urn|spiffe")
-_GO_OR_ORACLE_DSN = re.compile(r"(?<![^\s=])[^\s=]*(?:@tcp\(|@//|:thin:@)([\w.-]+)\S*")
+_GO_OR_ORACLE_DSN = re.compile(r"(?<![^\s=])[^\s=]*(?:@(?:tcp)?\(|@//|:thin:@)([\w.-]+)\S*")
 # A comment, a message, or an owner such as `postgres:999`.
-_ASIDE = re.compile(r"(?<!\S)#.*|\b(echo|chown) [^;&|>\n]*+(?!>)")
+_ASIDE = re.compile(r"(?<!\S)#.*|\b(echo|chown) [^;&|>\n]{0,500}+(?!>)")
 _WORD = re.compile(
     r"""(?<![\w$.-])([\w.-]+)["']?(?:[ \t]*=[ \t]*|:[ \t]+|(?<=["']):)|([^\s"';\[\]]+)|[\n;]"""
 )
@@ -54,14 +56,21 @@ class Mention(NamedTuple):
     """Whether it is a host even if nothing by that name is defined."""
 
 
-def in_setting(key: str, value: str) -> Iterator[Mention]:
-    """With the key "", the value is a command."""
+def in_setting(key: str, value: str, owner: str) -> Iterator[Mention]:
+    """The hosts in a setting of the service `owner`. With the key "", the value is a command."""
     key = _spell(key)
-    if _NO_HOST.search(key) or _INBOUND.search(key):
+    if _INBOUND.search(key):
         return
+    if _NO_HOST.search(key):
+        # AUTH or USER may hold a service's URL. Being uncertain, it can't leak a secret.
+        yield from [Mention(of_url(value), False)] if _URL.match(value) else []
+        return
+    # To `wiki`, WIKI_HOST is the name that it is served under.
+    is_own = key.endswith((" host", " url")) and key.rpartition(" ")[0] == _spell(owner)
+    is_public = is_own or _PUBLIC.search(key)
     value = _ASIDE.sub("", _URL.sub(_without_secrets, value))
     value = _GO_OR_ORACLE_DSN.sub(r"tcp://\1", value)
-    is_list = not re.search(r"[\w.][ \t\n]+\w", value) or _HOST.search(key)
+    is_list = not re.search(r"[\w.][ \t\n]+\w", value) or key.endswith(("hosts", "addrs"))
     outer = key if is_list else ""
     nearest, prose = outer, bool(key) and not is_list
     for match in _WORD.finditer(value):
@@ -72,7 +81,7 @@ def in_setting(key: str, value: str) -> Iterator[Mention]:
         if not (_NO_HOST.search(nearest) or _INBOUND.search(nearest)):
             for part in word.split(","):
                 if mention := _judge(part.strip("(){}"), nearest, prose and not nearest):
-                    yield mention._replace(certain=False) if _PUBLIC.search(key) else mention
+                    yield mention._replace(certain=False) if is_public else mention
         if word.startswith("-") or word in ("nc", "nslookup", "ping", "curl", "wget"):
             nearest = _spell(word)
         elif not word.endswith(","):
@@ -103,14 +112,15 @@ def _without_secrets(url: re.Match[str]) -> str:
         rest = rest.rpartition("@")[2]
     rest = rest.lstrip("/") if scheme == "dns" else rest
     hosts = re.split(r"""[/?#;"'<>\]\\|]""", rest)[0].rstrip(")").split(",")
-    scheme = "docs" if re.search(r"^docs\.|\..*/(docs?|wiki|blob|issues)\b", rest) else scheme
+    if "." in hosts[0] and re.search(r"^docs\.|/(docs?|wiki|blob|issues)\b", rest):
+        scheme = "docs"
     return ",".join(f"{scheme}://{host}" for host in hosts if host) + " " * (url[0][-1] != ",")
 
 
 def _judge(word: str, key: str, prose: bool) -> Mention | None:
     scheme, _, word = word.rpartition("://")
     # A quorum member is `1@kafka:9093`, and SQL Server is `tcp:db`.
-    word = re.sub(r"^(.*@(?=.*:\d+)|tcp:(?!\d))", "", word)
+    word = re.sub(r"^(.*@(?=[\w.-]+:\d)|tcp:(?!\d))", "", word)
     if not (place := _PLACE.fullmatch(word)):
         return None
     host, port, path = place[1].lower().rstrip("."), place[2], place[3]
@@ -127,8 +137,9 @@ def _judge(word: str, key: str, prose: bool) -> Mention | None:
         is_plain = len(key) > 1 and not any(map(_NO_HOST.search, key.split()))
         certain = addressed or (is_plain and port.isdigit() and len(port) > 3)
     elif addressed:
-        dotted_server = "." in host and key.endswith(("server", "servers", "endpoint"))
-        certain = not path and bool(_HOST.search(key) or dotted_server)
+        # An address may be a street or a wallet, and a server may be a product.
+        vague = key.endswith(("address", "addresses", "server", "servers", "endpoint"))
+        certain = not path and ("." in host if vague else bool(_HOST.search(key)))
     else:
         return None
     # Inside a connection string, a plain `Host=` is the other end.

@@ -21,7 +21,7 @@ _PODS = {
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
     "Pod": (),
 }
-_KINDS = (*_PODS, "Service", "ConfigMap", "Ingress", "Namespace")
+_KINDS = (*_PODS, "Service", "ConfigMap", "Ingress", "Namespace", "Config")
 _BUILT_IN = re.compile(r"((apps|batch|extensions|networking\.k8s\.io)/)?v\d\w*")
 
 Place = tuple[str, str]
@@ -195,7 +195,7 @@ class _Cluster:
     def connect(self, thing: Thing, item: Map) -> None:
         namespace = _place(item)[0] or ("" if thing.scope == "default" else thing.scope)
         for key, value in self._settings(item, namespace):
-            for mention in hosts.in_setting(key, value):
+            for mention in hosts.in_setting(key, value, thing.name):
                 targets = self._resolve(mention, namespace, value.file)
                 if not any(t is thing or (t, thing) in self.fronts for t in targets):
                     for target in targets:
@@ -243,8 +243,8 @@ class _Cluster:
                 for key, value in self._config(source.map("configMapRef"), namespace):
                     env[source.text("prefix") + key].append(value)
             for variable in container.maps("env"):
-                variable.check_spelling(("value", "valueFrom"))
-                name = variable.required("name")
+                variable.check_spelling(("name", "value", "valueFrom"))
+                name = variable.text("name")
                 source = variable.map("valueFrom", "configMapKeyRef")
                 values = [v for k, v in self._config(source, namespace) if k == source.text("key")]
                 if variable.map("valueFrom", "fieldRef").text("fieldPath") == "metadata.namespace":

@@ -19,7 +19,7 @@ def test_declared_dependencies_and_other_names(scan, edges):
           a: {<<: *base, links: ["db:store"], environment: [DB_HOST=store]}
           b: {<<: *base, depends_on: {gone: {required: false}}, command: "run --at pg:5432"}
           c: {image: c, network_mode: "service:a", environment: {URL_A: "http://primary"}}
-          no: {image: no}
+          no: {image: no, x-environment: {}}
           db: {image: postgres, container_name: pg, networks: {back: {aliases: [primary]}}}
         """
     }

@@ -32,6 +32,7 @@ def test_a_folder_skips_what_is_no_manifest(scan):
         "chart/Chart.yaml": "apiVersion: v2\nname: shop",
         "chart/templates/a.yaml": "apiVersion: v1\nkind: Service\nmetadata: {name: a}",
         "loose.yaml": "apiVersion: v1\nkind: Service\nmetadata:\n  name: {{ name }}",
+        "record.json": '{"kind": "book", "metadata": {}}',
         "playbook.yaml": "- include: other.yaml",
     }
     found = scan({"compose.yaml": TEXT, "node_modules/a/compose.yaml": "]", **others})

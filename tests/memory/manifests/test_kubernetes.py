@@ -122,6 +122,7 @@ def test_one_app_in_two_formats_meets_and_another_stays_apart(edges):
     ("right", "wrong"),
     [
         ("Deployment", "Deploymnet"),
+        ("Deployment", "DEPLOYMENT"),
         ('"kind"', '"knid"'),
         ('"containers"', '"container"'),
         ('"template"', '"tempalte"'),
