@@ -143,6 +143,7 @@ class Match:
         return {
             "meaning": meaning,
             "words": self.words[rows],
+            "words that were ever said": _shares(self.shares * self.matches.any(axis=1)) @ has,
             "words in it or around it": self.shares @ np.maximum(has, nearby),
             "messages before it": before.sum(axis=0),
             "the question it answers": before[1] * view["asks"][around[1]],
@@ -155,7 +156,7 @@ class Match:
             "gives a time": trait("has_time") * query.asks_when,
             "assistant, unasked": trait("assistant") * (not query.about_assistant),
             "assistant, asked": trait("assistant") * query.about_assistant,
-            "advice: a preference": trait("prefers") * advice * 3 / (3 + closer_preferences),
+            "advice: a preference": trait("prefers") * advice * 10 / (10 + closer_preferences),
             "about oneself": trait("personal"),
             "tells what was done": trait("did") * (not advice),
             "ends with a question": trait("ends_asking"),
