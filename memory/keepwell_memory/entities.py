@@ -65,7 +65,8 @@ class Directory:
 
     def describe(self, name: str, type: str | None, properties: Mapping[str, str]) -> None:
         entity = self.ensure(name)
-        self._set(entity, type=type or entity.type, properties={**entity.properties, **properties})
+        kept = {name: value for name, value in {**entity.properties, **properties}.items() if value}
+        self._set(entity, type=type or entity.type, properties=kept)
 
     def define(self, name: str) -> None:
         """A manifest defines it, so it is no other name for something that is defined too."""

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
-from keepwell_memory import manifests, relations
+from keepwell_memory import manifests, names, relations
 from keepwell_memory.entities import EXTERNAL, Directory, editing
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.manifests.found import Found, Node
+from keepwell_memory.manifests.found import UNREAD, Found, Node
 from keepwell_memory.records import Relation
 from keepwell_memory.scope import Scope
 
@@ -85,7 +85,7 @@ def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:
         if node.type != EXTERNAL:
             directory.define(name)
         if node.type != EXTERNAL or not known:
-            directory.describe(name, node.type, node.properties)
+            directory.describe(name, node.type, {UNREAD: "", **node.properties})
         named[node] = name
     for node, name in named.items():
         directory.alias(name, node.aliases)
@@ -96,6 +96,13 @@ def _holders(file: Path, origins: Mapping[Path, str]) -> dict[str, float]:
     """The origins that a file belongs to. One that was included from outside belongs to all."""
     within = [origins[path] for path in (file, *file.parents) if path in origins]
     return dict.fromkeys(within or origins.values(), 1.0)
+
+
+def _newly_unread(directory: Directory, name: str) -> set[str]:
+    """A checkout may always lack an env file. One that has gone missing is more likely a typo."""
+    now, before = directory.ensure(name), directory.view.entities[names.key(name)]
+    lacked = before.properties.get(UNREAD, "").splitlines()
+    return set(now.properties.get(UNREAD, "").splitlines()).difference(lacked)
 
 
 def _reconcile(
@@ -119,6 +126,11 @@ def _reconcile(
             raise InvalidInputError(
                 f"{min(broken)}, line 1: it was a manifest, and now reads as none "
                 f"({found.skipped[Path(min(broken))]}). Fix it, or delete it to retire its edges."
+            )
+        if not same and (unread := _newly_unread(directory, old.subject)):
+            raise InvalidInputError(
+                f"{old.sources[-1]}: {old.subject} would lose edges while {min(unread)} is missing. "
+                "Fix the reference, or take it out."
             )
         origins = {origin: sure for origin, sure in old.origins.items() if origin not in lost}
         sources = tuple(each for each in old.sources if each in files or each not in read)

@@ -109,3 +109,15 @@ def test_a_merge_by_hand_outlasts_an_ingest(ana, file):
     ana.merge("api", "web")
     report = ana.ingest(file)
     assert (report.added, report.retired, names(ana.impact("db"))) == ([], [], {"web"})
+
+
+def test_a_mistyped_env_file_retires_nothing(ana, file):
+    file.with_name("web.env").write_text("DB_HOST=db")
+    text = "services: {web: {image: a, env_file: [web.env, secret.env], links: [mq]}, mq: {image: b}}"
+    file.write_text(text)
+    ana.ingest(file)
+    file.write_text(text.replace("web.env", "wbe.env"))
+    with pytest.raises(ValueError, match=r"wbe\.env is missing"):
+        ana.ingest(file)
+    file.write_text(text.replace("[mq]", "[]"))
+    assert pairs(ana.ingest(file).retired) == {"web mq"}

@@ -11,7 +11,7 @@ from keepwell_memory.manifests import hosts
 from keepwell_memory.manifests.documents import MAX_DEPTH, Items, Map, Text, parse, read_text
 from keepwell_memory.manifests.draft import Draft, Thing, folder_name, type_of
 from keepwell_memory.manifests.files import COMPOSE_KEYS, COMPOSE_NAMES, Manifest, tidy
-from keepwell_memory.manifests.found import Found
+from keepwell_memory.manifests.found import UNREAD, Found
 from keepwell_memory.manifests.variables import interpolate, read_env
 
 _SINGLE = ("image", "container_name", "hostname", "network_mode")
@@ -209,14 +209,17 @@ class _Loader:
             elif key == "environment":
                 service[key] = dict(_environment(source, env))
             elif key == "env_file":
-                service[key] = dict(self._env_files(source.each(key), env))
+                service[UNREAD] = unread = {}
+                service[key] = dict(self._env_files(source.each(key), env, unread))
             elif key in ("depends_on", "networks") and isinstance(value, Map):
                 service[key] = {name: _options(value.map(name), env) for name in value}
             elif key in ("depends_on", "networks", *_LISTS):
                 service[key] = {interpolate(name, env): {} for name in source.texts(key)}
         return service
 
-    def _env_files(self, entries: list[Any], env: Mapping[str, str]) -> Iterator[tuple[str, Text]]:
+    def _env_files(
+        self, entries: list[Any], env: Mapping[str, str], unread: dict[str, None]
+    ) -> Iterator[tuple[str, Text]]:
         for entry in entries:
             path = entry.required("path") if isinstance(entry, Map) else entry
             if not isinstance(path, Text):
@@ -227,6 +230,7 @@ class _Loader:
             else:
                 # These hold secrets, so a checkout often lacks them.
                 self.found.notes.append(path.note(f"the env file `{path}` is missing"))
+                unread[str(path)] = None
 
 
 def _services(document: Map) -> Map:
@@ -301,6 +305,8 @@ def _connect(project: _Project, draft: Draft) -> None:
         thing = things[name]
         if type_of(service.get("image") or "") == "database":
             thing.type = "database"
+        for path in service.get(UNREAD, ()):
+            thing.lacks(path)
         aliases = [service.get("container_name"), service.get("hostname")]
         aliases += (
             a for net in _entries(service, "networks").values() for a in net.get("aliases", ())

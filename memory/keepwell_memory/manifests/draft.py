@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from keepwell_memory import names
-from keepwell_memory.manifests.found import Edge, Found, Node
+from keepwell_memory.manifests.found import UNREAD, Edge, Found, Node
 
 _DATABASE = re.compile(
     r"(postgres(ql)?|postgis|pgvector|timescaledb(-ha)?|mysql|mariadb|percona|mongo(db)?|redis"
@@ -37,6 +37,10 @@ class Thing:
     scope: str = ""
     properties: dict[str, str] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)
+
+    def lacks(self, source: str) -> None:
+        known = self.properties.get(UNREAD, "").splitlines()
+        self.properties[UNREAD] = "\n".join(sorted({*known, source}))
 
 
 @dataclass

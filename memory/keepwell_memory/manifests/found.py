@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+UNREAD = "unread"
+"""The property that lists a service's env files and ConfigMaps that weren't there."""
+
 
 @dataclass(frozen=True)
 class Node:

@@ -194,7 +194,7 @@ class _Cluster:
 
     def connect(self, thing: Thing, item: Map) -> None:
         namespace = _place(item)[0] or ("" if thing.scope == "default" else thing.scope)
-        for key, value in self._settings(item, namespace):
+        for key, value in self._settings(thing, item, namespace):
             for mention in hosts.in_setting(key, value, thing.name):
                 targets = self._resolve(mention, namespace, value.file)
                 if not any(t is thing or (t, thing) in self.fronts for t in targets):
@@ -225,28 +225,29 @@ class _Cluster:
             host = before[-1] if last == (namespace or "default") else f"{before[-1]}.{last}"
         return [self.draft.external(host, file, "kubernetes", namespace or "default")]
 
-    def _config(self, reference: Map, namespace: str) -> list[tuple[str, Text]]:
+    def _config(self, thing: Thing, reference: Map, namespace: str) -> list[tuple[str, Text]]:
         if not (name := reference.text("name")):
             return []
         for near in _near(namespace):
             if (near, name) in self.config:
                 return self.config[near, name]
         self.draft.found.notes.append(name.note(f"the ConfigMap `{name}` is not in these files"))
+        thing.lacks(f"ConfigMap {name}")
         return []
 
-    def _settings(self, item: Map, namespace: str) -> Iterator[tuple[str, Text]]:
+    def _settings(self, thing: Thing, item: Map, namespace: str) -> Iterator[tuple[str, Text]]:
         for container in _containers(item):
             container.check_spelling(("env", "envFrom", "command", "args"))
             # Overlays may give one name several values, and each of them counts.
             env: dict[str, list[Text]] = defaultdict(list)
             for source in container.maps("envFrom"):
-                for key, value in self._config(source.map("configMapRef"), namespace):
+                for key, value in self._config(thing, source.map("configMapRef"), namespace):
                     env[source.text("prefix") + key].append(value)
             for variable in container.maps("env"):
                 variable.check_spelling(("name", "value", "valueFrom"))
                 name = variable.text("name")
                 source = variable.map("valueFrom", "configMapKeyRef")
-                values = [v for k, v in self._config(source, namespace) if k == source.text("key")]
+                values = [v for k, v in self._config(thing, source, namespace) if k == source.text("key")]
                 if variable.map("valueFrom", "fieldRef").text("fieldPath") == "metadata.namespace":
                     values = [name.becomes(namespace or "default")]
                 env[name] = values or [_expand(variable.text("value"), env)]
@@ -259,7 +260,7 @@ class _Cluster:
             for source in (volume, *volume.map("projected").maps("sources")):
                 mount = source.map("configMap")
                 keys = {entry.text("key") for entry in mount.maps("items")}
-                yield from (p for p in self._config(mount, namespace) if not keys or p[0] in keys)
+                yield from (p for p in self._config(thing, mount, namespace) if not keys or p[0] in keys)
 
 
 def _expand(text: Text, env: dict[str, list[Text]]) -> Text:
