@@ -43,7 +43,7 @@ def examples(memory, conversation):
     user = memory.user(conversation.name)
     user.record(conversation.messages)
     for question in conversation.questions:
-        with recall.matching(user._scope, question["question"]) as match:
+        with recall.matching(user.scope, question["question"]) as match:
             rows, signals = recall.gather(match, 10)
             signals[recall.REPEATS] = np.zeros(len(rows))  # It follows from the ranking.
             ids = np.array([match.view.items[row].id for row in rows])

@@ -25,7 +25,7 @@ UNRELATED_AT_MOST = 0.05
 
 def answers(user, question, rival):
     """The ids that each method finds."""
-    with recall.matching(user._scope, question) as match:
+    with recall.matching(user.scope, question) as match:
         view = match.view
         words = np.array([view.lexical.rarity(t) for t in match.query.terms], np.float32)
         bm25 = best(words @ view.lexical.matches(match.query.terms), 10)

@@ -31,7 +31,7 @@ start = time.perf_counter()
 user = Memory.open(sys.argv[1]).user("u")
 user.recall("Where did we go camping?")
 first = time.perf_counter() - start
-with user._scope.search() as view, view.vectors._loading:
+with user.scope.search() as view, view.vectors._loading:
     peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(json.dumps([first, int(peak.split()[1]) / 1024]))
 """
@@ -70,7 +70,7 @@ def measure(folder, messages, queries, with_mem0):
         figures["that process's peak memory, MB"] = f"{peak:.0f}"
 
         user.recall("warm up")
-        with user._scope.search() as view, view.vectors._loading:  # Until Chroma has it all.
+        with user.scope.search() as view, view.vectors._loading:  # Until Chroma has it all.
             vectors = view.vectors[np.arange(len(messages))]
         bare = new_collection()
         for start in range(0, len(vectors), 5000):

@@ -17,6 +17,7 @@ class Endpoint(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.replies, self.then, self.requests = [], "Noted.", []
+        self.extraction, self.extractions = {"facts": [], "relations": []}, []
         self.hanging, self.over = threading.Event(), threading.Event()
 
     def __enter__(self):
@@ -36,6 +37,10 @@ class Endpoint(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "response_format" in request:  # Upkeep's, which may come at any time.
+            self.server.extractions.append(request)
+            found = self.server.extraction
+            return self.hang() if found is HANG else self.answer(request, json.dumps(found))
         self.server.requests.append(request)
         if self.path.endswith("/embeddings"):
             vectors = enumerate(MiniLM().embed_documents(request["input"]))
@@ -44,12 +49,15 @@ class Handler(BaseHTTPRequestHandler):
             )
         reply = self.server.replies.pop(0) if self.server.replies else self.server.then
         if reply is HANG:
-            self.server.hanging.set()
-            self.server.over.wait(60)
+            self.hang()
         elif isinstance(reply, int):
             self.send(reply, json.dumps({"error": {"message": "No."}}))
         else:
             self.answer(request, reply)
+
+    def hang(self):
+        self.server.hanging.set()
+        self.server.over.wait(60)
 
     def answer(self, request, reply):
         if isinstance(reply, str):

@@ -8,8 +8,8 @@ from pathlib import Path
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
-from keepwell_agent.testing import ScriptedModel
-from keepwell_graphs import build_graph
+from keepwell_agent.testing import ScriptedModel, call
+from keepwell_graphs import build_graph, build_upkeep
 from keepwell_memory import MiniLM
 
 ROOT = Path(__file__).parent.parent
@@ -88,3 +88,22 @@ class Agent:
     @property
     def prompt(self):
         return "\n".join(texts(self.model.prompts[-1]))
+
+
+def on_disk(folder, text):
+    """The files under a folder that have the text in their bytes."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return [path.name for path in files if text.encode() in path.read_bytes()]
+
+
+def extracted(*facts, relations=()):
+    """A model's structured answer. A fact is a dict, or a quote that is also its text."""
+    given = [{"quote": fact} if isinstance(fact, str) else fact for fact in facts]
+    filled = [{"text": fact["quote"], "category": "other", **fact} for fact in given]
+    return call("Extraction", facts=filled, relations=list(relations))
+
+
+def upkeep(memory, *replies, then=None, **options):
+    """Runs the real upkeep graph once, on a scripted model. Its report has the model's prompts."""
+    model = ScriptedModel(replies=replies, then=then or extracted())
+    return build_upkeep(memory, model=model, **options).invoke({}) | {"prompts": model.prompts}

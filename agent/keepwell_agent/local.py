@@ -14,11 +14,12 @@ from langchain_core.messages import (
     HumanMessage,
     ToolCallChunk,
 )
+from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from keepwell_agent import weights
+from keepwell_agent import engine
 from keepwell_memory.messages import text_of
 from keepwell_memory.text import well_formed
 
@@ -54,6 +55,8 @@ class LocalChat(BaseChatModel):
     """
 
     max_tokens: int = 256
+    background: bool = False
+    """Run in a second process at the lowest priority, so as never to hold up a reply."""
     profile: ModelProfile | None = PROFILE
 
     @property
@@ -65,6 +68,12 @@ class LocalChat(BaseChatModel):
     ) -> Runnable[LanguageModelInput, AIMessage]:
         return self.bind(tools=[convert_to_openai_tool(tool)["function"] for tool in tools])
 
+    def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[Any, Any]:
+        """For a pydantic class."""
+        longer = self.model_copy(update={"max_tokens": 3 * self.max_tokens})
+        answer = longer.bind(schema=schema.model_json_schema())
+        return answer | PydanticOutputParser(pydantic_object=schema)
+
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         return generate_from_stream(self._stream(messages, *args, **kwargs))
 
@@ -74,10 +83,13 @@ class LocalChat(BaseChatModel):
         stop: list[str] | None = None,
         run_manager: Any = None,
         tools: Sequence[Schema] = (),
+        schema: Schema | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         asked = isinstance(messages[-1], HumanMessage)
-        if tools and asked and (call := self._call(text_of(messages[-1].content), tools)):
+        if schema:
+            yield self._constrained(_turns(messages), schema)
+        elif tools and asked and (call := self._call(text_of(messages[-1].content), tools)):
             yield call
         else:
             yield from self._complete(_turns(messages), stop_seqs=stop)
@@ -109,19 +121,12 @@ class LocalChat(BaseChatModel):
         return first + rest
 
     def _complete(self, turns: list[Turn], **options: Any) -> Iterator[ChatGenerationChunk]:
-        runner = weights.runner()  # First, since it sets what the engine reads on import.
-        from mistralrs import ChatCompletionRequest
-
         # A space keeps text from being read as one of the chat template's own tokens.
         safe = [{"role": r, "content": well_formed(t).replace("<|", "< |")} for r, t in turns]
-        request = ChatCompletionRequest(
-            safe, "default", max_tokens=self.max_tokens, temperature=0, stream=True, **options
-        )
-        for chunk in runner.send_chat_completion_request(request):
-            choice = chunk.choices[0]
-            info = {"finish_reason": choice.finish_reason} if choice.finish_reason else None
-            message = AIMessageChunk(content=choice.delta.content or "")
-            yield ChatGenerationChunk(message=message, generation_info=info)
+        complete = engine.complete_aside if self.background else engine.complete
+        for text, reason in complete({"messages": safe, "max_tokens": self.max_tokens, **options}):
+            info = {"finish_reason": reason} if reason else None
+            yield ChatGenerationChunk(message=AIMessageChunk(content=text), generation_info=info)
 
 
 def _turns(messages: Sequence[BaseMessage]) -> list[Turn]:

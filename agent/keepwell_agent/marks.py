@@ -15,6 +15,8 @@ class Marks(TypedDict, total=False):
     """For this message and the replies to it."""
     summary: str
     """Of all that came before it."""
+    stamp: str
+    """The thread's stamp when this turn was last checked for forgotten text."""
 
 
 def read(message: AnyMessage) -> Marks:
@@ -22,5 +24,14 @@ def read(message: AnyMessage) -> Marks:
 
 
 def add(message: AnyMessage, **marks: Unpack[Marks]) -> AnyMessage:
-    metadata = {**message.response_metadata, "keepwell": {**read(message), **marks}}
+    return _with(message, {**read(message), **marks})
+
+
+def without_summary(message: AnyMessage) -> AnyMessage:
+    others = {name: value for name, value in read(message).items() if name != "summary"}
+    return _with(message, others) if read(message) else message
+
+
+def _with(message: AnyMessage, marks: object) -> AnyMessage:
+    metadata = {**message.response_metadata, "keepwell": marks}
     return message.model_copy(update={"response_metadata": metadata})

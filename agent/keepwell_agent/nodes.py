@@ -18,7 +18,7 @@ from keepwell_agent.state import State, replace_messages
 from keepwell_agent.summary import Summarizer
 from keepwell_agent.tools import memory_tools
 from keepwell_agent.window import Limits
-from keepwell_memory import Memory
+from keepwell_memory import Memory, context
 
 Tool = BaseTool | Callable[..., Any]
 Update = dict[str, Any]
@@ -39,10 +39,9 @@ class Nodes:
         default_user: str | None = None,
     ) -> None:
         profile = model.profile or {}
-        small = profile.get("max_input_tokens", 16_000) < 16_000
         self._memory = memory
         self._default_user = default_user
-        self._limits = limits or (window.SMALL if small else Limits())
+        self._limits = limits or (window.SMALL if window.is_small(model) else Limits())
         self._filter_model = filter_model
         self._summarizer = Summarizer(summary_model or model, self._limits)
         self._tools = ToolNode(
@@ -62,11 +61,8 @@ class Nodes:
     def inject_memory(self, state: State) -> Update:
         run = self._run(state)
         recording.record(run)
-        return {
-            "owner": run.user.id,
-            "recalled": recalling.choose(run, self._limits, self._filter_model),
-            "steps": 0,
-        } | _keeping(state, run, run.messages)
+        recalled = recalling.choose(run, self._limits, self._filter_model)
+        return _saved(state, run) | {"owner": run.user.id, "recalled": recalled, "steps": 0}
 
     def after_agent(self, state: State) -> str | list[Send]:
         *earlier, last = state["messages"]
@@ -78,9 +74,13 @@ class Nodes:
         alone = [last.model_copy(update={"tool_calls": [call]}) for call in last.tool_calls]
         return [Send("tools", {**state, "messages": [*earlier, each]}) for each in alone]
 
-    def remember(self, state: State) -> None:
-        own = [clip["id"] for clip in state.get("recalled", []) if "scope" not in clip]
-        recording.record(self._run(state), own)
+    def remember(self, state: State) -> Update:
+        run, recalled = self._run(state), state.get("recalled", [])
+        if recalled and run.copies.any_forgotten(context.seen(recalled)):
+            run.copies.queue(renew=True)  # It went while the model was answering from it.
+            run = self._run(state)
+        recording.record(run, recalled)
+        return _saved(state, run) if run.cleaned else {}
 
     def _run(self, state: State) -> Run:
         return Run.current(self._memory, state, self._default_user)
@@ -91,22 +91,20 @@ class Nodes:
         return state
 
     def _summarize(self, state: State) -> Update:
-        run, leaving = self._leaving(state)
-        summary = self._summarizer.fold(run.summary, leaving)
-        return _trim(state, run, leaving, summary) if leaving and summary else {}
+        run, leaving, update = self._leaving(state)
+        return update | _trim(run, leaving, self._summarizer.fold(run.summary, leaving))
 
     async def _asummarize(self, state: State) -> Update:
-        run, leaving = await asyncio.to_thread(self._leaving, state)
-        summary = await self._summarizer.afold(run.summary, leaving)
-        return _trim(state, run, leaving, summary) if leaving and summary else {}
+        run, leaving, update = await asyncio.to_thread(self._leaving, state)
+        return update | _trim(run, leaving, await self._summarizer.afold(run.summary, leaving))
 
-    def _leaving(self, state: State) -> tuple[Run, list[AnyMessage]]:
+    def _leaving(self, state: State) -> tuple[Run, list[AnyMessage], Update]:
         run = self._run(state)
         # Cutting to half leaves room, so that the next turns need no summary.
         leaving, _ = window.split(run.messages, self._limits, share=0.5)
         if leaving:
             recording.record(run)
-        return run, leaving
+        return run, leaving, _saved(state, run) if run.cleaned else {}
 
     def _reply(self, state: State) -> Update:
         prompt, options = self._prompt(state)
@@ -143,15 +141,23 @@ class Nodes:
         return {"messages": repair.vet(reply), "steps": state.get("steps", 0) + 1}
 
 
-def _trim(state: State, run: Run, leaving: list[AnyMessage], summary: str) -> Update:
+def _trim(run: Run, leaving: list[AnyMessage], summary: str | None) -> Update:
+    if not (leaving and summary):
+        return {}
     gone = {message.id for message in leaving}
     first, *rest = (message for message in run.messages if message.id not in gone)
-    return {"summary": summary} | _keeping(state, run, [marks.add(first, summary=summary), *rest])
+    messages = [*run.system, marks.add(first, summary=summary), *rest]
+    return {"summary": summary, "messages": replace_messages(messages)}
 
 
-def _keeping(state: State, run: Run, conversation: list[AnyMessage]) -> Update:
-    messages = [*run.system, *conversation]
-    return {} if messages == state["messages"] else {"messages": replace_messages(messages)}
+def _saved(state: State, run: Run) -> Update:
+    """The update that makes the state what the run has read it as."""
+    messages = [*run.system, *run.messages]
+    update = {} if messages == state["messages"] else {"messages": replace_messages(messages)}
+    if not run.cleaned:
+        return update
+    run.copies.queue()  # This run has saved the text again, perhaps after a purge.
+    return {**update, "summary": "", "recalled": []}
 
 
 def _explain(error: Exception) -> str:

@@ -6,7 +6,7 @@ import re
 from langchain_core.language_models import BaseChatModel
 from langgraph.constants import TAG_NOSTREAM
 
-from keepwell_agent import prompts, recording, window
+from keepwell_agent import prompts, window
 from keepwell_agent.run import Run
 from keepwell_memory import Clip, context, cues
 from keepwell_memory.messages import text_of
@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 def choose(run: Run, limits: window.Limits, filter_model: BaseChatModel | None) -> list[Clip]:
     """What bears on the question, and won't be in the window anyway."""
     _, seen = window.split(run.messages, limits, share=0.5)
-    ids, query = recording.ledger_ids(run), _query(run)
-    clips = run.user.choose(query, budget=limits.recall, exclude=[ids[m.id] for m in seen])
+    query = _query(run)
+    clips = run.user.choose(query, budget=limits.recall, exclude=run.ledger_ids(seen))
     return _filter(run, query, clips, filter_model) if clips and filter_model else clips
 
 

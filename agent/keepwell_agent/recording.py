@@ -4,43 +4,39 @@ from collections.abc import Iterator, Sequence
 
 from langchain_core.messages import AnyMessage, ToolMessage
 
-from keepwell_agent import marks, prompts
+from keepwell_agent import forgetting, marks, prompts
 from keepwell_agent.run import Run
-from keepwell_memory import Message, checks, codec
+from keepwell_memory import Clip, context
+from keepwell_memory.echoes import telling
 from keepwell_memory.messages import text_of
-from keepwell_memory.text import excerpt, well_formed
 
 MEMORY_TOOLS = frozenset(
-    "search_memory save_fact correct_memory relate_entities explore_entity find_dependants".split()
+    """search_memory save_fact correct_memory forget_memory relate_entities explore_entity
+    find_dependants""".split()
 )
 
 
-def record(run: Run, recalled: Sequence[str] = ()) -> None:
+def record(run: Run, recalled: Sequence[Clip] = ()) -> None:
     """Records what the ledger lacks, so it also makes up for a run that was cancelled.
 
     `recalled` is what the last message had in its prompt.
     """
+    last = run.messages[-1]
     if run.context.remember:
-        ids, last = ledger_ids(run), run.messages[-1]
+        memorable = list(_memorable(run))
+        places = run.copies.place(texts := forgetting.texts(memorable))
         messages = [
-            {"id": ids[m.id], "role": m.type, "name": m.name, "content": _text(m)}
-            | {"recalled": recalled if m is last else ()}
-            for m in _memorable(run)
+            {"id": place.id, "role": m.type, "name": m.name, "content": texts[str(m.id)]}
+            | {"recalled": context.seen(recalled) if m is last else ()}
+            for m in memorable
+            if not (place := places[str(m.id)]).stored
         ]
-        run.user.record(messages, thread=run.thread)
-
-
-def ledger_ids(run: Run) -> dict[str | None, str]:
-    """A message keeps its id, unless a client or provider has used that id for another one."""
-    ids: dict[str | None, str] = {}
-    stored = run.user.get(str(message.id) for message in run.messages)
-    for message in run.messages:
-        # A checkpoint gives a text back well formed.
-        id, text = str(message.id), well_formed(_text(message))
-        it = stored.get(id)
-        same = isinstance(it, Message) and (it.thread, well_formed(it.text)) == (run.thread, text)
-        ids[message.id] = id if same or not it else codec.digest(f"{run.thread} {id} {text}").hex()
-    return ids
+        run.user.record(messages, thread=run.copies.thread)
+    elif recalled:
+        # The reply is only in the checkpoint, where forgetting must still find what it repeats.
+        lines, words = run.user.render(recalled), telling(text_of(last.content))
+        repeated = [clip for clip in recalled if words & telling(lines.get(clip["id"], ""))]
+        run.copies.note(context.seen(repeated))
 
 
 def _memorable(run: Run) -> Iterator[AnyMessage]:
@@ -51,9 +47,3 @@ def _memorable(run: Run) -> Iterator[AnyMessage]:
         echo = isinstance(message, ToolMessage) and message.name in MEMORY_TOOLS
         if remember and not echo and text_of(message.content).strip() not in ("", *prompts.CANNED):
             yield message
-
-
-def _text(message: AnyMessage) -> str:
-    """A user's message past the limit is refused; a tool's result is cut to it."""
-    text = text_of(message.content)
-    return text if len(text) <= checks.MAX_TEXT else excerpt(text, checks.MAX_TEXT // 4)

@@ -5,14 +5,19 @@ from typing import Annotated, Any
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import ToolRuntime
+from langgraph.types import interrupt
 
-from keepwell_agent.recording import ledger_ids, record
+from keepwell_agent import evidence
+from keepwell_agent.recording import record
 from keepwell_agent.run import Run
-from keepwell_memory import Clip, Fact, InvalidInputError, Memory, describe
+from keepwell_memory import Clip, Fact, InvalidInputError, Memory, context, describe
+from keepwell_memory.echoes import telling
 from keepwell_memory.messages import text_of
+from keepwell_memory.records import GRAPH
 from keepwell_memory.text import listing, quote
 
 OUTPUT_TOKENS = 1_500
+UNSUPPORTED = "The user didn't say that. Copy their words as `quote`, and keep `text` to them."
 
 Runtime = ToolRuntime[Any, Any]
 Quote = Annotated[
@@ -37,9 +42,9 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Search this user's past conversations and saved facts, beyond the records given."""
         run = reading(runtime)
-        asked = ledger_ids(run)[run.question.id]
-        found = run.user.render(run.user.choose(query, exclude=[asked], weak=True))
-        lines = [f"{line} [id {quote(id)}]" for id, line in found.items()]
+        clips = run.user.choose(query, exclude=run.ledger_ids([run.question]), weak=True)
+        lines = [f"{line} [id {quote(id)}]" for id, line in run.user.render(clips).items()]
+        run.copies.note(context.seen(clips))
         return listing(lines, OUTPUT_TOKENS) or "Nothing is remembered yet."
 
     @tool
@@ -55,7 +60,9 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
         run = writing(runtime)
-        sources = _said(run, quote) if quote else []
+        sources = _stated(run, text, quote)
+        if not sources and (quote or evidence.ABOUT_THE_USER.search(text)):
+            raise InvalidInputError(UNSUPPORTED)
         fact = run.user.remember(
             text,
             key=key,
@@ -64,6 +71,7 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
             sources=sources,
             finding=not sources,
         )
+        run.copies.note([fact.id])
         return f"Saved as a {'finding' if fact.finding else 'fact'} [id {fact.id}]."
 
     @tool
@@ -75,14 +83,40 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Correct a fact, or retract a fact or relation that is no longer true."""
         run = writing(runtime)
-        sources, old = _said(run, quote) if quote else [], run.user.get([id]).get(id)
+        old = run.user.get([id]).get(id)
+        sources = _stated(run, text, quote, describe.text(old)) if old else []
         if isinstance(old, Fact) and not old.finding and not sources:
-            raise InvalidInputError("Only the user's words can change this fact. Give `quote`.")
+            raise InvalidInputError(f"Only the user's words can change this. {UNSUPPORTED}")
         if not text:
             run.user.retract(id)
             return "Retracted."
         fact = run.user.revise(id, text, sources=sources)
+        run.copies.note([fact.id])
         return f"Corrected [id {fact.id}]."
+
+    @tool
+    def forget_memory(
+        ids: Annotated[list[str], "From search_memory: every item that has what must go."],
+        runtime: Runtime,
+    ) -> str:
+        """Destroy memories for good, when the user asks you to forget. The user must confirm."""
+        run = writing(runtime)
+        if not ids:
+            raise InvalidInputError("Give at least one id.")
+        going = run.user.get(run.user.forget(*ids, dry_run=True).ids)
+        # The request itself may say what is to be forgotten.
+        if telling(text_of(run.question.content)) & telling(
+            " ".join(map(describe.text, going.values()))
+        ):
+            ids = [*ids, *run.ledger_ids([run.question])]
+            going = run.user.get(run.user.forget(*ids, dry_run=True).ids)
+        run.copies.note(list(going))
+        shown = [describe.briefly(item) for item in going.values()]
+        answer = interrupt({"question": "Forget these for good?", "items": shown})
+        if str(answer).strip().lower() not in ("true", "yes", "y"):
+            return "The user said no. Nothing was forgotten."
+        count = len(run.user.forget(*ids).ids)
+        return f"Forgotten: {count} items. Tell the user so, without saying what they were."
 
     @tool
     def relate_entities(
@@ -97,14 +131,19 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Record a relation between two entities: services, queues, people, products."""
         run = writing(runtime)
-        asked = run.user.get([ledger_ids(run)[run.question.id]])
-        edge = run.user.relate(subject, relation, object, sources=asked)
+        asked = text_of(run.question.content)
+        named = all(evidence.position(name, asked) >= 0 for name in (subject, object))
+        sources = run.ledger_ids([run.question] * named)
+        edge = run.user.relate(subject, relation, object, sources=sources)
+        run.copies.note([edge.id])
         return f"Recorded {describe.relation(edge)} [id {edge.id}]."
 
     @tool
     def explore_entity(name: str, runtime: Runtime, as_of: AsOf = None) -> str:
         """Show an entity's relations, and what has been said about it."""
-        user, at = reading(runtime).user, as_of or None
+        run, at = reading(runtime), as_of or None
+        user = run.user
+        run.copies.note([GRAPH])  # First, as the error for an unknown name gives others.
         relations = [
             f"- since {r.since:%Y-%m-%d}: {describe.relation(r)} [id {r.id}]"
             for r in user.relations(entity=name, as_of=at)
@@ -113,7 +152,9 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
             describe.profile(user.entity(name), OUTPUT_TOKENS // 6),
             listing(relations, OUTPUT_TOKENS // 2) or "It has no relations.",
         ]
-        if said := user.mentions(name, as_of=at):
+        said = user.mentions(name, as_of=at)
+        run.copies.note([it.id for it in said[:30]])
+        if said:
             clips = [Clip(kind="message", id=it.id, start=0, tokens=100) for it in said[:30]]
             parts.append(f"The latest of {len(said):,} mentions:")
             parts.append(listing([*user.render(clips, as_of=at).values()], OUTPUT_TOKENS // 4))
@@ -122,24 +163,27 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     @tool
     def find_dependants(name: str, runtime: Runtime, as_of: AsOf = None) -> str:
         """List everything that would break without an entity, directly or not, and why."""
-        affected = reading(runtime).user.impact(name, as_of=as_of or None)
+        (run := reading(runtime)).copies.note([GRAPH])
+        affected = run.user.impact(name, as_of=as_of or None)
         return describe.dependants(name, affected, OUTPUT_TOKENS)
 
     return [
         search_memory,
         save_fact,
         correct_memory,
+        forget_memory,
         relate_entities,
         explore_entity,
         find_dependants,
     ]
 
 
-def _said(run: Run, words: str) -> list[str]:
-    """The id of the user's latest message that has these words."""
-    wanted = " ".join(words.casefold().split())
-    for message in reversed(run.messages):
-        said = " ".join(text_of(message.content).casefold().split())
-        if isinstance(message, HumanMessage) and wanted and wanted in said:
-            return list(run.user.get([ledger_ids(run)[message.id]]))
-    raise InvalidInputError("The user didn't say those words. Copy them exactly.")
+def _stated(run: Run, claim: str | None, words: str | None, context: str = "") -> list[str]:
+    """The id of the user's latest message that bears out a claim, if one does."""
+    for message in (m for m in reversed(run.messages) if isinstance(m, HumanMessage)):
+        text = text_of(message.content)
+        found = [evidence.find(words, text)] if words else evidence.passages(text) if claim else []
+        for passage in filter(None, found):
+            if passage.is_asserted and (not claim or passage.support(claim, context) == 1):
+                return run.ledger_ids([message])
+    return []

@@ -4,6 +4,8 @@ import logging
 import os
 import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,20 +29,33 @@ def runner() -> Any:
         return _load()
 
 
-@cache
-def _load() -> Any:
+def prepare() -> Path:
+    """The folder of the quantized weights, which it makes if need be."""
     os.environ.setdefault("RUST_LOG", "off")  # Read on import.
-    from mistralrs import Runner, Which
-
     folder = user_cache_path("keepwell") / f"{Path(REPO).name}-{QUANTIZATION}"
-    try:
+    with _failing_clearly(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 _quantize(folder)
-        log.info("Loading %s.", REPO)
+    return folder
+
+
+@cache
+def _load() -> Any:
+    folder = prepare()
+    from mistralrs import Runner, Which
+
+    log.info("Loading %s.", REPO)
+    with _failing_clearly(folder):
         which: Any = Which.Plain(model_id=str(folder), from_uqff=str(folder / "model-0.uqff"))
         return Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4)
+
+
+@contextmanager
+def _failing_clearly(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError) as error:
         raise SetupError(f"Can't load the local model from {folder}: {error}") from error
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from keepwell_memory.messages import text_of
@@ -34,6 +35,10 @@ class Limits:
 
 SMALL = Limits(messages=12, tokens=800, result=300, summary=120, recall=300, steps=2, failures=1)
 """For a model that reads slowly, or can't read much."""
+
+
+def is_small(model: BaseChatModel) -> bool:
+    return (model.profile or {}).get("max_input_tokens", 16_000) < 16_000
 
 
 def question_at(messages: Sequence[AnyMessage]) -> int:

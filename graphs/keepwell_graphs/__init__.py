@@ -1,17 +1,17 @@
 """The wired graphs, and the ways in: an app, the server and the command line."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from keepwell_graphs.graph import build_graph
+    from keepwell_graphs.upkeep import build_upkeep, start_upkeep
 
-__all__ = ["build_graph"]
+__all__ = ["build_graph", "build_upkeep", "start_upkeep"]
 
 
 def __getattr__(name: str) -> Any:
     """LangGraph takes a second to import, and most commands do without it."""
     if name not in __all__:
         raise AttributeError(name)
-    from keepwell_graphs.graph import build_graph
-
-    return build_graph
+    return getattr(import_module(f"{__name__}.{name.partition('_')[2]}"), name)

@@ -5,22 +5,29 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.types import Command, Interrupt
 from prompt_toolkit import PromptSession
 from prompt_toolkit.output import create_output
 
 from keepwell_agent import LocalChat, weights
-from keepwell_graphs import terminal
+from keepwell_agent.purge import purge
+from keepwell_graphs import terminal, threads
 from keepwell_graphs.graph import build_graph
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.models import chat_models, open_memory
 from keepwell_graphs.settings import Settings
-from keepwell_graphs.threads import open_threads
-from keepwell_memory import Clip, UserMemory
+from keepwell_graphs.upkeep import start_upkeep
+from keepwell_memory import Clip, Memory, UserMemory
+from keepwell_memory.credentials import mask
+
+LAST_UPKEEP = 20
+"""The seconds that quitting may wait for."""
 
 
 def chat(settings: Settings, user_id: str, thread: str) -> bool:
@@ -34,16 +41,33 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
             if isinstance(models["model"], LocalChat):
                 weights.runner()
                 terminal.note("The local model runs without tools; it still recalls by itself.")
-        stack = AsyncExitStack()
+        stack, lines = AsyncExitStack(), _lines()
         try:
-            saver = loop.run(stack.enter_async_context(open_threads(settings)))
+            saver = loop.run(stack.enter_async_context(threads.open_async(memory)))
             graph = build_graph(memory, **models, checkpointer=saver)
             terminal.note(f"Thread {thread}. Ctrl-C cancels a reply, and Ctrl-D quits.")
-            conversation = Conversation(graph, user, thread)
-            answered = [conversation.turn(loop, s) for line in _lines() if (s := line.strip())]
+            conversation = Conversation(graph, user, thread, lines)
+            with _upkeep(memory, settings, models["model"]):
+                answered = [conversation.turn(loop, s) for line in lines if (s := line.strip())]
             return all(answered) or sys.stdin.isatty()
         finally:
             loop.run(stack.aclose())
+
+
+@contextmanager
+def _upkeep(memory: Memory, settings: Settings, model: BaseChatModel) -> Iterator[None]:
+    with (
+        threads.open_sync(memory) as saver,
+        start_upkeep(
+            memory, model=model, checkpointer=saver, calls_a_day=settings.upkeep_calls
+        ) as worker,
+    ):
+        yield
+        # What the local model hasn't read waits for the next chat; it is recalled all the same.
+        if not isinstance(model, LocalChat):
+            with terminal.notices.status("Tidying up"):
+                worker.finish(LAST_UPKEEP)
+        purge(memory, saver)
 
 
 @dataclass(frozen=True)
@@ -51,10 +75,14 @@ class Conversation:
     graph: Graph
     user: UserMemory
     thread: str
+    lines: Iterator[str]
 
     def turn(self, loop: asyncio.Runner, line: str) -> bool:
         try:
-            loop.run(self._stream(line))
+            asked = loop.run(self._stream({"messages": [HumanMessage(mask(line))]}))
+            while asked:
+                answers = {each.id: self._confirm(each.value) for each in asked}
+                asked = loop.run(self._stream(Command(resume=answers)))
         except KeyboardInterrupt:
             terminal.note("Cancelled.")
         except BrokenPipeError:
@@ -64,32 +92,39 @@ class Conversation:
             return False
         return True
 
-    async def _stream(self, line: str) -> None:
+    def _confirm(self, request: dict[str, Any]) -> str:
+        terminal.ask("\n".join([*request["items"], f"{request['question']} (yes or no)"]))
+        return next(self.lines, "no")
+
+    async def _stream(self, input: Any) -> list[Interrupt]:
+        """Returns what the run is waiting to be told."""
         events: Any = self.graph.astream(
-            {"messages": [HumanMessage(line)]},
+            input,
             {"configurable": {"thread_id": self.thread}},
             context={"user_id": self.user.id},
             stream_mode=["messages", "updates"],
         )
-        mid_line = False
+        mid_line, asked = False, []
         try:
             async for mode, event in events:
                 if mode == "updates":
                     if mid_line:
                         terminal.out("")
                     mid_line = False
+                    asked += event.get("__interrupt__", ())
                     self._report(event)
-                elif isinstance(event[0], AIMessage) and event[0].text:
+                elif isinstance(event[0], AIMessage) and event[1]["langgraph_node"] == "agent":
                     terminal.out(event[0].text, end="")
-                    mid_line = True
+                    mid_line |= bool(event[0].text)
         finally:
             if mid_line:
                 terminal.out("")
+        return asked
 
     def _report(self, update: dict[str, Any]) -> None:
         if clips := (update.get("inject_memory") or {}).get("recalled"):
             terminal.note(self._recalled(clips))
-        if update.get("summarize_and_trim"):
+        if (update.get("summarize_and_trim") or {}).get("summary"):
             terminal.note("Summarised the older messages.")
         for result in (update.get("tools") or {}).get("messages", []):
             terminal.note(_one_line(f"{result.name}: {result.text[:500]}"))

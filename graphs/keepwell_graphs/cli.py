@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from keepwell_graphs import display, models, terminal
-from keepwell_graphs.settings import LOCAL_USER, Settings
-from keepwell_memory import Memory, UserMemory, checks, pictures
+from keepwell_graphs import display, jobs, models, terminal
+from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
+from keepwell_memory import Memory, UserMemory, checks, describe, pictures
 from keepwell_memory.records import new_id
 
 app = typer.Typer(
@@ -18,15 +18,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(facts_app := typer.Typer(), name="facts")
 
 User = Annotated[str, typer.Option(help="Whose memory to use.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsOf = Annotated[str | None, typer.Option(help="As things stood at this ISO 8601 time.")]
+OwnUser = Annotated[str | None, typer.Option(help="Whose memory to use.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Don't ask.")]
+
+
+def _open() -> Memory:
+    return models.open_memory(Settings.read())
 
 
 @contextmanager
 def _memory_of(user: str) -> Iterator[UserMemory]:
-    with models.open_memory(Settings.read()) as memory:
+    with _open() as memory:
         yield memory.user(user)
 
 
@@ -67,7 +74,7 @@ def ingest(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
     json: Json = False,
 ) -> None:
-    """Read Compose, Kubernetes, AsyncAPI and OpenAPI files into the graph."""
+    """Read Compose, Kubernetes, AsyncAPI and OpenAPI files into the graph, or prose for recall."""
     with _memory_of(user) as memory:
         report = memory.ingest(paths, origin=origin, at=at, dry_run=dry_run)
     display.as_json(report) if json else display.report(report, dry_run)
@@ -90,10 +97,118 @@ def impact(
         display.picture(pictures.mermaid if mermaid else pictures.tree, name, affected)
 
 
+@facts_app.callback(invoke_without_command=True)
+def facts(
+    context: typer.Context,
+    user: User = LOCAL_USER,
+    category: Annotated[str | None, typer.Option(help="Only these.")] = None,
+    as_of: AsOf = None,
+    json: Json = False,
+) -> None:
+    """List the facts that hold, or add, edit or retract one."""
+    context.obj = user
+    if not context.invoked_subcommand:
+        with _memory_of(user) as memory:
+            held = memory.facts(category=category, as_of=as_of, findings=True)
+        display.as_json(held) if json else display.facts(held)
+
+
+@facts_app.command()
+def add(
+    context: typer.Context,
+    text: str,
+    user: OwnUser = None,
+    key: Annotated[str | None, typer.Option(help="A later fact with it replaces this.")] = None,
+    category: str | None = None,
+    importance: Annotated[float, typer.Option(help="From 0.7, it is in every prompt.")] = 0.5,
+    expires: Annotated[str | None, typer.Option(help="An ISO 8601 time.")] = None,
+) -> None:
+    """Store a fact."""
+    with _memory_of(user or context.obj) as memory:
+        fact = memory.remember(
+            text, key=key, category=category, importance=importance, expires=expires
+        )
+    display.facts([fact])
+
+
+@facts_app.command()
+def edit(context: typer.Context, id: str, text: str, user: OwnUser = None) -> None:
+    """Correct a fact. The old one stays as history."""
+    with _memory_of(user or context.obj) as memory:
+        display.facts([memory.revise(id, text)])
+
+
+@facts_app.command()
+def retract(context: typer.Context, id: str, user: OwnUser = None) -> None:
+    """End a fact or relation that is no longer true. It stays as history."""
+    with _memory_of(user or context.obj) as memory:
+        memory.retract(id)
+
+
+@app.command()
+def forget(ids: list[str], user: User = LOCAL_USER, yes: Yes = False, json: Json = False) -> None:
+    """Destroy items for good, with their sources and all that came of them."""
+    with _open() as memory:
+        handle = memory.user(user)
+        if not yes:
+            going = handle.get(handle.forget(*ids, dry_run=True).ids).values()
+            terminal.confirm("\n".join([*map(describe.briefly, going), "Forget these for good?"]))
+        receipt = jobs.purged(memory, user, handle.forget(*ids))
+    display.as_json(receipt) if json else display.receipt(receipt)
+
+
+@app.command()
+def erase(user: User = LOCAL_USER, yes: Yes = False, json: Json = False) -> None:
+    """Destroy all of a user's memory for good."""
+    with _open() as memory:
+        if not yes:
+            terminal.confirm(f"Erase everything that is remembered of {user!r}?")
+        receipt = jobs.purged(memory, user, memory.user(user).erase())
+    display.as_json(receipt) if json else display.receipt(receipt)
+
+
+@app.command()
+def export(
+    user: User = LOCAL_USER, json: Annotated[bool, typer.Option("--json", hidden=True)] = True
+) -> None:
+    """Print a user's whole memory, history included, as JSON Lines."""
+    with _memory_of(user) as memory:
+        display.as_json_lines(memory.export())
+
+
+@app.command("import")
+def import_(file: Path, user: User = LOCAL_USER) -> None:
+    """Restore what `export` printed. What is there already adds nothing."""
+    with _memory_of(user) as memory:
+        terminal.note(f"Imported {memory.restore(jobs.json_lines(file)):,} new items.")
+
+
+@app.command()
+def upkeep(
+    user: Annotated[str | None, typer.Option(help="Only this user.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep running, for all users.")] = False,
+    json: Json = False,
+) -> None:
+    """Extract facts and relations, revalidate, compress, and purge forgotten text from threads."""
+    report = jobs.upkeep(Settings.read(), user, watch)
+    display.as_json(report) if json else display.upkeep(report)
+    if report["problems"]:
+        raise typer.Exit(1)
+
+
+@app.command()
+def rekey() -> None:
+    """Encrypt the store with KEEPWELL_KEY. If it has a key already, that is KEEPWELL_OLD_KEY."""
+    jobs.rekey(Settings.read())
+    terminal.note("The store is encrypted with KEEPWELL_KEY.")
+
+
 @app.command()
 def reindex() -> None:
     """Embed the whole store anew, with KEEPWELL_EMBEDDER or else the default embedder."""
     settings = Settings.read()
     with terminal.progress("Embedding") as progress:
-        count = Memory.reindex(settings.url, models.embedder(settings), progress=progress)
+        count = Memory.reindex(
+            settings.url, models.embedder(settings), key=reveal(settings.key), progress=progress
+        )
     terminal.note(f"Reindexed {count:,} texts.")

@@ -1,18 +1,23 @@
 """How the commands print what they found."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from keepwell_graphs import terminal
-from keepwell_memory import Hit, Reached, Relation, Report, describe
-from keepwell_memory.text import excerpt, quote
+from keepwell_memory import Fact, Hit, Reached, Receipt, Relation, Report, describe
+from keepwell_memory.text import excerpt, label, quote
 
 
 def as_json(data: Any) -> None:
     terminal.out(json.dumps(data, default=_plain, indent=2))
+
+
+def as_json_lines(rows: Iterable[Any]) -> None:
+    for row in rows:
+        print(json.dumps(row))
 
 
 def _plain(value: Any) -> Any:
@@ -22,6 +27,29 @@ def _plain(value: Any) -> Any:
         return {"name": value.name, "confidence": value.confidence, "path": value.path}
     data = {field.name: getattr(value, field.name) for field in fields(value)}
     return data | {"confidence": value.confidence} if isinstance(value, Relation) else data
+
+
+def facts(held: Sequence[Fact]) -> None:
+    if not held:
+        terminal.note("No fact holds.")
+    for fact in held:
+        labels = "".join(f", {label(each)}" for each in (fact.category, fact.key) if each)
+        caveat = labels + describe.caveat(fact, datetime.now(UTC), False, None)
+        terminal.out(f"{describe.item(fact, 10_000, caveat=caveat)} [{fact.id}]")
+
+
+def receipt(done: Receipt) -> None:
+    counts = ", ".join(f"{kind} ({len(ids):,})" for kind, ids in done.gone.items())
+    terminal.out(f"Destroyed: {counts or 'nothing was stored'}.")
+    if done.pending:
+        terminal.out(
+            f"Threads still queued: {len(done.pending):,}. If an app or the server has "
+            "checkpoints of them, its upkeep purges those."
+        )
+
+
+def upkeep(done: Mapping[str, Any]) -> None:
+    terminal.out(", ".join(f"{name}: {n:,}" for name, n in done.items() if name != "problems"))
 
 
 def report(done: Report, dry_run: bool) -> None:
@@ -35,8 +63,9 @@ def report(done: Report, dry_run: bool) -> None:
     terminal.note(
         f"Files read: {len(done.read):,}. Entities: {len(done.entities):,}. Edges added: "
         f"{len(done.added):,}, retired: {len(done.retired):,}."
-        + " This was a dry run: nothing has changed."
-        * dry_run
+        + f" Passages added: {done.passages_added:,}, retired: {done.passages_retired:,}."
+        * bool(done.passages_added or done.passages_retired)
+        + " This was a dry run: nothing has changed." * dry_run
     )
 
 
@@ -51,7 +80,7 @@ def hits(found: Sequence[Hit]) -> None:
     if not found:
         terminal.note("Nothing is remembered that fits.")
     for hit in found:
-        who = hit.name or hit.role or hit.kind
+        who = (hit.name or hit.role or hit.kind) + " (no longer true)" * hit.outdated
         strongest = sorted(hit.why.items(), key=lambda part: -abs(part[1]))[:5]
         terminal.out(f"{hit.score:5.1f}  {hit.at:%Y-%m-%d}  {who}  [{hit.id}]")
         terminal.out(f"       {quote(excerpt(hit.text, 80))}")

@@ -5,14 +5,19 @@ from typing import Any
 
 from langchain_core.embeddings import Embeddings
 
-from keepwell_graphs.settings import Settings
+from keepwell_graphs.settings import Settings, reveal
 from keepwell_memory import Memory, MiniLM, SetupError
 
 OPENAI = "https://api.openai.com/v1"
 
 
 def open_memory(settings: Settings) -> Memory:
-    memory = Memory.open(settings.url, embedder=embedder(settings))
+    memory = Memory.open(
+        settings.url,
+        embedder=embedder(settings),
+        key=reveal(settings.key),
+        max_items=settings.max_items,
+    )
     return memory.sharing(filter(None, map(str.strip, settings.shared.split(","))))
 
 

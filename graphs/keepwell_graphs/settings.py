@@ -6,8 +6,14 @@ from pydantic import Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from keepwell_memory import SetupError
+from keepwell_memory.agenda import CALLS_A_DAY
+from keepwell_memory.ledger import MAX_ITEMS
 
 LOCAL_USER = "local"
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
 
 
 class Settings(BaseSettings):
@@ -21,6 +27,10 @@ class Settings(BaseSettings):
     )
 
     url: str = ".keepwell"
+    key: SecretStr | None = None
+    old_key: SecretStr | None = None
+    max_items: int = Field(default=MAX_ITEMS, ge=0)
+    upkeep_calls: int = Field(default=CALLS_A_DAY, ge=0)
     model: str = "gpt-5.4-mini"
     summary_model: str | None = None
     filter_model: str | None = None

@@ -10,6 +10,8 @@ from langchain_core import exceptions
 from rich.console import Console
 from rich.progress import Progress
 
+from keepwell_memory import InvalidInputError
+
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -33,6 +35,17 @@ def out(text: str, end: str = "\n") -> None:
 
 def note(text: str) -> None:
     notices.print(plain(text), style="dim")
+
+
+def ask(text: str) -> None:
+    notices.print(plain(text))
+
+
+def confirm(question: str) -> None:
+    """Ends the command unless the answer is yes."""
+    ask(f"{question} (yes or no)")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidInputError("Nothing was changed. Answer yes, or pass --yes.")
 
 
 @contextmanager

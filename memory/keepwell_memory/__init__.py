@@ -1,9 +1,11 @@
 """What is remembered, and how it is found. No language model is needed for either."""
 
 from keepwell_memory.context import Clip
+from keepwell_memory.erasure import Receipt
 from keepwell_memory.errors import (
     InvalidInputError,
     KeepwellError,
+    LimitError,
     NotFoundError,
     SetupError,
     StoreError,
@@ -23,11 +25,13 @@ __all__ = [
     "Hit",
     "InvalidInputError",
     "KeepwellError",
+    "LimitError",
     "Memory",
     "Message",
     "MiniLM",
     "NotFoundError",
     "Reached",
+    "Receipt",
     "Relation",
     "Report",
     "SetupError",

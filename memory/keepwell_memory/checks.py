@@ -7,6 +7,7 @@ from pathlib import Path
 
 import regex
 
+from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError
 
 MAX_TEXT = 1_000_000
@@ -27,10 +28,16 @@ def text(value: object, what: str, limit: int = MAX_TEXT) -> str:
     return value
 
 
+def content(value: object, what: str, limit: int = MAX_TEXT) -> str:
+    """Text that is to be remembered, with any credential masked."""
+    return mask(text(value, what, limit))
+
+
 def query(value: str) -> str:
     """May be empty. Of a long one, such as a pasted document, the two ends say what is wanted."""
     if not isinstance(value, str):
         raise InvalidInputError(f"The query must be text, not {type(value).__name__}.")
+    value = mask(value if len(value) <= MAX_TEXT else value[:MAX_FACT] + value[-MAX_FACT:])
     return value if len(value) <= 1000 else f"{value[:500]} {value[-500:]}"
 
 
@@ -42,6 +49,10 @@ def name(value: object, what: str) -> str:
     return checked
 
 
+def entity(value: object, what: str = "The entity") -> str:
+    return mask(name(value, what)).strip()
+
+
 def labels(values: Iterable[str], what: str) -> tuple[str, ...]:
     """Distinct names. A lone string is one name, not its letters."""
     listed = [values] if isinstance(values, str) else values
@@ -49,7 +60,7 @@ def labels(values: Iterable[str], what: str) -> tuple[str, ...]:
 
 
 def properties(values: Mapping[str, object]) -> dict[str, str]:
-    return {name(k, "A property"): text(str(v), f"{k!r}", MAX_FACT) for k, v in values.items()}
+    return {name(k, "A property"): content(str(v), f"{k!r}", MAX_FACT) for k, v in values.items()}
 
 
 def paths(values: StrPath | Iterable[StrPath]) -> list[Path]:

@@ -10,8 +10,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
+from keepwell_memory.account import Account
 from keepwell_memory.errors import InvalidInputError, NotFoundError
-from keepwell_memory.ledger import Account
 from keepwell_memory.records import Fact, Message, Relation, new_id
 
 C = TypeVar("C", Fact, Relation)
@@ -88,6 +88,7 @@ def _restate(old: C, new: C) -> C:
         sources=sources,
         stated=tuple(sorted({*old.stated, *new.stated})),
         expires=latest.expires,
+        changeable=old.changeable and new.changeable,
         category=new.category or old.category,
         importance=max(old.importance, new.importance),
         tags=tuple(dict.fromkeys(old.tags + new.tags)),

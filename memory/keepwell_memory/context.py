@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 
 from keepwell_memory import describe, recall, relevance
 from keepwell_memory.embedder import passages
-from keepwell_memory.records import Fact, Message
+from keepwell_memory.records import GRAPH, Fact, Message
 from keepwell_memory.scope import Scope
 from keepwell_memory.signals import Match
 from keepwell_memory.terms import fold
@@ -44,6 +44,12 @@ def key(clip: Clip) -> str:
     return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
 
 
+def seen(clips: Iterable[Clip]) -> list[str]:
+    """The ids by which forgetting finds those who were shown these clips."""
+    own = (clip for clip in clips if "scope" not in clip)
+    return list(dict.fromkeys(GRAPH if clip["kind"] == "entity" else clip["id"] for clip in own))
+
+
 def choose(
     scope: Scope,
     query: str,
@@ -59,7 +65,12 @@ def choose(
         own, room = user == scope.user, (budget - used) // (len(scopes) - count)
         with recall.matching(each, query, as_of=as_of, exclude=exclude if own else ()) as match:
             if match:
-                page = _Page(match, min(LINE_TOKENS, budget // 2), None if own else user)
+                page = _Page(
+                    match,
+                    min(LINE_TOKENS, budget // 2),
+                    None if own else user,
+                    _retired_sources(each, match.query.now),
+                )
                 used += page.fill(room, weak)
                 clips += page.in_time_order()
     return sorted(clips, key=lambda clip: ("fact", "entity", "message").index(clip["kind"]))
@@ -74,17 +85,22 @@ def render(scope: Scope, clips: Sequence[Clip], as_of: datetime | None) -> dict[
                 lines[key(clip)] = describe.entity(atlas, atlas.resolve(name), at, clip["tokens"])
     for user, each in scope.readable().items():
         with each.search() as view:
-            live, outdated = view.live(as_of), view.outdated(at)
+            live, outdated = view.live(as_of), view.outdated(at) | _retired_sources(each, at)
             for clip in (c for c in clips if c.get("scope", scope.user) == user):
                 if (row := view.rows.get(clip["id"])) is not None and live[row]:
-                    lines[key(clip)] = _line(view.items[row], clip, outdated)
+                    lines[key(clip)] = _line(view.items[row], clip, outdated, at)
     return {id: line for id, line in lines.items() if line}
 
 
-def _line(item: Message | Fact, clip: Clip, outdated: Collection[str]) -> str:
-    return describe.item(
-        item, clip["tokens"], clip["start"], outdated=item.id in outdated, scope=clip.get("scope")
-    )
+def _line(item: Message | Fact, clip: Clip, outdated: Collection[str], at: datetime) -> str:
+    note = describe.caveat(item, at, item.id in outdated, clip.get("scope"))
+    return describe.item(item, clip["tokens"], clip["start"], note)
+
+
+def _retired_sources(scope: Scope, at: datetime) -> set[str]:
+    with scope.graph() as view:
+        retired = (edge for edge in view.ended.values() if edge.since <= at and not edge.holds(at))
+        return {source for edge in retired for source in edge.sources}
 
 
 def _entities(scope: Scope, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
@@ -114,10 +130,12 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
 class _Page:
     """The messages and facts chosen so far."""
 
-    def __init__(self, match: Match, line_tokens: int, scope: str | None) -> None:
+    def __init__(
+        self, match: Match, line_tokens: int, scope: str | None, outdated: set[str]
+    ) -> None:
         self._clips: dict[int, Clip] = {}
         self._match, self._tokens, self._scope = match, line_tokens, scope
-        self._outdated = match.view.outdated(match.query.now)
+        self._outdated = match.outdated | outdated
         self._said: set[tuple[str | None, str]] = set()
 
     def fill(self, room: int, weak: bool) -> int:
@@ -147,11 +165,14 @@ class _Page:
             clip = Clip(kind=kind, id=item.id, start=start, tokens=self._tokens)
             if self._scope:
                 clip["scope"] = self._scope
-            if used + (cost := count_tokens(_line(item, clip, self._outdated) + "\n")) <= room:
+            if used + (cost := count_tokens(self._line(item, clip))) <= room:
                 self._clips[row] = clip
                 self._said.add(said)
                 used += cost
         return used
+
+    def _line(self, item: Message | Fact, clip: Clip) -> str:
+        return _line(item, clip, self._outdated, self._match.query.now) + "\n"
 
     def _start(self, row: int) -> int:
         """Where in a long text the part begins that answers the query best."""

@@ -27,6 +27,16 @@ TIME = _cue(
     r"|august|september|october|november|december"
 )
 
+# In a fact, with its key and category
+_LASTING = _cue(
+    r"allerg\w+|intoleran\w+|c[o]?eliac|diabet\w+|asthma|epilep\w+|born|birth\w*|name[ds]?"
+    r"|blood|native|grew up|graduated|died|handed"
+)
+_CHANGEABLE = _cue(
+    r"lives?|living|moved|home|city|address|works?|working|job|employer|currently|now|plans?"
+    r"|planning|studying|drives?|dating|years old|age|weighs?|takes|taking|phone|project"
+)
+
 # In a query
 SUGGESTION = _cue(
     r"recommend\w*|suggest\w*|should|advice|ideas?|options?|looking for|find me|restrictions?"
@@ -51,6 +61,12 @@ OWN = _cue(
 )
 _FOLLOWS = _cue(r"^(?:and|but|so|also|then|what about|how about|what else)")
 _POINTS_BACK = _cue("he|him|his|she|her|they|them|their|it|its|that|those|there|one")
+
+
+def is_changeable(text: str, key: str | None, category: str | None) -> bool:
+    """Whether a fact may stop being true without anyone saying so."""
+    words = f"{text} {key or ''} {category or ''}".lower().replace("_", " ")
+    return bool(key or _CHANGEABLE.search(words)) and not _LASTING.search(words)
 
 
 def is_follow_up(text: str) -> bool:

@@ -2,11 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock
-from sqlalchemy import URL, Connection, create_engine, event
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Table, create_engine, event
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from keepwell_memory.errors import StoreError
@@ -30,12 +32,19 @@ def private_file(folder: Path, name: str) -> Path:
     return path
 
 
+def upsert(db: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        insert = sqlite.insert(table)
+        rest = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
+        db.execute(insert.on_conflict_do_update(table.primary_key, set_=rest), rows)
+
+
 class Database:
     def __init__(self, location: str | Path) -> None:
         if "://" in str(location) or not str(location).strip():
             raise StoreError("A store's location must be a folder.")
         self.folder = Path(location).expanduser().absolute()
-        self._closed = False
+        self.closed = False
         self._engine = create_engine(
             URL.create("sqlite", database=str(private_file(self.folder, "ledger.db"))),
             connect_args={"timeout": LOCK_TIMEOUT, "isolation_level": None},
@@ -46,16 +55,41 @@ class Database:
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
-        if self._closed:
+        with self._failing_clearly(), self._engine.begin() as db:
+            # A writer takes the lock at once: SQLite can't wait for it after a read.
+            db.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield db
+
+    @contextmanager
+    def try_lock(self, name: bytes) -> Iterator[bool]:
+        """Whether this caller got the lock. The system frees it if the process dies."""
+        # Names share a few files, so that a store with many users has no file for each.
+        lock = FileLock(self.folder / f"upkeep-{name[0] % 8}.lock", mode=0o600)
+        with ExitStack() as stack:
+            with suppress(Timeout):
+                stack.enter_context(lock.acquire(blocking=False))
+            yield lock.is_locked
+
+    def scrub(self, *, thoroughly: bool = False) -> None:
+        """Deleted text is overwritten in the database, but stays in the log until this."""
+        with self._failing_clearly(), self._engine.connect() as db:
+            if thoroughly:
+                db.exec_driver_sql("VACUUM")
+            if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise StoreError(
+                    "It is gone from memory, but a long read keeps it in ledger.db-wal "
+                    "until the next forgetting, or until every process has closed the store."
+                )
+
+    @contextmanager
+    def _failing_clearly(self) -> Iterator[None]:
+        if self.closed:
             raise StoreError("This memory is closed.")
         try:
-            with self._engine.begin() as db:
-                # A writer takes the lock at once: SQLite can't wait for it after a read.
-                db.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield db
+            yield
         except DBAPIError as error:
             raise StoreError(f"The store in {self.folder} failed: {error.orig}") from error
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self._engine.dispose()

@@ -5,34 +5,32 @@ from datetime import datetime
 
 from keepwell_memory import dates, traversal
 from keepwell_memory.atlas import Atlas, distinct
-from keepwell_memory.records import Entity, Fact, Message, Relation
+from keepwell_memory.records import Entity, Fact, Item, Message, Relation
 from keepwell_memory.text import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.traversal import Reached
 
 
-def item(
-    it: Message | Fact,
-    tokens: int,
-    start: int = 0,
-    *,
-    outdated: bool = False,
-    scope: str | None = None,
-) -> str:
+def caveat(it: Message | Fact, at: datetime, outdated: bool, scope: str | None) -> str:
+    notes = [f", from the shared memory {label(scope)} and not from this user"] if scope else []
+    if outdated:
+        notes.append(", said before a change and no longer true")
+    if isinstance(it, Fact) and it.unconfirmed(at):
+        notes.append(f", unconfirmed since {it.confirmed.date()} (ask if it matters)")
+    return "".join(notes)
+
+
+def item(it: Message | Fact, tokens: int, start: int = 0, caveat: str = "") -> str:
     """One line. Of a text that is too long, the part from `start`."""
     day = (it.since if isinstance(it, Fact) else it.at).date()
     if isinstance(it, Fact):
         head = f"- {'finding' if it.finding else 'fact'} since {day}"
     else:
         head = f"- {day} {label(it.name)} ({it.role})" if it.name else f"- {day} {it.role}"
-    if scope:
-        head += f", from the shared memory {label(scope)} and not from this user"
-    if outdated:
-        head += ", said before a change and no longer true"
 
     def line(text: str, note: str = "") -> str:
         # Models take "yesterday" for the day on which it was said.
         days = list(dates.relative_days(text, day).items())[:2]
-        return f"{head}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
+        return f"{head}{caveat}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
 
     keep = 4 * tokens
     shown = line(it.text[:keep])
@@ -40,6 +38,17 @@ def item(
         keep = keep * 9 // 10
         shown = line(it.text[start : start + keep].strip(), ", excerpt")
     return shown
+
+
+def text(it: Item) -> str:
+    if isinstance(it, Message | Fact):
+        return it.text
+    return relation(it) if isinstance(it, Relation) else getattr(it, "name", "")
+
+
+def briefly(it: Item) -> str:
+    """For a person who must confirm that it goes."""
+    return item(it, 80) if isinstance(it, Message | Fact) else f"- {it.kind}: {quote(text(it))}"
 
 
 def relation(it: Relation) -> str:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from keepwell_memory import names
+from keepwell_memory.account import Account
 from keepwell_memory.atlas import Atlas
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.ledger import Account
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.scope import Scope
 from keepwell_memory.text import label

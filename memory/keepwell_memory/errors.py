@@ -9,6 +9,10 @@ class InvalidInputError(KeepwellError, ValueError):
     """An argument is missing, malformed or past a limit."""
 
 
+class LimitError(InvalidInputError):
+    """A user has reached a cap. Nothing was dropped."""
+
+
 class NotFoundError(KeepwellError, LookupError):
     """This user has no such item or entity."""
 

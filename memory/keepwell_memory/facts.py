@@ -20,7 +20,7 @@ def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
         old = account.require(id)
     if not isinstance(old, Fact):
         raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
-    new = replace(old, id=new_id(), text=text, sources=sources, until=None)
+    new = replace(old, id=new_id(), text=text, sources=sources, until=None, revises=id)
     with scope.write(embed=[new]) as account:
         # Checked under the lock, so that of two corrections at once only one stands.
         at = max(datetime.now(UTC), old.since)

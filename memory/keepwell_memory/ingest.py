@@ -1,4 +1,4 @@
-"""Bringing the graph into line with what manifests say."""
+"""Bringing the graph into line with what manifests say, and keeping prose for recall."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
-from keepwell_memory import manifests, names, relations
+from keepwell_memory import checks, manifests, names, prose, relations
 from keepwell_memory.entities import EXTERNAL, Directory, editing
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.manifests.found import UNREAD, Found, Node
@@ -24,6 +24,8 @@ class Report:
     retired: list[Relation]
     entities: list[str]
     """All that the files define or name."""
+    passages_added: int
+    passages_retired: int
     read: list[str]
     skipped: dict[str, str]
     """Each file that is no manifest, and why."""
@@ -33,10 +35,11 @@ class Report:
 def ingest(
     scope: Scope, paths: Sequence[Path], origin: str | None, at: datetime | None, dry_run: bool
 ) -> Report:
-    found = manifests.read(paths)
+    found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
-    with editing(scope) as (account, directory):
+    passages = prose.read({file: _holders(file, origins) for file in texts}, checks.time(at))
+    with editing(scope, embed=passages) as (account, directory):
         at, before = at or datetime.now(UTC), directory.view.stored
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
@@ -60,11 +63,15 @@ def ingest(
             _reconcile(directory, cast(Iterable[Relation], live), stated, ours, found, at)
         )
         account.put(changed)
+        new_passages, old_passages, unfounded = prose.reconcile(account, ours, passages, at)
+        changed += unfounded
         report = Report(
             added=[relation for id, relation in current.items() if id not in before],
             retired=[relations.shown(directory, r) for r in changed if not r.holds(at)],
             entities=list(dict.fromkeys(directory.root(name).name for name in named.values())),
-            read=list(map(str, found.read)),
+            passages_added=new_passages,
+            passages_retired=old_passages,
+            read=list(map(str, [*found.read, *texts])),
             skipped={str(path): why for path, why in found.skipped.items()},
             notes=found.notes,
         )
@@ -72,6 +79,17 @@ def ingest(
             directory.changed.clear()
             account.discard()
     return report
+
+
+def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
+    """The manifests, and the prose: files that were named, or in a folder that has no manifest."""
+    texts = list(filter(prose.is_prose, paths))
+    found = manifests.read([path for path in paths if path not in texts])
+    bare = set(paths).difference(*(file.parents for file in found.read))
+    texts += [f for f in found.skipped if prose.is_prose(f) and not bare.isdisjoint(f.parents)]
+    for file in texts:
+        found.skipped.pop(file, None)
+    return found, texts
 
 
 def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:
@@ -129,11 +147,11 @@ def _reconcile(
             )
         if not same and (unread := _newly_unread(directory, old.subject)):
             raise InvalidInputError(
-                f"{old.sources[-1]}: {old.subject} would lose edges while {min(unread)} is missing. "
-                "Fix the reference, or take it out."
+                f"{old.sources[-1]}: {old.subject} would lose edges while {min(unread)} is "
+                "missing. Fix the reference, or take it out."
             )
-        origins = {origin: sure for origin, sure in old.origins.items() if origin not in lost}
-        sources = tuple(each for each in old.sources if each in files or each not in read)
-        new = replace(old, origins=origins, sources=sources) if origins else replace(old, until=at)
+        new = relations.released(old, lost, at)
+        if new.holds(at):
+            new = replace(new, sources=tuple(s for s in old.sources if s in files or s not in read))
         if new != old:
             yield new

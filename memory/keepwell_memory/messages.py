@@ -65,7 +65,7 @@ def parse(message: MessageLike, thread: str | None) -> Message | None:
         thread=label("thread") or thread or DEFAULT_THREAD,
         role=role,
         name=label("name"),
-        text=checks.text(content, "Its content"),
+        text=checks.content(content, "Its content"),
         at=checks.time(message.get("at")),
         recalled=checks.labels(message.get("recalled", ()), "An id that it recalled"),
     )

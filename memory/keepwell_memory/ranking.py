@@ -43,6 +43,7 @@ CHOSEN = {
     "identifier": 4.0,
     "near the entities": 8.0,
     "repeats a better hit": -5.0,
+    "no longer true": -3.0,
     "fact": 1.0,
     "importance": 1.0,
     "recent": 0.3,

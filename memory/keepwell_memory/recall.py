@@ -34,6 +34,8 @@ class Hit:
     score: float
     why: Mapping[str, float] = field(repr=False, compare=False)
     """What each signal adds to the score."""
+    outdated: bool = False
+    """Whether a fact that came from this message has ended since."""
     scope: str | None = None
     """The shared scope that it is from, if it isn't the user's own."""
 
@@ -67,7 +69,9 @@ def matching(
     """The query against what it may find, or None if that is nothing."""
     query = Query.read(text, as_of or datetime.now(UTC), scope.embedder)
     with scope.search() as view:
-        allowed = view.live(as_of)
+        # A summary can't say what was said on a given day.
+        dated = bool(as_of or query.days(range(2000, 2001)))
+        allowed = view.live(as_of) & ~view.compressed(originals=not dated)
         allowed[[view.rows[id] for id in exclude if id in view.rows]] = False
         nearness = np.zeros(len(allowed), np.float32)
         if tags:
@@ -101,13 +105,12 @@ def search(match: Match, limit: int) -> list[Hit]:
     hits = []
     for n in np.lexsort((-rows, -scores))[:limit]:
         why = {name: part for name, part in zip(signals, parts[:, n].tolist(), strict=True) if part}
-        hits.append(_hit(match.view.items[rows[n]], float(scores[n]), why))
+        hits.append(_hit(match.view.items[rows[n]], float(scores[n]), why, match.outdated))
     return hits
 
 
-def _hit(item: Message | Fact, score: float, why: dict[str, float]) -> Hit:
+def _hit(item: Message | Fact, score: float, why: dict[str, float], outdated: set[str]) -> Hit:
     if isinstance(item, Fact):
         return Hit(item.id, item.text, item.kind, None, None, item.since, None, score, why)
-    return Hit(
-        item.id, item.text, item.kind, item.role, item.name, item.at, item.thread, score, why
-    )
+    said = item.role, item.name, item.at, item.thread or None
+    return Hit(item.id, item.text, item.kind, *said, score, why, item.id in outdated)

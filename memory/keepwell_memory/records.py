@@ -3,10 +3,16 @@
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import ClassVar
 
 from keepwell_memory import names
+
+STATED, MODEL = "relate", "model"
+"""The origins of edges that no manifest gave."""
+GRAPH = "the graph"
+"""Stands for whichever entities and relations were shown, among the ids of what was."""
+STALE_AFTER = timedelta(days=30)
 
 
 def new_id() -> str:
@@ -16,7 +22,7 @@ def new_id() -> str:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Message:
-    """Something that was said, word for word."""
+    """Something that was said, word for word. With the role `document`, a passage of prose."""
 
     kind: ClassVar[str] = "message"
 
@@ -28,6 +34,19 @@ class Message:
     at: datetime
     recalled: tuple[str, ...] = ()
     """For a reply, the ids of the memories that were in its prompt."""
+    until: datetime | None = None
+    """For a passage, when it left its file."""
+    sources: tuple[str, ...] = ()
+    """For a summary, the ids of the messages that it stands for. It is in no thread."""
+
+    @property
+    def spoken(self) -> bool:
+        return self.role != "document" and not self.sources
+
+    @property
+    def due(self) -> float | None:
+        """When upkeep should read it: at once, or never."""
+        return None if self.until or self.sources or self.role == "system" else 0
 
     @property
     def content(self) -> str:
@@ -66,12 +85,25 @@ class Fact(Claim):
     tags: tuple[str, ...] = ()
     expires: datetime | None = None
     finding: bool = False
+    changeable: bool = False
+    """Such as an address, and unlike an allergy."""
+    revises: str | None = None
+    """The id of the fact that it took the place of, where no key says so."""
     stated: tuple[datetime, ...]
     """Each time that it was stated, in order."""
 
     @property
     def confirmed(self) -> datetime:
         return self.stated[-1]
+
+    def unconfirmed(self, at: datetime) -> bool:
+        return self.changeable and at - self.confirmed > STALE_AFTER
+
+    @property
+    def due(self) -> float | None:
+        """When upkeep should check it against later messages."""
+        current = self.changeable and not self.until
+        return (self.confirmed + STALE_AFTER).timestamp() if current else None
 
     def holds(self, at: datetime) -> bool:
         return Claim.holds(self, at) and (self.expires is None or at < self.expires)
@@ -137,7 +169,29 @@ class Entity:
         return names.key(self.name)
 
 
-Item = Message | Fact | Relation | Entity
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Shown:
+    """A note that a thread's checkpoints hold the text of these items."""
+
+    kind: ClassVar[str] = "shown"
+
+    id: str = field(default_factory=new_id)
+    thread: str
+    ids: tuple[str, ...]
+
+    @property
+    def slot(self) -> str:
+        return self.thread
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    """What a view is told of an item that has been destroyed."""
+
+    id: str
+
+
+Item = Message | Fact | Relation | Entity | Shown
 """A row of the ledger. Its `slot` is what it is looked up by: a thread, a key, an edge, a name."""
 
 

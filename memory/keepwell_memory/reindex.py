@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, func, select
 
+from keepwell_memory.account import Account
 from keepwell_memory.embedder import Embedder
-from keepwell_memory.ledger import Account, Ledger
-from keepwell_memory.records import Fact, Message, new_id, searchable
+from keepwell_memory.ledger import Ledger
+from keepwell_memory.records import Fact, Message, searchable
 from keepwell_memory.schema import items, settings, users, vectors
 
 Progress = Callable[[int, int], None]
@@ -23,17 +24,18 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
     """Returns how many texts it embedded."""
     staged, done = f"staged {embedder.name}", 0
     while True:  # Once more for what was written meanwhile.
-        with ledger.database.transaction(write=True) as db:
-            if not (missing := _missing(db, staged)):
+        with ledger.transaction(write=True, any_embedder=True) as db:
+            if not (missing := _missing(db, ledger, staged)):
                 _switch(db, staged, embedder.name)
                 return done
         total = done + sum(map(len, missing.values()))
         for user, ids in missing.items():
             for start in range(0, len(ids), BATCH):
-                with ledger.read(user) as account:
-                    texts = _texts(account, ids[start : start + BATCH])
+                with ledger.transaction(any_embedder=True) as db:
+                    texts = _texts(Account(db, user, ledger), ids[start : start + BATCH])
                 embedded = embedder.documents(list(texts.values()))
-                with ledger.write(user) as account:
+                with ledger.transaction(write=True, any_embedder=True) as db:
+                    account = Account(db, user, ledger)
                     # What was forgotten meanwhile must leave no vector.
                     remaining = _texts(account, list(texts)).values()
                     account.put_vectors({text: embedded[text] for text in remaining}, staged)
@@ -45,7 +47,7 @@ def _texts(account: Account, ids: list[str]) -> dict[str, str]:
     return {item.id: searchable(item) for item in found if isinstance(item, Message | Fact)}
 
 
-def _missing(db: Connection, staged: str) -> dict[str, list[str]]:
+def _missing(db: Connection, ledger: Ledger, staged: str) -> dict[str, list[str]]:
     """For each user, an item for each text that has no new vector yet."""
     has_vector = select(vectors.c.digest).filter_by(
         user_id=items.c.user_id, embedder=staged, digest=items.c.vector
@@ -57,11 +59,14 @@ def _missing(db: Connection, staged: str) -> dict[str, list[str]]:
         .group_by(items.c.user_id, items.c.vector)
     ):
         missing[user].append(id)
-    return missing
+    name = select(users.c.name).filter_by
+    return {
+        ledger.cipher.unseal(db.execute(name(user_id=user)).scalar_one(), user).decode(): ids
+        for user, ids in missing.items()
+    }
 
 
 def _switch(db: Connection, staged: str, name: str) -> None:
     db.execute(vectors.delete().where(vectors.c.embedder != staged))
     db.execute(vectors.update().values(embedder=name))
     db.execute(settings.update().filter_by(name="embedder").values(value=name))
-    db.execute(users.update().values(epoch=new_id()))

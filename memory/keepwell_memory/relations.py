@@ -1,12 +1,12 @@
 """Adding and retiring edges, under whichever spellings their entities have."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from keepwell_memory import claims
+from keepwell_memory.account import Account
 from keepwell_memory.entities import Directory, editing
-from keepwell_memory.ledger import Account
 from keepwell_memory.records import Relation
 from keepwell_memory.scope import Scope
 
@@ -31,6 +31,12 @@ def retract(scope: Scope, id: str, at: datetime | None) -> None:
             for twin in directory.view.twins(relation):
                 if twin.holds(at) and relation.holds(at):
                     claims.end(account, twin.id, at)
+
+
+def released(edge: Relation, origins: Container[str], at: datetime) -> Relation:
+    """Without these origins. If no other holds it, it ends."""
+    left = {origin: sure for origin, sure in edge.origins.items() if origin not in origins}
+    return replace(edge, origins=left) if left else replace(edge, until=at)
 
 
 def shown(directory: Directory, relation: Relation) -> Relation:

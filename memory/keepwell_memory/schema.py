@@ -1,10 +1,10 @@
-"""The ledger's tables. All that a user said is in `items.body` and `vectors.data`."""
+"""The ledger's tables. All content is in `body`, `name` and `data` columns, which a key seals."""
 
-from sqlalchemy import BigInteger, Column, Index, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Index, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
-# The store's format version and the name of its embedder.
+# The store's format version, the name of its embedder, and its keyring.
 settings = Table(
     "settings",
     metadata,
@@ -12,17 +12,19 @@ settings = Table(
     Column("value", Text, nullable=False),
 )
 
-# `version` counts a user's changes. Raising it locks the row, so versions commit in order.
-# A new `epoch` tells every process that its views of this user are void.
+# `user_id`, here and below, is a digest. `version` counts a user's changes; raising it locks the
+# row, so versions commit in order. Erasing renews `epoch`, which voids every view and thread.
 users = Table(
     "users",
     metadata,
-    Column("id", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("name", LargeBinary),
     Column("epoch", Text, nullable=False),
     Column("version", BigInteger, nullable=False),
 )
 
-# `body` is a record as JSON. `slot` and `vector` are digests, to look rows up by.
+# `body` is a record as JSON, and null once it is forgotten. `slot` and `vector` are digests, to
+# look rows up by. `due` is when upkeep has work on the item, and `tries` how often that failed.
 items = Table(
     "items",
     metadata,
@@ -32,10 +34,14 @@ items = Table(
     Column("version", BigInteger, nullable=False),
     Column("slot", LargeBinary),
     Column("vector", LargeBinary),
+    Column("due", Double),
+    Column("tries", BigInteger, nullable=False),
     Column("body", LargeBinary),
     Index("items_by_version", "user_id", "kind", "version"),
     Index("items_by_slot", "user_id", "kind", "slot"),
 )
+_is_due = items.c.due.is_not(None)
+Index("items_due", items.c.user_id, items.c.due, sqlite_where=_is_due, postgresql_where=_is_due)
 
 # Keyed by the digest of the text, so that identical text is embedded once.
 vectors = Table(
@@ -45,4 +51,26 @@ vectors = Table(
     Column("embedder", Text, primary_key=True),
     Column("digest", LargeBinary, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+
+# The threads from which something was forgotten. `stamp` changes each time. While `queued` is set,
+# their checkpoints are still to be purged, and `body` names the user and the thread.
+purges = Table(
+    "purges",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("thread", LargeBinary, primary_key=True),
+    Column("stamp", Text, nullable=False),
+    Column("queued", Double, index=True),
+    Column("body", LargeBinary),
+)
+
+# What upkeep has used of a user's allowance, on the last day that it ran.
+usage = Table(
+    "usage",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("what", Text, primary_key=True),
+    Column("day", BigInteger, nullable=False),
+    Column("count", BigInteger, nullable=False),
 )

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from keepwell_memory.account import Account
 from keepwell_memory.atlas import Atlas
 from keepwell_memory.embedder import Embedder
-from keepwell_memory.ledger import Account, Ledger
+from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Fact, Message, searchable
 from keepwell_memory.views.cache import Views
 from keepwell_memory.views.graph import GraphView
@@ -35,11 +36,19 @@ class Scope:
     @contextmanager
     def write(self, embed: Sequence[Message | Fact] = ()) -> Iterator[Account]:
         """Embeds first, so that no other writer waits for the embedder."""
-        with self.read() as account:
-            texts = account.unembedded(map(searchable, embed))
-        embedded = self.embedder.documents(texts)
+        ready: dict[str, bytes] = {}
+        if embed:
+            with self.read() as account:
+                texts = account.unembedded(map(searchable, embed))
+            ready = self.embedder.documents(texts)
+
+        def vectors(texts: list[str]) -> dict[str, bytes]:
+            # A vector that was there a moment ago may have been forgotten since.
+            late = self.embedder.documents([text for text in texts if text not in ready])
+            return {text: ready.get(text) or late[text] for text in texts}
+
         with self.ledger.write(self.user) as account:
-            account.put_vectors(embedded)
+            account.embed = vectors
             yield account
 
     def search(self) -> AbstractContextManager[SearchView]:

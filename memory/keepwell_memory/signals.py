@@ -43,6 +43,7 @@ class Match:
         self.matches = view.lexical.matches(self.terms) * allowed
         self.words = self.shares @ self.matches
         self.dated = self._dated()
+        self.outdated = view.outdated(query.now)
 
     def _dated(self) -> dict[str, Mask]:
         """Which rows were said on, just after or within the days asked about, or speak of them."""
@@ -165,6 +166,10 @@ class Match:
             "identifier": (has[identifiers] > 0.5).sum(axis=0) / max(sum(identifiers), 1),
             "near the entities": self.nearness[rows],
             "fact": trait("fact"),
+            "no longer true": np.array(
+                [view.items[row].id in self.outdated for row in rows.tolist()]
+            )
+            * (not query.looks_back),
             "importance": trait("importance") - 0.5,
             "recent": np.exp2(-age / MONTH),
             "often used": trait("uses") / (trait("uses") + 5),

@@ -14,7 +14,7 @@ from langgraph_sdk import get_sync_client
 
 from endpoint import HANG, Endpoint
 from keepwell_memory import Memory
-from support import BIN, ROOT, said, texts
+from support import BIN, ROOT, on_disk, said, texts
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +111,24 @@ def test_studio_gets_a_form(client):
     assert set(fields) == {"user_id", "model", "system_prompt", "remember"}
     assert all(field["description"] for field in fields.values())
     assert set(schemas["input_schema"]["properties"]) == {"messages"}
+
+
+def eventually(condition):
+    deadline = time.time() + 90
+    while not condition():
+        assert time.time() < deadline
+        time.sleep(0.3)
+
+
+def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, project):
+    fact = {"quote": "I have lupus", "text": "Has lupus", "category": "health"}
+    endpoint.extraction, thread = {"facts": [fact], "relations": []}, client.threads.create()
+    say(client, "I have lupus", thread["thread_id"], user_id="eve")
+    with Memory.open(project / ".keepwell") as memory:
+        eventually((eve := memory.user("eve")).facts)
+        eventually(lambda: on_disk(project / ".langgraph_api", "lupus"))
+        eve.forget(eve.facts()[0].id)
+    assert client.runs.wait(None, "upkeep", input={})["problems"] == []
+    eventually(lambda: not on_disk(project, "lupus"))
+    messages = say(client, "Still there?", thread["thread_id"], user_id="eve")["messages"]
+    assert (len(messages), "lupus" in endpoint.prompt) == (4, False)

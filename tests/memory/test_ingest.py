@@ -113,7 +113,9 @@ def test_a_merge_by_hand_outlasts_an_ingest(ana, file):
 
 def test_a_mistyped_env_file_retires_nothing(ana, file):
     file.with_name("web.env").write_text("DB_HOST=db")
-    text = "services: {web: {image: a, env_file: [web.env, secret.env], links: [mq]}, mq: {image: b}}"
+    text = (
+        "services: {web: {image: a, env_file: [web.env, secret.env], links: [mq]}, mq: {image: b}}"
+    )
     file.write_text(text)
     ana.ingest(file)
     file.write_text(text.replace("web.env", "wbe.env"))

@@ -209,7 +209,7 @@ class _Loader:
             elif key == "environment":
                 service[key] = dict(_environment(source, env))
             elif key == "env_file":
-                service[UNREAD] = unread = {}
+                service[UNREAD] = unread = dict[str, None]()
                 service[key] = dict(self._env_files(source.each(key), env, unread))
             elif key in ("depends_on", "networks") and isinstance(value, Map):
                 service[key] = {name: _options(value.map(name), env) for name in value}

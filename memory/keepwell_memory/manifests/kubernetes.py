@@ -247,7 +247,9 @@ class _Cluster:
                 variable.check_spelling(("name", "value", "valueFrom"))
                 name = variable.text("name")
                 source = variable.map("valueFrom", "configMapKeyRef")
-                values = [v for k, v in self._config(thing, source, namespace) if k == source.text("key")]
+                values = [
+                    v for k, v in self._config(thing, source, namespace) if k == source.text("key")
+                ]
                 if variable.map("valueFrom", "fieldRef").text("fieldPath") == "metadata.namespace":
                     values = [name.becomes(namespace or "default")]
                 env[name] = values or [_expand(variable.text("value"), env)]
@@ -260,7 +262,9 @@ class _Cluster:
             for source in (volume, *volume.map("projected").maps("sources")):
                 mount = source.map("configMap")
                 keys = {entry.text("key") for entry in mount.maps("items")}
-                yield from (p for p in self._config(thing, mount, namespace) if not keys or p[0] in keys)
+                yield from (
+                    p for p in self._config(thing, mount, namespace) if not keys or p[0] in keys
+                )
 
 
 def _expand(text: Text, env: dict[str, list[Text]]) -> Text:

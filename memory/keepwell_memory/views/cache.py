@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, TypeVar, cast
 
-from keepwell_memory.ledger import Change, Head, Ledger
+from keepwell_memory.account import Change, Head
+from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Item
 
 MAX_VIEWS = 256
@@ -47,7 +48,8 @@ class Views:
                 head = account.head()
                 # The entry holds no view meanwhile, so one that is left half updated is dropped.
                 view, entry.view = entry.view, None
-                if view is None or head.epoch != entry.head.epoch:
+                restored = head.version < entry.head.version
+                if view is None or restored or head.epoch != entry.head.epoch:
                     view, entry.head, entry.size = kind(), Head(), 0
                 for after in range(entry.head.version, head.version, PAGE):
                     changes = account.changes(kind.kinds, after, min(after + PAGE, head.version))
@@ -55,6 +57,11 @@ class Views:
                     entry.size += len(changes)
                 entry.view, entry.head = view, head
             yield cast(V, view)
+
+    def drop(self, user: str) -> None:
+        with self._lock:
+            for key in [key for key in self._entries if key[0] == user]:
+                del self._entries[key]
 
     def clear(self) -> None:
         with self._lock:

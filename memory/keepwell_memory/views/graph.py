@@ -8,7 +8,7 @@ from typing import ClassVar
 import networkx as nx
 
 from keepwell_memory import names
-from keepwell_memory.ledger import Change
+from keepwell_memory.account import Change
 from keepwell_memory.records import Entity, Item, Relation
 
 
@@ -35,6 +35,7 @@ class GraphView:
         self.publishers: set[str] = set()
         self.roles: dict[str, set[str]] = defaultdict(set)
         self.aliases: dict[str, list[str]] = defaultdict(list)
+        self.ended: dict[str, Relation] = {}
         self._waiting = dict(self.stored)
         self._regrouped = False
 
@@ -50,6 +51,18 @@ class GraphView:
                 self._regrouped |= self._same_as.pop(item.name, None) != item.same_as
                 if item.same_as:
                     self._same_as[item.name] = item.same_as
+            else:
+                self._forget(item.id)
+
+    def _forget(self, id: str) -> None:
+        self._regrouped |= id in self.stored or id in self.names
+        self.stored.pop(id, None)
+        self._waiting.pop(id, None)
+        if name := self.names.pop(id, None):
+            del self.entities[names.key(name)]
+            self._same_as.pop(name, None)
+            self.first_names.get(names.first_name(name) or "", {}).pop(name, None)
+            self.edition = object()
 
     def settle(self) -> None:
         """Edges wait until now, because an entity that was changed comes after its relations."""
@@ -63,6 +76,8 @@ class GraphView:
                 self.roles[name].add(role)
             if relation.relation == "PUBLISHES_TO":
                 self.publishers.add(relation.subject)
+            if relation.until:
+                self.ended[relation.id] = relation
         self._waiting = {}
 
     def root(self, name: str) -> str:
@@ -70,6 +85,10 @@ class GraphView:
         while name in self._same_as:
             name = self._same_as[name]
         return name
+
+    def group(self, root: str) -> list[Entity]:
+        """An entity, and those that are merged into it."""
+        return [self.entities[names.key(name)] for name in (root, *self.aliases.get(root, ()))]
 
     def shown(self, relation: Relation) -> Relation:
         if relation.subject not in self._same_as and relation.object not in self._same_as:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell_memory import dates
+from keepwell_memory.account import Change
 from keepwell_memory.embedder import unpack
-from keepwell_memory.ledger import Change
 from keepwell_memory.records import Fact, Item, Message, searchable
 from keepwell_memory.terms import terms
 from keepwell_memory.views import traits
@@ -18,6 +18,8 @@ from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.lexical import LexicalIndex
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Mask, Rows, VectorIndex
+
+_BLANK = Message(thread="", role="system", text="", at=datetime.min.replace(tzinfo=UTC))
 
 
 @dataclass
@@ -37,6 +39,7 @@ class SearchView:
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
+        self.summaries: dict[str, Message] = {}
         self.speakers: dict[str, int] = {}
         self.lexical = LexicalIndex()
         self.vectors = VectorIndex()
@@ -45,6 +48,7 @@ class SearchView:
         self.mentions = Mentions()
         self._traits = {name: Growing(kind) for name, kind in traits.COLUMNS.items()}
         self._last_in_thread: dict[str, int] = {}
+        self._covered: tuple[list[int], list[int]] | None = None
 
     def __getitem__(self, trait: str) -> NDArray[Any]:
         return self._traits[trait].array
@@ -52,7 +56,9 @@ class SearchView:
     def apply(self, changes: Sequence[Change]) -> None:
         start, packed = len(self.items), []
         for item, vector in changes:
-            assert isinstance(item, Message | Fact)
+            if not isinstance(item, Message | Fact):
+                self._forget(item.id)
+                continue
             if isinstance(item, Fact):
                 self.facts[item.id] = item
             if (row := self.rows.get(item.id)) is None:
@@ -65,6 +71,7 @@ class SearchView:
                 for name, value in traits.of(item).items():
                     self[name][row] = value
         new = self.items[start:]
+        self.summaries |= {m.id: m for m in new if isinstance(m, Message) and m.sources}
         self.vectors.extend([unpack(vector) for vector in packed])
         novelty = self.lexical.extend([terms(searchable(item)) for item in new])
         values = [{**traits.of(item), "novelty": n} for item, n in zip(new, novelty, strict=True)]
@@ -73,14 +80,25 @@ class SearchView:
         for row, item in enumerate(new, start):
             self._link(row, item)
 
+    def _forget(self, id: str) -> None:
+        """Its row stays, blank and never live."""
+        if (row := self.rows.pop(id, None)) is not None:
+            self.items[row], self["until"][row] = _BLANK, -np.inf
+            self.facts.pop(id, None)
+            self.summaries.pop(id, None)
+        self._covered = None
+
     def _link(self, row: int, item: Message | Fact) -> None:
         said = item.at if isinstance(item, Message) else item.since
         self.spoken_of.extend([(row, *span) for span in dates.spans(item.text[:2000], said.date())])
         self["thread"][row] = row
         if isinstance(item, Fact):
             return
-        if item.name and item.role != "tool":
+        if item.name and item.role not in ("tool", "document"):
             self["speaker"][row] = self.speakers.setdefault(item.name, len(self.speakers))
+        if item.sources:
+            self._covered = None
+            return
         if (previous := self._last_in_thread.get(item.thread)) is not None:
             self["previous"][row], self["next"][previous] = previous, row
             self["position"][row] = self["position"][previous] + 1
@@ -106,7 +124,18 @@ class SearchView:
         begun = (self["since"] <= at) | (~self["fact"] & (as_of is None))
         return np.asarray(begun & (at < self["until"]))
 
+    def compressed(self, *, originals: bool) -> Mask:
+        """The messages that summaries stand for, or else those summaries."""
+        if self._covered is None:
+            stood_for = (id for summary in self.summaries.values() for id in summary.sources)
+            rows = [self.rows[id] for id in stood_for if id in self.rows]
+            self._covered = [self.rows[id] for id in self.summaries], rows
+        mask = np.zeros(len(self.items), bool)
+        mask[self._covered[originals]] = True
+        return mask
+
     def outdated(self, at: datetime) -> set[str]:
         """The ids of messages that gave rise to a fact which has ended."""
-        rows = np.flatnonzero(self["until"] <= at.timestamp())
-        return {source for row in rows for source in self.facts[self.items[row].id].sources}
+        rows = np.flatnonzero((self["until"] <= at.timestamp()) & self["fact"])
+        ids = {source for row in rows for source in self.items[row].sources}
+        return ids | {id for id, s in self.summaries.items() if not ids.isdisjoint(s.sources)}

@@ -18,7 +18,8 @@ COLUMNS = {
 def of(item: Message | Fact) -> dict[str, float]:
     """The columns that follow from the item alone."""
     if isinstance(item, Message):
-        at, until, importance, users = item.at, math.inf, 0.5, item.role == "user"
+        at, importance, users = item.at, 0.5, item.role == "user"
+        until = item.until.timestamp() if item.until else math.inf
     else:
         ends = [end.timestamp() for end in (item.until, item.expires) if end]
         at, until, importance = item.since, min(ends, default=math.inf), item.importance

@@ -1,0 +1,160 @@
+"""The nodes of the upkeep graph: the slow work, off the path of any reply."""
+
+import logging
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, cast
+
+from langchain_core.language_models import BaseChatModel
+from typing_extensions import TypedDict
+
+from keepwell_agent.extraction import Extractor
+from keepwell_agent.purge import Saver, purge
+from keepwell_memory import Fact, KeepwellError, Memory, Message, UserMemory, agenda
+from keepwell_memory.agenda import CALLS_A_DAY, Agenda
+from keepwell_memory.compression import compress
+from keepwell_memory.echoes import telling
+
+FAILURES = 3
+"""After this many in a row, the model is taken to be down, and the run ends."""
+
+log = logging.getLogger(__name__)
+
+Count = Annotated[int, operator.add]
+
+
+class UpkeepInput(TypedDict, total=False):
+    user_id: str | None
+    """Only this user. By default, all who have work waiting."""
+    patient: bool
+    """Leave what failed until its wait is over, and compress once a day. For a worker."""
+
+
+class UpkeepReport(TypedDict, total=False):
+    purged: Count
+    read: Count
+    facts: Count
+    relations: Count
+    revalidated: Count
+    compressed: Count
+    problems: Annotated[list[str], operator.add]
+    """Nothing is dropped for any of these: the work waits."""
+
+
+class UpkeepState(UpkeepInput, UpkeepReport, total=False):
+    users: list[str]
+    unfinished: list[str]
+    failures: int
+
+
+class Upkeep:
+    def __init__(
+        self,
+        memory: Memory,
+        model: BaseChatModel,
+        checkpointer: Saver | None = None,
+        calls_a_day: int = CALLS_A_DAY,
+        drop: Callable[[str], None] | None = None,
+    ) -> None:
+        self._memory, self._extractor, self._calls_a_day = memory, Extractor(model), calls_a_day
+        self._checkpointer, self._drop = checkpointer, drop
+
+    def plan(self, state: UpkeepState) -> UpkeepState:
+        only = state.get("user_id")
+        users = [only] if only else agenda.users_due(self._memory.ledger, not state.get("patient"))
+        for user in () if state.get("patient") else users:
+            Agenda(self._memory.user(user).scope).postpone(0)
+        return {"users": users, "unfinished": users, "failures": 0}
+
+    def purge(self, state: UpkeepState) -> UpkeepState:
+        saver = self._checkpointer
+        return {"purged": purge(self._memory, saver, self._drop) if saver is not None else 0}
+
+    def extract(self, state: UpkeepState) -> UpkeepState:
+        """One batch a user, so that users take turns and a purge never waits long."""
+        tally, unfinished = _Tally(state), []
+        for user, todo in self._claimed(state["unfinished"], tally):
+            if unread := todo.unread(200):
+                batch = self._extractor.batch(unread)
+                if self._read(user, todo, batch, tally):
+                    tally.add(read=len(batch))
+                unfinished.append(user.id)
+        return tally.update(unfinished=unfinished)
+
+    def after_extract(self, state: UpkeepState) -> str:
+        return "purge" if state["unfinished"] and state["failures"] < FAILURES else "revalidate"
+
+    def revalidate(self, state: UpkeepState) -> UpkeepState:
+        """Reads later messages again, now beside the fact that they may confirm or change."""
+        tally = _Tally(state)
+        for user, todo in self._claimed(state["users"], tally):
+            for fact in todo.stale():
+                later = [] if self._extractor.is_small else _later_messages(user, fact)
+                if later and not self._read(user, todo, later, tally):
+                    todo.postpone(3_600)
+                    break
+                todo.checked(fact)
+                tally.add(revalidated=1)
+        return tally.update()
+
+    def compress(self, state: UpkeepState) -> UpkeepState:
+        users = self._claimed(state["users"], _Tally({}))
+        daily = bool(state.get("patient"))
+        return {"compressed": sum(compress(user.scope, daily=daily) for user, _ in users)}
+
+    def _claimed(
+        self, users: Sequence[str], tally: "_Tally"
+    ) -> Iterator[tuple[UserMemory, Agenda]]:
+        """Those whom no other worker has."""
+        for user in map(self._memory.user, users):
+            if tally.failures >= FAILURES:
+                return
+            with (todo := Agenda(user.scope)).claim() as ours:
+                if ours:
+                    yield user, todo
+
+    def _read(self, user: UserMemory, todo: Agenda, batch: list[Message], tally: "_Tally") -> bool:
+        if any(map(self._extractor.reads, batch)) and not todo.spend("calls", self._calls_a_day):
+            todo.postpone(agenda.until_tomorrow())
+            tally.problem(
+                f"A user has had today's {self._calls_a_day:,} model calls for upkeep; the rest "
+                "waits until tomorrow. KEEPWELL_UPKEEP_CALLS or `calls_a_day` sets the cap."
+            )
+            return False
+        try:
+            facts, relations = self._extractor.extract(user, batch)
+        except Exception as error:
+            # Another's error may quote the conversation.
+            cause = str(error) if isinstance(error, KeepwellError) else type(error).__name__
+            todo.failed(batch)
+            tally.failures += 1
+            tally.problem(f"Upkeep couldn't read a batch, and will try again: {cause}")
+            return False
+        tally.failures = 0
+        tally.add(facts=facts, relations=relations)
+        return True
+
+
+class _Tally:
+    """One node's update."""
+
+    def __init__(self, state: UpkeepState) -> None:
+        self.failures = state.get("failures", 0)
+        self._update: Any = {"problems": []}
+
+    def add(self, **counts: int) -> None:
+        self._update |= {name: self._update.get(name, 0) + n for name, n in counts.items()}
+
+    def problem(self, text: str) -> None:
+        log.warning(text)
+        self._update["problems"].append(text)
+
+    def update(self, **more: Any) -> UpkeepState:
+        return cast(UpkeepState, {**self._update, **more, "failures": self.failures})
+
+
+def _later_messages(user: UserMemory, fact: Fact) -> list[Message]:
+    hits = [hit for hit in user.recall(fact.text) if hit.role == "user" and hit.at > fact.confirmed]
+    ids = [hit.id for hit in hits if telling(hit.text) & telling(fact.text)]
+    found = [item for item in user.get(ids).values() if isinstance(item, Message) and item.spoken]
+    return sorted(found, key=lambda message: message.at)

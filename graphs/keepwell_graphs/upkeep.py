@@ -1,0 +1,94 @@
+"""The upkeep graph's wiring, and a worker that keeps running it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Self
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from keepwell_agent.purge import Saver
+from keepwell_agent.upkeep import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
+from keepwell_memory import KeepwellError, Memory
+from keepwell_memory.agenda import CALLS_A_DAY
+
+UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
+
+INTERVAL = 10.0
+
+log = logging.getLogger(__name__)
+
+
+def build_upkeep(
+    memory: Memory,
+    *,
+    model: BaseChatModel,
+    checkpointer: Saver | None = None,
+    calls_a_day: int = CALLS_A_DAY,
+    drop: Callable[[str], None] | None = None,
+) -> UpkeepGraph:
+    """`checkpointer` is the agent's, to be purged. `drop` deletes a server's copy of a thread."""
+    nodes = Upkeep(memory, model, checkpointer, calls_a_day, drop)
+    graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
+    graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
+    graph.add_sequence([nodes.revalidate, nodes.compress])
+    graph.add_edge(START, "plan")
+    graph.add_conditional_edges("extract", nodes.after_extract, ["purge", "revalidate"])
+    return graph.compile(name="upkeep")
+
+
+def start_upkeep(
+    memory: Memory,
+    *,
+    model: BaseChatModel,
+    checkpointer: Saver | None = None,
+    calls_a_day: int = CALLS_A_DAY,
+    interval: float = INTERVAL,
+) -> "Worker":
+    """Runs upkeep in the background, until it is stopped or the memory is closed."""
+    graph = build_upkeep(memory, model=model, checkpointer=checkpointer, calls_a_day=calls_a_day)
+    return Worker(memory, graph, interval)
+
+
+class Worker:
+    def __init__(self, memory: Memory, graph: UpkeepGraph, interval: float = INTERVAL) -> None:
+        self._database, self._graph, self._interval = memory.ledger.database, graph, interval
+        self._stopped, self._last = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._work, name="keepwell-upkeep", daemon=True)
+        self._thread.start()
+
+    def finish(self, timeout: float) -> None:
+        """One last run, now, for at most so many seconds."""
+        self._last.set()
+        self._thread.join(timeout)
+        self.stop()
+
+    def stop(self) -> None:
+        """Doesn't wait: a batch that is cut short is read again by the next worker."""
+        self._stopped.set()
+        self._last.set()
+
+    def _work(self) -> None:
+        last = False
+        while not last:
+            last = self._last.wait(self._interval)
+            try:
+                steps = self._graph.stream({"patient": True})
+                while not self._is_over() and next(steps, None):
+                    pass
+            except Exception as error:
+                cause = error if isinstance(error, KeepwellError) else type(error).__name__
+                if not self._is_over():
+                    log.warning("Upkeep failed, and will try again: %s", cause)
+            last |= self._is_over()
+
+    def _is_over(self) -> bool:
+        return self._stopped.is_set() or self._database.closed
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()

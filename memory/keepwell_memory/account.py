@@ -1,0 +1,196 @@
+"""One user's part of the ledger, within one transaction. It can reach no other's."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
+
+from keepwell_memory import codec
+from keepwell_memory.database import upsert
+from keepwell_memory.errors import LimitError, NotFoundError
+from keepwell_memory.records import Fact, Forgotten, Item, Message, new_id, searchable
+from keepwell_memory.schema import items, usage, users, vectors
+
+if TYPE_CHECKING:
+    from keepwell_memory.ledger import Ledger
+
+T = TypeVar("T", bound=Item)
+
+_HEAD = select(users.c.epoch, users.c.version).filter_by(user_id=bindparam("user"))
+
+
+class Head(NamedTuple):
+    """How far a user's ledger has come."""
+
+    epoch: str = ""
+    version: int = 0
+
+
+class Change(NamedTuple):
+    item: Item | Forgotten
+    vector: bytes | None
+
+
+class Account:
+    embed: Callable[[list[str]], Mapping[str, bytes]]
+    """Set by whoever writes messages or facts."""
+
+    def __init__(self, db: Connection, user: str, ledger: "Ledger") -> None:
+        self.db, self.user, self._ledger = db, user, ledger
+        self.digest = ledger.keyring.digest
+        self.id = self.digest(user).hex()
+
+    # Reading
+
+    def head(self) -> Head:
+        return Head(*self.db.execute(_HEAD, {"user": self.id}).first() or ())
+
+    def get(self, ids: Iterable[str]) -> dict[str, Item]:
+        return {row.id: self.decode(row) for row in self.among(self.items(), items.c.id, ids)}
+
+    def require(self, id: str) -> Item:
+        if item := self.get([id]).get(id):
+            return item
+        raise NotFoundError(f"Nothing is stored under the id {id!r}.")
+
+    def used(self, ids: Iterable[str]) -> set[str]:
+        """Those of the ids that are stored, or were until they were forgotten."""
+        query = select(items.c.id).where(self.owns(items))
+        return {row.id for row in self.among(query, items.c.id, ids)}
+
+    def find(self, kind: type[T], slots: Iterable[str] | None = None) -> list[T]:
+        """The items of a kind, or those in the given slots, in the order written."""
+        query = self.items().where(items.c.kind == kind.kind)
+        if slots is None:
+            rows = list(self.db.execute(query))
+        else:
+            rows = list(self.among(query, items.c.slot, map(self.digest, slots)))
+        rows.sort(key=lambda row: row.version)
+        return [cast(T, self.decode(row)) for row in rows]
+
+    def scan(self, kind: type[T], wanted: Callable[[str], bool]) -> list[T]:
+        """The items of a kind whose JSON passes a test, which is quicker than decoding them all."""
+        query = select(items.c.body).where(self.owns(items), items.c.kind == kind.kind)
+        rows = self.db.scalars(query.order_by(items.c.version)).all()
+        bodies = (self.unseal(body) for body in rows if body)
+        found = (body for body in bodies if wanted(body.decode(errors="replace")))
+        return [cast(T, codec.decode(kind.kind, body)) for body in found]
+
+    def changes(self, kinds: Iterable[type[Item]], after: int, upto: int) -> list[Change]:
+        embedded = (
+            (vectors.c.user_id == items.c.user_id)
+            & (vectors.c.embedder == self._ledger.embedder)
+            & (vectors.c.digest == items.c.vector)
+        )
+        query = (
+            select(items.c.version, items.c.id, items.c.kind, items.c.body, vectors.c.data)
+            .outerjoin(vectors, embedded)
+            .where(self.owns(items), items.c.version.between(after + 1, upto))
+            .where(items.c.kind.in_([kind.kind for kind in kinds]))
+        )
+        return [
+            Change(codec.decode(kind, self.unseal(body)), data and self.unseal(data))
+            if body
+            else Change(Forgotten(id), None)
+            for _, id, kind, body, data in sorted(self.db.execute(query), key=lambda row: row[0])
+        ]
+
+    def unembedded(self, texts: Iterable[str]) -> list[str]:
+        missing = {self.digest(text): text for text in texts}
+        query = select(vectors.c.digest).filter_by(user_id=self.id, embedder=self._ledger.embedder)
+        for row in self.among(query, vectors.c.digest, missing):
+            del missing[row.digest]
+        return list(missing.values())
+
+    # Writing
+
+    def put(self, changed: Sequence[Item]) -> None:
+        """Adds or replaces items, each stamped with the user's next version."""
+        self._stamp([self._row(item) for item in changed])
+        if missing := self.unembedded(
+            searchable(i) for i in changed if isinstance(i, Message | Fact)
+        ):
+            self.put_vectors(self.embed(missing))
+
+    def put_vectors(self, embedded: Mapping[str, bytes], staged: str | None = None) -> None:
+        owner = {"user_id": self.id, "embedder": staged or self._ledger.embedder}
+        rows = [{"digest": self.digest(t), "data": self.seal(d)} for t, d in embedded.items()]
+        upsert(self.db, vectors, [owner | row for row in rows])
+
+    def destroy(self, gone: Sequence[Item]) -> None:
+        """Leaves only their ids, so that views drop them and nothing records them again."""
+        rows = [self._row(item) for item in gone]
+        unused = {row["vector"] for row in rows} - {None}
+        for row, item in zip(rows, gone, strict=True):
+            # A message's slot is its thread. Any other is the digest of what it says.
+            slot = row["slot"] if isinstance(item, Message) else None
+            row.update(body=None, vector=None, due=None, slot=slot)
+        self._stamp(rows)
+        in_use = select(items.c.vector).where(self.owns(items))
+        unused -= {row.vector for row in self.among(in_use, items.c.vector, unused)}
+        for digest in unused:
+            self.db.execute(vectors.delete().filter_by(user_id=self.id, digest=digest))
+
+    def erase(self) -> None:
+        for table in (items, vectors, usage):
+            self.db.execute(table.delete().where(self.owns(table)))
+        head = {"user_id": self.id, "name": None, "epoch": new_id(), "version": 0}
+        upsert(self.db, users, [head])
+
+    def discard(self) -> None:
+        """Takes back all that this transaction has written, and ends it."""
+        self.db.rollback()
+
+    def _stamp(self, rows: list[dict[str, Any]]) -> None:
+        if not rows:
+            return
+        epoch, version = self.head()
+        if version + len(rows) > self._ledger.max_items:
+            self._check_room([row["id"] for row in rows if row["body"]])
+        head = {"name": self.seal(self.user.encode()), "version": version + len(rows)}
+        upsert(self.db, users, [{"user_id": self.id, "epoch": epoch, **head}])
+        upsert(self.db, items, [row | {"version": n} for n, row in enumerate(rows, version + 1)])
+
+    def _check_room(self, ids: list[str]) -> None:
+        if new := len(ids) - len(self.used(ids)):
+            stored = select(func.count(items.c.body)).where(self.owns(items))
+            if self.db.execute(stored).scalar_one() + new > self._ledger.max_items:
+                raise LimitError(
+                    f"This user's memory is full at {self._ledger.max_items:,} items, so nothing "
+                    "was stored. Forget some, or raise KEEPWELL_MAX_ITEMS or `max_items`."
+                )
+
+    def _row(self, item: Item) -> dict[str, Any]:
+        return {
+            "user_id": self.id,
+            "id": item.id,
+            "kind": item.kind,
+            "slot": self.digest(item.slot),
+            "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
+            "due": item.due if isinstance(item, Message | Fact) else None,
+            "tries": 0,
+            "body": self.seal(codec.encode(item)),
+        }
+
+    # For the modules that keep a table of their own
+
+    def owns(self, table: Table) -> ColumnElement[bool]:
+        return table.c.user_id == self.id
+
+    def items(self) -> Select[Any]:
+        return select(items).where(self.owns(items), items.c.body.is_not(None))
+
+    def among(self, query: Select[Any], column: Column[Any], keys: Iterable[Any]) -> Iterator[Any]:
+        """`IN`, in portions, because a statement takes only so many parameters."""
+        distinct = list(set(keys))
+        for start in range(0, len(distinct), 500):
+            yield from self.db.execute(query.where(column.in_(distinct[start : start + 500])))
+
+    def decode(self, row: Any) -> Item:
+        return codec.decode(row.kind, self.unseal(row.body))
+
+    def seal(self, data: bytes) -> bytes:
+        return self._ledger.cipher.seal(data, self.id)
+
+    def unseal(self, data: bytes) -> bytes:
+        return self._ledger.cipher.unseal(data, self.id)

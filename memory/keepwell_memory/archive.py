@@ -1,0 +1,108 @@
+"""A user's whole memory as JSON-ready rows, and back."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, replace
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from keepwell_memory import agenda, checks, claims, codec, names
+from keepwell_memory.account import Account
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.records import Entity, Fact, Item, Message, Relation
+from keepwell_memory.schema import items
+from keepwell_memory.scope import Scope
+
+C = TypeVar("C", Fact, Relation)
+
+FORMAT = 1
+
+
+def export(scope: Scope) -> Iterator[dict[str, Any]]:
+    """As of one moment, in the order written. `due` is upkeep's progress."""
+    with scope.read() as account:
+        rows = account.db.execute(account.items().order_by(items.c.version)).all()
+    for row in rows:
+        body = codec.loads(account.unseal(row.body))
+        yield {"format": FORMAT, "kind": row.kind, **body, "due": row.due}
+
+
+def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
+    """All or none, without what is there already or was forgotten. Returns how many were new."""
+    read = {item.id: (item, due) for item, due in map(_read, enumerate(rows, 1))}
+    with scope.read() as account:
+        used = account.used(read)
+    new = [item for id, (item, _) in read.items() if id not in used]
+    with scope.write(embed=[item for item in new if isinstance(item, Message | Fact)]) as account:
+        before, used = account.head().version, account.used(read)
+        new = _with_known_entities(account, [item for item in new if item.id not in used])
+        facts, edges = _clashing(account, Fact, new), _clashing(account, Relation, new)
+        clashing = {claim.id for claim in (*facts, *edges)}
+        account.put(whole := [item for item in new if item.id not in clashing])
+        agenda.schedule(account, {item.id: read[item.id][1] for item in whole})
+        claims.add(account, Fact, facts)
+        claims.add(account, Relation, edges)
+        return account.head().version - before
+
+
+def _with_known_entities(account: Account, new: list[Item]) -> list[Item]:
+    """An entity that the user has already keeps its spelling and its merges."""
+    known = {entity.slot: entity.name for entity in account.find(Entity)}
+    spelled = {item.slot: item.name for item in new if isinstance(item, Entity)} | known
+
+    def spelling(name: str) -> str:
+        if names.key(name) not in spelled:
+            raise InvalidInputError(f"The entity {name!r} is named, but isn't in the export.")
+        return spelled[names.key(name)]
+
+    result: list[Item] = []
+    for item in new:
+        if isinstance(item, Relation):
+            result.append(
+                replace(item, subject=spelling(item.subject), object=spelling(item.object))
+            )
+        elif not isinstance(item, Entity):
+            result.append(item)
+        elif item.slot not in known:
+            result.append(replace(item, same_as=item.same_as and spelling(item.same_as)))
+    return result
+
+
+def _clashing(account: Account, kind: type[C], new: list[Item]) -> list[C]:
+    """The open claims in slots that are in use. They must take their place on those timelines."""
+    candidates = [item for item in new if isinstance(item, kind) and not item.until]
+    taken = {claim.slot for claim in account.find(kind, (claim.slot for claim in candidates))}
+    return [claim for claim in candidates if claim.slot in taken]
+
+
+def _read(numbered: tuple[int, Mapping[str, Any]]) -> tuple[Item, float | None]:
+    position, row = numbered
+    try:
+        if not isinstance(row, Mapping) or str(row.get("kind")) not in codec.TYPES:
+            raise InvalidInputError("It isn't a row of a Keepwell export.")
+        if row.get("format") != FORMAT:
+            raise InvalidInputError("It is from a newer version of Keepwell.")
+        item: Item = _adapter(row["kind"]).validate_python(row)
+        checks.name(row.get("id"), "Its id")
+        times = [getattr(item, field.name) for field in fields(item)] + [
+            *getattr(item, "stated", ())
+        ]
+        if any(isinstance(time, datetime) and not time.tzinfo for time in times):
+            raise InvalidInputError("A time has no offset.")
+        if not getattr(item, "origins", True) or not getattr(item, "stated", True):
+            raise InvalidInputError("It lacks its origins, or when it was stated.")
+        if isinstance(item, Message | Fact):
+            item = replace(item, text=checks.content(item.text, "Its text"))
+        return item, _adapter("due").validate_python(row.get("due"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidInputError(f"Row {position}: {first['loc']}: {first['msg']}.") from None
+    except InvalidInputError as error:
+        raise InvalidInputError(f"Row {position}: {error}") from None
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(codec.TYPES.get(kind, float | None))

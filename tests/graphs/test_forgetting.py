@@ -1,0 +1,153 @@
+import asyncio
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command
+
+from keepwell_agent import Limits, RefusedError
+from keepwell_agent.testing import ScriptedModel, call
+from keepwell_graphs import start_upkeep
+from support import Agent, assert_acceptable, extracted, on_disk, said, texts, upkeep
+
+SECRET = "My diagnosis is lupus"
+
+
+@pytest.fixture
+def saver(memory, store):
+    with closing(sqlite3.connect(store / "app.db", check_same_thread=False)) as connection:
+        connection.execute("PRAGMA secure_delete = OFF")
+        yield SqliteSaver(connection)
+
+
+def test_a_secret_ends_up_in_no_file_and_no_prompt(memory, ana, store, saver):
+    def parrot(prompt):
+        return "They have lupus." if "lupus" in prompt[-1].text else "They talked."
+
+    replies = [
+        call("save_fact", text="Diagnosis is lupus", quote=SECRET),
+        "I'm sorry about the lupus.",
+        call("search_memory", query="diagnosis"),
+        "Given your lupus, stay out of the sun.",
+    ]
+    summaries = ScriptedModel(then=parrot)
+    agent = Agent(
+        memory, *replies, summaries=summaries, checkpointer=saver, limits=Limits(messages=6)
+    )
+    agent.say(SECRET)
+    agent.say("Any tips for my holiday?", thread="t2")
+    agent.say("Hello", thread="untouched")
+    for n in range(3):
+        agent.say(f"Item {n} is a kettle")
+    assert "lupus" in agent.state()["summary"]
+    upkeep(memory, then=extracted(SECRET), checkpointer=saver)
+
+    assert ana.forget(ana.facts()[0].id).pending == ["t1", "t2"]
+    del agent.model.prompts[4:], summaries.prompts[:]
+    agent.say("And now?", thread="t2")
+    assert upkeep(memory, then=extracted(SECRET), checkpointer=saver)["purged"] == 2
+    assert on_disk(store, "lupus") == []
+
+    for thread in ("t1", "t2"):
+        assert agent.say("What is my diagnosis?", thread=thread)["messages"][-1].text == "Noted."
+        assert_acceptable(agent.model.prompts[-1])
+    assert "lupus" not in str(agent.model.prompts[4:] + summaries.prompts)
+    assert "Item 2 is a kettle" in texts(ana.transcript("t1"))
+    assert (ana.facts(), on_disk(store, "lupus")) == ([], [])
+    assert len(list(saver.list({"configurable": {"thread_id": "untouched"}}))) > 1
+    with pytest.raises(RefusedError):
+        agent.say("Mine now", user="bo")
+
+
+@pytest.mark.parametrize("answer", ["yes", True, "no", {"anything": "else"}])
+def test_the_tool_shows_what_would_go_and_waits_for_a_yes(memory, ana, store, saver, answer):
+    ana.record([said(SECRET, id="m1")])
+    calls = call("search_memory", query="lupus"), call("forget_memory", ids=["m1"])
+    agent = Agent(memory, *calls, "Done.", checkpointer=saver)
+    (asked,) = agent.say("Forget that I have lupus")["__interrupt__"]
+    assert (SECRET in str(asked.value), bool(ana.get(["m1"]))) == (True, True)
+    assert agent.say(Command(resume=answer))["messages"][-1].text == "Done."
+    assert_acceptable(agent.model.prompts[-1])
+    upkeep(memory, checkpointer=saver)
+    agreed = answer in ("yes", True)
+    assert ("lupus" not in agent.prompt, on_disk(store, "lupus") == []) == (agreed, agreed)
+
+
+@pytest.mark.parametrize("purged", [False, True])
+def test_an_erased_users_thread_goes_on_empty(memory, ana, purged):
+    agent = Agent(memory, "Lupus is treatable.", checkpointer=(saver := InMemorySaver()))
+    agent.say(SECRET)
+    ana.erase()
+    if purged:
+        upkeep(memory, checkpointer=saver)
+        assert "upus" not in str([saver.storage, saver.blobs, saver.writes])
+    agent.say("Hello again")
+    assert "upus" not in agent.prompt
+    assert texts(ana.transcript("t1")) == ["Hello again", "Noted."]
+
+
+def test_a_reply_that_was_on_its_way_is_not_kept(memory, ana, store, saver):
+    ana.record([said(SECRET, id="m1")])
+    agent = Agent(memory, lambda prompt: ana.forget("m1") and "It's lupus.", checkpointer=saver)
+    agent.say("What is my diagnosis?")
+    upkeep(memory, checkpointer=saver)
+    assert on_disk(store, "lupus") == []
+
+
+def test_a_running_thread_is_purged_once_it_ends(memory, ana, store, saver):
+    def meanwhile(prompt):
+        ana.forget(ana.transcript("t1")[0].id)
+        assert upkeep(memory, checkpointer=saver)["purged"] == 0
+        return "Lupus, I see."
+
+    agent = Agent(memory, meanwhile, checkpointer=saver)
+    agent.graph.invoke(**agent.run(SECRET), durability="sync")
+    assert (upkeep(memory, checkpointer=saver)["purged"], on_disk(store, "upus")) == (1, [])
+
+
+def test_a_turn_that_was_not_remembered_is_purged_too(memory, ana, store, saver):
+    ana.record([said(SECRET, id="m1")])
+    Agent(memory, "It's lupus.", checkpointer=saver).say("What is my diagnosis?", remember=False)
+    ana.forget("m1")
+    upkeep(memory, checkpointer=saver)
+    assert on_disk(store, "lupus") == []
+
+
+def test_nobody_can_purge_anothers_thread(memory, saver):
+    (agent := Agent(memory, checkpointer=saver)).say("Hello")
+    memory.user("bo").record([said("x")], thread="t1")
+    memory.user("bo").erase()
+    assert upkeep(memory, checkpointer=saver)["purged"] == 0
+    assert texts(agent.state()["messages"]) == ["Hello", "Noted."]
+
+
+def test_a_parent_graphs_thread_is_purged(memory, ana, store, saver):
+    agent = Agent(memory, checkpointer=None, limits=Limits(messages=4))
+    parent = StateGraph(MessagesState).add_node("chat", agent.graph).add_edge(START, "chat")
+    agent.graph = parent.compile(saver)
+    for text in (SECRET, "Two", "Three", "Four"):
+        agent.say(text)
+    ana.forget(ana.transcript("t1")[0].id)
+    upkeep(memory, checkpointer=saver)
+    assert on_disk(store, "lupus") == []
+    assert "Two" in texts(agent.say("Five")["messages"])
+
+
+def test_one_line_keeps_an_async_app_purged(memory, ana, store):
+    async def app():
+        async with AsyncSqliteSaver.from_conn_string(str(store / "app.db")) as saver:
+            agent, model = Agent(memory, checkpointer=saver), ScriptedModel(then=extracted())
+            with start_upkeep(memory, model=model, checkpointer=saver, interval=0.05):
+                await agent.graph.ainvoke(**agent.run(SECRET))
+                await asyncio.to_thread(ana.erase)
+                deadline = time.time() + 60
+                while await asyncio.to_thread(on_disk, store, "lupus"):
+                    assert time.time() < deadline
+                    await asyncio.sleep(0.05)
+
+    asyncio.run(app())

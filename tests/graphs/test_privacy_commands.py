@@ -1,0 +1,80 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from endpoint import HANG
+from support import BIN, keepwell, on_disk, said, texts
+
+LUPUS = {
+    "facts": [{"quote": "I have lupus", "text": "Has lupus", "category": "health"}],
+    "relations": [],
+}
+
+
+@pytest.fixture(autouse=True)
+def _configured(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    endpoint.extraction = LUPUS
+
+
+def test_chat_extracts_and_forget_asks_then_leaves_nothing(store, endpoint):
+    keepwell("chat", "--thread", "t", lines=f"I have lupus\nMy key is sk-{'a1B2' * 8}\n")
+    assert on_disk(store, "a1B2") == []
+    (fact,) = json.loads(keepwell("facts", "--json").stdout)
+    refused = keepwell("forget", fact["id"], lines="")
+    assert (refused.returncode, "I have lupus" in refused.stderr) == (1, True)
+    assert (
+        json.loads(keepwell("forget", fact["id"], "--json", lines="yes\n").stdout)["pending"] == []
+    )
+    assert on_disk(store, "lupus") == []
+    assert keepwell("chat", "--thread", "t", lines="Hello\n").stdout == "Noted.\n"
+    assert keepwell("erase", "--yes").returncode == 0
+    assert (keepwell("export").stdout, on_disk(store, "Hello")) == ("", [])
+
+
+def test_chat_asks_before_the_model_forgets(memory, store, endpoint):
+    memory.user("local").record([said("I have lupus", id="m1")])
+    endpoint.replies = [("forget_memory", '{"ids": ["m1"]}', "tool_calls"), "Gone."]
+    ran = keepwell("chat", lines="Forget my lupus\nyes\n")
+    assert (ran.stdout, "I have lupus" in ran.stderr) == ("Gone.\n", True)
+    assert on_disk(store, "lupus") == []
+
+
+def test_a_key_covers_old_and_new_checkpoints(store, endpoint):
+    keepwell("chat", "--thread", "t", lines="I have lupus\n")
+    assert "keepwell rekey" in keepwell("facts", KEEPWELL_KEY="one").stderr
+    assert keepwell("rekey", KEEPWELL_KEY="one").returncode == 0
+    assert "KEEPWELL_OLD_KEY" in keepwell("rekey", KEEPWELL_KEY="two").stderr
+    assert keepwell("rekey", KEEPWELL_KEY="two", KEEPWELL_OLD_KEY="one").returncode == 0
+    keepwell("chat", "--thread", "t", lines="And asthma\n", KEEPWELL_KEY="two")
+    assert endpoint.prompt.endswith("And asthma")
+    assert {"role": "user", "content": "I have lupus"} in endpoint.requests[-1]["messages"]
+    assert on_disk(store, "lupus") == on_disk(store, "asthma") == []
+
+
+def test_facts_export_and_import():
+    keepwell("facts", "add", "Lives in Oporto", "--key", "home", "--user", "ana")
+    id = json.loads(keepwell("facts", "--user", "ana", "--json").stdout)[0]["id"]
+    assert (
+        '"Lives in Porto 🏠"'
+        in keepwell("facts", "--user", "ana", "edit", id, "Lives in Porto 🏠").stdout
+    )
+    exported = keepwell("export", "--user", "ana").stdout
+    Path("ana.jsonl").write_text(exported.replace("\n", "\r\n\r\n"), encoding="utf-16")
+    for new in (2, 0):
+        assert f"{new} new" in keepwell("import", "ana.jsonl", KEEPWELL_URL="other").stderr
+    assert keepwell("export", KEEPWELL_URL="other").stdout == exported
+
+
+def test_upkeep_that_is_killed_skips_and_doubles_nothing(ana, endpoint):
+    ana.record([said("I have lupus")])
+    endpoint.extraction = HANG
+    with subprocess.Popen([BIN / "keepwell", "upkeep"], env=os.environ) as worker:
+        assert endpoint.hanging.wait(120)
+        worker.kill()
+    endpoint.extraction = LUPUS
+    assert [json.loads(keepwell("upkeep", "--json").stdout)["read"] for _ in range(2)] == [1, 0]
+    assert texts(ana.facts()) == ["Has lupus"]
