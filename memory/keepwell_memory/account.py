@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
 
 from keepwell_memory import codec
-from keepwell_memory.database import upsert
+from keepwell_memory.database import shred, upsert
 from keepwell_memory.errors import LimitError, NotFoundError
 from keepwell_memory.records import Fact, Forgotten, Item, Message, new_id, searchable
-from keepwell_memory.schema import items, usage, users, vectors
+from keepwell_memory.schema import contents, items, usage, users, vectors
 
 if TYPE_CHECKING:
     from keepwell_memory.ledger import Ledger
 
 T = TypeVar("T", bound=Item)
 
+_CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.version)
+_WITH_BODIES = select(items, contents.c.body).select_from(items.join(contents, _CURRENT))
 _HEAD = select(users.c.epoch, users.c.version).filter_by(user_id=bindparam("user"))
 
 
@@ -70,10 +72,9 @@ class Account:
 
     def scan(self, kind: type[T], wanted: Callable[[str], bool]) -> list[T]:
         """The items of a kind whose JSON passes a test, which is quicker than decoding them all."""
-        query = select(items.c.body).where(self.owns(items), items.c.kind == kind.kind)
+        query = self.items().with_only_columns(contents.c.body).where(items.c.kind == kind.kind)
         rows = self.db.scalars(query.order_by(items.c.version)).all()
-        bodies = (self.unseal(body) for body in rows if body)
-        found = (body for body in bodies if wanted(body.decode(errors="replace")))
+        found = (body for body in map(self.unseal, rows) if wanted(body.decode(errors="replace")))
         return [cast(T, codec.decode(kind.kind, body)) for body in found]
 
     def changes(self, kinds: Iterable[type[Item]], after: int, upto: int) -> list[Change]:
@@ -83,7 +84,8 @@ class Account:
             & (vectors.c.digest == items.c.vector)
         )
         query = (
-            select(items.c.version, items.c.id, items.c.kind, items.c.body, vectors.c.data)
+            select(items.c.version, items.c.id, items.c.kind, contents.c.body, vectors.c.data)
+            .select_from(items.outerjoin(contents, _CURRENT))
             .outerjoin(vectors, embedded)
             .where(self.owns(items), items.c.version.between(after + 1, upto))
             .where(items.c.kind.in_([kind.kind for kind in kinds]))
@@ -106,7 +108,8 @@ class Account:
 
     def put(self, changed: Sequence[Item]) -> None:
         """Adds or replaces items, each stamped with the user's next version."""
-        self._stamp([self._row(item) for item in changed])
+        changed = list({item.id: item for item in changed}.values())
+        self._stamp([self._row(item) for item in changed], map(codec.encode, changed))
         if missing := self.unembedded(
             searchable(i) for i in changed if isinstance(i, Message | Fact)
         ):
@@ -124,15 +127,15 @@ class Account:
         for row, item in zip(rows, gone, strict=True):
             # A message's slot is its thread. Any other is the digest of what it says.
             slot = row["slot"] if isinstance(item, Message) else None
-            row.update(body=None, vector=None, due=None, slot=slot)
-        self._stamp(rows)
+            row.update(forgotten=True, vector=None, due=None, slot=slot)
+        self._stamp(rows, ())
         in_use = select(items.c.vector).where(self.owns(items))
         unused -= {row.vector for row in self.among(in_use, items.c.vector, unused)}
         for digest in unused:
-            self.db.execute(vectors.delete().filter_by(user_id=self.id, digest=digest))
+            shred(self.db, vectors.c.data, self.owns(vectors) & (vectors.c.digest == digest))
 
     def erase(self) -> None:
-        for table in (items, vectors, usage):
+        for table in (items, contents, vectors, usage):
             self.db.execute(table.delete().where(self.owns(table)))
         head = {"user_id": self.id, "name": None, "epoch": new_id(), "version": 0}
         upsert(self.db, users, [head])
@@ -141,19 +144,27 @@ class Account:
         """Takes back all that this transaction has written, and ends it."""
         self.db.rollback()
 
-    def _stamp(self, rows: list[dict[str, Any]]) -> None:
+    def _stamp(self, rows: list[dict[str, Any]], bodies: Iterable[bytes]) -> None:
         if not rows:
             return
         epoch, version = self.head()
+        stored = select(items.c.version).where(self.owns(items))
+        replaced = [old.version for old in self.among(stored, items.c.id, (r["id"] for r in rows))]
         if version + len(rows) > self._ledger.max_items:
-            self._check_room([row["id"] for row in rows if row["body"]])
+            self._check_room(len(rows) - len(replaced))
+        for portion in _portions(replaced):
+            shred(self.db, contents.c.body, self.owns(contents) & contents.c.version.in_(portion))
         head = {"name": self.seal(self.user.encode()), "version": version + len(rows)}
         upsert(self.db, users, [{"user_id": self.id, "epoch": epoch, **head}])
         upsert(self.db, items, [row | {"version": n} for n, row in enumerate(rows, version + 1)])
+        sealed = enumerate(map(self.seal, bodies), version + 1)
+        upsert(
+            self.db, contents, [{"user_id": self.id, "version": n, "body": b} for n, b in sealed]
+        )
 
-    def _check_room(self, ids: list[str]) -> None:
-        if new := len(ids) - len(self.used(ids)):
-            stored = select(func.count(items.c.body)).where(self.owns(items))
+    def _check_room(self, new: int) -> None:
+        if new:
+            stored = select(func.count()).where(self.owns(items), ~items.c.forgotten)
             if self.db.execute(stored).scalar_one() + new > self._ledger.max_items:
                 raise LimitError(
                     f"This user's memory is full at {self._ledger.max_items:,} items, so nothing "
@@ -169,7 +180,7 @@ class Account:
             "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
             "due": item.due if isinstance(item, Message | Fact) else None,
             "tries": 0,
-            "body": self.seal(codec.encode(item)),
+            "forgotten": False,
         }
 
     # For the modules that keep a table of their own
@@ -178,13 +189,11 @@ class Account:
         return table.c.user_id == self.id
 
     def items(self) -> Select[Any]:
-        return select(items).where(self.owns(items), items.c.body.is_not(None))
+        return _WITH_BODIES.where(self.owns(items))
 
     def among(self, query: Select[Any], column: Column[Any], keys: Iterable[Any]) -> Iterator[Any]:
-        """`IN`, in portions, because a statement takes only so many parameters."""
-        distinct = list(set(keys))
-        for start in range(0, len(distinct), 500):
-            yield from self.db.execute(query.where(column.in_(distinct[start : start + 500])))
+        for portion in _portions(list(set(keys))):
+            yield from self.db.execute(query.where(column.in_(portion)))
 
     def decode(self, row: Any) -> Item:
         return codec.decode(row.kind, self.unseal(row.body))
@@ -194,3 +203,8 @@ class Account:
 
     def unseal(self, data: bytes) -> bytes:
         return self._ledger.cipher.unseal(data, self.id)
+
+
+def _portions(keys: list[Any]) -> Iterator[list[Any]]:
+    """A statement takes only so many parameters."""
+    return (keys[start : start + 500] for start in range(0, len(keys), 500))

@@ -44,7 +44,7 @@ class Copies:
         of its messages that have been."""
         with self.scope.read() as account:
             slot = account.digest(self.thread)
-            tombs = select(items.c.id).filter_by(user_id=account.id, slot=slot, body=None)
+            tombs = select(items.c.id).filter_by(user_id=account.id, slot=slot, forgotten=True)
             forgotten = {row.id for row in account.among(tombs, items.c.id, ids)}
             return account.head().epoch + _stamp(account, slot), forgotten
 

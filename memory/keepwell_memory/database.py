@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Table, create_engine, event
+from sqlalchemy import URL, Column, ColumnElement, Connection, Table, create_engine, event, func
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from keepwell_memory.errors import StoreError
+from keepwell_memory.schema import contents, vectors
 
 LOCK_TIMEOUT = 60
 
@@ -37,6 +38,24 @@ def upsert(db: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
         insert = sqlite.insert(table)
         rest = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
         db.execute(insert.on_conflict_do_update(table.primary_key, set_=rest), rows)
+
+
+def shred(db: Connection, column: Column[bytes], where: ColumnElement[bool]) -> None:
+    """Destroys rows of a table that is otherwise only appended to, by zeroing them in place.
+
+    When SQLite deletes or resizes a row it may move its neighbours, and even with `secure_delete`
+    their old bytes can stay behind, out of reach of a later deletion.
+    """
+    blank: dict[str, Any] = {column.name: func.zeroblob(func.length(column))}
+    if "digest" in column.table.c:
+        blank["digest"] = func.randomblob(16)
+    db.execute(column.table.update().where(where).values(blank))
+
+
+def sweep(db: Connection) -> None:
+    """Deletes the shredded rows. A thorough `scrub` must follow."""
+    for column in (contents.c.body, vectors.c.data):
+        db.execute(column.table.delete().where(column == func.zeroblob(func.length(column))))
 
 
 class Database:
@@ -71,7 +90,7 @@ class Database:
             yield lock.is_locked
 
     def scrub(self, *, thoroughly: bool = False) -> None:
-        """Deleted text is overwritten in the database, but stays in the log until this."""
+        """Empties the log of what was destroyed. `thoroughly` also rewrites the whole file."""
         with self._failing_clearly(), self._engine.connect() as db:
             if thoroughly:
                 db.exec_driver_sql("VACUUM")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from keepwell_memory import copies
 from keepwell_memory.account import Account
+from keepwell_memory.database import sweep
 from keepwell_memory.echoes import Secret
 from keepwell_memory.records import GRAPH, MODEL, Entity, Fact, Item, Message, Relation, Shown
 from keepwell_memory.schema import items
@@ -46,6 +47,7 @@ def erase(scope: Scope) -> Receipt:
         threads = {item.thread for item in account.find(Shown)}
         threads |= {message.thread for message in account.find(Message) if message.spoken}
         account.erase()
+        sweep(account.db)
         copies.queue(account, threads, renew=False)
     scope.ledger.database.scrub(thoroughly=True)
     scope.views.drop(scope.user)

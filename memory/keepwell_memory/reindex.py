@@ -10,6 +10,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection, func, select
 
 from keepwell_memory.account import Account
+from keepwell_memory.database import sweep
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Fact, Message, searchable
@@ -27,7 +28,7 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
         with ledger.transaction(write=True, any_embedder=True) as db:
             if not (missing := _missing(db, ledger, staged)):
                 _switch(db, staged, embedder.name)
-                return done
+                break
         total = done + sum(map(len, missing.values()))
         for user, ids in missing.items():
             for start in range(0, len(ids), BATCH):
@@ -40,6 +41,8 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
                     remaining = _texts(account, list(texts)).values()
                     account.put_vectors({text: embedded[text] for text in remaining}, staged)
                 progress(done := done + len(texts), total)
+    ledger.database.scrub(thoroughly=True)
+    return done
 
 
 def _texts(account: Account, ids: list[str]) -> dict[str, str]:
@@ -67,6 +70,7 @@ def _missing(db: Connection, ledger: Ledger, staged: str) -> dict[str, list[str]
 
 
 def _switch(db: Connection, staged: str, name: str) -> None:
+    sweep(db)
     db.execute(vectors.delete().where(vectors.c.embedder != staged))
     db.execute(vectors.update().values(embedder=name))
     db.execute(settings.update().filter_by(name="embedder").values(value=name))

@@ -3,16 +3,18 @@
 from sqlalchemy import Column, Connection, bindparam, select, tuple_
 
 from keepwell_memory.cipher import Cipher, Keyring
+from keepwell_memory.database import sweep
 from keepwell_memory.ledger import Ledger
-from keepwell_memory.schema import items, purges, settings, users, vectors
+from keepwell_memory.schema import contents, purges, settings, users, vectors
 
-SEALED = (users.c.name, items.c.body, vectors.c.data, purges.c.body)
+SEALED = (users.c.name, contents.c.body, vectors.c.data, purges.c.body)
 PAGE = 2_000
 
 
 def rekey(ledger: Ledger, key: str) -> None:
     keyring = Keyring.new(key, ledger.keyring)
     with ledger.transaction(write=True, any_embedder=True) as db:
+        sweep(db)
         for column in SEALED:
             _reseal(db, column, ledger.cipher, Cipher(keyring.content))
         db.execute(settings.update().filter_by(name="keyring").values(value=keyring.lock(key)))

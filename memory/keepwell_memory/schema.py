@@ -1,6 +1,16 @@
 """The ledger's tables. All content is in `body`, `name` and `data` columns, which a key seals."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 
@@ -23,8 +33,8 @@ users = Table(
     Column("version", BigInteger, nullable=False),
 )
 
-# `body` is a record as JSON, and null once it is forgotten. `slot` and `vector` are digests, to
-# look rows up by. `due` is when upkeep has work on the item, and `tries` how often that failed.
+# `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
+# and `tries` how often that failed. Of a forgotten item, only the id is left.
 items = Table(
     "items",
     metadata,
@@ -36,12 +46,21 @@ items = Table(
     Column("vector", LargeBinary),
     Column("due", Double),
     Column("tries", BigInteger, nullable=False),
-    Column("body", LargeBinary),
+    Column("forgotten", Boolean, nullable=False),
     Index("items_by_version", "user_id", "kind", "version"),
     Index("items_by_slot", "user_id", "kind", "slot"),
 )
 _is_due = items.c.due.is_not(None)
 Index("items_due", items.c.user_id, items.c.due, sqlite_where=_is_due, postgresql_where=_is_due)
+
+# Each item's record, as JSON. It is a table apart so that its rows never change size: see `shred`.
+contents = Table(
+    "contents",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("version", BigInteger, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
 
 # Keyed by the digest of the text, so that identical text is embedded once.
 vectors = Table(
