@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sets
-from keepwell_memory import Memory, recall
+from keepwell_memory import Memory, compression, recall
 from keepwell_memory.views.vectors import best
 from rival import Mem0
 
@@ -46,6 +46,7 @@ def measure(conversations, folder, with_mem0):
             user, rival = memory.user(conversation.name), Mem0(folder) if with_mem0 else None
             for each in filter(None, [user, rival]):
                 each.record(conversation.messages)
+            compression.compress(user.scope)
             for question in conversation.questions:
                 groups = conversation.set, f"{conversation.set}: {question['kind']}"
                 for method, ids in answers(user, question["question"], rival).items():
@@ -59,6 +60,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--mem0", action="store_true")
     args = parser.parse_args()
+    compression.FROM_SIZE = 0  # The floors hold for a history that upkeep has compressed.
     with TemporaryDirectory() as folder:
         table, disturbed = measure(sets.load(args.data), folder, args.mem0)
     sets.print_table(

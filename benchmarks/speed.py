@@ -56,6 +56,27 @@ def latency(work, queries, before=lambda query: None):
     return np.percentile(times, [50, 95])
 
 
+def encryption(folder, messages, queries):
+    """The ratio of the medians, with the two stores taking turns."""
+    with Memory.open(f"{folder}/plain") as plain, Memory.open(f"{folder}/key", key="k") as sealed:
+        users = [sealed.user("u"), plain.user("u")]
+        for user in users:
+            user.record(messages)
+            warm(user)
+        times = []
+        for query in queries:
+            MiniLM().embed_query(query)
+            times.append([seconds(user.recall, query) for user in users])
+    return np.divide(*np.median(times, axis=0))
+
+
+def warm(user):
+    """Waits until Chroma has all of the user's vectors, and returns them."""
+    user.recall("warm up")
+    with user.scope.search() as view, view.vectors._loading:
+        return view.vectors[np.arange(len(view.items))]
+
+
 def measure(folder, messages, queries, with_mem0):
     figures = {}
     texts = [f"{m['name']}: {m['content']}" for m in messages[:5000]]
@@ -69,10 +90,7 @@ def measure(folder, messages, queries, with_mem0):
         figures["first recall in a new process, s"] = f"{first:.1f}"
         figures["that process's peak memory, MB"] = f"{peak:.0f}"
 
-        user.recall("warm up")
-        with user.scope.search() as view, view.vectors._loading:  # Until Chroma has it all.
-            vectors = view.vectors[np.arange(len(messages))]
-        bare = new_collection()
+        vectors, bare = warm(user), new_collection()
         for start in range(0, len(vectors), 5000):
             bare.add([str(n) for n in range(start, start + 5000)], vectors[start : start + 5000])
         embedded = dict(zip(queries, MiniLM().embed_documents(queries), strict=True))
@@ -90,6 +108,12 @@ def measure(folder, messages, queries, with_mem0):
             "context": latency(user.context, queries),
             "recall after a write": latency(user.recall, queries, write),
         }
+        forgetting = [seconds(user.forget, str(n)) for n in range(100, 2100, 100)]
+        figures["forget, median / longest s"] = (
+            f"{np.median(forgetting):.2f} / {max(forgetting):.2f}"
+        )
+    if len(messages) == SIZES[0]:
+        figures["encrypted recall ÷ plain"] = f"{encryption(folder, messages, queries):.2f}"
     if with_mem0:
         (rival := Mem0(folder)).record(messages)
         timings["mem0"] = latency(rival.recall, queries)

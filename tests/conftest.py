@@ -1,8 +1,12 @@
 import os
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
 
+import servers
 from endpoint import Endpoint
 from keepwell_memory import Memory
 
@@ -22,8 +26,53 @@ def _away_from_dotenv(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def running(kind):
+    try:
+        with kind() as server:
+            yield server
+    except servers.MissingError as error:
+        missing(str(error))
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
 @pytest.fixture
-def store(tmp_path):
+def small_disk():
+    with TemporaryDirectory() as folder:
+        mount = ["mount", "-t", "tmpfs", "-o", "size=150m,mode=777", "tmpfs", folder]
+        if subprocess.run(mount, capture_output=True).returncode:
+            missing("mounting a small disk needs root on Linux")
+        yield Path(folder)
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from running(servers.Postgres)
+
+
+@pytest.fixture
+def redis():
+    yield from running(servers.Redis)
+
+
+@pytest.fixture
+def chroma():
+    yield from running(servers.Chroma)
+
+
+def pytest_generate_tests(metafunc):
+    """The conformance suite is every test with the mark, on both databases."""
+    if metafunc.definition.get_closest_marker("conformance") and "store" in metafunc.fixturenames:
+        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    if getattr(request, "param", None) == "postgres":
+        return request.getfixturevalue("postgres").new_database()
     return tmp_path / ".keepwell"
 
 

@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psycopg
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
+from keepwell_agent import marks
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph, build_upkeep
 from keepwell_memory import MiniLM
@@ -86,12 +88,21 @@ class Agent:
         return self.graph.get_state({"configurable": {"thread_id": thread}}).values
 
     @property
+    def summary(self):
+        return marks.read(self.state()["messages"][0]).get("summary")
+
+    @property
     def prompt(self):
         return "\n".join(texts(self.model.prompts[-1]))
 
 
 def on_disk(folder, text):
-    """The files under a folder that have the text in their bytes."""
+    """The files under a folder that have the text in their bytes, or a database's tables."""
+    if str(folder).startswith("postgresql://"):
+        with psycopg.connect(folder) as db:
+            tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+            rows = {name: db.execute(f"TABLE {name}").fetchall() for (name,) in tables.fetchall()}
+        return [name for name in rows if text in str(rows[name])]
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return [path.name for path in files if text.encode() in path.read_bytes()]
 

@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 Category = Literal[
     "identity", "health", "preference", "home", "work", "family", "possession", "plan", "other"
 ]
-Key = Literal["name", "age", "birthday", "home", "employer", "job", "partner", "phone", "email"]
+Key = Literal[
+    "name", "age", "birthday", "home", "employer", "job", "partner", "car", "phone", "email"
+]
 
 
 class _Strict(BaseModel):

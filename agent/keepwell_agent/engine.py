@@ -12,6 +12,7 @@ from typing import IO, Any, cast
 
 from keepwell_agent import weights
 from keepwell_memory import SetupError
+from keepwell_memory.text import count_tokens
 
 Piece = tuple[str, str | None]
 """Some text and, at the end, the reason for stopping."""
@@ -20,7 +21,8 @@ _asking = threading.Lock()
 
 
 def complete(request: dict[str, Any]) -> Iterator[Piece]:
-    runner = weights.runner()  # First, since it sets what the engine reads on import.
+    # First, since it sets what the engine reads on import.
+    runner = weights.runner(count_tokens(str(request["messages"])))
     from mistralrs import ChatCompletionRequest
 
     asked = ChatCompletionRequest(model="default", temperature=0, stream=True, **request)

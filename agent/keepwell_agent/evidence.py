@@ -15,16 +15,17 @@ def _cue(pattern: str) -> re.Pattern[str]:
 # Anywhere in a message, these put all of it in doubt.
 _NOT_MEANT = _cue(
     r"kidding|jk|joking|lol|lmao|(?:ha){2,}|/s|yeah,? right|as if|😂|🤣|🙄|😜|sarcas\w+"
-    r"|role-?play\w*|pretend\w*|in character|act as|hypothetical\w*|imagine|^suppose|let's say"
+    r"|role-?play\w*|pretend\w*|in character|act as|hypothetical\w*|imagine|^suppose|^say|let's say"
     r"|translate|rewrite|proofread|(?:in|for) (?:my|the|this|a) (?:story|novel|game|dream|script)"
 )
 # In the sentence.
 _UNREAL = _cue(
     r"if|unless|whether|suppose|assum\w+|wish|maybe|perhaps|might|probably|someday|one day|hope"
-    r"|dream\w*|wonder\w*|not sure|thinking (?:of|about)|consider\w*|almost|would(?! rather)|could"
-    r"|should|the user|(?:he|she|they|people|everyone|you) (?:\w+ )?(?:thinks?|thought|says?|said)"
+    r"|dream\w*|wonder\w*|not sure|thinking (?:of|about)|consider\w*|almost"
+    r"|the user|(?:he|she|they|people|everyone|you) (?:\w+ )?(?:thinks?|thought|says?|said)"
     r"|thinks|claims?|according to"
 )
+_MODAL = _cue("would(?! rather)|'d|could|should")
 _ASKS = _cue(r"^\W*(?:am|are|is|do|does|did|can|have|has|was|will|what|why|how|where|who|when)")
 # Before the words: an open quotation, or the lead-in to pasted text.
 _PASTED = re.compile(
@@ -59,8 +60,8 @@ class Passage(NamedTuple):
         quoted = before.count('"') % 2 or before.count("```") % 2 or _PASTED.search(before[-4000:])
         ends_asking = self.sentence.rstrip(" !").endswith(("?", "？"))
         asks = ends_asking and (self.sentence.endswith(self.clause) or _ASKS.search(self.sentence))
-        doubted = _UNREAL.search(self.sentence) or _NOT_MEANT.search(self.message)
-        return not (quoted or asks or doubted)
+        doubted = _UNREAL.search(self.sentence) or _MODAL.search(self.clause)
+        return not (quoted or asks or doubted or _NOT_MEANT.search(self.message))
 
     def support(self, claim: str, context: str = "") -> float:
         """The share of a claim's words that are here or in `context`. 0 if it says otherwise."""

@@ -2,6 +2,7 @@
 
 As a subgraph, the agent gets nothing back from its last run but the messages. So they carry what
 it must know: whose they are, whether they may be remembered, and what has been summarised.
+Besides, PostgreSQL's checkpointer would keep a summary in a field of its own unencrypted.
 """
 
 from typing import TypedDict, Unpack, cast

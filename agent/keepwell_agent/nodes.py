@@ -147,7 +147,7 @@ def _trim(run: Run, leaving: list[AnyMessage], summary: str | None) -> Update:
     gone = {message.id for message in leaving}
     first, *rest = (message for message in run.messages if message.id not in gone)
     messages = [*run.system, marks.add(first, summary=summary), *rest]
-    return {"summary": summary, "messages": replace_messages(messages)}
+    return {"messages": replace_messages(messages)}
 
 
 def _saved(state: State, run: Run) -> Update:
@@ -157,7 +157,7 @@ def _saved(state: State, run: Run) -> Update:
     if not run.cleaned:
         return update
     run.copies.queue()  # This run has saved the text again, perhaps after a purge.
-    return {**update, "summary": "", "recalled": []}
+    return {**update, "recalled": []}
 
 
 def _explain(error: Exception) -> str:

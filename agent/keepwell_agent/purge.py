@@ -1,6 +1,5 @@
 """Purging a thread's checkpoints: its history goes, and its latest state stays, cleaned."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -8,15 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.checkpoint.base import CheckpointTuple
 
-from keepwell_agent import forgetting, marks
+from keepwell_agent import forgetting, marks, savers
+from keepwell_agent.savers import Saver
 from keepwell_memory import Memory, copies
 from keepwell_memory.copies import Copies, Purge
-
-Saver = BaseCheckpointSaver[Any]
 
 BUSY_FOR = 60
 """Seconds. A run that outlasts this finds its thread's new stamp, and queues the thread again."""
@@ -33,7 +29,7 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
     """
     purged = []
     for job in copies.pending(memory.ledger):
-        latest = saver.get_tuple(_config(job.thread))
+        latest = savers.latest(saver, _config(job.thread))
         if not (latest and _is_theirs(latest, job.user)):
             if time.time() - job.queued > GIVE_UP_AFTER:
                 copies.settle(memory.ledger, job)
@@ -41,8 +37,7 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
             _rewrite(memory, saver, job, latest, drop)
             purged.append(job)
     if purged:
-        # An app's SQLite file may have had no `secure_delete` when it was written.
-        _on_sqlite(saver, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        savers.compact(saver)
         log.info("Purged %d threads.", len(purged))
     for job in purged:
         copies.settle(memory.ledger, job)
@@ -59,13 +54,11 @@ def _rewrite(
     checkpoint = latest.checkpoint.copy()
     values = {k: v for k, v in checkpoint["channel_values"].items() if not _is_a_task(k)}
     thread = Copies(memory.user(job.user).scope, job.thread)
-    values["messages"], changed = forgetting.clean(thread, values["messages"], purging=True)
-    if changed:
-        values = {name: value for name, value in values.items() if name != "summary"}
+    values["messages"] = forgetting.clean(thread, values["messages"], purging=True).messages
     checkpoint["channel_values"] = values
     if drop:
         drop(job.thread)
-    saver.delete_thread(job.thread)
+    savers.delete(saver, job.thread)
     metadata: Any = {**latest.metadata, "parents": {}}
     saver.put(_config(job.thread), checkpoint, metadata, checkpoint["channel_versions"])
 
@@ -93,16 +86,3 @@ def _is_a_task(channel: str) -> bool:
 
 def _config(thread: str) -> RunnableConfig:
     return {"configurable": {"thread_id": thread, "checkpoint_ns": ""}}
-
-
-def _on_sqlite(saver: Saver, script: str) -> None:
-    if isinstance(saver, SqliteSaver):
-        with saver.lock:
-            saver.conn.executescript(script)
-    elif isinstance(saver, AsyncSqliteSaver):
-
-        async def run() -> None:
-            async with saver.lock:
-                await saver.conn.executescript(script)
-
-        asyncio.run_coroutine_threadsafe(run(), saver.loop).result()

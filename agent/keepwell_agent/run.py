@@ -45,7 +45,7 @@ class Run:
         marked, cleaned = forgetting.clean(
             copies, ownership.marked(state["messages"], user, config)
         )
-        summary = "" if cleaned else state.get("summary", "")
+        summary = ""
         for is_system, group in groupby(marked, lambda message: message.type == "system"):
             if is_system:
                 system = list(group)

@@ -15,7 +15,7 @@ def _first(old: str, new: str) -> str:
 
 
 class InputState(TypedDict):
-    """All that a caller can set."""
+    """All that a caller can set. The summary is a mark on the first of the messages."""
 
     messages: Annotated[list[AnyMessage], add_messages]
 
@@ -23,8 +23,6 @@ class InputState(TypedDict):
 class State(InputState, total=False):
     owner: Annotated[str, _first]
     """The user who began the thread."""
-    summary: str
-    """Of the messages that have left the window."""
     recalled: list[Clip]
     """For this turn: ids, not text."""
     steps: int

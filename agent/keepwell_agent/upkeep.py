@@ -6,15 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, cast
 
 from langchain_core.language_models import BaseChatModel
+from langgraph.runtime import get_runtime
 from typing_extensions import TypedDict
 
+from keepwell_agent.errors import RefusedError
 from keepwell_agent.extraction import Extractor
-from keepwell_agent.purge import Saver, purge
+from keepwell_agent.purge import purge
+from keepwell_agent.savers import Saver
 from keepwell_memory import Fact, KeepwellError, Memory, Message, UserMemory, agenda
 from keepwell_memory.agenda import CALLS_A_DAY, Agenda
 from keepwell_memory.compression import compress
 from keepwell_memory.echoes import telling
+from keepwell_memory.timing import timed
 
+OPERATOR = "operator"
+"""The permission to act for other users, on a server with auth."""
 FAILURES = 3
 """After this many in a row, the model is taken to be down, and the run ends."""
 
@@ -60,13 +66,19 @@ class Upkeep:
         self._checkpointer, self._drop = checkpointer, drop
 
     def plan(self, state: UpkeepState) -> UpkeepState:
-        only = state.get("user_id")
+        only, server = state.get("user_id"), get_runtime().server_info
+        if (caller := server and server.user) and OPERATOR not in caller.permissions:
+            if only not in (None, caller.identity):
+                raise RefusedError("Only an operator may start upkeep for another user.")
+            only = caller.identity
         users = [only] if only else agenda.users_due(self._memory.ledger, not state.get("patient"))
         for user in () if state.get("patient") else users:
             Agenda(self._memory.user(user).scope).postpone(0)
         return {"users": users, "unfinished": users, "failures": 0}
 
     def purge(self, state: UpkeepState) -> UpkeepState:
+        if self._memory.chroma:
+            self._memory.chroma.drain()
         saver = self._checkpointer
         return {"purged": purge(self._memory, saver, self._drop) if saver is not None else 0}
 
@@ -122,7 +134,9 @@ class Upkeep:
             )
             return False
         try:
-            facts, relations = self._extractor.extract(user, batch)
+            with timed(__name__, "extract", logging.INFO) as counts:
+                facts, relations = self._extractor.extract(user, batch)
+                counts.update(messages=len(batch), facts=facts, relations=relations)
         except Exception as error:
             # Another's error may quote the conversation.
             cause = str(error) if isinstance(error, KeepwellError) else type(error).__name__

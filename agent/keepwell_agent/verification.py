@@ -29,6 +29,7 @@ KEYS = {
     "home": rf"{_I} (?:live|living|moved|relocated|based) (?:back |house )?(?:in|to|from)\b",
     "employer": rf"{_I} (?:(?:started )?work(?:ing)?|(?:got|started) a (?:new )?job) (?:at|for)\b",
     "job": rf"{_I} (?:work|working) as\b",
+    "car": rf"{_I} drive an?\b",
     "name": r"\bmy name(?: is|['’]s)\b",
     "age": rf"{_I} (?:\d+ years old|turned \d+)",
     "birthday": r"\bmy birthday is\b",
@@ -51,6 +52,11 @@ _PASSING = re.compile(
     r"|yesterday|last night|you|your|that|this|it)\b|\bi (?:need|want|think|see|mean|feel)\b"
     r"|\bi(?:['’]m| am) (?:so |very |a bit )?"
     r"(?:tired|hungry|bored|sorry|back|done|confused|looking|trying|going|getting)"
+)
+_ONE_OFF = re.compile(
+    r"(?i)\b(?:i|we) (?:just )?(?!moved|relocated|married|adopted|graduated|retired|started|joined"
+    r"|turned|studied|stopped|switched|got (?:married|engaged|a (?:new )?job))"
+    r"(?:\w+[^e]ed|ran|got|went|had|took|made|saw|ate|did|sent|lost|found|forgot|left|will)\b|[\"“]"
 )
 _CHANGE = re.compile(r"(?i)\b(?:instead|any ?more|no longer|now|switched|favou?rite|rather)\b")
 
@@ -91,7 +97,7 @@ def _fact(
     else:
         # A small model only points at the user's words. Their wording decides the rest.
         text = passage.clause.rstrip(".!")
-        if not FIRST_PERSON.search(text) or _PASSING.search(text) or not gist(text).terms:
+        if not FIRST_PERSON.search(text) or _PASSING.search(text) or _ONE_OFF.search(text):
             return None
         key = _key_of(text)
         importance = (
@@ -178,11 +184,11 @@ def _relation(found: BriefRelation, message: Message, passage: Passage, into: Le
         types = {subject: found.subject_type, object: found.object_type}
         into.types |= {name: type.lower()[:40] for name, type in types.items() if type}
     else:
-        # A small model mixes up the verbs, so the last one between the two names decides.
-        last = {m.start(): v for v, cue in VERBS.items() for m in re.finditer(cue, between)}
-        if not last or not all(map(_is_a_name, (subject, object))):
+        # A small model mixes up the verbs, so the one between the two names decides.
+        verbs = [each for each, cue in VERBS.items() if re.search(cue, between)]
+        if len(verbs) != 1 or " and " in between or not all(map(_is_a_name, (subject, object))):
             return
-        verb = last[max(last)]
+        [verb] = verbs
     if ended or not (negated(between) or re.search(r"\b(?:used to|will)\b", between)):
         edge = Relation(
             subject=subject,

@@ -1,6 +1,7 @@
 """The local model's weights: downloaded and quantized once, then loaded in seconds."""
 
 import logging
+import math
 import os
 import shutil
 import threading
@@ -17,15 +18,24 @@ from keepwell_memory import SetupError, hub
 
 REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
-QUANTIZATION = "Q8_0"
+QUANTIZATION = "Q4K"
+"""With only AVX2, it reads a prompt six times as fast as Q8_0."""
+CACHE_BLOCK, MOST_CACHED = 512, 25
+"""On a CPU, the prefix cache keeps every request, at 96 MB a block, until the engine reloads."""
 
 log = logging.getLogger(__name__)
 _loading = threading.Lock()
+_cached = 0
 
 
-def runner() -> Any:
-    """The process's one copy of the model."""
+def runner(tokens: int = 0) -> Any:
+    """The process's one copy of the model, for a request of so many tokens."""
+    global _cached
     with _loading:
+        if _cached > MOST_CACHED:
+            _load.cache_clear()
+            _cached = 0
+        _cached += math.ceil(tokens / CACHE_BLOCK)
         return _load()
 
 
@@ -46,7 +56,6 @@ def _load() -> Any:
     folder = prepare()
     from mistralrs import Runner, Which
 
-    log.info("Loading %s.", REPO)
     with _failing_clearly(folder):
         which: Any = Which.Plain(model_id=str(folder), from_uqff=str(folder / "model-0.uqff"))
         return Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4)
@@ -66,7 +75,7 @@ def _quantize(folder: Path) -> None:
     log.info("First start: downloading %s (3.4 GB).", REPO)
     for name in (*FILES, "model.safetensors"):
         source = hub.download(REPO, name).parent
-    log.info("Quantizing it into %s (1.8 GB). This takes about a minute, once.", folder)
+    log.info("Quantizing it into %s (1.1 GB). This takes about a minute, once.", folder)
     # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
     partial = Path(f"{folder}.partial")
     shutil.rmtree(partial, ignore_errors=True)

@@ -39,11 +39,12 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
             models = chat_models(settings)
             user.choose("")  # Loads the embedder and the user's history.
             if isinstance(models["model"], LocalChat):
+                terminal.note(f"Loading {weights.REPO}.")
                 weights.runner()
                 terminal.note("The local model runs without tools; it still recalls by itself.")
         stack, lines = AsyncExitStack(), _lines()
         try:
-            saver = loop.run(stack.enter_async_context(threads.open_async(memory)))
+            saver = loop.run(stack.enter_async_context(threads.open_async(memory, settings)))
             graph = build_graph(memory, **models, checkpointer=saver)
             terminal.note(f"Thread {thread}. Ctrl-C cancels a reply, and Ctrl-D quits.")
             conversation = Conversation(graph, user, thread, lines)
@@ -57,7 +58,7 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
 @contextmanager
 def _upkeep(memory: Memory, settings: Settings, model: BaseChatModel) -> Iterator[None]:
     with (
-        threads.open_sync(memory) as saver,
+        threads.open_sync(memory, settings) as saver,
         start_upkeep(
             memory, model=model, checkpointer=saver, calls_a_day=settings.upkeep_calls
         ) as worker,
@@ -124,7 +125,7 @@ class Conversation:
     def _report(self, update: dict[str, Any]) -> None:
         if clips := (update.get("inject_memory") or {}).get("recalled"):
             terminal.note(self._recalled(clips))
-        if (update.get("summarize_and_trim") or {}).get("summary"):
+        if (trimmed := update.get("summarize_and_trim")) and "recalled" not in trimmed:
             terminal.note("Summarised the older messages.")
         for result in (update.get("tools") or {}).get("messages", []):
             terminal.note(_one_line(f"{result.name}: {result.text[:500]}"))

@@ -169,18 +169,20 @@ def erase(user: User = LOCAL_USER, yes: Yes = False, json: Json = False) -> None
 
 @app.command()
 def export(
-    user: User = LOCAL_USER, json: Annotated[bool, typer.Option("--json", hidden=True)] = True
+    user: User = LOCAL_USER,
+    all: Annotated[bool, typer.Option("--all", help="Every user, to move the store.")] = False,
+    json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print a user's whole memory, history included, as JSON Lines."""
-    with _memory_of(user) as memory:
-        display.as_json_lines(memory.export())
+    with _open() as memory:
+        display.as_json_lines((memory if all else memory.user(user)).export())
 
 
 @app.command("import")
 def import_(file: Path, user: User = LOCAL_USER) -> None:
     """Restore what `export` printed. What is there already adds nothing."""
-    with _memory_of(user) as memory:
-        terminal.note(f"Imported {memory.restore(jobs.json_lines(file)):,} new items.")
+    with _open() as memory:
+        terminal.note(f"Imported {jobs.restore(memory, user, file):,} new items.")
 
 
 @app.command()

@@ -41,6 +41,8 @@ def facts(held: Sequence[Fact]) -> None:
 def receipt(done: Receipt) -> None:
     counts = ", ".join(f"{kind} ({len(ids):,})" for kind, ids in done.gone.items())
     terminal.out(f"Destroyed: {counts or 'nothing was stored'}.")
+    if done.vectors_pending:
+        terminal.out("The Chroma server still has vectors. Upkeep deletes them when it answers.")
     if done.pending:
         terminal.out(
             f"Threads still queued: {len(done.pending):,}. If an app or the server has "

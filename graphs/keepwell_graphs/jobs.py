@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from io import TextIOWrapper
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
     from keepwell_agent.purge import purge
     from keepwell_graphs import threads
 
-    with threads.open_sync(memory) as saver:
+    with threads.open_sync(memory, Settings.read()) as saver:
         purge(memory, saver)
     left = {job.thread for job in copies.pending(memory.ledger) if job.user == user}
     return replace(receipt, pending=[thread for thread in receipt.pending if thread in left])
@@ -31,7 +32,7 @@ def upkeep(settings: Settings, user: str | None, watch: bool) -> Mapping[str, An
 
     if user and watch:
         raise InvalidInputError("--watch works for all users, and takes no --user.")
-    with models.open_memory(settings) as memory, threads.open_sync(memory) as saver:
+    with models.open_memory(settings) as memory, threads.open_sync(memory, settings) as saver:
         model, calls = models.chat_models(settings)["model"], settings.upkeep_calls
         graph = build_upkeep(memory, model=model, checkpointer=saver, calls_a_day=calls)
         report: Any = {}
@@ -55,13 +56,21 @@ def rekey(settings: Settings) -> None:
     except StoreError as error:
         # A run that was interrupted may have done the ledger, and not yet the threads.
         with suppress(StoreError), models.open_memory(settings) as memory:
-            return threads.encrypt_old(memory)
+            return threads.encrypt_old(memory, settings)
         raise StoreError(f"{error} Here, the present key goes in KEEPWELL_OLD_KEY.") from None
     with models.open_memory(settings) as memory:
-        threads.encrypt_old(memory)
+        threads.encrypt_old(memory, settings)
 
 
-def json_lines(file: Path) -> Iterator[Any]:
+def restore(memory: Memory, user: str, file: Path) -> int:
+    """A whole store's rows name their users."""
+    rows = _json_lines(file)
+    first = list(islice(rows, 1))
+    whole = first and isinstance(first[0], dict) and "user" in first[0]
+    return (memory if whole else memory.user(user)).restore(chain(first, rows))
+
+
+def _json_lines(file: Path) -> Iterator[Any]:
     with file.open("rb") as raw:
         lines = TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]))
         for number, line in enumerate(lines, 1):

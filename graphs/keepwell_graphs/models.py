@@ -16,6 +16,8 @@ def open_memory(settings: Settings) -> Memory:
         settings.url,
         embedder=embedder(settings),
         key=reveal(settings.key),
+        chroma_url=settings.chroma_url,
+        plain_vectors=settings.plain_vectors,
         max_items=settings.max_items,
     )
     return memory.sharing(filter(None, map(str.strip, settings.shared.split(","))))

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from starlette.applications import Starlette
 
+from keepwell_agent.savers import Saver
 from keepwell_graphs import threads
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.service import service
@@ -22,9 +22,10 @@ async def upkeep() -> UpkeepGraph:
 
 
 @asynccontextmanager
-async def checkpointer() -> AsyncIterator[BaseCheckpointSaver[str]]:
+async def checkpointer() -> AsyncIterator[Saver]:
     """The server's own keeps a deleted thread's text in its files."""
-    async with threads.open_async((await service()).memory) as saver:
+    running = await service()
+    async with threads.open_async(running.memory, running.settings) as saver:
         yield saver
 
 

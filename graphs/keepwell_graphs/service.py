@@ -19,10 +19,15 @@ class Service:
     loop: asyncio.AbstractEventLoop
 
     def __init__(self) -> None:
-        settings = Settings.read()
+        self.settings = settings = Settings.read()
         self.stack = ExitStack()
         self.memory = memory = self.stack.enter_context(models.open_memory(settings))
+        self.saver = self.stack.enter_context(threads.open_sync(memory, settings))
         dev = os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
+        if "keepwell_graphs/auth.py" in os.environ.get("LANGGRAPH_AUTH", ""):
+            from keepwell_graphs.identity import require_keys
+
+            require_keys(settings)
         chat_models = models.chat_models(settings)
         self.agent = build_graph(
             memory,
@@ -32,7 +37,7 @@ class Service:
         self.upkeep = build_upkeep(
             memory,
             model=chat_models["model"],
-            checkpointer=self.stack.enter_context(threads.open_sync(memory)),
+            checkpointer=self.saver,
             calls_a_day=settings.upkeep_calls,
             drop=lambda thread: asyncio.run_coroutine_threadsafe(_drop(thread), self.loop).result(),
         )

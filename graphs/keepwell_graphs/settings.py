@@ -27,6 +27,13 @@ class Settings(BaseSettings):
     )
 
     url: str = ".keepwell"
+    chroma_url: str | None = None
+    plain_vectors: bool = False
+    threads_url: str | None = None
+    threads_days: float = Field(default=30, gt=0)
+    jwt_secret: SecretStr | None = Field(default=None, min_length=32)
+    jwks_url: HttpUrl | None = None
+    jwt_audience: str | None = None
     key: SecretStr | None = None
     old_key: SecretStr | None = None
     max_items: int = Field(default=MAX_ITEMS, ge=0)
@@ -51,3 +58,7 @@ class Settings(BaseSettings):
             name = str(first["loc"][0]).upper()
             name = name if name.startswith("OPENAI") else f"KEEPWELL_{name}"
             raise SetupError(f"{name}: {first['msg']}.") from None
+
+    @property
+    def threads_place(self) -> str:
+        return self.threads_url or self.url

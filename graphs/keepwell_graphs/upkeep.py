@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from keepwell_agent.purge import Saver
+from keepwell_agent.savers import Saver
 from keepwell_agent.upkeep import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
 from keepwell_memory import KeepwellError, Memory
 from keepwell_memory.agenda import CALLS_A_DAY

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
 
 from keepwell_memory import codec
-from keepwell_memory.database import shred, upsert
+from keepwell_memory.databases.base import upsert
 from keepwell_memory.errors import LimitError, NotFoundError
 from keepwell_memory.records import Fact, Forgotten, Item, Message, new_id, searchable
-from keepwell_memory.schema import contents, items, usage, users, vectors
+from keepwell_memory.schema import contents, items, settings, stale_vectors, usage, users, vectors
 
 if TYPE_CHECKING:
     from keepwell_memory.ledger import Ledger
@@ -30,7 +30,9 @@ class Head(NamedTuple):
 
 class Change(NamedTuple):
     item: Item | Forgotten
-    vector: bytes | None
+    vector: bytes | None = None
+    digest: bytes = b""
+    """Of the text that the vector is for."""
 
 
 class Account:
@@ -60,6 +62,11 @@ class Account:
         query = select(items.c.id).where(self.owns(items))
         return {row.id for row in self.among(query, items.c.id, ids)}
 
+    def forgotten(self) -> list[str]:
+        return sorted(
+            self.db.scalars(select(items.c.id).where(self.owns(items), items.c.forgotten))
+        )
+
     def find(self, kind: type[T], slots: Iterable[str] | None = None) -> list[T]:
         """The items of a kind, or those in the given slots, in the order written."""
         query = self.items().where(items.c.kind == kind.kind)
@@ -84,17 +91,26 @@ class Account:
             & (vectors.c.digest == items.c.vector)
         )
         query = (
-            select(items.c.version, items.c.id, items.c.kind, contents.c.body, vectors.c.data)
+            select(
+                items.c.version,
+                items.c.id,
+                items.c.kind,
+                contents.c.body,
+                vectors.c.data,
+                items.c.vector,
+            )
             .select_from(items.outerjoin(contents, _CURRENT))
             .outerjoin(vectors, embedded)
             .where(self.owns(items), items.c.version.between(after + 1, upto))
             .where(items.c.kind.in_([kind.kind for kind in kinds]))
         )
         return [
-            Change(codec.decode(kind, self.unseal(body)), data and self.unseal(data))
+            Change(codec.decode(kind, self.unseal(body)), data and self.unseal(data), digest)
             if body
-            else Change(Forgotten(id), None)
-            for _, id, kind, body, data in sorted(self.db.execute(query), key=lambda row: row[0])
+            else Change(Forgotten(id))
+            for _, id, kind, body, data, digest in sorted(
+                self.db.execute(query), key=lambda row: row[0]
+            )
         ]
 
     def unembedded(self, texts: Iterable[str]) -> list[str]:
@@ -132,9 +148,13 @@ class Account:
         in_use = select(items.c.vector).where(self.owns(items))
         unused -= {row.vector for row in self.among(in_use, items.c.vector, unused)}
         for digest in unused:
-            shred(self.db, vectors.c.data, self.owns(vectors) & (vectors.c.digest == digest))
+            self._ledger.database.shred(
+                self.db, vectors.c.data, self.owns(vectors) & (vectors.c.digest == digest)
+            )
+        self._queue_for_chroma(unused)
 
     def erase(self) -> None:
+        self._queue_for_chroma([b""])
         for table in (items, contents, vectors, usage):
             self.db.execute(table.delete().where(self.owns(table)))
         head = {"user_id": self.id, "name": None, "epoch": new_id(), "version": 0}
@@ -153,7 +173,9 @@ class Account:
         if version + len(rows) > self._ledger.max_items:
             self._check_room(len(rows) - len(replaced))
         for portion in _portions(replaced):
-            shred(self.db, contents.c.body, self.owns(contents) & contents.c.version.in_(portion))
+            self._ledger.database.shred(
+                self.db, contents.c.body, self.owns(contents) & contents.c.version.in_(portion)
+            )
         head = {"name": self.seal(self.user.encode()), "version": version + len(rows)}
         upsert(self.db, users, [{"user_id": self.id, "epoch": epoch, **head}])
         upsert(self.db, items, [row | {"version": n} for n, row in enumerate(rows, version + 1)])
@@ -161,6 +183,11 @@ class Account:
         upsert(
             self.db, contents, [{"user_id": self.id, "version": n, "body": b} for n, b in sealed]
         )
+
+    def _queue_for_chroma(self, digests: Iterable[bytes]) -> None:
+        if self.db.scalar(select(settings.c.value).filter_by(name="chroma")):
+            rows = [{"id": new_id(), "user_id": self.id, "digest": digest} for digest in digests]
+            upsert(self.db, stale_vectors, rows)
 
     def _check_room(self, new: int) -> None:
         if new:

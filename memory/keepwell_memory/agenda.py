@@ -10,7 +10,7 @@ from typing import cast
 from sqlalchemy import bindparam, func, select
 
 from keepwell_memory.account import Account
-from keepwell_memory.database import upsert
+from keepwell_memory.databases.base import upsert
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import STALE_AFTER, Fact, Message
 from keepwell_memory.schema import items, usage, users

@@ -1,17 +1,19 @@
 """A user's whole memory as JSON-ready rows, and back."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from datetime import datetime
 from functools import cache
+from itertools import groupby
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from keepwell_memory import agenda, checks, claims, codec, names
+from keepwell_memory import agenda, checks, claims, codec, copies, names
 from keepwell_memory.account import Account
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import Entity, Fact, Item, Message, Relation
+from keepwell_memory.ledger import Ledger
+from keepwell_memory.records import Entity, Fact, Item, Message, Relation, Shown
 from keepwell_memory.schema import items
 from keepwell_memory.scope import Scope
 
@@ -45,6 +47,37 @@ def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
         claims.add(account, Fact, facts)
         claims.add(account, Relation, edges)
         return account.head().version - before
+
+
+def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dict[str, Any]]:
+    queued = copies.pending(ledger)
+    for user in sorted({*agenda.everyone(ledger), *(job.user for job in queued)}):
+        with ledger.read(user) as account:
+            forgotten = account.forgotten()
+        threads = [job.thread for job in queued if job.user == user]
+        yield {
+            "user": user,
+            "format": FORMAT,
+            "kind": "user",
+            "forgotten": forgotten,
+            "purge": threads,
+        }
+        yield from ({"user": user, **row} for row in export(scope_of(user)))
+
+
+def restore_all(rows: Iterable[Mapping[str, Any]], scope_of: Callable[[str], Scope]) -> int:
+    new = 0
+    for user, group in groupby(rows, lambda row: row.get("user", "")):
+        scope, head = scope_of(user), next(group)
+        if (head.get("kind"), head.get("format")) != ("user", FORMAT):
+            raise InvalidInputError("Each user's rows must begin as `export --all` wrote them.")
+        new += restore(scope, group)  # noqa: B031
+        with scope.write() as account:
+            ids = checks.labels(head["forgotten"], "An id")
+            used = account.used(ids)
+            account.destroy([Shown(id=id, thread="", ids=()) for id in ids if id not in used])
+            copies.queue(account, checks.labels(head["purge"], "A thread"), renew=True)
+    return new
 
 
 def _with_known_entities(account: Account, new: list[Item]) -> list[Item]:

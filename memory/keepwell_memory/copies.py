@@ -10,7 +10,7 @@ from sqlalchemy import select
 from keepwell_memory import codec
 from keepwell_memory.account import Account
 from keepwell_memory.credentials import mask
-from keepwell_memory.database import upsert
+from keepwell_memory.databases.base import upsert
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Item, Message, Shown, new_id
 from keepwell_memory.schema import items, purges

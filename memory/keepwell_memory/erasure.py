@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from sqlalchemy import select
+
 from keepwell_memory import copies
 from keepwell_memory.account import Account
-from keepwell_memory.database import sweep
 from keepwell_memory.echoes import Secret
 from keepwell_memory.records import GRAPH, MODEL, Entity, Fact, Item, Message, Relation, Shown
-from keepwell_memory.schema import items
+from keepwell_memory.schema import items, stale_vectors
 from keepwell_memory.scope import Scope
 from keepwell_memory.terms import terms
+from keepwell_memory.timing import timed
 from keepwell_memory.views.graph import GraphView
 
 
@@ -22,6 +24,8 @@ class Receipt:
     """The ids of what was destroyed, by kind. Their vectors went with them."""
     pending: list[str]
     """The threads whose checkpoints are queued to be purged."""
+    vectors_pending: bool
+    """Whether a Chroma server has vectors that are queued to be deleted."""
 
     @property
     def ids(self) -> list[str]:
@@ -29,15 +33,16 @@ class Receipt:
 
 
 def forget(scope: Scope, ids: Sequence[str], dry_run: bool) -> Receipt:
-    with (scope.read if dry_run else scope.write)() as account:
+    with timed(__name__, "forget") as counts, (scope.read if dry_run else scope.write)() as account:
         plan = _Plan(scope, account, [account.require(id) for id in ids])
+        counts.update(items=len(plan.gone), threads=len(plan.threads), dry_run=dry_run)
         if not dry_run:
             account.destroy(list(plan.gone.values()))
             account.put(plan.kept)
             copies.queue(account, plan.threads, renew=True)
     if not dry_run:
         scope.ledger.database.scrub()
-    return _receipt(((item.kind, item.id) for item in plan.gone.values()), plan.threads)
+    return _receipt(scope, ((item.kind, item.id) for item in plan.gone.values()), plan.threads)
 
 
 def erase(scope: Scope) -> Receipt:
@@ -47,19 +52,25 @@ def erase(scope: Scope) -> Receipt:
         threads = {item.thread for item in account.find(Shown)}
         threads |= {message.thread for message in account.find(Message) if message.spoken}
         account.erase()
-        sweep(account.db)
+        scope.ledger.database.sweep(account.db)
         copies.queue(account, threads, renew=False)
     scope.ledger.database.scrub(thoroughly=True)
     scope.views.drop(scope.user)
-    return _receipt(gone, threads)
+    return _receipt(scope, gone, threads)
 
 
-def _receipt(gone: Iterable[tuple[str, str]], threads: set[str]) -> Receipt:
+def _receipt(scope: Scope, gone: Iterable[tuple[str, str]], threads: set[str]) -> Receipt:
     by_kind = defaultdict(list)
     for kind, id in gone:
         if kind != Shown.kind:
             by_kind[kind].append(id)
-    return Receipt(dict(by_kind), sorted(threads))
+    if scope.chroma:
+        scope.chroma.drain()
+    with scope.read() as account:
+        queued = account.db.execute(
+            select(stale_vectors).where(account.owns(stale_vectors))
+        ).first()
+    return Receipt(dict(by_kind), sorted(threads), bool(queued))
 
 
 class _Plan:

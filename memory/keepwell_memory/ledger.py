@@ -6,10 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from keepwell_memory import checks, migrations
+from keepwell_memory import checks, databases, migrations
 from keepwell_memory.account import Account
 from keepwell_memory.cipher import Cipher, Keyring
-from keepwell_memory.database import Database
 from keepwell_memory.errors import StoreError
 from keepwell_memory.schema import settings
 
@@ -24,7 +23,7 @@ class Ledger:
     ) -> None:
         if key is not None:
             checks.text(key, "The key")
-        self.database = Database(location)
+        self.database = databases.connect(location)
         self.embedder = embedder
         self.max_items = max_items
         try:
@@ -37,9 +36,9 @@ class Ledger:
 
     def _prepare(self, key: str | None) -> str:
         """Brings the store up to date, and returns its keyring."""
-        with self.database.transaction() as db:
+        with self.database.reading() as db:
             outdated = migrations.pending(db)
-        with self.database.transaction(write=bool(outdated)) as db:
+        with self.database.writing() if outdated else self.database.reading() as db:
             if outdated:
                 migrations.migrate(db)
             if "keyring" not in _settings(db):
@@ -49,10 +48,10 @@ class Ledger:
 
     @contextmanager
     def transaction(
-        self, *, write: bool = False, any_embedder: bool = False
+        self, *, write: bool = False, lock: bytes | None = None, any_embedder: bool = False
     ) -> Iterator[Connection]:
         """Checks the store's key and embedder each time, as another process may change them."""
-        with self.database.transaction(write=write) as db:
+        with self.database.writing(lock) if write else self.database.reading() as db:
             stored = _settings(db)
             if stored["keyring"] != self._locked:
                 raise StoreError("This store's key has changed. Open it again with the new one.")
@@ -71,8 +70,8 @@ class Ledger:
 
     @contextmanager
     def write(self, user: str) -> Iterator[Account]:
-        """All or nothing, and one writer at a time."""
-        with self.transaction(write=True) as db:
+        """All or nothing, and one writer at a time for a user."""
+        with self.transaction(write=True, lock=self.keyring.digest(user)) as db:
             yield Account(db, user, self)
 
 

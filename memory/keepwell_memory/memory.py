@@ -1,15 +1,16 @@
 """The way in: open a store, and take a user's handle from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from copy import copy
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from langchain_core.embeddings import Embeddings
 
-from keepwell_memory import agenda, checks
+from keepwell_memory import agenda, archive, checks
 from keepwell_memory.embedder import Embedder
+from keepwell_memory.errors import SetupError
 from keepwell_memory.ledger import MAX_ITEMS, Ledger
 from keepwell_memory.minilm import MiniLM
 from keepwell_memory.reindex import Progress, reindex
@@ -17,13 +18,14 @@ from keepwell_memory.rekey import rekey
 from keepwell_memory.scope import Scope
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.cache import Views
+from keepwell_memory.views.chroma_server import ChromaServer
 
 
 class Memory:
     """All users' memories. Open one a process; threads may share it."""
 
-    def __init__(self, ledger: Ledger, embedder: Embedder) -> None:
-        self.ledger = ledger
+    def __init__(self, ledger: Ledger, embedder: Embedder, chroma: ChromaServer | None) -> None:
+        self.ledger, self.chroma = ledger, chroma
         self.shared: tuple[str, ...] = ()
         self._embedder = embedder
         self._views = Views(ledger)
@@ -35,16 +37,25 @@ class Memory:
         *,
         embedder: Embeddings | None = None,
         key: str | None = None,
+        chroma_url: str | None = None,
+        plain_vectors: bool = False,
         max_items: int = MAX_ITEMS,
     ) -> Self:
-        """Opens the store in a folder, and makes it if it isn't there."""
+        """Opens the store in a folder or at a postgresql:// URL, and makes it if it isn't there."""
+        if key and chroma_url and not plain_vectors:
+            raise SetupError(
+                "A Chroma server can't hold vectors encrypted, and they reveal what was said. "
+                "To accept that, set KEEPWELL_PLAIN_VECTORS=1 or `plain_vectors=True`."
+            )
         chosen = Embedder(embedder or MiniLM())
         ledger = Ledger(location, chosen.name, key, checks.count(max_items, "The cap on items"))
         with ExitStack() as failure:
             failure.callback(ledger.database.close)
             with ledger.transaction():  # It checks the embedder.
-                failure.pop_all()
-        return cls(ledger, chosen)
+                pass
+            memory = cls(ledger, chosen, ChromaServer(chroma_url, ledger) if chroma_url else None)
+            failure.pop_all()
+        return memory
 
     @staticmethod
     def reindex(
@@ -70,9 +81,19 @@ class Memory:
     def users(self) -> list[str]:
         return agenda.everyone(self.ledger)
 
+    def export(self) -> Iterator[dict[str, Any]]:
+        """The whole store, to move it: every user's export, with what is forgotten or to purge."""
+        return archive.export_all(self.ledger, lambda user: self.user(user).scope)
+
+    def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
+        """Takes in a whole store's export, a user at a time. Returns how many items were new."""
+        return archive.restore_all(rows, lambda user: self.user(user).scope)
+
     def user(self, user_id: str) -> UserMemory:
         user = checks.name(user_id, "The user id")
-        return UserMemory(Scope(user, self.ledger, self._embedder, self._views, self.shared))
+        return UserMemory(
+            Scope(user, self.ledger, self._embedder, self._views, self.chroma, self.shared)
+        )
 
     def sharing(self, scopes: Iterable[str]) -> Self:
         """The same store, in which every user also reads these users' memory."""
@@ -82,6 +103,8 @@ class Memory:
 
     def close(self) -> None:
         self._views.clear()
+        if self.chroma:
+            self.chroma.close()
         self.ledger.database.close()
 
     def __enter__(self) -> Self:

@@ -12,6 +12,7 @@ from keepwell_memory.query import Query
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.scope import Scope
 from keepwell_memory.signals import Match, Signals
+from keepwell_memory.timing import timed
 from keepwell_memory.views.vectors import Rows, best
 
 CANDIDATES = 70
@@ -50,8 +51,12 @@ def recall(
 ) -> list[Hit]:
     hits = []
     for user, each in scope.readable().items():
-        with matching(each, text, as_of=as_of, entities=entities, tags=tags) as match:
+        with (
+            timed(__name__, "recall") as counts,
+            matching(each, text, as_of=as_of, entities=entities, tags=tags) as match,
+        ):
             found = search(match, limit) if match else []
+            counts["hits"] = len(found)
         hits += found if user == scope.user else [replace(hit, scope=user) for hit in found]
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from sqlalchemy import Connection, func, select
 
 from keepwell_memory.account import Account
-from keepwell_memory.database import sweep
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Fact, Message, searchable
@@ -27,6 +26,7 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
     while True:  # Once more for what was written meanwhile.
         with ledger.transaction(write=True, any_embedder=True) as db:
             if not (missing := _missing(db, ledger, staged)):
+                ledger.database.sweep(db)
                 _switch(db, staged, embedder.name)
                 break
         total = done + sum(map(len, missing.values()))
@@ -35,7 +35,9 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
                 with ledger.transaction(any_embedder=True) as db:
                     texts = _texts(Account(db, user, ledger), ids[start : start + BATCH])
                 embedded = embedder.documents(list(texts.values()))
-                with ledger.transaction(write=True, any_embedder=True) as db:
+                with ledger.transaction(
+                    write=True, lock=ledger.keyring.digest(user), any_embedder=True
+                ) as db:
                     account = Account(db, user, ledger)
                     # What was forgotten meanwhile must leave no vector.
                     remaining = _texts(account, list(texts)).values()
@@ -70,7 +72,6 @@ def _missing(db: Connection, ledger: Ledger, staged: str) -> dict[str, list[str]
 
 
 def _switch(db: Connection, staged: str, name: str) -> None:
-    sweep(db)
     db.execute(vectors.delete().where(vectors.c.embedder != staged))
     db.execute(vectors.update().values(embedder=name))
     db.execute(settings.update().filter_by(name="embedder").values(value=name))

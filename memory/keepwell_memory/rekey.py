@@ -3,7 +3,6 @@
 from sqlalchemy import Column, Connection, bindparam, select, tuple_
 
 from keepwell_memory.cipher import Cipher, Keyring
-from keepwell_memory.database import sweep
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.schema import contents, purges, settings, users, vectors
 
@@ -14,7 +13,7 @@ PAGE = 2_000
 def rekey(ledger: Ledger, key: str) -> None:
     keyring = Keyring.new(key, ledger.keyring)
     with ledger.transaction(write=True, any_embedder=True) as db:
-        sweep(db)
+        ledger.database.sweep(db)
         for column in SEALED:
             _reseal(db, column, ledger.cipher, Cipher(keyring.content))
         db.execute(settings.update().filter_by(name="keyring").values(value=keyring.lock(key)))

@@ -12,20 +12,21 @@ from sqlalchemy import (
     Text,
 )
 
+# The names have a prefix, because an app may keep its own tables in the same database.
 metadata = MetaData()
 
-# The store's format version, the name of its embedder, and its keyring.
+# The store's format version, its embedder, its keyring, and whether it has used a Chroma server.
 settings = Table(
-    "settings",
+    "keepwell_settings",
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
 )
 
-# `user_id`, here and below, is a digest. `version` counts a user's changes; raising it locks the
-# row, so versions commit in order. Erasing renews `epoch`, which voids every view and thread.
+# `user_id`, here and below, is a digest. `version` counts a user's changes, which take a lock
+# and so commit in order. Erasing renews `epoch`, which voids every view and thread.
 users = Table(
-    "users",
+    "keepwell_users",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("name", LargeBinary),
@@ -36,7 +37,7 @@ users = Table(
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
 # and `tries` how often that failed. Of a forgotten item, only the id is left.
 items = Table(
-    "items",
+    "keepwell_items",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("id", Text, primary_key=True),
@@ -47,15 +48,21 @@ items = Table(
     Column("due", Double),
     Column("tries", BigInteger, nullable=False),
     Column("forgotten", Boolean, nullable=False),
-    Index("items_by_version", "user_id", "kind", "version"),
-    Index("items_by_slot", "user_id", "kind", "slot"),
+    Index("keepwell_items_by_version", "user_id", "kind", "version"),
+    Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
 _is_due = items.c.due.is_not(None)
-Index("items_due", items.c.user_id, items.c.due, sqlite_where=_is_due, postgresql_where=_is_due)
+Index(
+    "keepwell_items_due",
+    items.c.user_id,
+    items.c.due,
+    sqlite_where=_is_due,
+    postgresql_where=_is_due,
+)
 
 # Each item's record, as JSON. It is a table apart so that its rows never change size: see `shred`.
 contents = Table(
-    "contents",
+    "keepwell_contents",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("version", BigInteger, primary_key=True),
@@ -64,7 +71,7 @@ contents = Table(
 
 # Keyed by the digest of the text, so that identical text is embedded once.
 vectors = Table(
-    "vectors",
+    "keepwell_vectors",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("embedder", Text, primary_key=True),
@@ -75,7 +82,7 @@ vectors = Table(
 # The threads from which something was forgotten. `stamp` changes each time. While `queued` is set,
 # their checkpoints are still to be purged, and `body` names the user and the thread.
 purges = Table(
-    "purges",
+    "keepwell_purges",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("thread", LargeBinary, primary_key=True),
@@ -86,10 +93,19 @@ purges = Table(
 
 # What upkeep has used of a user's allowance, on the last day that it ran.
 usage = Table(
-    "usage",
+    "keepwell_usage",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("what", Text, primary_key=True),
     Column("day", BigInteger, nullable=False),
     Column("count", BigInteger, nullable=False),
+)
+
+# Forgotten vectors that a Chroma server may still have. An empty digest is all of the user's.
+stale_vectors = Table(
+    "keepwell_stale_vectors",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
 )

@@ -10,8 +10,10 @@ from keepwell_memory.embedder import Embedder
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Fact, Message, searchable
 from keepwell_memory.views.cache import Views
+from keepwell_memory.views.chroma_server import ChromaServer, OnServer
 from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.vectors import Finder, InProcess
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Scope:
     ledger: Ledger
     embedder: Embedder
     views: Views
+    chroma: ChromaServer | None
     shared: tuple[str, ...] = ()
     """Other users, whose memory this one may read."""
 
@@ -52,7 +55,10 @@ class Scope:
             yield account
 
     def search(self) -> AbstractContextManager[SearchView]:
-        return self.views.open(self.user, SearchView)
+        return self.views.open(self.user, SearchView, self._finder)
+
+    def _finder(self) -> Finder:
+        return OnServer(self.chroma, self.user) if self.chroma else InProcess()
 
     @contextmanager
     def graph(self) -> Iterator[GraphView]:

@@ -30,6 +30,7 @@ from keepwell_memory.messages import MessageLike, parse_all
 from keepwell_memory.recall import Hit
 from keepwell_memory.records import STATED, Entity, Fact, Item, Message, Relation
 from keepwell_memory.scope import Scope
+from keepwell_memory.timing import timed
 from keepwell_memory.traversal import DEPENDENCIES, Reached
 
 
@@ -58,7 +59,8 @@ class UserMemory:
             if message.id not in known:
                 new.setdefault(message.id, message)
         if new:
-            with self.scope.write(embed=list(new.values())) as account:
+            with timed(__name__, "record") as counts, self.scope.write([*new.values()]) as account:
+                counts["messages"] = len(new)
                 raced = account.used(new)
                 account.put([message for id, message in new.items() if id not in raced])
         return [message.id for message in parsed]
@@ -112,7 +114,10 @@ class UserMemory:
     ) -> list[Clip]:
         """The first half of `context`: what to show, not its text. `weak` admits poor matches."""
         budget, at = checks.count(budget, "The budget"), checks.optional_time(as_of)
-        return context.choose(self.scope, checks.query(query), budget, at, exclude, weak)
+        with timed(__name__, "context") as counts:
+            clips = context.choose(self.scope, checks.query(query), budget, at, exclude, weak)
+            counts["clips"] = len(clips)
+        return clips
 
     def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
         """The second half of `context`: the text of each clip that still holds, by its id."""

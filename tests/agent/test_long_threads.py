@@ -66,7 +66,7 @@ def test_each_summary_builds_on_the_last(memory):
     while len(summaries.prompts) < 3:
         asked.append(f"Line {len(asked)}.")
         state = asyncio.run(agent.graph.ainvoke(**agent.run(asked[-1])))
-    assert state["summary"] == "Third."
+    assert agent.summary == "Third."
     assert "Second." in summaries.prompts[2][-1].text
     folded = "".join(prompt[-1].text for prompt in summaries.prompts)
     kept = "".join(texts(state["messages"]))

@@ -7,6 +7,8 @@ from keepwell_graphs import build_upkeep
 from keepwell_memory import compression
 from support import extracted, names, said, texts, upkeep
 
+pytestmark = pytest.mark.conformance
+
 PORTO = said("I live in Porto", at="2024-01-05", thread="a")
 GHENT = said("I've moved to Ghent!", at="2024-06-05", thread="b")
 HOMES = extracted(

@@ -44,7 +44,7 @@ def test_a_secret_ends_up_in_no_file_and_no_prompt(memory, ana, store, saver):
     agent.say("Hello", thread="untouched")
     for n in range(3):
         agent.say(f"Item {n} is a kettle")
-    assert "lupus" in agent.state()["summary"]
+    assert "lupus" in agent.summary
     upkeep(memory, then=extracted(SECRET), checkpointer=saver)
 
     assert ana.forget(ana.facts()[0].id).pending == ["t1", "t2"]

@@ -1,20 +1,12 @@
 """The real `langgraph dev`, through langgraph-sdk."""
 
-import os
-import shutil
-import signal
-import socket
-import subprocess
-import time
-from contextlib import suppress
-
-import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
 from endpoint import HANG, Endpoint
 from keepwell_memory import Memory
-from support import BIN, ROOT, on_disk, said, texts
+from servers import dev_server, eventually
+from support import on_disk, said, texts
 
 
 @pytest.fixture(scope="module")
@@ -25,37 +17,13 @@ def endpoint():
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("project")
-    shutil.copy(ROOT / "langgraph.json", folder)
-    shutil.copytree(ROOT / "graphs", folder / "graphs")
-    return folder
+    return tmp_path_factory.mktemp("project")
 
 
 @pytest.fixture(scope="module")
 def client(project, endpoint):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    env = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "1"}
-    with (project / "server.log").open("w") as log:
-        server = subprocess.Popen(
-            [BIN / "langgraph", "dev", "--no-browser", "--no-reload", "--port", str(port)],
-            cwd=project,
-            env={**os.environ, **env, "OPENAI_BASE_URL": endpoint.url},
-            stdout=log,
-            stderr=log,
-        )
-    url = f"http://127.0.0.1:{port}"
-    try:
-        for _ in range(600):
-            assert server.poll() is None, (project / "server.log").read_text()
-            with suppress(httpx.TransportError):
-                httpx.get(f"{url}/ok")
-                break
-            time.sleep(0.2)
+    with dev_server(project, OPENAI_BASE_URL=endpoint.url) as url:
         yield get_sync_client(url=url, api_key=None)
-    finally:
-        server.send_signal(signal.SIGINT)
-        server.wait(60)
 
 
 def say(client, text, thread=None, **context):
@@ -111,13 +79,6 @@ def test_studio_gets_a_form(client):
     assert set(fields) == {"user_id", "model", "system_prompt", "remember"}
     assert all(field["description"] for field in fields.values())
     assert set(schemas["input_schema"]["properties"]) == {"messages"}
-
-
-def eventually(condition):
-    deadline = time.time() + 90
-    while not condition():
-        assert time.time() < deadline
-        time.sleep(0.3)
 
 
 def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, project):

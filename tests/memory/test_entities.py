@@ -5,6 +5,8 @@ import pytest
 from keepwell_memory import Memory
 from support import names, said, texts
 
+pytestmark = pytest.mark.conformance
+
 SPELLINGS = ("orders.created", "orders-created-queue", "OrdersCreatedQueue")
 
 

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from keepwell_memory import Fact, claims
 from support import said, texts
 
+pytestmark = pytest.mark.conformance
+
 PORTO, GHENT = ("I live in Porto", "2024-01-10"), ("I've moved to Ghent", "2024-06-10")
 
 

@@ -1,12 +1,11 @@
 import json
-import random
-import re
-from dataclasses import replace
 
 import pytest
 
-from keepwell_memory import Entity, LimitError, Memory
+from keepwell_memory import LimitError, Memory
 from support import on_disk, said, texts
+
+pytestmark = pytest.mark.conformance
 
 SECRET = "My diagnosis is lupus"
 
@@ -132,18 +131,3 @@ def test_a_full_memory_says_so_and_can_be_thinned(store):
         ana.forget("a")
         ana.record([said("d")])
         assert texts(ana.transcript("default")) == ["b", "d"]
-
-
-def test_no_stale_copy_is_left_in_a_page_that_was_rebalanced(ana, store):
-    rng, live = random.Random(0), []
-    for round in range(40):
-        ids = [f"{round}-{n}" for n in range(300)]
-        items = [Entity(id=id, name=f"zq{id}x" + "." * rng.choice([9, 99, 700])) for id in ids]
-        rng.shuffle(live := live + items)
-        with ana.scope.write() as account:
-            account.put([*items, *(replace(item, type="t" * round) for item in live[:100])])
-            account.destroy(live[-150:])
-        live = live[:-150]
-    ana.forget(live[0].id)
-    left = set(re.findall(r"zq([\d-]+)x", (store / "ledger.db").read_text("latin-1")))
-    assert left == {item.id for item in live[1:]}

@@ -1,17 +1,13 @@
-import os
-import sqlite3
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import datetime
 
 import pytest
-from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage, HumanMessage
 
-from keepwell_memory import KeepwellError, Memory, StoreError, checks, migrations
+from keepwell_memory import KeepwellError, Memory, checks
 from support import Counting, said, texts
+
+pytestmark = pytest.mark.conformance
 
 
 def test_a_transcript_is_in_the_order_said(ana):
@@ -99,77 +95,3 @@ def test_threads_share_one_memory(ana):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(write_then_read, range(80)))
-
-
-WRITER = """
-import sys
-from keepwell_memory import Memory
-ana = Memory.open(sys.argv[1]).user("ana")
-for n in range(5000):
-    ids = [f"{sys.argv[2]}{n}", f"{sys.argv[2]}{n}twin"]
-    ana.record([{"role": "user", "content": f"note {id}", "id": id} for id in ids])
-    print(ids[0], flush=True)
-"""
-
-
-def test_every_write_that_returned_survives_a_kill(store):
-    command = [sys.executable, "-c", WRITER, store]
-    writers = [subprocess.Popen([*command, n], stdout=subprocess.PIPE, text=True) for n in "ab"]
-    with Memory.open(store) as memory:
-        ana, returned = memory.user("ana"), []
-        for writer in writers * 10:
-            returned.append(writer.stdout.readline().strip())
-            assert returned[-1] in [hit.id for hit in ana.recall(returned[-1])]
-        for writer in writers:
-            writer.kill()
-            returned += writer.communicate()[0].split()
-        stored = {message.id for message in ana.transcript("default")}
-    assert set(returned) <= stored
-    assert all(f"{id}twin" in stored for id in stored if not id.endswith("twin"))
-
-
-def test_a_newer_store_is_refused_untouched(store):
-    Memory.open(store).close()
-    with closing(sqlite3.connect(store / "ledger.db")) as db, db:
-        db.execute("UPDATE settings SET value = '99' WHERE name = 'format'")
-    before = (store / "ledger.db").read_bytes()
-    with pytest.raises(StoreError, match="format 99, from a newer version"):
-        Memory.open(store)
-    assert (store / "ledger.db").read_bytes() == before
-
-
-def test_a_migration_runs_once_and_whole(store, monkeypatch):
-    def add_table(db):
-        db.exec_driver_sql("CREATE TABLE notes (id TEXT)")
-
-    def fail(db):
-        db.exec_driver_sql("no such statement")
-
-    Memory.open(store).close()
-    released = migrations.MIGRATIONS
-    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, add_table, fail])
-    with pytest.raises(StoreError, match="syntax error"):
-        Memory.open(store)
-    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, add_table])
-    for _ in range(2):
-        Memory.open(store).close()
-    with closing(sqlite3.connect(store / "ledger.db")) as db:
-        assert db.execute("SELECT * FROM notes").fetchall() == []
-
-
-def test_the_store_remembers_its_embedder(store):
-    Memory.open(store).close()
-    with pytest.raises(StoreError, match=r"MiniLM.*DeterministicFakeEmbedding.*keepwell reindex"):
-        Memory.open(store, embedder=DeterministicFakeEmbedding(size=384))
-
-
-def test_a_folder_that_cannot_be_made_is_named(tmp_path):
-    (tmp_path / "file").touch()
-    with pytest.raises(StoreError, match=r"Can't keep a store in .*file"):
-        Memory.open(tmp_path / "file" / "store")
-
-
-@pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
-def test_the_files_are_private(ana, store):
-    ana.remember("secret")
-    assert {path.stat().st_mode & 0o077 for path in [store, *store.iterdir()]} == {0}

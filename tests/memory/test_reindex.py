@@ -3,6 +3,8 @@ import pytest
 from keepwell_memory import Memory, StoreError
 from support import Counting, said
 
+pytestmark = pytest.mark.conformance
+
 
 def test_reindexing_can_be_interrupted_and_misses_no_write(store, memory, ana):
     def interrupt(done, total):

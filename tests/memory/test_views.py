@@ -32,16 +32,17 @@ def test_chroma_finds_by_meaning(ana, searches):
 
 def test_a_long_history_is_scanned_until_chroma_has_it(searches):
     points = np.random.default_rng(0).normal(size=(1000, 1, 32)).astype(np.float32)
-    index, everything = vectors.VectorIndex(), np.ones(1000, bool)
-    index.extend([(point, [b""]) for point in points])
+    index, everything = vectors.VectorIndex(vectors.InProcess), np.ones(1000, bool)
+    index.extend([(point, [b""], b"") for point in points])
     assert 7 in index.nearest(points[7, 0], 10, everything)
     assert searches == []
     with index._loading:  # Free again once the background is done.
-        assert index._loaded == 1000
+        assert index._finder.loaded == 1000
     assert 7 in index.nearest(points[7, 0], 10, everything)
     assert searches == [10]
 
 
+@pytest.mark.conformance
 def test_a_view_sees_another_handles_writes(store, ana):
     assert ana.recall("anything") == []
     with Memory.open(store) as other:

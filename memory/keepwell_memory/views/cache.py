@@ -10,6 +10,7 @@ from typing import ClassVar, Protocol, TypeVar, cast
 from keepwell_memory.account import Change, Head
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Item
+from keepwell_memory.timing import timed
 
 MAX_VIEWS = 256
 MAX_ITEMS = 250_000
@@ -40,7 +41,7 @@ class Views:
         self._lock = threading.Lock()
 
     @contextmanager
-    def open(self, user: str, kind: type[V]) -> Iterator[V]:
+    def open(self, user: str, kind: type[V], *arguments: object) -> Iterator[V]:
         """The view with every write that has returned. It is the caller's until the block ends."""
         entry = self._entry(user, kind)
         with entry.lock:
@@ -50,10 +51,14 @@ class Views:
                 view, entry.view = entry.view, None
                 restored = head.version < entry.head.version
                 if view is None or restored or head.epoch != entry.head.epoch:
-                    view, entry.head, entry.size = kind(), Head(), 0
+                    view, entry.head, entry.size = kind(*arguments), Head(), 0
                 for after in range(entry.head.version, head.version, PAGE):
-                    changes = account.changes(kind.kinds, after, min(after + PAGE, head.version))
-                    view.apply(changes)
+                    with timed(__name__, kind.__name__) as counts:
+                        changes = account.changes(
+                            kind.kinds, after, min(after + PAGE, head.version)
+                        )
+                        view.apply(changes)
+                        counts["changes"] = len(changes)
                     entry.size += len(changes)
                 entry.view, entry.head = view, head
             yield cast(V, view)

@@ -40,7 +40,7 @@ class GraphView:
         self._regrouped = False
 
     def apply(self, changes: Sequence[Change]) -> None:
-        for item, _ in changes:
+        for item, *_ in changes:
             if isinstance(item, Relation):
                 self.stored[item.id] = self._waiting[item.id] = item
             elif isinstance(item, Entity):

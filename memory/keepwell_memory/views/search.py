@@ -1,6 +1,6 @@
 """A user's messages and facts, indexed by words and by meaning. Each has a row, for good."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar
@@ -17,7 +17,7 @@ from keepwell_memory.views import traits
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.lexical import LexicalIndex
 from keepwell_memory.views.traits import NONE
-from keepwell_memory.views.vectors import Mask, Rows, VectorIndex
+from keepwell_memory.views.vectors import Finder, Mask, Rows, VectorIndex
 
 _BLANK = Message(thread="", role="system", text="", at=datetime.min.replace(tzinfo=UTC))
 
@@ -35,14 +35,14 @@ class Mentions:
 class SearchView:
     kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact)
 
-    def __init__(self) -> None:
+    def __init__(self, new_finder: Callable[[], Finder]) -> None:
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
         self.summaries: dict[str, Message] = {}
         self.speakers: dict[str, int] = {}
         self.lexical = LexicalIndex()
-        self.vectors = VectorIndex()
+        self.vectors = VectorIndex(new_finder)
         self.spoken_of = Growing(np.int32)
         """The days that texts speak of: row, first day, last day."""
         self.mentions = Mentions()
@@ -55,7 +55,7 @@ class SearchView:
 
     def apply(self, changes: Sequence[Change]) -> None:
         start, packed = len(self.items), []
-        for item, vector in changes:
+        for item, vector, digest in changes:
             if not isinstance(item, Message | Fact):
                 self._forget(item.id)
                 continue
@@ -65,14 +65,14 @@ class SearchView:
                 assert vector, "an item and its vector are written in one transaction"
                 self.rows[item.id] = len(self.items)
                 self.items.append(item)
-                packed.append(vector)
+                packed.append((vector, digest))
             else:
                 self.items[row] = item
                 for name, value in traits.of(item).items():
                     self[name][row] = value
         new = self.items[start:]
         self.summaries |= {m.id: m for m in new if isinstance(m, Message) and m.sources}
-        self.vectors.extend([unpack(vector) for vector in packed])
+        self.vectors.extend([(*unpack(vector), digest) for vector, digest in packed])
         novelty = self.lexical.extend([terms(searchable(item)) for item in new])
         values = [{**traits.of(item), "novelty": n} for item, n in zip(new, novelty, strict=True)]
         for name, column in self._traits.items():
@@ -84,6 +84,7 @@ class SearchView:
         """Its row stays, blank and never live."""
         if (row := self.rows.pop(id, None)) is not None:
             self.items[row], self["until"][row] = _BLANK, -np.inf
+            self.vectors.forget(row)
             self.facts.pop(id, None)
             self.summaries.pop(id, None)
         self._covered = None

@@ -3,10 +3,11 @@
 import logging
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,10 +38,47 @@ def best(scores: NDArray[Any], count: int) -> Rows:
     return np.argpartition(-scores, count)[:count]
 
 
+class UnavailableError(Exception):
+    """A finder can't be relied on. A new one starts again."""
+
+
+class Finder(Protocol):
+    """Chroma, as one index uses it. It takes the passages in order."""
+
+    loaded: int
+    worth_loading: int
+
+    @property
+    def ready(self) -> bool: ...
+    def add(self, batch: Vectors, keys: Sequence[str]) -> None: ...
+    def discard(self, key: str) -> None: ...
+    def query(self, vector: Vectors, count: int) -> list[int]: ...
+
+
+class InProcess:
+    loaded, worth_loading, ready = 0, BATCH, True
+
+    @cached_property
+    def _collection(self) -> "Collection":
+        from keepwell_memory.views.chroma import new_collection
+
+        return new_collection()
+
+    def add(self, batch: Vectors, keys: Sequence[str]) -> None:
+        self._collection.add([str(self.loaded + n) for n in range(len(batch))], batch)
+        self.loaded += len(batch)
+
+    def discard(self, key: str) -> None:
+        """It is in no file, and its row is never allowed again."""
+
+    def query(self, vector: Vectors, count: int) -> list[int]:
+        return list(map(int, self._collection.query(vector, n_results=count, include=[])["ids"][0]))
+
+
 class VectorIndex:
     """A row has one or more passages, and each of those a vector."""
 
-    def __init__(self) -> None:
+    def __init__(self, new_finder: Callable[[], Finder]) -> None:
         self.signs: list[bytes] = []
         """For each passage, the signs of its words' vectors."""
         self._vectors = Growing(np.float32)
@@ -48,20 +86,26 @@ class VectorIndex:
         self._first = Growing(np.intp)
         self._first.extend([0])
         self._sum: Any = 0
-        self._chroma: Collection | None = None
-        self._loaded = 0
+        self._keys: list[str] = []
+        self._new_finder, self._finder = new_finder, new_finder()
         self._loading = threading.Lock()
 
-    def extend(self, rows: Sequence[tuple[Vectors, list[bytes]]]) -> None:
+    def extend(self, rows: Sequence[tuple[Vectors, list[bytes], bytes]]) -> None:
         if rows:
-            for vectors, signs in rows:
+            for vectors, signs, digest in rows:
                 self.check(vectors)
+                self._keys += [f"{digest.hex()}:{n}" for n in range(len(vectors))]
                 self._vectors.extend(vectors)
                 self.signs += signs
-            counts, known = [len(vectors) for vectors, _ in rows], len(self._first.array) - 1
+            counts, known = [len(vectors) for vectors, *_ in rows], len(self._first.array) - 1
             self._sum += self._vectors.array[-sum(counts) :].sum(axis=0)
             self._row.extend(np.repeat(np.arange(known, known + len(rows)), counts))
             self._first.extend(self._first.array[-1] + np.cumsum(counts))
+
+    def forget(self, row: int) -> None:
+        for passage in range(*self._first.array[row : row + 2]):
+            self._finder.discard(self._keys[passage])
+            self._keys[passage] = ""
 
     @property
     def mean(self) -> Vectors:
@@ -81,15 +125,10 @@ class VectorIndex:
     def nearest(self, query: Vectors, count: int, allowed: Mask) -> Rows:
         """The allowed rows of about `count` nearest passages. Never under a third as many rows."""
         vectors, row = self._vectors.array, self._row.array
-        if not self._loaded and len(vectors) <= AT_ONCE:
-            self._load(AT_ONCE)
-        loaded, found = self._loaded, []
-        if self._chroma and loaded:
-            hits = self._chroma.query(query, n_results=count, include=[])
-            found = list(map(int, hits["ids"][0]))
+        found, loaded = self._ask(query, count)
         rows: Rows = np.unique(row[[*found, *(loaded + best(vectors[loaded:] @ query, count))]])
         rows = rows[allowed[rows]]
-        if len(vectors) - loaded >= BATCH and self._loading.acquire(blocking=False):
+        if self._is_behind and self._loading.acquire(blocking=False):
             _load_later(weakref.ref(self))
         if len(rows) < min(count // 3, int(np.count_nonzero(allowed))):
             return self.scan(query, count, allowed)
@@ -111,17 +150,30 @@ class VectorIndex:
                 f"gives {vectors.shape[-1]}. Change the embedder with `keepwell reindex`."
             )
 
-    def _load(self, count: int) -> bool:
-        """Gives Chroma the next vectors. Says whether a full batch is still waiting."""
-        from keepwell_memory.views.chroma import new_collection
+    def _ask(self, query: Vectors, count: int) -> tuple[list[int], int]:
+        """Chroma's nearest passages, and how many passages it has taken in."""
+        finder, total = self._finder, len(self._vectors.array)
+        try:
+            if (
+                not finder.loaded
+                and total <= AT_ONCE
+                and finder.ready
+                and not self._loading.locked()
+            ):
+                self._load(finder, AT_ONCE)
+            loaded = finder.loaded
+            return finder.query(query, count) if loaded else [], loaded
+        except UnavailableError:
+            self._finder = self._new_finder()
+            return [], 0
 
-        if self._chroma is None:
-            self._chroma = new_collection()
-        batch = self._vectors.array[self._loaded : self._loaded + count]
-        ids = [str(n) for n in range(self._loaded, self._loaded + len(batch))]
-        self._chroma.add(ids, batch)
-        self._loaded += len(batch)
-        return len(self._vectors.array) - self._loaded >= BATCH
+    def _load(self, finder: Finder, count: int) -> None:
+        batch = self._vectors.array[(start := finder.loaded) : start + count]
+        finder.add(batch, self._keys[start : start + len(batch)])
+
+    @property
+    def _is_behind(self) -> bool:
+        return len(self._vectors.array) - self._finder.loaded >= self._finder.worth_loading
 
 
 def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
@@ -130,8 +182,11 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
     def step() -> None:
         if index := reference():
             try:
-                if index._load(BATCH):
+                index._load(index._finder, BATCH)
+                if index._is_behind:
                     return _load_later(reference)
+            except (UnavailableError, StoreError):
+                index._finder = index._new_finder()
             except Exception:
                 log.exception("Chroma failed to load; the exact scan stands in.")
             index._loading.release()

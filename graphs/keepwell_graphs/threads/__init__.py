@@ -1,0 +1,65 @@
+"""The checkpointer that the settings ask for: at KEEPWELL_THREADS_URL, or beside the ledger."""
+
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from importlib import import_module
+from types import ModuleType
+from typing import cast
+
+from langgraph.checkpoint.serde.base import CipherProtocol, SerializerProtocol
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+from keepwell_agent.savers import Saver
+from keepwell_graphs.settings import Settings
+from keepwell_memory import Memory, SetupError
+from keepwell_memory.cipher import Cipher
+from keepwell_memory.databases.postgres import is_postgres
+
+CIPHER = "aesgcm"
+
+
+def open_async(memory: Memory, settings: Settings) -> AbstractAsyncContextManager[Saver]:
+    opened = _backend(settings).open_async(settings, serializer(memory))
+    return cast(AbstractAsyncContextManager[Saver], opened)
+
+
+def open_sync(memory: Memory, settings: Settings) -> AbstractContextManager[Saver]:
+    opened = _backend(settings).open_sync(settings, serializer(memory))
+    return cast(AbstractContextManager[Saver], opened)
+
+
+def serializer(memory: Memory) -> SerializerProtocol | None:
+    """For any checkpointer's `serde=`: it encrypts if the store does."""
+    secret = memory.ledger.keyring.threads
+    return EncryptedSerializer(_Sealed(secret)) if secret else None
+
+
+def encrypt_old(memory: Memory, settings: Settings) -> None:
+    """Encrypts the checkpoints from before the store had a key."""
+    _backend(settings).encrypt_old(settings, Cipher(memory.ledger.keyring.threads).seal, CIPHER)
+
+
+def _backend(settings: Settings) -> ModuleType:
+    place, name = settings.threads_place, "sqlite"
+    if is_postgres(place):
+        name = "postgres"
+    elif place.startswith(("redis://", "rediss://", "valkey://", "valkeys://")):
+        name = "redis"
+    elif "://" in place:
+        raise SetupError(
+            "KEEPWELL_THREADS_URL must be a folder, or a postgresql:// or redis:// URL."
+        )
+    try:
+        return import_module(f"{__name__}.{name}")
+    except ImportError as error:
+        raise SetupError(f"These threads need Keepwell's `{name}` extra.") from error
+
+
+class _Sealed(CipherProtocol):
+    def __init__(self, secret: bytes) -> None:
+        self._cipher = Cipher(secret)
+
+    def encrypt(self, plaintext: bytes) -> tuple[str, bytes]:
+        return CIPHER, self._cipher.seal(plaintext)
+
+    def decrypt(self, ciphername: str, ciphertext: bytes) -> bytes:
+        return self._cipher.unseal(ciphertext)

@@ -1,0 +1,47 @@
+"""Threads in Redis or Valkey, where they expire. This saver needs no search module."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph_checkpoint_aws.checkpoint.valkey import AsyncValkeySaver, ValkeySaver
+from valkey import Valkey, exceptions
+from valkey.asyncio import Valkey as AsyncValkey
+
+from keepwell_graphs.settings import Settings
+from keepwell_memory import StoreError
+
+_CLIENT: dict[str, Any] = {
+    "socket_timeout": 10,
+    "socket_connect_timeout": 10,
+    "retry_on_error": [exceptions.ConnectionError],  # Once, for a connection that has gone stale.
+}
+
+
+@asynccontextmanager
+async def open_async(
+    settings: Settings, serde: SerializerProtocol | None
+) -> AsyncIterator[AsyncValkeySaver]:
+    async with AsyncValkey.from_url(settings.threads_place, **_CLIENT) as client:
+        yield AsyncValkeySaver(client, ttl=_seconds(settings), serde=serde)
+
+
+@contextmanager
+def open_sync(settings: Settings, serde: SerializerProtocol | None) -> Iterator[ValkeySaver]:
+    with Valkey.from_url(settings.threads_place, **_CLIENT) as client:
+        yield ValkeySaver(client, ttl=_seconds(settings), serde=serde)
+
+
+def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str) -> None:
+    with open_sync(settings, None) as saver:
+        for key in saver.client.scan_iter("checkpoint:{*", count=1_000):
+            if (value := saver.client.get(key)) and f'+{cipher}"'.encode() not in value:
+                raise StoreError(
+                    "The ledger is encrypted, but Redis has older threads that are not. They stay "
+                    "readable until they expire; delete them there to be rid of them now."
+                )
+
+
+def _seconds(settings: Settings) -> int:
+    return max(1, round(settings.threads_days * 86_400))

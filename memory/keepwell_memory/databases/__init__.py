@@ -1,0 +1,18 @@
+"""The SQL databases that a ledger can be kept in. All that differs between them is here."""
+
+from pathlib import Path
+
+from keepwell_memory.databases.base import Database
+from keepwell_memory.databases.postgres import Postgres, is_postgres
+from keepwell_memory.databases.sqlite import SQLite
+from keepwell_memory.errors import StoreError
+
+__all__ = ["Database", "connect"]
+
+
+def connect(location: str | Path) -> Database:
+    if is_postgres(str(location)):
+        return Postgres(str(location))
+    if "://" in str(location) or not str(location).strip():
+        raise StoreError("A store's location must be a folder, or a postgresql:// URL.")
+    return SQLite(Path(location).expanduser().absolute())

@@ -1,0 +1,94 @@
+"""PostgreSQL, for many processes on many machines. Different users' writes run side by side."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from sqlalchemy import Column, ColumnElement, Connection, create_engine, func, select
+
+from keepwell_memory.databases.base import LOCK_TIMEOUT, Database
+from keepwell_memory.errors import SetupError, StoreError
+
+CONNECTIONS = 15
+PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
+"""A server that has vanished gives an error, not a hang."""
+
+# The first half of each advisory lock's key, which keeps ours apart from an app's.
+_STORE, _WRITER, _WORKER, CHECKPOINTER = range(0x6B770, 0x6B774)
+
+
+def is_postgres(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
+def conninfo(url: str) -> str:
+    """The URL as libpq reads it, with our defaults for what it doesn't set."""
+    if not find_spec("psycopg"):
+        raise SetupError("PostgreSQL needs Keepwell's `postgres` extra.")
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+    try:
+        return make_conninfo("", **{**PATIENCE, **conninfo_to_dict(url)})
+    except ProgrammingError:  # Its message may quote the password.
+        raise StoreError(
+            "The PostgreSQL URL is malformed. Are its special signs escaped?"
+        ) from None
+
+
+class Postgres(Database):
+    def __init__(self, url: str) -> None:
+        info = conninfo(url)
+        import psycopg
+
+        def connect() -> psycopg.Connection[tuple[object, ...]]:
+            connection = psycopg.connect(info)
+            connection.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}s'")
+            connection.commit()
+            return connection
+
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=connect,
+            isolation_level="READ COMMITTED",
+            pool_size=CONNECTIONS,
+            max_overflow=0,
+            pool_use_lifo=True,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+        self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
+        super().__init__(engine, "PostgreSQL")
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._failing_clearly(), self._snapshots.begin() as db:
+            yield db
+
+    @contextmanager
+    def writing(self, lock: bytes | None = None) -> Iterator[Connection]:
+        with self._failing_clearly(), self._engine.begin() as db:
+            if lock:
+                own = func.pg_advisory_xact_lock(_WRITER, _number(lock))
+                db.execute(select(func.pg_advisory_xact_lock_shared(_STORE, 0), own))
+            else:
+                db.execute(select(func.pg_advisory_xact_lock(_STORE, 0)))
+            yield db
+
+    @contextmanager
+    def try_lock(self, name: bytes) -> Iterator[bool]:
+        with self._failing_clearly(), self._engine.begin() as db:
+            yield bool(db.scalar(select(func.pg_try_advisory_xact_lock(_WORKER, _number(name)))))
+
+    def shred(self, db: Connection, column: Column[bytes], where: ColumnElement[bool]) -> None:
+        db.execute(column.table.delete().where(where))
+
+    def sweep(self, db: Connection) -> None:
+        """Nothing is left."""
+
+    def scrub(self, *, thoroughly: bool = False) -> None:
+        """Dead rows and the write-ahead log are the server's to recycle."""
+
+
+def _number(digest: bytes) -> int:
+    return int.from_bytes(digest[:4]) // 2

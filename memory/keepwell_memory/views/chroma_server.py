@@ -1,0 +1,163 @@
+"""A Chroma server that all processes share. It has ids and vectors, and the ledger can refill it.
+
+It is reached over its HTTP API, because Chroma's own client can't be given a timeout.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from sqlalchemy import select
+
+from keepwell_memory.databases.base import upsert
+from keepwell_memory.embedder import MAX_PASSAGES
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.ledger import Ledger
+from keepwell_memory.minilm import Vectors
+from keepwell_memory.schema import settings, stale_vectors, vectors
+from keepwell_memory.views.vectors import UnavailableError
+
+COLLECTIONS = 64
+"""Users share them, as each takes four of the server's file descriptors."""
+TIMEOUT, RETRY_AFTER, RECHECK_AFTER = 3, 5, 300
+
+log = logging.getLogger(__name__)
+
+
+class ChromaServer:
+    def __init__(self, url: str, ledger: Ledger) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InvalidInputError("The Chroma server's URL must begin with http:// or https://.")
+        api = f"{url.rstrip('/')}/api/v2/tenants/default_tenant/databases/default_database"
+        self.healthy, self.ledger = True, ledger
+        self._http = httpx.Client(base_url=api, timeout=TIMEOUT)
+        self._retry_at = 0.0
+        self._ids: dict[int, str] = {}
+        # From now on, forgetting in any process queues the vectors for deletion here.
+        with ledger.transaction() as db:
+            known = db.scalar(select(settings.c.value).filter_by(name="chroma"))
+        if not known:
+            with ledger.transaction(write=True) as db:
+                upsert(db, settings, [{"name": "chroma", "value": "server"}])
+
+    def call(self, user_id: str, action: str, **body: Any) -> Any:
+        if time.monotonic() < self._retry_at:
+            raise UnavailableError
+        try:
+            answer = self._request("POST", f"/{self._collection(user_id)}/{action}", body)
+        except (httpx.HTTPError, ValueError, KeyError) as error:
+            status = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
+            self._ids.clear()
+            self.healthy, self._retry_at = False, time.monotonic() + RETRY_AFTER * (status != 404)
+            raise degraded(f"failed ({status or type(error).__name__})") from None
+        if not self.healthy:
+            log.info("The Chroma server answers again.")
+        self.healthy = True
+        return answer
+
+    def drain(self) -> None:
+        """Deletes the vectors of what was forgotten. If it can't, they stay queued."""
+        with self.ledger.transaction() as db:
+            queued = db.execute(select(stale_vectors)).all()
+        with suppress(UnavailableError):
+            for row in queued:
+                ids = [f"{row.user_id}:{row.digest.hex()}:{n}" for n in range(MAX_PASSAGES)]
+                which: Any = {"ids": ids} if row.digest else {"where": {"user": row.user_id}}
+                self.call(row.user_id, "delete", **which)
+                with self.ledger.transaction(write=True, lock=bytes.fromhex(row.user_id)) as db:
+                    db.execute(stale_vectors.delete().filter_by(id=row.id))
+
+    def close(self) -> None:
+        self._retry_at = float("inf")
+        self._http.close()
+
+    def _collection(self, user_id: str) -> str:
+        shard = int(user_id, 16) % COLLECTIONS
+        if not (id := self._ids.get(shard)):
+            name = f"keepwell-{self.ledger.keyring.digest('').hex()[:12]}-{shard}"
+            wanted = {
+                "name": name,
+                "get_or_create": True,
+                "metadata": {"embedder": self.ledger.embedder},
+                "configuration": {"hnsw": {"space": "ip"}},
+            }
+            if (found := self._request("POST", "", wanted))["metadata"] != wanted["metadata"]:
+                self._request("DELETE", f"/{name}", None)  # The store has been reindexed.
+                found = self._request("POST", "", wanted)
+            id = self._ids[shard] = found["id"]
+        return str(id)
+
+    def _request(self, method: str, path: str, body: Any) -> Any:
+        return (
+            self._http.request(method, f"/collections{path}", json=body).raise_for_status().json()
+        )
+
+
+class OnServer:
+    """One user's vectors there. A passage's id is the same in every process."""
+
+    worth_loading = 1
+
+    def __init__(self, server: ChromaServer, user: str) -> None:
+        self.loaded = 0
+        self._server, self._user = server, user
+        self._user_id = server.ledger.keyring.digest(user).hex()
+        self._there: set[str] | None = None
+        self._passages: dict[str, list[int]] = defaultdict(list)
+        self._expires = time.monotonic() + RECHECK_AFTER
+
+    @property
+    def ready(self) -> bool:
+        return self._server.healthy
+
+    def add(self, batch: Vectors, keys: Sequence[str]) -> None:
+        if self._there is None:
+            self._there = set(self._call("get", where={"user": self._user_id}, include=[])["ids"])
+            self._delete_dead(self._there)
+        ids = {n: f"{self._user_id}:{key}" for n, key in enumerate(keys) if key}
+        if new := {id: n for n, id in ids.items() if id not in self._there}:
+            owners = [{"user": self._user_id}] * len(new)
+            embeddings = batch[list(new.values())].astype(float).round(5).tolist()
+            self._call("upsert", ids=list(new), embeddings=embeddings, metadatas=owners)
+            self._there.update(new)
+            self._delete_dead(new)  # Another process may have forgotten some meanwhile.
+        for n, id in ids.items():
+            self._passages[id].append(self.loaded + n)
+        self.loaded += len(batch)
+
+    def discard(self, key: str) -> None:
+        id = f"{self._user_id}:{key}"
+        if len(self._passages.get(id, ())) < 2:
+            self._passages.pop(id, None)
+            (self._there or set()).discard(id)
+
+    def query(self, vector: Vectors, count: int) -> list[int]:
+        if not self.ready or time.monotonic() > self._expires:
+            raise UnavailableError
+        expected = min(count, len(self._passages))
+        asked = {"query_embeddings": [vector.tolist()], "n_results": count, "include": []}
+        [ids] = self._call("query", where={"user": self._user_id}, **asked)["ids"]
+        if len(ids) < expected:
+            raise degraded("is behind")
+        return [passage for id in ids for passage in self._passages.get(id, ())[-10:]]
+
+    def _delete_dead(self, ids: Collection[str]) -> None:
+        digests = {id: bytes.fromhex(id.split(":")[1]) for id in ids}
+        with self._server.ledger.read(self._user) as account:
+            stored = select(vectors.c.digest).where(account.owns(vectors))
+            live = {row.digest for row in account.among(stored, vectors.c.digest, digests.values())}
+        dead = [id for id, digest in digests.items() if digest not in live]
+        for start in range(0, len(dead), 1_000):
+            self._call("delete", ids=dead[start : start + 1_000])
+
+    def _call(self, action: str, **body: Any) -> Any:
+        return self._server.call(self._user_id, action, **body)
+
+
+def degraded(why: str) -> UnavailableError:
+    log.warning("Recall is degraded: the Chroma server %s, and an exact scan stands in.", why)
+    return UnavailableError()

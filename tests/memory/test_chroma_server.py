@@ -1,0 +1,88 @@
+import logging
+import shutil
+import signal
+
+import pytest
+
+from keepwell_memory import Memory, SetupError
+from keepwell_memory.views import chroma_server
+from servers import eventually
+from support import said, upkeep
+
+NOTES = ["My spaniel is called Bo", "The invoice is overdue", "We fly to Kyoto"]
+
+
+@pytest.fixture
+def memory(store, chroma, monkeypatch):
+    monkeypatch.setattr(chroma_server, "RETRY_AFTER", 0.2)
+    with Memory.open(store, chroma_url=chroma.url) as opened:
+        opened.user("ana").record([said(note, id=str(n)) for n, note in enumerate(NOTES)])
+        yield opened
+
+
+def holds(chroma, user, count):
+    """Recalls until the server has caught up. Every answer meanwhile must be right."""
+
+    def caught_up():
+        assert user.recall("dog")[0].text == NOTES[0]
+        return len(chroma.records()) == count
+
+    return eventually(caught_up)
+
+
+def test_processes_share_ids_and_vectors_and_no_text(store, chroma, ana, caplog):
+    caplog.set_level(logging.DEBUG)
+    holds(chroma, ana, 3)
+    with Memory.open(store, chroma_url=chroma.url) as other:
+        holds(chroma, other.user("ana"), 3)
+    log = [record.getMessage() for record in caplog.records]
+    assert [sum(f"/{call}" in line for line in log) > 1 for call in ("upsert", "query")] == [
+        False,
+        True,
+    ]
+    assert any(line.startswith("recall ms=") for line in log)
+    assert not any(word in f"{chroma.records()} {log}" for word in ("spaniel", "dog", "'ana'"))
+
+
+@pytest.mark.parametrize("fault", ["down", "hung", "wiped", "behind"])
+def test_recall_answers_and_the_view_heals(chroma, ana, caplog, monkeypatch, fault):
+    holds(chroma, ana, 3)
+    if fault == "hung":
+        chroma.process.send_signal(signal.SIGSTOP)
+    elif fault == "behind":
+        id, _, owner = chroma.records()[0]
+        ana.scope.chroma.call(owner["user"], "delete", ids=[id])
+    else:
+        chroma.kill()
+    if fault == "wiped":
+        shutil.rmtree(chroma.folder / "data")
+        chroma.start()
+    ana.record([said("My cat is called Miso")])
+    assert [ana.recall(query)[0].text[:6] for query in ("dog", "kitten")] == ["My spa", "My cat"]
+    assert "Recall is degraded" in caplog.text
+    if fault == "hung":
+        chroma.process.send_signal(signal.SIGCONT)
+    elif fault == "down":
+        chroma.start()
+    holds(chroma, ana, 4)
+
+
+def test_erasure_reaches_it_even_later(store, chroma, memory, ana, caplog):
+    (bo := memory.user("bo")).record([said(NOTES[0])])
+    holds(chroma, ana, 3)
+    holds(chroma, bo, 4)
+    assert not ana.forget("1").vectors_pending
+    holds(chroma, ana, 3)
+    assert "degraded" not in caplog.text
+    with Memory.open(store) as unaware:
+        assert unaware.user("ana").erase().vectors_pending
+    upkeep(memory)
+    assert len(chroma.records()) == 1
+
+
+def test_a_key_needs_the_opt_in(tmp_path, chroma):
+    with pytest.raises(SetupError, match="KEEPWELL_PLAIN_VECTORS"):
+        Memory.open(tmp_path / "sealed", key="k", chroma_url=chroma.url)
+    with Memory.open(tmp_path / "sealed", key="k", chroma_url=chroma.url, plain_vectors=True) as it:
+        it.user("ana").record([said(NOTES[0])])
+        holds(chroma, it.user("ana"), 1)
