@@ -37,8 +37,7 @@ async def own_threads(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.Fil
     if ctx.action in ("create", "create_run") and value.get("thread_id"):
         await _check_checkpoints(str(value["thread_id"]), ctx.user.identity)
     if ctx.action in ("create", "create_run", "update"):
-        value["metadata"] = value.get("metadata") or {}
-        value["metadata"]["owner"] = ctx.user.identity
+        value.setdefault("metadata", {})["owner"] = ctx.user.identity
     return {"owner": ctx.user.identity}
 
 

@@ -1,10 +1,15 @@
 """What langgraph.json names. The server calls these on its event loop, where nothing may block."""
 
 import asyncio
+import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepwell_agent.savers import Saver
 from keepwell_graphs import threads
@@ -37,4 +42,15 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
 
 
-app = Starlette(lifespan=_lifespan)
+def _closing_unowned_routes(app: ASGIApp) -> ASGIApp:
+    """These ask no auth handler, or act on any run whose id they are given."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        request = f"{scope.get('method')} {scope.get('path')}"
+        closed = re.match(r"\w+ /(internal|deploy)\b|DELETE /threads/[^/]+/runs/", request)
+        await (Response(status_code=403) if closed else app)(scope, receive, send)
+
+    return guarded if os.environ.get("LANGGRAPH_AUTH") else app
+
+
+app = Starlette(lifespan=_lifespan, middleware=[Middleware(_closing_unowned_routes)])

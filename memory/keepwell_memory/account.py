@@ -18,6 +18,11 @@ T = TypeVar("T", bound=Item)
 
 _CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.version)
 _WITH_BODIES = select(items, contents.c.body).select_from(items.join(contents, _CURRENT))
+# Those that run in every turn are built once.
+_BY_ID = select(items.c.id, items.c.version).where(
+    items.c.user_id == bindparam("user"), items.c.id.in_(bindparam("ids", expanding=True))
+)
+_BODIES_BY_ID = _BY_ID.add_columns(items.c.kind, contents.c.body).outerjoin(contents, _CURRENT)
 _HEAD = select(users.c.epoch, users.c.version).filter_by(user_id=bindparam("user"))
 
 
@@ -50,7 +55,12 @@ class Account:
         return Head(*self.db.execute(_HEAD, {"user": self.id}).first() or ())
 
     def get(self, ids: Iterable[str]) -> dict[str, Item]:
-        return {row.id: self.decode(row) for row in self.among(self.items(), items.c.id, ids)}
+        return self.look_up(ids)[0]
+
+    def look_up(self, ids: Iterable[str]) -> tuple[dict[str, Item], set[str]]:
+        """The items that are stored, and the ids of those that were forgotten."""
+        rows = list(self._by_id(_BODIES_BY_ID, ids))
+        return {r.id: self.decode(r) for r in rows if r.body}, {r.id for r in rows if not r.body}
 
     def require(self, id: str) -> Item:
         if item := self.get([id]).get(id):
@@ -59,8 +69,11 @@ class Account:
 
     def used(self, ids: Iterable[str]) -> set[str]:
         """Those of the ids that are stored, or were until they were forgotten."""
-        query = select(items.c.id).where(self.owns(items))
-        return {row.id for row in self.among(query, items.c.id, ids)}
+        return {row.id for row in self._by_id(_BY_ID, ids)}
+
+    def _by_id(self, query: Select[Any], ids: Iterable[str]) -> Iterator[Any]:
+        for portion in _portions(list(set(ids))):
+            yield from self.db.execute(query, {"user": self.id, "ids": portion})
 
     def forgotten(self) -> list[str]:
         return sorted(
@@ -168,8 +181,7 @@ class Account:
         if not rows:
             return
         epoch, version = self.head()
-        stored = select(items.c.version).where(self.owns(items))
-        replaced = [old.version for old in self.among(stored, items.c.id, (r["id"] for r in rows))]
+        replaced = [old.version for old in self._by_id(_BY_ID, (row["id"] for row in rows))]
         if version + len(rows) > self._ledger.max_items:
             self._check_room(len(rows) - len(replaced))
         for portion in _portions(replaced):

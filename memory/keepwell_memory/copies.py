@@ -42,17 +42,20 @@ class Copies:
     def check(self, ids: Collection[str]) -> tuple[str, set[str]]:
         """A stamp that changes whenever something that the thread held is forgotten, and those
         of its messages that have been."""
+        head, stamp = self.scope.ledger.glance(self.scope.user, self.thread)
+        if not stamp:
+            return head.epoch, set()
         with self.scope.read() as account:
             slot = account.digest(self.thread)
             tombs = select(items.c.id).filter_by(user_id=account.id, slot=slot, forgotten=True)
             forgotten = {row.id for row in account.among(tombs, items.c.id, ids)}
-            return account.head().epoch + _stamp(account, slot), forgotten
+            return head.epoch + stamp, forgotten
 
     def note(self, ids: Collection[str]) -> None:
         """The thread now holds these items' text. Only their ids are written."""
         if ids:
             with self.scope.write() as account:
-                gone = _any_forgotten(account, ids)
+                gone = bool(account.look_up(ids)[1])
                 account.put([Shown(thread=self.thread, ids=tuple(ids))])
                 queue(account, [self.thread] * gone, renew=True)
 
@@ -63,11 +66,11 @@ class Copies:
     def place(self, texts: Mapping[str, str]) -> dict[str, Place]:
         """A message keeps its id, unless a client or provider has used that id for another one."""
         with self.scope.read() as account:
-            stored = account.get(texts)
+            stored, forgotten = account.look_up(texts)
             same = {id for id, item in stored.items() if self._is(item, texts[id])}
             other = {
                 id: account.digest(f"{self.thread} {id} {well_formed(texts[id])}").hex()
-                for id in account.used(texts.keys() - same)
+                for id in (stored.keys() | forgotten) - same
             }
             found = same | account.get(other.values()).keys()
         return {id: Place(own := other.get(id, id), own in found) for id in texts}
@@ -80,7 +83,7 @@ class Copies:
 
     def any_forgotten(self, ids: Collection[str]) -> bool:
         with self.scope.read() as account:
-            return _any_forgotten(account, ids)
+            return bool(account.look_up(ids)[1])
 
 
 def queue(account: Account, threads: Iterable[str], *, renew: bool) -> None:
@@ -111,10 +114,6 @@ def settle(ledger: Ledger, done: Purge) -> None:
     with ledger.write(done.user) as account:
         same = {"user_id": account.id, "thread": account.digest(done.thread), "queued": done.queued}
         account.db.execute(purges.update().filter_by(**same).values(queued=None, body=None))
-
-
-def _any_forgotten(account: Account, ids: Collection[str]) -> bool:
-    return len(account.get(ids)) < len(account.used(ids))
 
 
 def _stamp(account: Account, slot: bytes) -> str:

@@ -57,7 +57,8 @@ ASSISTANT = _cue(
 WHEN = _cue("when|how long|(?:what|which) (?:year|month|day|date)")
 OWN = _cue(
     "my|mine|our|(?:am|did|have|had|was) (?:i|we)|i'm|i am"
-    r"|(?:who|what|where|when) do i|remember|remind"
+    r"|(?:who|what|which|where|when|how many|how much)(?: \w+){0,3} do (?:i|we)"
+    "|^do (?:i|we)|remember|remind"
 )
 _FOLLOWS = _cue(r"^(?:and|but|so|also|then|what about|how about|what else)")
 _POINTS_BACK = _cue("he|him|his|she|her|they|them|their|it|its|that|those|there|one")

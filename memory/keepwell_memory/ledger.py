@@ -4,17 +4,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, LargeBinary, Text, bindparam, select
 
 from keepwell_memory import checks, databases, migrations
-from keepwell_memory.account import Account
+from keepwell_memory.account import Account, Head
 from keepwell_memory.cipher import Cipher, Keyring
 from keepwell_memory.errors import StoreError
-from keepwell_memory.schema import settings
+from keepwell_memory.schema import purges, settings, users
 
 MAX_ITEMS = 1_000_000
 
 _SETTINGS = select(settings.c.name, settings.c.value)
+_USER, _THREAD = bindparam("user", type_=Text), bindparam("thread", type_=LargeBinary)
+_GLANCE = select(
+    select(settings.c.value).filter_by(name="keyring").scalar_subquery(),
+    select(settings.c.value).filter_by(name="embedder").scalar_subquery(),
+    select(users.c.epoch).filter_by(user_id=_USER).scalar_subquery(),
+    select(users.c.version).filter_by(user_id=_USER).scalar_subquery(),
+    select(purges.c.stamp).filter_by(user_id=_USER, thread=_THREAD).scalar_subquery(),
+)
 
 
 class Ledger:
@@ -53,15 +61,25 @@ class Ledger:
         """Checks the store's key and embedder each time, as another process may change them."""
         with self.database.writing(lock) if write else self.database.reading() as db:
             stored = _settings(db)
-            if stored["keyring"] != self._locked:
-                raise StoreError("This store's key has changed. Open it again with the new one.")
-            if stored["embedder"] != self.embedder and not any_embedder:
-                raise StoreError(
-                    f"This store was embedded with {stored['embedder']}, not {self.embedder}. Open "
-                    "it with that embedder, or change it with `keepwell reindex` or "
-                    "`Memory.reindex`."
-                )
+            self._check(stored["keyring"], self.embedder if any_embedder else stored["embedder"])
             yield db
+
+    def glance(self, user: str, thread: str = "") -> tuple[Head, str]:
+        """How far a user's ledger has come, and a thread's stamp. A turn asks this many times."""
+        asked = {"user": self.keyring.digest(user).hex(), "thread": self.keyring.digest(thread)}
+        with self.database.glancing() as db:
+            keyring, embedder, epoch, version, stamp = db.execute(_GLANCE, asked).one()
+        self._check(keyring, embedder)
+        return Head(epoch or "", version or 0), stamp or ""
+
+    def _check(self, keyring: str, embedder: str) -> None:
+        if keyring != self._locked:
+            raise StoreError("This store's key has changed. Open it again with the new one.")
+        if embedder != self.embedder:
+            raise StoreError(
+                f"This store was embedded with {embedder}, not {self.embedder}. Open it with that "
+                "embedder, or change it with `keepwell reindex` or `Memory.reindex`."
+            )
 
     @contextmanager
     def read(self, user: str) -> Iterator[Account]:

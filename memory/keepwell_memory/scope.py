@@ -1,10 +1,10 @@
 """What the modules behind a user's handle work on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from keepwell_memory.account import Account
+from keepwell_memory.account import Account, Head
 from keepwell_memory.atlas import Atlas
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.ledger import Ledger
@@ -27,6 +27,15 @@ class Scope:
     chroma: ChromaServer | None
     shared: tuple[str, ...] = ()
     """Other users, whose memory this one may read."""
+
+    heads: Mapping[str, Head] | None = None
+
+    def pinned(self) -> "Scope":
+        """For one read that opens several views: it asks the ledger how far it is just once."""
+        return replace(self, heads={user: each._head() for user, each in self.readable().items()})
+
+    def _head(self) -> Head:
+        return self.heads[self.user] if self.heads else self.ledger.glance(self.user)[0]
 
     def readable(self) -> dict[str, "Scope"]:
         """The shared scopes and, last, this one."""
@@ -55,14 +64,14 @@ class Scope:
             yield account
 
     def search(self) -> AbstractContextManager[SearchView]:
-        return self.views.open(self.user, SearchView, self._finder)
+        return self.views.open(self.user, self._head(), SearchView, self._finder)
 
     def _finder(self) -> Finder:
         return OnServer(self.chroma, self.user) if self.chroma else InProcess()
 
     @contextmanager
     def graph(self) -> Iterator[GraphView]:
-        with self.views.open(self.user, GraphView) as view:
+        with self.views.open(self.user, self._head(), GraphView) as view:
             view.settle()
             yield view
 

@@ -115,13 +115,17 @@ class UserMemory:
         """The first half of `context`: what to show, not its text. `weak` admits poor matches."""
         budget, at = checks.count(budget, "The budget"), checks.optional_time(as_of)
         with timed(__name__, "context") as counts:
-            clips = context.choose(self.scope, checks.query(query), budget, at, exclude, weak)
+            clips = context.choose(
+                self.scope.pinned(), checks.query(query), budget, at, exclude, weak
+            )
             counts["clips"] = len(clips)
         return clips
 
     def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
         """The second half of `context`: the text of each clip that still holds, by its id."""
-        return context.render(self.scope, clips, checks.optional_time(as_of)) if clips else {}
+        return (
+            context.render(self.scope.pinned(), clips, checks.optional_time(as_of)) if clips else {}
+        )
 
     # Facts
 

@@ -85,7 +85,7 @@ def test_the_identity_decides_the_user(client, anas, endpoint, env):
 
 
 def test_no_route_reaches_anothers_thread(client, anas, endpoint):
-    bo, thread = client("bo"), anas["thread_id"]
+    ana, bo, thread = client("ana"), client("bo"), anas["thread_id"]
     own, asked = bo.post("/threads", json={}).json()["thread_id"], len(endpoint.requests)
     theirs = {key: anas[key] for key in ("thread_id", "checkpoint_id")}
     bodies = [
@@ -102,7 +102,7 @@ def test_no_route_reaches_anothers_thread(client, anas, endpoint):
         {"thread_id": thread, "if_exists": "do_nothing"},
         {"ids": [thread], "thread_ids": [thread], "run_ids": [anas["run_id"]]},
     ]
-    tried = 0
+    tried, bo.headers["Connection"] = 0, "close"  # The server drops one after an error.
     for route, methods in bo.get("/openapi.json").json()["paths"].items():
         for method in sorted(methods, key=lambda method: method == "delete"):
             for target in (
@@ -111,8 +111,12 @@ def test_no_route_reaches_anothers_thread(client, anas, endpoint):
                 path = route.format_map(Ids(anas, thread_id=target))
                 for body in bodies if method in ("post", "patch", "put") else [None]:
                     assert "lupus" not in answer(bo, method, path, body), (method, route, body)
+                    assert PRIVATE in ana.get(f"/threads/{thread}/state").text, (route, body)
                     tried += 1
     assert tried > 300
+    bo.post("/threads", json={"thread_id": (spare := str(uuid.uuid4()))})
+    bo.delete(f"/threads/{spare}/runs/{anas['run_id']}")
+    assert "lupus" not in bo.get(f"/noauth/threads/{thread}").text
     assert "lupus" not in str(endpoint.requests[asked:])
     state = client("ana").get(f"/threads/{thread}/state").json()
     assert [message["content"] for message in state["values"]["messages"]] == [PRIVATE, "Noted."]

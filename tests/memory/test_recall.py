@@ -220,3 +220,8 @@ def test_unrelated_preferences_do_not_crowd_out_the_topic(ana):
     ana.record([said("We fly to Kyoto in April"), *chores(100)])
     ana.record([said(f"I strongly dislike any {thing}", thread=thing) for thing in THINGS + PLACES])
     assert "We fly to Kyoto in April" in texts(ana.recall("What should I see in Kyoto?", limit=3))
+
+
+def test_a_question_about_oneself_passes_the_floor(ana):
+    ana.record([said("I have lupus"), *chores(50)])
+    assert "lupus" in ana.context("What illness do I have?")

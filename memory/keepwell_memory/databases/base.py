@@ -24,6 +24,10 @@ class Database(ABC):
         """A transaction that sees one moment."""
 
     @abstractmethod
+    def glancing(self) -> AbstractContextManager[Connection]:
+        """For a single statement, without the round trips of a transaction."""
+
+    @abstractmethod
     def writing(self, lock: bytes | None = None) -> AbstractContextManager[Connection]:
         """A transaction that excludes other writers with this lock or, with none, all of them."""
 

@@ -1,10 +1,12 @@
 """PostgreSQL, for many processes on many machines. Different users' writes run side by side."""
 
+import selectors
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, create_engine, func, select
+from sqlalchemy import Column, ColumnElement, Connection, create_engine, event, exc, func, select
 
 from keepwell_memory.databases.base import LOCK_TIMEOUT, Database
 from keepwell_memory.errors import SetupError, StoreError
@@ -54,15 +56,21 @@ class Postgres(Database):
             pool_size=CONNECTIONS,
             max_overflow=0,
             pool_use_lifo=True,
-            pool_pre_ping=True,
             hide_parameters=True,
         )
+        event.listen(engine, "checkout", _discard_if_closed)
+        self._glances = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
         super().__init__(engine, "PostgreSQL")
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         with self._failing_clearly(), self._snapshots.begin() as db:
+            yield db
+
+    @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        with self._failing_clearly(), self._glances.connect() as db:
             yield db
 
     @contextmanager
@@ -88,6 +96,14 @@ class Postgres(Database):
 
     def scrub(self, *, thoroughly: bool = False) -> None:
         """Dead rows and the write-ahead log are the server's to recycle."""
+
+
+def _discard_if_closed(connection: Any, *_: object) -> None:
+    """An idle connection has something to read only if the server has gone. No ping is needed."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        if selector.select(0):
+            raise exc.DisconnectionError
 
 
 def _number(digest: bytes) -> int:

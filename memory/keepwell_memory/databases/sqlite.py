@@ -45,6 +45,11 @@ class SQLite(Database):
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
 
+    @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        with self._failing_clearly(), self._engine.connect() as db:
+            yield db
+
     def writing(self, lock: bytes | None = None) -> AbstractContextManager[Connection]:
         # A writer takes the lock at once: SQLite can't wait for it after a read.
         return self._transaction("BEGIN IMMEDIATE")

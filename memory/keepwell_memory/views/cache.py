@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, TypeVar, cast
@@ -41,27 +41,29 @@ class Views:
         self._lock = threading.Lock()
 
     @contextmanager
-    def open(self, user: str, kind: type[V], *arguments: object) -> Iterator[V]:
-        """The view with every write that has returned. It is the caller's until the block ends."""
+    def open(self, user: str, head: Head, kind: type[V], *arguments: object) -> Iterator[V]:
+        """The view, at least as far as `head`. It is the caller's until the block ends."""
         entry = self._entry(user, kind)
         with entry.lock:
-            with self._ledger.read(user) as account:
-                head = account.head()
-                # The entry holds no view meanwhile, so one that is left half updated is dropped.
-                view, entry.view = entry.view, None
-                restored = head.version < entry.head.version
-                if view is None or restored or head.epoch != entry.head.epoch:
-                    view, entry.head, entry.size = kind(*arguments), Head(), 0
-                for after in range(entry.head.version, head.version, PAGE):
-                    with timed(__name__, kind.__name__) as counts:
-                        changes = account.changes(
-                            kind.kinds, after, min(after + PAGE, head.version)
-                        )
-                        view.apply(changes)
-                        counts["changes"] = len(changes)
-                    entry.size += len(changes)
-                entry.view, entry.head = view, head
-            yield cast(V, view)
+            if entry.view is None or entry.head != head:
+                self._catch_up(user, entry, lambda: kind(*arguments))
+            yield cast(V, entry.view)
+
+    def _catch_up(self, user: str, entry: _Entry, new: Callable[[], View]) -> None:
+        with self._ledger.read(user) as account:
+            head = account.head()
+            # The entry holds no view meanwhile, so one that is left half updated is dropped.
+            view, entry.view = entry.view, None
+            restored = head.version < entry.head.version
+            if view is None or restored or head.epoch != entry.head.epoch:
+                view, entry.head, entry.size = new(), Head(), 0
+            for after in range(entry.head.version, head.version, PAGE):
+                with timed(__name__, type(view).__name__) as counts:
+                    changes = account.changes(view.kinds, after, min(after + PAGE, head.version))
+                    view.apply(changes)
+                    counts["changes"] = len(changes)
+                entry.size += len(changes)
+            entry.view, entry.head = view, head
 
     def drop(self, user: str) -> None:
         with self._lock:
