@@ -30,6 +30,7 @@ from keepwell_memory.messages import MessageLike, parse_all
 from keepwell_memory.recall import Hit
 from keepwell_memory.records import STATED, Entity, Fact, Item, Message, Relation
 from keepwell_memory.scope import Scope
+from keepwell_memory.tables import Table
 from keepwell_memory.timing import timed
 from keepwell_memory.traversal import DEPENDENCIES, Reached
 
@@ -69,9 +70,9 @@ class UserMemory:
         """Oldest first."""
         return list(dict.fromkeys(m.thread for m in self._messages(None) if m.spoken))
 
-    def transcript(self, thread: str) -> list[Message]:
+    def transcript(self, thread: str) -> Table[Message]:
         """A thread's whole history, however much of it has left the window."""
-        return self._messages([str(thread)])
+        return Table(self._messages([str(thread)]))
 
     def _messages(self, threads: list[str] | None) -> list[Message]:
         with self.scope.read() as account:
@@ -87,9 +88,9 @@ class UserMemory:
         entities: Iterable[str] = (),
         tags: Iterable[str] = (),
         as_of: Time | None = None,
-    ) -> list[Hit]:
+    ) -> Table[Hit]:
         """The best live messages and facts, best first."""
-        return recall.recall(
+        hits = recall.recall(
             self.scope,
             checks.query(query),
             checks.count(limit, "The limit"),
@@ -97,6 +98,7 @@ class UserMemory:
             checks.labels(entities, "An entity"),
             checks.labels(tags, "A tag"),
         )
+        return Table(hits)
 
     def context(self, query: str, *, budget: int = 1000, as_of: Time | None = None) -> str:
         """What bears on the query, as text for a prompt. Empty if nothing does."""
@@ -163,12 +165,13 @@ class UserMemory:
 
     def facts(
         self, *, category: str | None = None, as_of: Time | None = None, findings: bool = False
-    ) -> list[Fact]:
+    ) -> Table[Fact]:
         """The facts that hold, oldest first. Findings are among them only if you ask."""
         at = checks.time(as_of)
         with self.scope.read() as account:
             held = [f for f in account.find(Fact) if f.holds(at) and category in (None, f.category)]
-        return sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
+        held.sort(key=lambda fact: fact.since)
+        return Table(fact for fact in held if findings or not fact.finding)
 
     def revise(self, id: str, text: str, *, sources: Iterable[str] = ()) -> Fact:
         """Supersedes a fact with a corrected one."""
@@ -203,13 +206,15 @@ class UserMemory:
         )
         return relations.relate(self.scope, edge)
 
-    def relations(self, *, entity: str | None = None, as_of: Time | None = None) -> list[Relation]:
+    def relations(self, *, entity: str | None = None, as_of: Time | None = None) -> Table[Relation]:
         """The edges that hold: all of them, or those of one entity."""
         with self.scope.atlas() as atlas:
             if entity is None:
-                return distinct(atlas.relations(checks.time(as_of)))
+                return Table(distinct(atlas.relations(checks.time(as_of))))
             name = atlas.resolve(checks.entity(entity)).name
-            return distinct(edge for _, edge in atlas.edges(name, checks.time(as_of), "both"))
+            return Table(
+                distinct(edge for _, edge in atlas.edges(name, checks.time(as_of), "both"))
+            )
 
     def walk(
         self,
@@ -219,7 +224,7 @@ class UserMemory:
         relations: Iterable[str] | None = None,
         depth: int | None = 2,
         as_of: Time | None = None,
-    ) -> list[Reached]:
+    ) -> Table[Reached]:
         """The entities around one, nearest first."""
         if direction not in get_args(Direction):
             raise InvalidInputError('The direction must be "in", "out" or "both".')
@@ -228,13 +233,13 @@ class UserMemory:
         verbs = None if only is None else {names.verb(relation) for relation in only}
         with self.scope.atlas() as atlas:
             start = atlas.resolve(checks.entity(entity)).name
-            return traversal.walk(atlas, start, checks.time(as_of), direction, verbs, depth)
+            return Table(traversal.walk(atlas, start, checks.time(as_of), direction, verbs, depth))
 
-    def impact(self, entity: str, *, as_of: Time | None = None) -> list[Reached]:
+    def impact(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
         """Everything that depends on an entity, at any depth."""
         with self.scope.atlas() as atlas:
             start = atlas.resolve(checks.entity(entity)).name
-            return traversal.impact(atlas, start, checks.time(as_of))
+            return Table(traversal.impact(atlas, start, checks.time(as_of)))
 
     def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
         """A copy of the entities and the edges that hold."""
