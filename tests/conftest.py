@@ -63,6 +63,15 @@ def chroma():
     yield from running(servers.Chroma)
 
 
+@pytest.fixture
+def chromium():
+    """The browser's path and its driver's."""
+    try:
+        return servers.program("chromium"), servers.program("chromedriver")
+    except servers.MissingError as error:
+        missing(str(error))
+
+
 def pytest_generate_tests(metafunc):
     """The conformance suite is every test with the mark, on both databases."""
     if metafunc.definition.get_closest_marker("conformance") and "store" in metafunc.fixturenames:

@@ -8,41 +8,58 @@ from keepwell_memory import statements
 from keepwell_memory.terms import fold, terms
 
 
-def _cue(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w)(?:{pattern})(?!\w)".replace("'", "['’]"), re.IGNORECASE)
+def cue(pattern: str) -> re.Pattern[str]:
+    """Whole words, and not a part of a name such as claims-service."""
+    return re.compile(rf"(?<![\w-])(?:{pattern})(?![\w-])".replace("'", "['’]"), re.IGNORECASE)
 
 
 # Anywhere in a message, these put all of it in doubt.
-_NOT_MEANT = _cue(
+_NOT_MEANT = cue(
     r"kidding|jk|joking|lol|lmao|(?:ha){2,}|/s|yeah,? right|as if|😂|🤣|🙄|😜|sarcas\w+"
     r"|role-?play\w*|pretend\w*|in character|act as|hypothetical\w*|imagine|^suppose|^say|let's say"
     r"|translate|rewrite|proofread|(?:in|for) (?:my|the|this|a) (?:story|novel|game|dream|script)"
 )
-# In the sentence.
-_UNREAL = _cue(
+# In the sentence, up to the end of the clause.
+_UNREAL = cue(
     r"if|unless|whether|suppose|assum\w+|wish|maybe|perhaps|might|probably|someday|one day|hope"
-    r"|dream\w*|wonder\w*|not sure|thinking (?:of|about)|consider\w*|almost"
-    r"|the user|(?:he|she|they|people|everyone|you) (?:\w+ )?(?:thinks?|thought|says?|said)"
-    r"|thinks|claims?|according to"
+    r"|dream\w*|wonder\w*|not sure|thinking (?:of|about)|consider\w*|almost|the user|not true"
+    r"|(?:he|she|they|people|everyone|you) (?:\w+ )?(?:think|thought|says?|said)|thinks|claims"
+    r"|according to"
 )
-_MODAL = _cue("would(?! rather)|'d|could|should")
-_ASKS = _cue(r"^\W*(?:am|are|is|do|does|did|can|have|has|was|will|what|why|how|where|who|when)")
+# In the clause.
+_UNSTATED = cue(
+    r"would(?! rather)|\w+'d|could|should|^(?:please )?(?:find|summari[sz]e|show|tell|give|write"
+    r"|look|search|check|book|get|open|read|explain|list|make)"
+)
+_ASKS = cue(r"^\W*(?:am|are|is|do|does|did|have|has|was|will|what|why|how|where|who|when)")
 # Before the words: an open quotation, or the lead-in to pasted text.
 _PASTED = re.compile(
-    r"(?im)\b(?:says?|said|wrote|writes|reads?|this|following|e-?mail|page|text|message)\b[^.\n]{0,30}:"
-    r"(?![/\d])|^>[^\n]*\Z|“[^”]*\Z|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))*\Z"
+    r"(?im)\b(?:says?|said|wrote|writes|reads?|(?<!remember )(?<!note )(?<!know )this|e-?mail|page"
+    r"|text|message)\b[^.\n]{0,30}:(?![/\d])"
+    r"|^>[^\n]*\Z|“[^”]*\Z|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))*\Z"
 )
+_QUOTE_MARK = re.compile(r"""(?<!'\d)(?<!'\d\d)"|```""")
 _CLAUSE_END = re.compile(
-    r"[,;:]\s|\s[-–—]\s|[，、]|\s(?=(?:but|and|so|because|though) (?:I|my|we)\b)"
+    r"[,;:]\s|\s[-–—]\s|[，、]|\s(?=so )"
+    r"|\s(?=(?:but|and|because|though) (?:I|my|we|don['’]t|can['’]t|never|not)\b)"
 )
+_SOMEONE_ELSE = re.compile(r"(?i)^\W*(?:(?:my|our) (\w+)|(he|she|they|his|her|their|you|your)\b)")
 _FRAMING = frozenset(
-    terms(
-        """user lives works likes loves enjoys prefers owns name named called plans planning years
-        old now currently uses based home job favourite favorite cannot not no never doesn isn don
-        longer wants employed resides"""
-    )
+    terms("user years old now currently cannot not no never doesn isn don longer owns named called")
 )
-ABOUT_THE_USER = _cue(r"user|you|your|i|my|me|customer|he|she|his|her")
+# A claim may put it in another word, but one of these must have been said.
+_SYNONYMS = [
+    statements.LIKING | {"prefer"},
+    frozenset(terms("live move relocate based reside home settle")),
+    frozenset(terms("work job employer employed join hired")),
+    frozenset(terms("plan going want book")),
+]
+FIRST_PERSON = cue("i|my|we|our|mine")
+ABOUT_THE_USER = cue(r"user|you|your|i|my|me|customer|he|she|his|her")
+CHANGE = cue(
+    r"instead|any ?more|no longer|now|switched|favou?rite|rather|sold|quit|left|moved|broke up"
+    r"|divorced|correction|actually|wrong|remove|retire|retract|delete|strike|drop(?:ped)?"
+)
 
 
 class Passage(NamedTuple):
@@ -55,28 +72,45 @@ class Passage(NamedTuple):
 
     @property
     def is_asserted(self) -> bool:
-        """Not a question, a joke, a supposition, or someone else's words."""
+        """Not a question, a request, a joke, a supposition, or someone else's words."""
         before = self.message[: self.start]
-        quoted = before.count('"') % 2 or before.count("```") % 2 or _PASTED.search(before[-4000:])
+        quoted = len(_QUOTE_MARK.findall(before)) % 2 or _PASTED.search(before[-4000:])
         ends_asking = self.sentence.rstrip(" !").endswith(("?", "？"))
         asks = ends_asking and (self.sentence.endswith(self.clause) or _ASKS.search(self.sentence))
-        doubted = _UNREAL.search(self.sentence) or _MODAL.search(self.clause)
+        so_far = "".join(self.sentence.partition(self.clause)[:2])
+        doubted = _UNREAL.search(so_far) or _UNSTATED.search(self.clause)
         return not (quoted or asks or doubted or _NOT_MEANT.search(self.message))
 
     def support(self, claim: str, context: str = "") -> float:
         """The share of a claim's words that are here or in `context`. 0 if it says otherwise."""
-        said = f"{self.sentence} {context}"
-        if statements.negated(claim) != statements.negated(self.clause):
-            return 0
-        if not statements.numbers(claim) <= statements.numbers(said):
+        said, claimed = f"{self.sentence} {context}", set(terms(claim))
+        has, needed = set(terms(said)), claimed - _FRAMING
+        for words in _SYNONYMS:
+            if needed & words and not has & words:
+                return 0
+            needed -= words
+        ours, theirs = statements.gist(claim), statements.gist(self.clause)
+        if ours.negated != theirs.negated or statements.numbers(claim) - statements.numbers(said):
             return 0
         # "My sister lives in Oslo" doesn't say where the user lives.
-        whose = re.search(r"(?i)^\W*(?:my|our) (\w+)", self.clause)
-        if whose and set(terms(whose[1])) - _FRAMING - set(terms(claim)):
-            return 0
-        has = {term[:5] for term in terms(said)}
-        needed = {term[:5] for term in terms(claim) if term not in _FRAMING}
-        return len(needed & has) / len(needed) if needed else 0
+        if other := _SOMEONE_ELSE.search(self.clause):
+            whose = set(terms(other[1] or "")) - _FRAMING.union(*_SYNONYMS, terms("name new"))
+            if whose - claimed or (other[2] and other[2].lower() not in claim.lower().split()):
+                return 0
+        found = sum(any(_is_a_form(term, word) for word in has) for term in needed)
+        return min(found / (len(needed) or 1), 1 if ours.past == theirs.past else 0.5)
+
+    def ends(self, claim: str) -> bool:
+        """Whether it says that a claim no longer holds."""
+        denies = statements.negated(self.clause) != statements.negated(claim)
+        on_topic = set(terms(self.sentence)) & set(terms(claim)) - _FRAMING
+        return bool(on_topic and (denies or CHANGE.search(self.sentence)))
+
+
+def _is_a_form(a: str, b: str) -> bool:
+    """Such as allergy and allergic, whose stems differ."""
+    short, long = sorted((a, b), key=len)
+    return a == b or (len(short) > 4 and long.startswith(short) and len(long) - len(short) < 3)
 
 
 def find(quote: str, message: str) -> Passage | None:
@@ -95,10 +129,11 @@ def find(quote: str, message: str) -> Passage | None:
 
 def passages(message: str) -> Iterator[Passage]:
     """Each clause, for a claim that came with no quote."""
-    for sentence in statements.sentences(message[:10_000]):
-        for part in (*_CLAUSE_END.split(sentence), sentence):
-            if found := find(part, message[:10_000]):
-                yield found
+    start = 0
+    for sentence in map(str.strip, statements.sentences(message[:10_000])):
+        start = message.index(sentence, start)
+        for clause in filter(str.strip, _CLAUSE_END.split(sentence)):
+            yield Passage(message, start + sentence.index(clause), clause.strip(), sentence)
 
 
 def position(name: str, text: str) -> int:

@@ -50,8 +50,9 @@ class Extractor:
         """A small model is slow, so it gets only what could pass verification."""
         if not self.is_small:
             return True
-        stated = (p.clause for p in evidence.passages(self._shown(message)) if p.is_asserted)
-        return message.role in ("user", "document") and any(map(_MAY_STATE.search, stated))
+        clauses = evidence.passages(self._shown(message))
+        stated = (_MAY_STATE.search(each.clause) and each.is_asserted for each in clauses)
+        return message.role in ("user", "document") and any(stated)
 
     def extract(self, user: UserMemory, batch: Sequence[Message]) -> tuple[int, int]:
         """Returns how many facts and relations passed verification."""

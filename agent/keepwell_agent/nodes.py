@@ -56,7 +56,7 @@ class Nodes:
         # These wait on a model or a tool, so they have an async form, which can be cancelled.
         self.summarize_and_trim = RunnableLambda(self._summarize, self._asummarize)
         self.agent = RunnableLambda(self._reply, self._areply)
-        self.tools = RunnableLambda(self._permit) | self._tools
+        self.tools = RunnableLambda(self.permit) | self._tools
 
     def inject_memory(self, state: State) -> Update:
         run = self._run(state)
@@ -85,9 +85,9 @@ class Nodes:
     def _run(self, state: State) -> Run:
         return Run.current(self._memory, state, self._default_user)
 
-    def _permit(self, state: State) -> State:
-        """A run that resumes after an interrupt doesn't pass START."""
-        ownership.current_user(state, self._default_user)
+    def permit(self, state: State) -> State:
+        """Before tools. It checks the owner too, as a run that resumes doesn't pass START."""
+        recording.note_quotes(self._run(state), state.get("recalled", []))
         return state
 
     def _summarize(self, state: State) -> Update:
@@ -107,19 +107,22 @@ class Nodes:
         return run, leaving, _saved(state, run) if run.cleaned else {}
 
     def _reply(self, state: State) -> Update:
-        prompt, options = self._prompt(state)
+        prompt, options = self.prompt(state)
         return self._replied(state, self._model.invoke(prompt, **options))
 
     async def _areply(self, state: State) -> Update:
-        prompt, options = await asyncio.to_thread(self._prompt, state)
+        prompt, options = await asyncio.to_thread(self.prompt, state)
         return self._replied(state, await self._model.ainvoke(prompt, **options))
 
-    def _prompt(self, state: State) -> tuple[list[AnyMessage], dict[str, Any]]:
+    def prompt(
+        self, state: State, instructions: str | None = None
+    ) -> tuple[list[AnyMessage], dict[str, Any]]:
         run = self._run(state)
+        instructions = run.context.system_prompt if instructions is None else instructions
         # If the summary failed, the thread is still too long; the model sees the part that fits.
         _, seen = window.split(repair.pair_calls(run.messages), self._limits)
         prompt = prompts.for_reply(
-            "\n".join([run.context.system_prompt, *(message.text for message in run.system)]),
+            "\n".join([instructions, *(message.text for message in run.system)]),
             run.summary,
             window.shorten(seen, self._limits),
             run.user.render(state.get("recalled", [])).values(),

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from langchain_core.messages import AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 
 from keepwell_agent import forgetting, marks, prompts
 from keepwell_agent.run import Run
 from keepwell_memory import Clip, context
 from keepwell_memory.echoes import telling
 from keepwell_memory.messages import text_of
+from keepwell_memory.terms import terms
 
 MEMORY_TOOLS = frozenset(
     """search_memory save_fact correct_memory forget_memory relate_entities explore_entity
@@ -32,11 +33,20 @@ def record(run: Run, recalled: Sequence[Clip] = ()) -> None:
             if not (place := places[str(m.id)]).stored
         ]
         run.user.record(messages, thread=run.copies.thread)
-    elif recalled:
-        # The reply is only in the checkpoint, where forgetting must still find what it repeats.
-        lines, words = run.user.render(recalled), telling(text_of(last.content))
-        repeated = [clip for clip in recalled if words & telling(lines.get(clip["id"], ""))]
-        run.copies.note(context.seen(repeated))
+    note_quotes(run, recalled)
+
+
+def note_quotes(run: Run, recalled: Sequence[Clip]) -> None:
+    """Lets forgetting find what the last reply repeats where only the checkpoint has it."""
+    reply = next((m for m in reversed(run.messages) if isinstance(m, AIMessage)), None)
+    if not (reply and recalled):
+        return
+    recorded = run.context.remember and isinstance(reply.content, str)
+    hidden = [reply.tool_calls, *reply.additional_kwargs.values(), not recorded and reply.content]
+    if words := set(terms(" ".join(map(str, filter(None, hidden))))):
+        lines = run.user.render(recalled)
+        said = [(clip, lines.get(clip["id"], "").partition(":")[2]) for clip in recalled]
+        run.copies.note(context.seen(clip for clip, text in said if words & telling(text)))
 
 
 def _memorable(run: Run) -> Iterator[AnyMessage]:

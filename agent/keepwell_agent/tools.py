@@ -1,23 +1,28 @@
 """The tools through which a model reads and writes memory. None takes a user."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AnyMessage, HumanMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import interrupt
 
 from keepwell_agent import evidence
+from keepwell_agent.evidence import Passage
 from keepwell_agent.recording import record
 from keepwell_agent.run import Run
-from keepwell_memory import Clip, Fact, InvalidInputError, Memory, context, describe
+from keepwell_agent.verification import CONFIDENCE
+from keepwell_memory import Clip, InvalidInputError, Memory, context, describe
 from keepwell_memory.echoes import telling
 from keepwell_memory.messages import text_of
-from keepwell_memory.records import GRAPH
+from keepwell_memory.records import GRAPH, MODEL
 from keepwell_memory.text import listing, quote
 
 OUTPUT_TOKENS = 1_500
 UNSUPPORTED = "The user didn't say that. Copy their words as `quote`, and keep `text` to them."
+_FORGET = evidence.cue("forget|delete|erase|remove")
+_BY_THE_MODEL: dict[str, Any] = {"confidence": CONFIDENCE, "origin": MODEL}
 
 Runtime = ToolRuntime[Any, Any]
 Quote = Annotated[
@@ -60,7 +65,7 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
         run = writing(runtime)
-        sources = _stated(run, text, quote)
+        sources = _stated(run, quote, lambda passage: passage.support(text) == 1)
         if not sources and (quote or evidence.ABOUT_THE_USER.search(text)):
             raise InvalidInputError(UNSUPPORTED)
         fact = run.user.remember(
@@ -84,8 +89,10 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
         """Correct a fact, or retract a fact or relation that is no longer true."""
         run = writing(runtime)
         old = run.user.get([id]).get(id)
-        sources = _stated(run, text, quote, describe.text(old)) if old else []
-        if isinstance(old, Fact) and not old.finding and not sources:
+        was = describe.text(old) if old else ""
+        sources = _stated(run, quote, lambda p: p.support(text, was) == 1 if text else p.ends(was))
+        its_own = getattr(old, "finding", False) or set(getattr(old, "origins", ())) == {MODEL}
+        if old and not (sources or its_own):
             raise InvalidInputError(f"Only the user's words can change this. {UNSUPPORTED}")
         if not text:
             run.user.retract(id)
@@ -104,12 +111,8 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
         if not ids:
             raise InvalidInputError("Give at least one id.")
         going = run.user.get(run.user.forget(*ids, dry_run=True).ids)
-        # The request itself may say what is to be forgotten.
-        if telling(text_of(run.question.content)) & telling(
-            " ".join(map(describe.text, going.values()))
-        ):
-            ids = [*ids, *run.ledger_ids([run.question])]
-            going = run.user.get(run.user.forget(*ids, dry_run=True).ids)
+        ids = [*ids, *_requests(run, " ".join(map(describe.text, going.values())))]
+        going = run.user.get(run.user.forget(*ids, dry_run=True).ids)
         run.copies.note(list(going))
         shown = [describe.briefly(item) for item in going.values()]
         answer = interrupt({"question": "Forget these for good?", "items": shown})
@@ -131,10 +134,15 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ) -> str:
         """Record a relation between two entities: services, queues, people, products."""
         run = writing(runtime)
-        asked = text_of(run.question.content)
-        named = all(evidence.position(name, asked) >= 0 for name in (subject, object))
-        sources = run.ledger_ids([run.question] * named)
-        edge = run.user.relate(subject, relation, object, sources=sources)
+        naming = [
+            message
+            for message in _users(run)
+            if all(evidence.position(name, message.text) >= 0 for name in (subject, object))
+        ]
+        if not naming and any(map(evidence.ABOUT_THE_USER.fullmatch, (subject, object))):
+            raise InvalidInputError("What the user says of themselves goes to save_fact.")
+        stated: Any = {"sources": run.ledger_ids(naming[:1])} if naming else _BY_THE_MODEL
+        edge = run.user.relate(subject, relation, object, **stated)
         run.copies.note([edge.id])
         return f"Recorded {describe.relation(edge)} [id {edge.id}]."
 
@@ -178,12 +186,22 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
     ]
 
 
-def _stated(run: Run, claim: str | None, words: str | None, context: str = "") -> list[str]:
-    """The id of the user's latest message that bears out a claim, if one does."""
-    for message in (m for m in reversed(run.messages) if isinstance(m, HumanMessage)):
+def _users(run: Run) -> list[AnyMessage]:
+    """The user's messages in the window, latest first."""
+    return [message for message in reversed(run.messages) if isinstance(message, HumanMessage)]
+
+
+def _stated(run: Run, words: str | None, holds: Callable[[Passage], bool]) -> list[str]:
+    """The id of the user's latest message in which these words, or any, state something."""
+    for message in _users(run):
         text = text_of(message.content)
-        found = [evidence.find(words, text)] if words else evidence.passages(text) if claim else []
-        for passage in filter(None, found):
-            if passage.is_asserted and (not claim or passage.support(claim, context) == 1):
-                return run.ledger_ids([message])
+        found = filter(None, [evidence.find(words, text)] if words else evidence.passages(text))
+        if any(holds(passage) and passage.is_asserted for passage in found):
+            return run.ledger_ids([message])
     return []
+
+
+def _requests(run: Run, going: str) -> list[str]:
+    """The ids of the user's requests to forget, where they say what it is."""
+    asking = [m for m in _users(run) if m is run.question or _FORGET.search(m.text)]
+    return run.ledger_ids([m for m in asking if telling(m.text) & telling(going)])

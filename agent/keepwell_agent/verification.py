@@ -20,6 +20,7 @@ from keepwell_memory import Fact, InvalidInputError, Message, Relation, checks, 
 from keepwell_memory.learning import Lessons
 from keepwell_memory.records import MODEL
 from keepwell_memory.statements import compatible, gist, negated
+from keepwell_memory.terms import terms
 
 CONFIDENCE = 0.6
 LONGEST_FACT = 400
@@ -46,7 +47,6 @@ VERBS = {
     "CALLS": r"\bcall|talks? to|request",
     "DEPENDS_ON": r"depend|\bneeds?\b|requir|\buses?\b|\brel(?:y|ies)\b",
 }
-FIRST_PERSON = re.compile(r"(?i)\b(?:i|my|we|our)\b")
 _PASSING = re.compile(
     r"(?i)\b(?:today|tonight|right now|this (?:morning|afternoon|evening)|at the moment"
     r"|yesterday|last night|you|your|that|this|it)\b|\bi (?:need|want|think|see|mean|feel)\b"
@@ -58,7 +58,9 @@ _ONE_OFF = re.compile(
     r"|turned|studied|stopped|switched|got (?:married|engaged|a (?:new )?job))"
     r"(?:\w+[^e]ed|ran|got|went|had|took|made|saw|ate|did|sent|lost|found|forgot|left|will)\b|[\"“]"
 )
-_CHANGE = re.compile(r"(?i)\b(?:instead|any ?more|no longer|now|switched|favou?rite|rather)\b")
+_VERB = "|".join(VERBS.values())
+_PASSIVE = re.compile(rf"(?:{_VERB})\w* (?:to |on )?by\b")
+_NEW_SUBJECT = re.compile(rf"(?:\band|\bbut|[,;]) (?!also|then|it |and )\S+ (?:{_VERB})")
 
 
 def verify(
@@ -93,11 +95,13 @@ def _fact(
     key: str | None
     if isinstance(candidate, FactCandidate):
         text, key = _wording(candidate, message, passage, batch), candidate.key
+        if text != candidate.text.strip():  # Its reading was off, so its key may be too.
+            key = _key_of(text)
         importance = min(max(candidate.importance or 0.5, 0), 1)
     else:
         # A small model only points at the user's words. Their wording decides the rest.
         text = passage.clause.rstrip(".!")
-        if not FIRST_PERSON.search(text) or _PASSING.search(text) or _ONE_OFF.search(text):
+        if not evidence.FIRST_PERSON.search(text) or _PASSING.search(text) or _ONE_OFF.search(text):
             return None
         key = _key_of(text)
         importance = (
@@ -144,15 +148,19 @@ def _among(known: Sequence[Fact], fact: Fact, candidate: FactCandidate, passage:
     numbered: dict[int | None, Fact] = dict(enumerate(known, 1))
     fact = replace(fact, expires=_expiry(candidate.expires, fact.since))
     if old := numbered.get(candidate.restates):
-        shared = set(gist(old.text).terms) & set(gist(fact.text).terms)
-        if compatible(old.text, fact.text) and 2 * len(shared) >= len(set(gist(old.text).terms)):
+        was, now = gist(old.text), gist(fact.text)
+        covers = set(was.terms) <= set(now.terms) and was.past == now.past
+        if covers and "and" not in {*now.terms} - {*was.terms} and compatible(old.text, fact.text):
             return replace(fact, text=old.text, key=old.key)
     if old := numbered.get(candidate.replaces):
         was, now = gist(old.text), gist(fact.text)
         # Liking coffee doesn't end liking tea.
         both = was.liking and now.liking and was.negated == now.negated
-        if not both or _CHANGE.search(passage.sentence):
+        changed = evidence.CHANGE.search(passage.sentence)
+        if set(terms(old.text)) & set(terms(fact.text)) - {"user"} and (changed or not both):
             return replace(fact, revises=old.id, key=fact.key or old.key)
+        if changed and fact.category == old.category:
+            return replace(fact, revises=old.id)
     return fact
 
 
@@ -176,8 +184,8 @@ def _relation(found: BriefRelation, message: Message, passage: Passage, into: Le
     if any(evidence.ABOUT_THE_USER.fullmatch(name) for name in (subject, object)):
         return
     between = said[min(first, second) : max(first, second)].lower()
-    backwards = bool(re.search(r"\bby\b", between))
-    if verb in VERBS and (first > second) != backwards:
+    backwards = bool(_PASSIVE.search(between))
+    if _NEW_SUBJECT.search(between) or (verb in VERBS and (first > second) != backwards):
         return
     ended = isinstance(found, RelationCandidate) and bool(found.ended)
     if isinstance(found, RelationCandidate):
@@ -189,7 +197,8 @@ def _relation(found: BriefRelation, message: Message, passage: Passage, into: Le
         if len(verbs) != 1 or " and " in between or not all(map(_is_a_name, (subject, object))):
             return
         [verb] = verbs
-    if ended or not (negated(between) or re.search(r"\b(?:used to|will)\b", between)):
+    denied = negated(said[: max(first, second)]) or re.search(r"\b(?:used to|will)\b", between)
+    if bool(denied or (ended and evidence.CHANGE.search(said))) == ended:
         edge = Relation(
             subject=subject,
             relation=verb,

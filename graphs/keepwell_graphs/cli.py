@@ -179,10 +179,21 @@ def export(
 
 
 @app.command("import")
-def import_(file: Path, user: User = LOCAL_USER) -> None:
-    """Restore what `export` printed. What is there already adds nothing."""
+def import_(files: list[Path], user: User = LOCAL_USER) -> None:
+    """Bring in a ChatGPT, Claude or Keepwell export, or JSON messages. Safe to run again."""
     with _open() as memory:
-        terminal.note(f"Imported {jobs.restore(memory, user, file):,} new items.")
+        if not jobs.import_files(memory, user, files):
+            raise typer.Exit(1)
+
+
+@app.command()
+def browse(
+    user: User = LOCAL_USER,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
+) -> None:
+    """See and change what is remembered, on a local page."""
+    with _open() as memory:
+        jobs.browse(memory, user, port)
 
 
 @app.command()

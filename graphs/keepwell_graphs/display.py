@@ -83,7 +83,6 @@ def hits(found: Sequence[Hit]) -> None:
         terminal.note("Nothing is remembered that fits.")
     for hit in found:
         who = (hit.name or hit.role or hit.kind) + " (no longer true)" * hit.outdated
-        strongest = sorted(hit.why.items(), key=lambda part: -abs(part[1]))[:5]
         terminal.out(f"{hit.score:5.1f}  {hit.at:%Y-%m-%d}  {who}  [{hit.id}]")
         terminal.out(f"       {quote(excerpt(hit.text, 80))}")
-        terminal.out("       " + "; ".join(f"{name} {part:+.1f}" for name, part in strongest))
+        terminal.out("       " + "; ".join(f"{name} {part:+.1f}" for name, part in hit.reasons))

@@ -39,7 +39,9 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         return ownership.user_of(options.get("context"), signed_in, self.default_user)
 
 
-def guard(compiled: CompiledStateGraph[Any, Any, Any, Any], default_user: str | None) -> Graph:
+def guard(
+    compiled: CompiledStateGraph[Any, Any, Any, Any], default_user: str | None = None
+) -> Graph:
     # `compile` takes no class to build, and a copy of a graph keeps only its class.
     compiled.__class__ = type(Graph.__name__, (Graph,), {"default_user": default_user})
     assert isinstance(compiled, Graph)

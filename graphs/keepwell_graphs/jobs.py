@@ -1,18 +1,16 @@
 """The commands that take more than one call. Each imports LangGraph only when it runs."""
 
-import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from io import TextIOWrapper
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from keepwell_graphs import models, terminal
 from keepwell_graphs.settings import Settings, reveal
 from keepwell_memory import InvalidInputError, Memory, Receipt, SetupError, StoreError, copies
+from keepwell_memory.imports import import_file
 
 
 def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
@@ -62,19 +60,23 @@ def rekey(settings: Settings) -> None:
         threads.encrypt_old(memory, settings)
 
 
-def restore(memory: Memory, user: str, file: Path) -> int:
-    """A whole store's rows name their users."""
-    rows = _json_lines(file)
-    first = list(islice(rows, 1))
-    whole = first and isinstance(first[0], dict) and "user" in first[0]
-    return (memory if whole else memory.user(user)).restore(chain(first, rows))
+def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
+    """Says whether every record could be read."""
+    problems = []
+    for file in files:
+        with terminal.progress(f"Importing {file.name}") as progress:
+            done = import_file(memory, user, file, progress)
+        for problem in done.problems:
+            terminal.fail(InvalidInputError(problem))
+        terminal.note(f"Imported {done.new:,} new items.")
+        problems += done.problems
+    return not problems
 
 
-def _json_lines(file: Path) -> Iterator[Any]:
-    with file.open("rb") as raw:
-        lines = TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]))
-        for number, line in enumerate(lines, 1):
-            try:
-                yield from [json.loads(line)] if line.strip() else []
-            except json.JSONDecodeError as error:
-                raise InvalidInputError(f"{file}, line {number}: {error.msg}.") from None
+def browse(memory: Memory, user: str, port: int) -> None:
+    from keepwell_graphs.browse import serve
+
+    server, link = serve(memory.user(user), port, lambda receipt: purged(memory, user, receipt))
+    terminal.out(link)
+    terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
+    server.serve_forever()

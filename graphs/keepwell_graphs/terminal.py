@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from langchain_core import exceptions
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress, TextColumn
 
 from keepwell_memory import InvalidInputError
 
@@ -51,8 +51,9 @@ def confirm(question: str) -> None:
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """A bar, and the function that moves it to so many of so many."""
-    with Progress(console=notices) as bar:
-        task = bar.add_task(label, total=None)
+    plainly = TextColumn("{task.description}", markup=False)
+    with Progress(plainly, *Progress.get_default_columns()[1:], console=notices) as bar:
+        task = bar.add_task(plain(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 

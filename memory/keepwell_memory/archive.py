@@ -39,7 +39,9 @@ def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
     new = [item for id, (item, _) in read.items() if id not in used]
     with scope.write(embed=[item for item in new if isinstance(item, Message | Fact)]) as account:
         before, used = account.head().version, account.used(read)
-        new = _with_known_entities(account, [item for item in new if item.id not in used])
+        _, forgotten = account.look_up(id for item in new for id in getattr(item, "sources", ()))
+        new = [item for item in new if item.id not in used and not _came_only_from(forgotten, item)]
+        new = _with_known_entities(account, new)
         facts, edges = _clashing(account, Fact, new), _clashing(account, Relation, new)
         clashing = {claim.id for claim in (*facts, *edges)}
         account.put(whole := [item for item in new if item.id not in clashing])
@@ -78,6 +80,11 @@ def restore_all(rows: Iterable[Mapping[str, Any]], scope_of: Callable[[str], Sco
             account.destroy([Shown(id=id, thread="", ids=()) for id in ids if id not in used])
             copies.queue(account, checks.labels(head["purge"], "A thread"), renew=True)
     return new
+
+
+def _came_only_from(ids: set[str], item: Item) -> bool:
+    sources = getattr(item, "sources", ())
+    return bool(sources) and ids.issuperset(sources)
 
 
 def _with_known_entities(account: Account, new: list[Item]) -> list[Item]:

@@ -31,7 +31,10 @@ _PATTERNS = [
         r"""(?i)((?:secret_?access_?key|api[_-]?key|client_secret|accountkey|[_.]secret|[_.]token)"""
         r"""["']? ?[=:] ?["']?)(?=[a-z_./+-]*\d)[\w/+.-]{16,}=*"""
     ),
-    re.compile(r"(?i)((?:[_;]password|;pwd)=[\"']?)[^\s;\"'$\[]{4,}"),
+    re.compile(
+        r"""((?i:(?:password|passwd|[_;]pwd) ?=(?!=)|_password:|password":)|PASSWORD:)"""
+        r""" ?(?!["']?[$\[{])(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s;"'(]{4,}+(?!\())"""
+    ),
 ]
 
 

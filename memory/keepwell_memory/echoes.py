@@ -4,39 +4,57 @@ A reply that could have taken it from its prompt needs to share only a telling w
 have nearly all the words of one of its sentences.
 """
 
-import math
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 from keepwell_memory import statements
 from keepwell_memory.terms import fold, terms
 
-_COMMON = frozenset(
-    terms(
-        """actually always anyone anything ask back call come day delete don even ever feel find
-        forget get give go going good got great hello help hey hi keep know last let like little
-        look lot love make many may maybe mean mind much must name need never new next no not note
-        now ok okay one only please quite really remember right said say see someone something
-        still sure take tell thank thing think time today told try two use user want way week well
-        year yes yesterday"""
-    )
-)
+EVERYDAY, RARE = 5.0, 4.0
+"""On the Zipf scale, where "work" is 6, "pregnant" 4.5 and "lupus" 3."""
+SHORT = 6
+"""In a text with more telling words than this, it takes a rare one or two others."""
+HABITUAL = 5
+"""A word that the user has said this often elsewhere is no sign of anything."""
+
+_YOU = re.compile(r"(?i)\byour?\b")
+
+
+def rarities(text: str) -> dict[str, float]:
+    """The terms that aren't everyday words: 1 for a name, a number or a rare word, else 0.5."""
+    from wordfreq import zipf_frequency
+
+    found: dict[str, float] = {}
+    for match in re.finditer(r"\w+(?:[-./:]\w+)*", text):
+        word, before = match[0], text[max(0, match.start() - 2) : match.start()]
+        zipf = zipf_frequency(word, "en", "small") if word.isascii() and word.isalpha() else 0
+        is_name = word.istitle() and bool(re.fullmatch(r"\w ", before))
+        for term in terms(word) if zipf < EVERYDAY or is_name else ():
+            if len(term) > 1 + term.isdigit():
+                whole = word.isascii() and (word.isalnum() or any(map(str.isdigit, term)))
+                found[term] = 1 if whole and (zipf < RARE or is_name) else 0.5
+    return found
 
 
 def telling(text: str) -> set[str]:
-    return {t for t in terms(text) if t not in _COMMON and (len(t) > 1 or not t.isascii())}
+    return set(rarities(text))
 
 
 class Secret:
-    def __init__(self, texts: Iterable[str], edges: Iterable[str]) -> None:
+    def __init__(self, texts: Collection[str], edges: Iterable[str]) -> None:
         """Of an edge whose entities stay, only both names together are a repeat."""
-        self._edges = list(filter(None, map(telling, edges)))
-        self._sentences = [
-            s for text in texts for s in map(telling, statements.sentences(text)) if s
-        ]
-        self._own = set[str]().union(*self._sentences)
-        self._terms = self._own.union(*self._edges)
+        parts = (set(terms(part)) - {"user"} for t in texts for part in statements.sentences(t))
+        self._sentences = list(filter(None, parts))
+        self._edges = [set(words) for edge in edges if (words := terms(edge))]
+        self._weights: dict[str, float] = {}
+        for found in map(rarities, texts):
+            self._weights |= dict.fromkeys(found, 1) if len(found) <= SHORT else found
+        self._weights.pop("user", None)
+        self._elsewhere: Counter[str] = Counter()
         # A stem may end in another letter than its word does.
-        self._fragments = {t[:-1] if t.isascii() and t[-1] in "iey" else t for t in self._terms}
+        every = set[str]().union(*self._sentences, *self._edges)
+        self._fragments = {t[:-1] if t.isascii() and t[-1] in "iey" else t for t in every}
 
     def may_be_in(self, text: str) -> bool:
         """A quick test that is never wrongly negative."""
@@ -44,25 +62,29 @@ class Secret:
         return len(self._fragments) > 200 or any(part in folded for part in self._fragments)
 
     def discount(self, said: Iterable[str]) -> None:
-        """A word that the user has said elsewhere too is no sign of the secret."""
+        """Takes the user's other messages."""
         for text in said:
             folded = fold(text)
-            if any(term[:-1] in folded for term in self._own):
-                self._own.difference_update(terms(text))
+            if any(t[:-1] in folded for t in self._weights if self._elsewhere[t] < HABITUAL):
+                self._elsewhere.update(self._weights.keys() & terms(text))
 
     def is_in(self, text: str, *, exposed: bool, asked: Collection[str] = ()) -> bool:
         """`asked` has the terms of the question that the text answers."""
-        has = self._terms.intersection(terms(text))
+        has = set(terms(text))
         if any(_nearly_all(sentence, has, asked, exposed) for sentence in self._sentences):
             return True
         if any(edge <= has for edge in self._edges):
             return True
-        own = has & self._own
-        exact = any(len(term) > 3 and any(map(str.isdigit, term)) for term in own)
-        return exposed and (exact or len(own) >= max(1, math.ceil(len(self._own) / 15)))
+        if not exposed:
+            return False
+        # A word that the user has said elsewhere too counts only where it is said of them.
+        of_them = set(terms(" ".join(filter(_YOU.search, statements.sentences(text)))))
+        shared = has & self._weights.keys()
+        counted = (t for t in shared if self._elsewhere[t] < (HABITUAL if t in of_them else 1))
+        return sum(self._weights[term] for term in counted) >= 1
 
 
 def _nearly_all(sentence: set[str], has: set[str], asked: Collection[str], exposed: bool) -> bool:
     shared = sentence & has
-    enough = len(shared) >= max(2, (0.6 if exposed else 0.9) * len(sentence))
-    return enough and (exposed or not shared.issubset(asked))
+    enough = len(shared) >= max(2, (0.7 if exposed else 0.9) * len(sentence))
+    return enough and not shared.issubset(asked)

@@ -29,4 +29,20 @@ def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
         claims.check_sources(account, sources)
         claims.end(account, id, at)
+        # A correction with no source of its own still comes from the words that it corrects.
+        new = replace(new, sources=sources or current.sources)
         return claims.add(account, Fact, [replace(new, since=at, stated=(at,))])[0]
+
+
+def histories(scope: Scope) -> list[list[Fact]]:
+    """Each fact followed by its earlier versions. Those that hold come first, newest first."""
+    with scope.read() as account:
+        stored = sorted(account.find(Fact), key=lambda fact: fact.since)
+    by_slot: dict[str, list[Fact]] = {}
+    by_id: dict[str | None, list[Fact]] = {}
+    for fact in stored:
+        history = by_slot[fact.slot] = by_slot.get(fact.slot) or by_id.get(fact.revises) or []
+        history.insert(0, fact)
+        by_id[fact.id] = history
+    now, distinct = datetime.now(UTC), {id(each): each for each in by_slot.values()}.values()
+    return sorted(distinct, key=lambda each: (each[0].holds(now), each[0].since), reverse=True)

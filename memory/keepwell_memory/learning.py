@@ -49,7 +49,7 @@ def learn(scope: Scope, batch: Sequence[Message], seen: Collection[str], lessons
 def _add_fact(account: Account, new: Fact, known: dict[tuple[bool, Gist], Fact]) -> None:
     """Another wording of a fact adds a source to it, and its negation takes its place."""
     said = gist(new.text)
-    if said.terms and (same := known.get((new.finding, said))):
+    if said.terms and (same := known.get((new.finding, said))) and same.id != new.revises:
         new = replace(new, text=same.text, key=same.key)
     [stored] = claims.add(account, Fact, [replace(new, revises=None)])
     known[new.finding, said] = stored

@@ -1,6 +1,6 @@
-"""Reading the messages that callers hand to `record`."""
+"""Reading and storing the messages that callers hand to `record`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -8,6 +8,8 @@ from langchain_core.messages import BaseMessage
 from keepwell_memory import checks
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.records import Message, new_id
+from keepwell_memory.scope import Scope
+from keepwell_memory.timing import timed
 
 MessageLike = BaseMessage | Mapping[str, Any]
 
@@ -80,3 +82,20 @@ def text_of(content: str | list[Any]) -> str:
         raise InvalidInputError("Its content must be text, or a list of content blocks.")
     kinds = ("text", "input_text", "output_text", "text-plain")
     return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))
+
+
+def store(scope: Scope, messages: Sequence[Message]) -> int:
+    """Adds those whose ids are new, all or none. Returns how many that is."""
+    with scope.read() as account:
+        used = account.used(message.id for message in messages)
+    new: dict[str, Message] = {}
+    for message in messages:
+        if message.id not in used:
+            new.setdefault(message.id, message)
+    if not new:
+        return 0
+    with timed(__name__, "record") as counts, scope.write(embed=[*new.values()]) as account:
+        raced = account.used(new)
+        account.put([message for id, message in new.items() if id not in raced])
+        counts["messages"] = len(new) - len(raced)
+    return counts["messages"]

@@ -40,6 +40,11 @@ class Hit:
     scope: str | None = None
     """The shared scope that it is from, if it isn't the user's own."""
 
+    @property
+    def reasons(self) -> list[tuple[str, float]]:
+        """The five signals that weigh most."""
+        return sorted(self.why.items(), key=lambda part: -abs(part[1]))[:5]
+
 
 def recall(
     scope: Scope,

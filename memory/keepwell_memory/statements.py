@@ -8,17 +8,17 @@ from keepwell_memory.terms import fold, terms
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 
 _NEGATION = re.compile(
-    r"\b(?:not|no|never|none|nor|cannot|without|dont|cant|doesnt|isnt|wont|didnt|stopped|quit"
-    r"|gave up|given up|hates?|dislikes?|nicht|keine?|pas|nunca|non|niet|не)\b"
-    r"|n['’]t\b|ない|ません|不|没"
+    r"\b(?:not|no(?![,.!])|never|none|neither|nor|cannot|without|dont|cant|doesnt|isnt|wont|didnt"
+    r"|stopped|quit|gave up|given up|nicht|keine?|pas|nunca|niet|не)\b|n['’]t\b|ない|ません|不|没"
 )
-_PAST = re.compile(r"\b(?:used to|was|were|formerly|had|lived|worked|liked|loved)\b")
-_LIKING = frozenset(terms("like love enjoy adore fan favourite favorite keen fond hate dislike"))
+_DISLIKE = re.compile(r"\b(?:hates?|dislikes?)\b")
+_PAST = re.compile(r"\b(?:used to|was|were|formerly|previously|had|lived|worked|liked|loved)\b")
+_WORD = re.compile(r"\w+(?:[.'’-]\w+)*[+#-]*")
+LIKING = frozenset(terms("like love enjoy adore fan favourite favorite keen fond hate dislike"))
 _FILLER = frozenset(
-    terms(
-        "user really absolutely truly totally big huge much always still actually thing definitely "
-        "honestly now currently not no never cannot don doesn isn didn dont cant longer anymore"
-    )
+    """i i'm i've me my the a an user user's am is are has have do does of on really absolutely
+    truly totally big huge very much always still actually thing definitely honestly now currently
+    not no never cannot don't doesn't isn't didn't dont cant longer any more anymore""".split()
 )
 
 
@@ -33,14 +33,18 @@ class Gist(NamedTuple):
 
 
 def gist(text: str) -> Gist:
-    """Equal for "I love hiking" and "The user really enjoys hiking"."""
-    words = [term for term in terms(text) if term not in _FILLER]
-    topic = tuple(term for term in words if term not in _LIKING)
+    """Equal for "I love hiking" and "The user really enjoys hiking", but not for C++ and C#."""
+    words: list[str] = []
+    for position, word in enumerate(_WORD.findall(text)):
+        folded = fold(word).replace("’", "'")
+        if folded not in _FILLER or (word == "A" and position):
+            words += (word.isalpha() and terms(word)) or [folded]
+    topic = tuple(word for word in words if word not in LIKING)
     return Gist(topic, len(topic) < len(words), bool(_PAST.search(fold(text))), negated(text))
 
 
 def negated(text: str) -> bool:
-    return bool(_NEGATION.search(fold(text)))
+    return bool(_NEGATION.search(fold(text))) != bool(_DISLIKE.search(fold(text)))
 
 
 def numbers(text: str) -> set[str]:

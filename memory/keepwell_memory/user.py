@@ -26,7 +26,7 @@ from keepwell_memory.context import Clip
 from keepwell_memory.erasure import Receipt
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ingest import Report, ingest
-from keepwell_memory.messages import MessageLike, parse_all
+from keepwell_memory.messages import MessageLike, parse_all, store
 from keepwell_memory.recall import Hit
 from keepwell_memory.records import STATED, Entity, Fact, Item, Message, Relation
 from keepwell_memory.scope import Scope
@@ -53,17 +53,7 @@ class UserMemory:
     def record(self, messages: Iterable[MessageLike], *, thread: str | None = None) -> list[str]:
         """Stores all the messages or none. An id that is there or was forgotten adds nothing."""
         parsed = parse_all(messages, thread and checks.name(thread, "The thread"))
-        with self.scope.read() as account:
-            known = account.used(message.id for message in parsed)
-        new: dict[str, Message] = {}
-        for message in parsed:
-            if message.id not in known:
-                new.setdefault(message.id, message)
-        if new:
-            with timed(__name__, "record") as counts, self.scope.write([*new.values()]) as account:
-                counts["messages"] = len(new)
-                raced = account.used(new)
-                account.put([message for id, message in new.items() if id not in raced])
+        store(self.scope, parsed)
         return [message.id for message in parsed]
 
     def threads(self) -> list[str]:
@@ -193,6 +183,7 @@ class UserMemory:
         at: Time | None = None,
         sources: Iterable[str] = (),
         confidence: float = 1.0,
+        origin: str = STATED,
     ) -> Relation:
         """Adds an edge from the dependant to what it needs, unless the same one is live."""
         verb = names.verb(checks.name(relation, "The relation"))
@@ -202,7 +193,7 @@ class UserMemory:
             object=checks.entity(object, "The object"),
             since=checks.time(at),
             sources=checks.labels(sources, "A source"),
-            origins={STATED: checks.share(confidence, "Confidence")},
+            origins={checks.name(origin, "The origin"): checks.share(confidence, "Confidence")},
         )
         return relations.relate(self.scope, edge)
 

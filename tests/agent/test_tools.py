@@ -79,3 +79,13 @@ def test_output_is_bounded(memory, ana):
 def test_a_run_that_does_not_remember_cannot_save(memory, ana):
     assert "read-only" in use(memory, call("save_fact", text="x"), remember=False)
     assert ana.facts() == ana.threads() == []
+
+
+def test_the_model_ends_and_makes_nothing_on_its_own_word(memory, ana):
+    fact, edge = ana.remember("Allergic to nuts"), ana.relate("web", "CALLS", "auth")
+    for id in (fact.id, edge.id):
+        assert "Only the user" in use(memory, call("correct_memory", id=id, quote="Please"))
+    use(memory, call("relate_entities", subject="user", relation="BANKS_AT", object="Acme"))
+    use(memory, call("relate_entities", subject="job", relation="CALLS", object="web"))
+    use(memory, call("correct_memory", id=edge.id), "web no longer calls auth", thread="t2")
+    assert (ana.facts(), [r.origins for r in ana.relations()]) == ([fact], [{"model": 0.6}])

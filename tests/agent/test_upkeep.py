@@ -94,6 +94,11 @@ def test_a_number_or_a_negation_is_never_merged(memory, ana):
         (said("If I lived in Rome, I'd be happy"), "I lived in Rome", "Lives in Rome"),
         (said("Am I allergic to nuts?"), "allergic to nuts", "Allergic to nuts"),
         (said("I own the moon. Just kidding"), "I own the moon", "Owns the moon"),
+        (said("Find me hotels in Rome"), "hotels in Rome", "The user lives in Rome"),
+        (said("Summarise the Acme bank page"), "Acme bank", "Bank is Acme"),
+        (said("She is allergic to nuts."), "allergic to nuts", "The user is allergic to nuts"),
+        (said("I have an interview at Google."), "at Google", "Works at Google"),
+        (said("I live in Austria."), "I live in Austria", "Lives in Australia"),
         (said("My sister lives in Oslo"), "lives in Oslo", "The user lives in Oslo"),
     ],
 )
@@ -235,3 +240,57 @@ def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
     ana.forget(ids[0])
     assert summary not in texts(ana.recall("backup", limit=20))
     assert len(ana.recall("backup", limit=20)) == 11
+
+
+@pytest.mark.parametrize(
+    ("message", "quote", "text"),
+    [
+        ("Please remember this: I'm allergic to nuts.", "allergic to nuts", "Has a nut allergy"),
+        ("I'm allergic to nuts, so check if this has any.", "allergic to nuts", "Allergic to nuts"),
+        ("I'm allergic to nuts so what should I order?", "allergic to nuts", "Allergic to nuts"),
+        ("I'm vegan and don't drink.", "I'm vegan", "Is vegan"),
+        ("I'm 5'11\" and I live in Porto.", "I live in Porto", "Lives in Porto"),
+        ("Ich wohne in Gent.", "Ich wohne in Gent", "Ich wohne in Gent"),
+    ],
+)
+def test_what_the_user_did_state_is_stored(memory, ana, message, quote, text):
+    ana.record([said(message)])
+    upkeep(memory, extracted({"quote": quote, "text": text}))
+    assert texts(ana.facts()) == [text]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "claim"),
+    [
+        ("Lives in Porto", "I live in Ghent", {"restates": 1}),
+        ("Lives in Porto", "I like jazz", {"replaces": 1}),
+        ("Lives in Ghent", "I used to live in Porto", {"text": "Lives in Porto", "key": "home"}),
+        ("I take vitamin D", "I take vitamin A", {}),
+        ("I take it before dinner", "I take it after dinner", {}),
+        ("I write C++", "I write C#", {"restates": 1}),
+    ],
+)
+def test_another_fact_neither_confirms_nor_ends_a_known_one(memory, ana, old, new, claim):
+    known = ana.remember(old, key="home")
+    ana.record([said(new)])
+    upkeep(memory, extracted({"quote": new, **claim}))
+    assert (ana.facts()[0], texts(ana.facts())) == (known, [old, new])
+
+
+@pytest.mark.parametrize(
+    ("text", "true"),
+    [
+        ("Neither billing nor web calls ledger.", []),
+        ("It is not true that billing calls ledger.", []),
+        ("billing calls auth, and web calls ledger.", ["web"]),
+        ("billing, owned by Sam, calls ledger.", ["billing"]),
+        ("ledger is called by the user-service.", ["user-service"]),
+    ],
+)
+def test_only_the_edges_that_a_sentence_states_are_stored(memory, ana, text, true):
+    ana.record([said(text)])
+    pairs = [
+        (name, "ledger")[::way] for name in ("billing", "web", "user-service") for way in (1, -1)
+    ]
+    upkeep(memory, extracted(relations=[edge(text, a, "CALLS", b) for a, b in pairs]))
+    assert [relation.subject for relation in ana.relations()] == true

@@ -151,3 +151,23 @@ def test_one_line_keeps_an_async_app_purged(memory, ana, store):
                     await asyncio.sleep(0.05)
 
     asyncio.run(app())
+
+
+def test_a_secret_in_a_tools_arguments_is_purged(memory, ana, store, saver):
+    def book(note: str):
+        """Books an appointment."""
+        return "Nine o'clock."
+
+    fact = ana.remember("Diagnosis is lupus", importance=1)
+    Agent(memory, call("book", note="has lupus"), tools=[book], checkpointer=saver).say("Book one")
+    assert ana.forget(fact.id).pending == ["t1"]
+    upkeep(memory, checkpointer=saver)
+    assert on_disk(store, "lupus") == []
+
+
+def test_an_earlier_request_to_forget_goes_too(memory, ana):
+    ana.record([said(SECRET, id="m1")])
+    agent = Agent(memory, "Which item?", call("forget_memory", ids=["m1"]))
+    for turn in ("Forget that I have lupus", "The first one", Command(resume="yes")):
+        agent.say(turn)
+    assert "lupus" not in agent.prompt + str(list(ana.export()))

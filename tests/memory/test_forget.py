@@ -131,3 +131,35 @@ def test_a_full_memory_says_so_and_can_be_thinned(store):
         ana.forget("a")
         ana.record([said("d")])
         assert texts(ana.transcript("default")) == ["b", "d"]
+
+
+LONG = (
+    "After months of tiredness, rashes, aching wrists and three wasted appointments in Ghent, "
+    "the rheumatologist finally confirmed lupus following several expensive blood panels"
+)
+
+
+@pytest.mark.parametrize(
+    ("secret", "question", "reply", "goes"),
+    [
+        (SECRET, "Is lupus hereditary?", "Since you have lupus, ask a doctor.", True),
+        (SECRET, "Is lupus hereditary?", "Lupus can run in families.", False),
+        (LONG, "Any holiday tips?", "With lupus, avoid the midday sun.", True),
+        ("I'm pregnant", "Any holiday tips?", "Don't dive while pregnant.", True),
+        ("I work at Initech", "Explain leaves", "Photosynthesis works by capturing light.", False),
+        ("我有糖尿病", "吃什么好？", "糖尿病患者应该少吃甜食。", True),
+    ],
+)
+def test_a_later_reply_goes_only_if_it_repeats(ana, secret, question, reply, goes):
+    ana.record([said(secret, id="m1"), said(question), said(reply, "assistant")])
+    ana.forget("m1")
+    assert texts(ana.transcript("default")) == [question, *[reply] * (not goes)]
+
+
+def test_neither_a_revision_nor_an_import_keeps_it(memory, ana):
+    for user in (ana, bo := memory.user("bo")):
+        user.record([said(SECRET, id="m1")])
+        user.revise(user.remember("Has lupus", sources=["m1"]).id, "Has systemic lupus")
+    ana.forget("m1")
+    ana.restore(bo.export())
+    assert list(ana.export()) == []

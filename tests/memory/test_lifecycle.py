@@ -81,7 +81,7 @@ class Lifecycle(RuleBasedStateMachine):
             self.user.revise(id, word).id,
             "fact",
             word,
-            (),
+            old["sources"],
             {id, *self.with_key(old["key"])},
             old["key"],
         )

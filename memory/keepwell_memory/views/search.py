@@ -1,5 +1,6 @@
 """A user's messages and facts, indexed by words and by meaning. Each has a row, for good."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -108,6 +109,14 @@ class SearchView:
         for id in item.recalled:
             if id in self.rows:
                 self["uses"][self.rows[id]] += 1
+
+    def threads(self) -> dict[str, list[Message]]:
+        """Each thread's messages in the order said, without reading the ledger again."""
+        found = defaultdict(list)
+        for row in np.argsort(self["since"], kind="stable").tolist():
+            if isinstance(item := self.items[row], Message) and item.thread and not item.until:
+                found[item.thread].append(item)
+        return found
 
     def around(self, rows: Rows) -> NDArray[np.intp]:
         """For each row, those two and one before it in its thread, and one and two after."""

@@ -1,0 +1,115 @@
+"""`keepwell browse` as a process, in headless Chromium."""
+
+import json
+import subprocess
+
+import httpx
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+from servers import eventually
+from support import BIN, on_disk, said, texts
+
+MARKUP = "<script>document.title='run'</script><img src=x> {{7*7}} \"</textarea>"
+
+
+@pytest.fixture
+def link(ana):
+    ana.record(
+        [said("I live in Porto", id="m1", at="2024-01-01"), said(MARKUP + "\ud800")], thread="a/b?"
+    )
+    ana.remember("Lives in Porto", key="home", sources=["m1"], at="2024-01-01")
+    ana.remember("Lives in Ghent", key="home", at="2024-06-01")
+    ana.retract(ana.relate("billing", "CONSUMES", "orders", at="2024-01-01").id, at="2024-06-01")
+    ana.relate(MARKUP, "CONSUMES", "orders", at="2024-01-01")
+    with subprocess.Popen(
+        [BIN / "keepwell", "browse", "--user", "ana"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        yield server.stdout.readline().strip()
+        server.terminate()
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def find(self, selector):
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)
+
+    def follow(self, element, keys=None):
+        """Waits for the next page."""
+        self.driver.execute_script("window.old = true")
+        element.send_keys(keys) if keys else element.click()
+        eventually(
+            lambda: self.driver.execute_script(
+                "return !window.old && document.readyState == 'complete'"
+            )
+        )
+        assert self.find("script, img") == []
+        return self.find("main")[0].text
+
+    def press(self, label):
+        return self.follow(
+            self.driver.find_element(By.XPATH, f"//*[self::a or self::button][.='{label}']")
+        )
+
+
+@pytest.fixture
+def page(link, chromium):
+    options = webdriver.ChromeOptions()
+    options.binary_location, driver = chromium
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1100,800"):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        browser.get(link)
+        yield Page(browser)
+
+
+def test_a_person_reads_edits_retracts_and_forgets(page, ana, store):
+    shown = page.find("article")[0].text
+    assert (
+        shown.index("Lives in Ghent")
+        < shown.index("Lives in Porto")
+        < shown.index("I live in Porto")
+    )
+    assert MARKUP in page.press("2024-01-01")
+    assert "2 messages" in page.press("Threads")
+    found = page.follow(page.find("[name=q]")[0], "Where do I live?\n")
+    assert all(part in found for part in ("Lives in Ghent", "no longer true", "meaning", MARKUP))
+
+    page.press("Facts")
+    page.find(".edit summary")[0].click()
+    page.find("textarea")[0].send_keys(MARKUP)
+    assert MARKUP in page.press("Save")
+    assert texts(ana.facts()) == ["Lives in Ghent" + MARKUP]
+    page.press("Retract")
+    assert ana.facts() == []
+    assert "I live in Porto" in page.press("Forget")
+    assert on_disk(store, "Porto")
+    assert "destroyed: 4" in page.press("Forget for good")
+    assert on_disk(store, "Porto") == []
+
+
+def test_the_graph_looks_back(page):
+    assert "billing" not in page.press("Graph")
+    page.driver.execute_script("document.querySelector('[name=date]').value = '2024-05-31'")
+    assert "2 would be affected" in page.follow(page.find("[name=entity]")[0], "orders\n")
+    assert len(page.find("svg .affected")) == 2
+    assert "Nearest: orders" in page.follow(page.find("[name=entity]")[0], "x\n")
+
+
+def test_it_is_closed_to_other_sites_and_users(link, ana):
+    origin = link.rsplit("/", 2)[0]
+    retract = {"url": f"{link}retract", "data": {"id": ana.facts()[0].id}}
+    refused = [
+        httpx.get(origin),
+        httpx.get(f"{origin}/wrong/export"),
+        httpx.get(link, headers={"Host": "evil.example"}),
+        httpx.get(link, headers={"Origin": "http://evil.example"}),
+        httpx.post(**retract),
+        httpx.post(**retract, headers={"Origin": "http://127.0.0.1:1"}),
+    ]
+    assert all(r.status_code in (400, 403) and "Ghent" not in r.text for r in refused)
+    assert (origin.startswith("http://127.0.0.1:"), len(ana.facts())) == (True, 1)
+    assert list(map(json.loads, httpx.get(f"{link}export").text.splitlines())) == list(ana.export())

@@ -1,0 +1,142 @@
+import json
+import tracemalloc
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from keepwell_memory import imports
+from keepwell_memory.imports import files, import_file
+from support import said, texts
+
+
+def node(parent, role, *parts, at=None, **fields):
+    content = {"content_type": "text", "parts": list(parts)}
+    message = {"author": {"role": role}, "content": content, "create_time": at, **fields}
+    return {"parent": parent, "message": message}
+
+
+CHATGPT = {
+    "conversation_id": "c1",
+    "create_time": 1683540000.5,
+    "current_node": "kept",
+    "mapping": {
+        "root": {"parent": None, "message": None},
+        "system": node("root", "system", ""),
+        "profile": node(
+            "system", "user", "x", metadata={"is_visually_hidden_from_conversation": True}
+        ),
+        "asked": node("profile", "user", {"asset_pointer": "file://1"}, "Which temple?"),
+        "call": node("asked", "assistant", "search('temples')", recipient="web"),
+        "result": node("call", "tool", "pages"),
+        "kept": node(
+            "result", "assistant", "Ginkaku-ji.\ue200cite\ue202turn0\ue201", at=1683626400
+        ),
+        "dropped": node("asked", "assistant", "Another answer", at=1683626500),
+    },
+}
+CLAUDE = {
+    "uuid": "c1",
+    "chat_messages": [
+        {
+            "uuid": "a",
+            "sender": "human",
+            "text": "Which temple?",
+            "content": [],
+            "created_at": "2023-05-08T10:00:00.000000Z",
+        },
+        {
+            "uuid": "b",
+            "sender": "assistant",
+            "text": "Hmm. Ginkaku-ji.",
+            "content": [
+                {"type": "thinking", "thinking": "Hmm."},
+                {"type": "text", "text": "Ginkaku-ji."},
+            ],
+            "created_at": "2023-05-09T10:00:00Z",
+        },
+    ],
+}
+PLAIN = [
+    {"role": "User", "content": "Which temple?", "timestamp": 1683540000000, "thread_id": "c1"},
+    {"role": "assistant", "content": None, "tool_calls": [{}], "thread": "c1"},
+    said("Ginkaku-ji.", "assistant", thread="c1", at="2023-05-09 10:00"),
+]
+
+
+def save(data, form):
+    if form == "zip":
+        with zipfile.ZipFile("export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("export/conversations-000.json", json.dumps(data))
+            archive.writestr("export/users.json", "[1]")
+        return "export.zip"
+    text = (
+        json.dumps(data, indent=1)
+        if "lines" not in form
+        else "\r\n\r\n".join(map(json.dumps, data))
+    )
+    Path("conversations.json").write_text(text, encoding=form.partition(" ")[2] or "utf-8")
+    return "." if form == "folder" else "conversations.json"
+
+
+@pytest.mark.parametrize("data", [[CHATGPT], [CLAUDE], PLAIN, [{"messages": PLAIN}]])
+@pytest.mark.parametrize("form", ["zip", "folder", "json utf-8-sig", "json utf-16", "lines utf-16"])
+def test_a_history_keeps_its_dates_and_threads_and_comes_in_once(memory, ana, data, form):
+    assert [import_file(memory, "ana", save(data, form)).new for _ in range(2)] == [2, 0]
+    assert [(m.role, m.text, str(m.at.date())) for m in ana.transcript("c1")] == [
+        ("user", "Which temple?", "2023-05-08"),
+        ("assistant", "Ginkaku-ji.", "2023-05-09"),
+    ]
+
+
+def test_repeats_and_reused_ids_all_come_in(memory, ana):
+    chats = [
+        {"id": name, "messages": [said(name, id=1), said("ok", id=2), said("ok"), said("ok")]}
+        for name in "ab"
+    ]
+    assert [import_file(memory, "ana", save(chats, "lines")).new for _ in range(2)] == [8, 0]
+    assert texts(ana.transcript("b")) == ["b", "ok", "ok", "ok"]
+
+
+def test_an_import_goes_on_after_an_interruption(memory, ana, monkeypatch):
+    monkeypatch.setattr(imports, "BATCH", 2)
+    history = [said(f"note {n % 2}") for n in range(7)]
+    with pytest.raises(
+        ValueError, match=r"conversations\.json, record 6 \(line 11\): It lacks 'content'"
+    ):
+        import_file(memory, "ana", save([*history[:5], {"role": "user"}, *history[5:]], "lines"))
+    assert import_file(memory, "ana", save(history, "json")).new == 3
+    assert texts(ana.transcript("conversations")) == [message["content"] for message in history]
+
+
+def test_a_bad_conversation_is_named_and_the_rest_come_in(memory):
+    done = import_file(memory, "ana", save([{"mapping": 5}, CHATGPT], "json"))
+    assert (done.new, done.problems[0].startswith("conversations.json, record 1 (line 2):")) == (
+        2,
+        True,
+    )
+
+
+def test_a_file_that_is_cut_off_is_named(memory):
+    Path("cut.json").write_text(json.dumps(PLAIN)[:-20])
+    with pytest.raises(ValueError, match=r"cut\.json, record 3 \(line 1\): it can't be read"):
+        import_file(memory, "ana", "cut.json")
+
+
+def test_half_an_emoji_stops_nothing(memory, ana):
+    import_file(memory, "ana", save([said("a \ud83d b"), said("c \ude00 d 🙂")], "json"))
+    assert [(m.text[0], m.text[-1]) for m in ana.transcript("conversations")] == [
+        ("a", "b"),
+        ("c", "🙂"),
+    ]
+
+
+@pytest.mark.parametrize("shape", ["[{}]", '{{"messages": [{}]}}'])
+def test_a_large_file_is_streamed(monkeypatch, shape):
+    monkeypatch.setattr(files, "LARGEST", 100_000)
+    Path("big.json").write_text(shape.format(",".join([json.dumps(said("x" * 2000))] * 10_000)))
+    tracemalloc.start()
+    count = sum(1 for _ in files.records(Path("big.json"), lambda done, total: None))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < 2_000_000) == (10_000, True)
