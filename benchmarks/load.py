@@ -28,7 +28,7 @@ from keepwell_memory import MiniLM
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import servers
 
-USERS, PROCESSES, SECONDS = (1_000, 10_000), (1, 2, 4), 12
+USERS, PROCESSES, SECONDS = (1_000, 10_000), (1, 2, 4), 8
 HISTORY, HOT, LARGE = 20, 20, 20_000
 THINGS = "bicycle fence ladder kettle printer guitar tent lamp drill sofa".split()
 PLACES = "garage attic shed office cellar hall garden studio porch loft".split()
@@ -94,7 +94,7 @@ def work(settings, users, barrier):
     """One process: each graph with a few active users, then memory with any user at all."""
     with models.open_memory(settings) as memory, threads.open_sync(memory, settings) as saver:
         both, results = graphs(memory, saver), {}
-        turns(both["memory"], range(HOT), lambda times: len(times) < 4 * HOT)
+        turns(both["memory"], range(HOT), lambda times: len(times) < 3 * HOT)
         for name, graph, among in (
             ("bare", "bare", HOT),
             ("warm", "memory", HOT),
@@ -117,9 +117,9 @@ def levelling(settings):
             f"A cold start of {LARGE:,} messages took {loading.result():.1f} s. Other users' turns "
             f"took {p95(beside):.0f} ms at p95 meanwhile, and {p95(alone):.0f} ms before."
         )
-        for user in range(4_000):
+        for user in range(2_000):
             memory.user(str(user)).context("Where is the tent?")
-            if user + 1 in (100, 500, 1_000, 2_000, 4_000):
+            if user + 1 in (50, 250, 500, 1_000, 2_000):
                 print("After {:,} users: {} MB, {} open files".format(user + 1, *footprint()))
 
 
@@ -143,9 +143,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-chroma", action="store_true", help="keep Chroma in each process")
     args = parser.parse_args()
+    servers.Postgres.options = ()  # With its defaults, it syncs each commit.
     with servers.Postgres() as postgres, servers.Redis() as redis, servers.Chroma() as chroma:
-        with servers.socket.create_connection(("127.0.0.1", redis.port)) as plain:
-            plain.sendall(b"CONFIG SET appendfsync everysec\r\n")
         chroma_url = None if args.no_chroma else chroma.url
         settings = Settings(url=postgres.url(), threads_url=redis.url, chroma_url=chroma_url)
         rows = []

@@ -86,6 +86,8 @@ class Server:
 class Postgres(Server):
     user = "nobody" if os.getuid() == 0 else None  # It refuses to run as root.
 
+    options = ("-c", "fsync=off")  # No test cuts the power.
+
     def command(self):
         if not (self.folder / "data").exists():
             init = [program("initdb"), "data", "-U", "keepwell", "-A", "trust", "-E", "UTF8", "-N"]
@@ -100,6 +102,7 @@ class Postgres(Server):
             "127.0.0.1",
             "-k",
             "",
+            *self.options,
         ]
 
     def url(self, database="postgres"):
@@ -121,7 +124,7 @@ class Postgres(Server):
 
 class Redis(Server):
     def command(self):
-        durable = ["--appendonly", "yes", "--appendfsync", "always"]
+        durable = ["--appendonly", "yes"]
         return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), *durable]
 
     @property

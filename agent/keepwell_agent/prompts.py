@@ -60,6 +60,7 @@ _EXAMPLES: dict[str, tuple[dict[str, str], list[tuple[str, str, str]]]] = {
     "Ugh, my bus is late again.": ({}, []),
     "I don't like opera.": ({"I don't like opera": "preference"}, []),
     "I fixed the typo and ran the tests.": ({}, []),
+    "sms-job consumes user.joined.": ({}, [("sms-job", "CONSUMES", "user.joined")]),
 }
 
 

@@ -45,7 +45,7 @@ def test_streamed_tool_calls_run_unless_cut_off(chat, endpoint, memory):
         ("save_fact", '{"text": "The ferry leaves at nine"}', "tool_calls"),
     ]
     assert chat("When is the ferry?\n").stdout == "Noted.\n"
-    assert texts(memory.user("local").facts()) == ["The ferry leaves at nine"]
+    assert texts(memory.user("local").facts(findings=True)) == ["The ferry leaves at nine"]
     assert "not json" not in str(endpoint.requests[-1])
 
 
