@@ -1,8 +1,12 @@
 import re
 
 import pytest
+from typer.main import get_command
 
 from keepwell_agent.testing import ScriptedModel
+from keepwell_graphs.cli import app
+from keepwell_graphs.settings import Settings
+from keepwell_memory import UserMemory
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,3 +20,35 @@ EXAMPLES = [
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_runs(code, memory):
     exec(code, {"memory": memory, "model": ScriptedModel(then="Noted.")})
+
+
+def test_every_command_option_and_setting_is_in_the_manual():
+    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for name, command in get_command(app).commands.items():
+        row = next(
+            line for line in manual.splitlines() if f"`keepwell {name}" in line and "|" in line
+        )
+        for each in (command, *getattr(command, "commands", {}).values()):
+            options = {opt for param in each.params for opt in param.opts if opt.startswith("--")}
+            assert {o for o in options - {"--user", "--json"} if o not in row} == set(), name
+    for name, field in Settings.model_fields.items():
+        assert f"`{field.validation_alias or 'KEEPWELL_' + name.upper()}`" in manual
+
+
+def test_every_method_of_the_handle_is_in_the_manual():
+    manual = (ROOT / "docs" / "memory.md").read_text(encoding="utf-8")
+    public = [name for name in vars(UserMemory) if not name.startswith("_")]
+    assert [name for name in public if not re.search(rf"`{name}[`(]", manual)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (target := page.parent / (path or page.name)).exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_compose_yaml_is_well_formed(ana):
+    assert ana.ingest(ROOT / "compose.yaml").entities == ["postgres", "chroma", "redis"]

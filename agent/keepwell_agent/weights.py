@@ -75,7 +75,7 @@ def _quantize(folder: Path) -> None:
     log.info("First start: downloading %s (3.4 GB).", REPO)
     for name in (*FILES, "model.safetensors"):
         source = hub.download(REPO, name).parent
-    log.info("Quantizing it into %s (1.1 GB). This takes about a minute, once.", folder)
+    log.info("Quantizing it into %s (1 GB). This takes about a minute, once.", folder)
     # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
     partial = Path(f"{folder}.partial")
     shutil.rmtree(partial, ignore_errors=True)

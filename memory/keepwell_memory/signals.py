@@ -136,6 +136,7 @@ class Match:
         identifiers = [any(map(str.isdigit, term)) and len(term) > 4 for term in self.terms]
         # Each further preference counts for less, or a user's many would crowd out the topic.
         closer_preferences = (meaning[view["prefers"][rows]] > meaning[:, None]).sum(axis=1)
+        outdated = [view.rows[id] for id in self.outdated if id in view.rows]
         age = (query.now.timestamp() - view["since"][rows]).clip(0)
 
         def trait(name: str) -> NDArray[Any]:
@@ -166,10 +167,7 @@ class Match:
             "identifier": (has[identifiers] > 0.5).sum(axis=0) / max(sum(identifiers), 1),
             "near the entities": self.nearness[rows],
             "fact": trait("fact"),
-            "no longer true": np.array(
-                [view.items[row].id in self.outdated for row in rows.tolist()]
-            )
-            * (not query.looks_back),
+            "no longer true": np.isin(rows, outdated) * (not query.looks_back),
             "importance": trait("importance") - 0.5,
             "recent": np.exp2(-age / MONTH),
             "often used": trait("uses") / (trait("uses") + 5),

@@ -1,5 +1,6 @@
 """The hot cache: a bounded set of views, each caught up with the ledger before it is read."""
 
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,9 @@ from keepwell_memory.timing import timed
 MAX_VIEWS = 256
 MAX_ITEMS = 250_000
 PAGE = 5_000
+LONG = 500
+
+_hurrying = threading.Lock()
 
 
 class View(Protocol):
@@ -58,7 +62,8 @@ class Views:
             if view is None or restored or head.epoch != entry.head.epoch:
                 view, entry.head, entry.size = new(), Head(), 0
             for after in range(entry.head.version, head.version, PAGE):
-                with timed(__name__, type(view).__name__) as counts:
+                long = head.version - after > LONG
+                with timed(__name__, type(view).__name__) as counts, _making_way(long):
                     changes = account.changes(view.kinds, after, min(after + PAGE, head.version))
                     view.apply(changes)
                     counts["changes"] = len(changes)
@@ -84,3 +89,18 @@ class Views:
             while len(entries) > MAX_VIEWS or (size > MAX_ITEMS and len(entries) > 4):
                 size -= entries.popitem(last=False)[1].size
             return entry
+
+
+@contextmanager
+def _making_way(long: bool) -> Iterator[None]:
+    """Beside a busy thread, another waits 5 ms for the GIL after each query that it makes."""
+    if not (long and _hurrying.acquire(blocking=False)):
+        yield
+        return
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, 0.0002))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+        _hurrying.release()
