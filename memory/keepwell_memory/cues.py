@@ -44,7 +44,7 @@ SUGGESTION = _cue(
 )
 HELP = _cue(
     "tips?|best|good|help me|ways|plan|what are some"
-    "|(?:how|where|what) (?:can|do|could|would) (?:i|we|you)"
+    "|(?:how|where|what) (?:can|do|could|would) (?:i|we|you)(?! live| work| own| have| like)"
     "|(?:can|could) you(?! explain| define| translate)"
 )
 ASKER = _cue("i|me|my|we|us|you|some|^(?:suggest|recommend|plan|book|order|pick|any)")

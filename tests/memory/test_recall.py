@@ -225,3 +225,8 @@ def test_unrelated_preferences_do_not_crowd_out_the_topic(ana):
 def test_a_question_about_oneself_passes_the_floor(ana):
     ana.record([said("I have lupus"), *chores(50)])
     assert "lupus" in ana.context("What illness do I have?")
+
+
+def test_a_question_about_oneself_is_no_request_for_advice(ana):
+    ana.record([said("I'm allergic to shellfish"), said("We've moved to Ghent", thread="b")])
+    assert all("advice: a preference" not in hit.why for hit in ana.recall("Where do I live?"))

@@ -15,8 +15,7 @@ from keepwell_memory.timing import timed
 
 MAX_VIEWS = 256
 MAX_ITEMS = 250_000
-PAGE = 5_000
-LONG = 500
+PAGE = 500
 
 _hurrying = threading.Lock()
 
@@ -62,7 +61,7 @@ class Views:
             if view is None or restored or head.epoch != entry.head.epoch:
                 view, entry.head, entry.size = new(), Head(), 0
             for after in range(entry.head.version, head.version, PAGE):
-                long = head.version - after > LONG
+                long = head.version - after > PAGE
                 with timed(__name__, type(view).__name__) as counts, _making_way(long):
                     changes = account.changes(view.kinds, after, min(after + PAGE, head.version))
                     view.apply(changes)
