@@ -21,6 +21,6 @@ def test_it_streams_and_reads_template_tokens_as_text():
 
 def test_a_grammar_holds_it_to_a_tools_schema(memory):
     reply = LocalChat().bind_tools(memory_tools(memory)).invoke("What breaks if we remove redis?")
-    assert [(c["name"], list(c["args"])) for c in reply.tool_calls] == [
-        ("find_dependants", ["name"])
-    ]
+    (made,) = reply.tool_calls
+    assert (made["name"], made["args"]["name"]) == ("find_dependants", "redis")
+    assert made["args"].keys() <= {"name", "as_of"}

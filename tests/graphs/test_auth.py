@@ -1,13 +1,21 @@
 """The served graph with auth on, and the example app, on all three servers."""
 
+import json
+import threading
 import time
 import uuid
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import jwt
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from jwt.algorithms import RSAAlgorithm
 
 from endpoint import Endpoint
+from keepwell_graphs.identity import identify
+from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory
 from servers import dev_server, eventually, serving
 from support import BIN, ROOT, keepwell, on_disk, said, texts
@@ -189,3 +197,22 @@ def test_the_example_app_with_two_workers(postgres, redis, chroma, tmp_path):
         assert httpx.post(f"{url}/threads/a", json={"message": "x"}).status_code == 401
         with Memory.open(urls["KEEPWELL_URL"]) as memory:
             assert texts(eventually(memory.user("ana").facts)) == ["Has lupus"]
+
+
+def test_a_providers_token_must_be_for_this_audience(tmp_path):
+    key = rsa.generate_private_key(65537, 2048)
+    public = RSAAlgorithm.to_jwk(key.public_key(), as_dict=True) | {"kid": "k", "use": "sig"}
+    (tmp_path / "keys.json").write_text(json.dumps({"keys": [public]}))
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as provider:
+        threading.Thread(target=provider.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{provider.server_port}/keys.json"
+
+        def caller(audience, key=key, algorithm="RS256"):
+            claims = {"sub": "ana", "aud": audience, "exp": time.time() + 60}
+            token = jwt.encode(claims, key, algorithm, {"kid": "k"})
+            return identify(f"Bearer {token}", Settings(jwks_url=url, jwt_audience="keepwell"))
+
+        assert caller("keepwell").user == "ana"
+        assert caller("another app") is caller("keepwell", SECRET, "HS256") is None
+        provider.shutdown()
