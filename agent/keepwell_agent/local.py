@@ -32,7 +32,10 @@ CHOOSE = (
     "Choose the tool for the user's message.\n{menu}\n"
     "- none: Anything else: chat, advice, general knowledge, writing."
 )
-FILL = "Give the arguments of this tool, as JSON, for the user's message.\n{tool}"
+FILL = (
+    "A tool will do this: {description}\n"
+    "Give its arguments, as JSON, from the user's message.\n{parameters}"
+)
 EXAMPLES = {
     "Good morning!": "none",
     "What did I say about my car?": "search_memory",
@@ -107,7 +110,7 @@ class LocalChat(BaseChatModel):
         name = json.loads(self._constrained([*turns, ("user", request)], choice).text)["tool"]
         if name == "none":
             return None
-        turns = [("system", FILL.format(tool=json.dumps(named[name]))), ("user", request)]
+        turns = [("system", FILL.format(**named[name])), ("user", request)]
         args = self._constrained(turns, named[name]["parameters"])
         call = ToolCallChunk(name=name, args=args.text, id=uuid4().hex, index=0)
         message = AIMessageChunk(content="", tool_call_chunks=[call])

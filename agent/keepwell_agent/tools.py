@@ -28,6 +28,7 @@ Runtime = ToolRuntime[Any, Any]
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
 ]
+Name = Annotated[str, "The entity, such as billing-service."]
 AsOf = Annotated[str | None, "An ISO 8601 date, to see things as they stood then."]
 
 
@@ -147,7 +148,7 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
         return f"Recorded {describe.relation(edge)} [id {edge.id}]."
 
     @tool
-    def explore_entity(name: str, runtime: Runtime, as_of: AsOf = None) -> str:
+    def explore_entity(name: Name, runtime: Runtime, as_of: AsOf = None) -> str:
         """Show an entity's relations, and what has been said about it."""
         run, at = reading(runtime), as_of or None
         user = run.user
@@ -169,7 +170,7 @@ def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[Bas
         return "\n".join(filter(None, parts))
 
     @tool
-    def find_dependants(name: str, runtime: Runtime, as_of: AsOf = None) -> str:
+    def find_dependants(name: Name, runtime: Runtime, as_of: AsOf = None) -> str:
         """List everything that would break without an entity, directly or not, and why."""
         (run := reading(runtime)).copies.note([GRAPH])
         affected = run.user.impact(name, as_of=as_of or None)
