@@ -9,6 +9,7 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, ModelReques
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import RemoveMessage, SystemMessage, ToolMessage
+from langgraph.graph import add_messages
 
 from keepwell_agent import marks
 from keepwell_agent.errors import RefusedError
@@ -20,6 +21,7 @@ from keepwell_memory import Clip, KeepwellError, Memory
 
 class MemoryState(AgentState[Any]):
     recalled: NotRequired[Annotated[list[Clip], PrivateStateAttr]]
+    injected: NotRequired[Annotated[bool, PrivateStateAttr]]
 
 
 class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
@@ -36,7 +38,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     @hook_config(can_jump_to=["end"])
     def before_agent(self, state: Any, runtime: Any) -> Update:
         try:
-            return self._nodes.inject_memory(state)
+            return self._nodes.claim(state) | {"injected": False, "recalled": []}
         except RefusedError:
             if not any(map(marks.read, state["messages"])):
                 raise
@@ -45,7 +47,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return {"messages": [RemoveMessage(str(m.id)) for m in theirs], "jump_to": "end"}
 
     def before_model(self, state: Any, runtime: Any) -> Update:
-        return self._nodes.summarize_and_trim.invoke(state)
+        update, state = self._injected(state)
+        return update | self._nodes.summarize_and_trim.invoke(state)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
         return handler(self._with_memory(request))
@@ -65,7 +68,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return await asyncio.to_thread(self.before_agent, state, runtime)
 
     async def abefore_model(self, state: Any, runtime: Any) -> Update:
-        return await self._nodes.summarize_and_trim.ainvoke(state)
+        update, state = await asyncio.to_thread(self._injected, state)
+        return update | await self._nodes.summarize_and_trim.ainvoke(state)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
@@ -81,6 +85,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     async def aafter_agent(self, state: Any, runtime: Any) -> Update:
         return await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _injected(self, state: Any) -> tuple[Update, Any]:
+        """In `before_model`, because that is where other middleware redacts a message."""
+        update = {} if state.get("injected") else self._nodes.inject_memory(state)
+        messages = add_messages(state["messages"], update.get("messages", []))
+        return update | {"injected": True}, {**state, **update, "messages": messages}
 
     def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         state: Any = {**request.state, "messages": request.messages}

@@ -64,6 +64,10 @@ class Nodes:
         recalled = recalling.choose(run, self._limits, self._filter_model)
         return _saved(state, run) | {"owner": run.user.id, "recalled": recalled, "steps": 0}
 
+    def claim(self, state: State) -> Update:
+        """Marks new messages as the user's, where `admit` can't be used."""
+        return _saved(state, self._run(state))
+
     def after_agent(self, state: State) -> str | list[Send]:
         *earlier, last = state["messages"]
         if not isinstance(last, AIMessage):  # Its calls were broken, and it has been told.
@@ -155,8 +159,12 @@ def _trim(run: Run, leaving: list[AnyMessage], summary: str | None) -> Update:
 
 def _saved(state: State, run: Run) -> Update:
     """The update that makes the state what the run has read it as."""
-    messages = [*run.system, *run.messages]
-    update = {} if messages == state["messages"] else {"messages": replace_messages(messages)}
+    old, new = state["messages"], [*run.system, *run.messages]
+    if [m.id for m in old] == [m.id for m in new]:  # Then a client's stream gets no removal.
+        changes = [message for message, was in zip(new, old, strict=True) if message != was]
+    else:
+        changes = replace_messages(new)
+    update = {"messages": changes} if changes else {}
     if not run.cleaned:
         return update
     run.copies.queue()  # This run has saved the text again, perhaps after a purge.

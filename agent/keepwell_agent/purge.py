@@ -11,7 +11,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from keepwell_agent import forgetting, marks, savers
 from keepwell_agent.savers import Saver
-from keepwell_memory import Memory, copies
+from keepwell_memory import KeepwellError, Memory, copies
 from keepwell_memory.copies import Copies, Purge
 
 BUSY_FOR = 60
@@ -27,15 +27,22 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
 
     A server keeps copies of its own. `drop` deletes those, and only then is its thread done.
     """
-    purged = []
+    purged, failures = [], []
     for job in copies.pending(memory.ledger):
-        latest = savers.latest(saver, _config(job.thread))
-        if not (latest and _is_theirs(latest, job.user)):
-            if time.time() - job.queued > GIVE_UP_AFTER:
-                copies.settle(memory.ledger, job)
-        elif not _is_busy(latest) and (drop or "assistant_id" not in latest.metadata):
-            _rewrite(memory, saver, job, latest, drop)
-            purged.append(job)
+        try:
+            latest = savers.latest(saver, _config(job.thread))
+            if not (latest and _is_theirs(latest, job.user)):
+                if time.time() - job.queued > GIVE_UP_AFTER:
+                    copies.settle(memory.ledger, job)
+            elif not _is_busy(latest) and (drop or "assistant_id" not in latest.metadata):
+                _rewrite(memory, saver, job, latest, drop)
+                purged.append(job)
+        except Exception as error:  # One thread must not hold up the others.
+            failures.append(error if isinstance(error, KeepwellError) else type(error).__name__)
+    if failures:
+        log.warning(
+            "%d threads can't be purged yet, and stay queued: %s", len(failures), failures[0]
+        )
     if purged:
         savers.compact(saver)
         log.info("Purged %d threads.", len(purged))

@@ -21,7 +21,9 @@ def latest(saver: Saver, config: RunnableConfig) -> CheckpointTuple | None:
         return saver.get_tuple(config)
     except NotImplementedError:
         name = type(saver).__name__
-        raise SetupError(f"Upkeep can't use {name}. Give it the synchronous form.") from None
+        raise SetupError(
+            f"Upkeep needs the synchronous form of {name}, with the app's serde."
+        ) from None
 
 
 def delete(saver: Any, thread: str) -> None:

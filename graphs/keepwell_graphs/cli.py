@@ -119,23 +119,27 @@ def add(
     text: str,
     user: OwnUser = None,
     key: Annotated[str | None, typer.Option(help="A later fact with it replaces this.")] = None,
-    category: str | None = None,
+    category: Annotated[str | None, typer.Option(help="Such as health or work.")] = None,
     importance: Annotated[float, typer.Option(help="From 0.7, it is in every prompt.")] = 0.5,
     expires: Annotated[str | None, typer.Option(help="An ISO 8601 time.")] = None,
+    json: Json = False,
 ) -> None:
     """Store a fact."""
     with _memory_of(user or context.obj) as memory:
         fact = memory.remember(
             text, key=key, category=category, importance=importance, expires=expires
         )
-    display.facts([fact])
+    display.as_json(fact) if json else display.facts([fact])
 
 
 @facts_app.command()
-def edit(context: typer.Context, id: str, text: str, user: OwnUser = None) -> None:
+def edit(
+    context: typer.Context, id: str, text: str, user: OwnUser = None, json: Json = False
+) -> None:
     """Correct a fact. The old one stays as history."""
     with _memory_of(user or context.obj) as memory:
-        display.facts([memory.revise(id, text)])
+        fact = memory.revise(id, text)
+    display.as_json(fact) if json else display.facts([fact])
 
 
 @facts_app.command()

@@ -9,7 +9,15 @@ from typing import Any
 
 from keepwell_graphs import models, terminal
 from keepwell_graphs.settings import Settings, reveal
-from keepwell_memory import InvalidInputError, Memory, Receipt, SetupError, StoreError, copies
+from keepwell_memory import (
+    InvalidInputError,
+    KeepwellError,
+    Memory,
+    Receipt,
+    SetupError,
+    StoreError,
+    copies,
+)
 from keepwell_memory.imports import import_file
 
 
@@ -18,8 +26,11 @@ def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
     from keepwell_agent.purge import purge
     from keepwell_graphs import threads
 
-    with threads.open_sync(memory, Settings.read()) as saver:
-        purge(memory, saver)
+    try:
+        with threads.open_sync(memory, Settings.read()) as saver:
+            purge(memory, saver)
+    except KeepwellError as error:
+        terminal.note(f"It is gone from the ledger, but its threads are not yet purged. {error}")
     left = {job.thread for job in copies.pending(memory.ledger) if job.user == user}
     return replace(receipt, pending=[thread for thread in receipt.pending if thread in left])
 
@@ -64,12 +75,15 @@ def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
     """Says whether every record could be read."""
     problems = []
     for file in files:
-        with terminal.progress(f"Importing {file.name}") as progress:
-            done = import_file(memory, user, file, progress)
-        for problem in done.problems:
-            terminal.fail(InvalidInputError(problem))
-        terminal.note(f"Imported {done.new:,} new items.")
-        problems += done.problems
+        try:
+            with terminal.progress(f"Importing {file.name}") as progress:
+                done = import_file(memory, user, file, progress)
+            terminal.note(f"Imported {done.new:,} new items from {file.name}.")
+            problems += done.problems
+        except InvalidInputError as error:
+            problems.append(str(error))
+    for problem in problems:
+        terminal.fail(InvalidInputError(problem))
     return not problems
 
 

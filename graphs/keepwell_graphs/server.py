@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.responses import Response
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepwell_agent.savers import Saver
@@ -42,15 +42,18 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
 
 
-def _closing_unowned_routes(app: ASGIApp) -> ASGIApp:
-    """These ask no auth handler, or act on any run whose id they are given."""
+def _closing_routes(app: ASGIApp) -> ASGIApp:
+    closed = {r"POST /threads/[^/]+/copy": "Forgetting couldn't reach a copy of a thread."}
+    if os.environ.get("LANGGRAPH_AUTH"):
+        closed[r"\w+ /(internal|deploy)\b"] = "This route asks no auth handler."
+        closed[r"DELETE /threads/[^/]+/runs/"] = "This route doesn't check whose run it is."
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         request = f"{scope.get('method')} {scope.get('path')}"
-        closed = re.match(r"\w+ /(internal|deploy)\b|DELETE /threads/[^/]+/runs/", request)
-        await (Response(status_code=403) if closed else app)(scope, receive, send)
+        why = next((why for route, why in closed.items() if re.match(route, request)), None)
+        await (JSONResponse({"detail": why}, 403) if why else app)(scope, receive, send)
 
-    return guarded if os.environ.get("LANGGRAPH_AUTH") else app
+    return guarded
 
 
-app = Starlette(lifespan=_lifespan, middleware=[Middleware(_closing_unowned_routes)])
+app = Starlette(lifespan=_lifespan, middleware=[Middleware(_closing_routes)])

@@ -75,6 +75,11 @@ class Account:
         for portion in _portions(list(set(ids))):
             yield from self.db.execute(query, {"user": self.id, "ids": portion})
 
+    def tombs(self, ids: Iterable[str]) -> dict[str, bytes | None]:
+        """Those that were forgotten, each with the digest of its thread if that is known."""
+        query = select(items.c.id, items.c.slot).where(self.owns(items), items.c.forgotten)
+        return dict(self.among(query, items.c.id, ids))
+
     def forgotten(self) -> list[str]:
         return sorted(
             self.db.scalars(select(items.c.id).where(self.owns(items), items.c.forgotten))

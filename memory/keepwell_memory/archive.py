@@ -1,5 +1,6 @@
 """A user's whole memory as JSON-ready rows, and back."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from datetime import datetime
@@ -20,6 +21,8 @@ from keepwell_memory.scope import Scope
 C = TypeVar("C", Fact, Relation)
 
 FORMAT = 1
+
+log = logging.getLogger(__name__)
 
 
 def export(scope: Scope) -> Iterator[dict[str, Any]]:
@@ -52,6 +55,7 @@ def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
 
 
 def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dict[str, Any]]:
+    yield {"format": FORMAT, "kind": "store", "keyring": ledger.locked}
     queued = copies.pending(ledger)
     for user in sorted({*agenda.everyone(ledger), *(job.user for job in queued)}):
         with ledger.read(user) as account:
@@ -67,8 +71,17 @@ def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dic
         yield from ({"user": user, **row} for row in export(scope_of(user)))
 
 
-def restore_all(rows: Iterable[Mapping[str, Any]], scope_of: Callable[[str], Scope]) -> int:
-    new = 0
+def restore_all(
+    ledger: Ledger, rows: Iterable[Mapping[str, Any]], scope_of: Callable[[str], Scope]
+) -> int:
+    first, new = next(rows := iter(rows), {}), 0
+    if (first.get("kind"), first.get("format")) != ("store", FORMAT):
+        raise InvalidInputError("The rows must begin as this version's `export --all` writes them.")
+    if not ledger.adopt(first["keyring"]):
+        log.warning(
+            "This store isn't empty, or has another key. So it can't read the old one's encrypted "
+            "threads, nor erase its vectors on a Chroma server: delete those."
+        )
     for user, group in groupby(rows, lambda row: row.get("user", "")):
         scope, head = scope_of(user), next(group)
         if (head.get("kind"), head.get("format")) != ("user", FORMAT):

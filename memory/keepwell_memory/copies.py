@@ -13,7 +13,7 @@ from keepwell_memory.credentials import mask
 from keepwell_memory.databases.base import upsert
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Item, Message, Shown, new_id
-from keepwell_memory.schema import items, purges
+from keepwell_memory.schema import purges
 from keepwell_memory.scope import Scope
 from keepwell_memory.text import well_formed
 
@@ -47,9 +47,7 @@ class Copies:
             return head.epoch, set()
         with self.scope.read() as account:
             slot = account.digest(self.thread)
-            tombs = select(items.c.id).filter_by(user_id=account.id, slot=slot, forgotten=True)
-            forgotten = {row.id for row in account.among(tombs, items.c.id, ids)}
-            return head.epoch + stamp, forgotten
+            return head.epoch + stamp, {id for id, its in account.tombs(ids).items() if its == slot}
 
     def note(self, ids: Collection[str]) -> None:
         """The thread now holds these items' text. Only their ids are written."""

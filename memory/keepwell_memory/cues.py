@@ -18,6 +18,13 @@ PREFERS = _cue(
     r"|afraid of|not (?:a fan|interested|comfortable)|no interest|steer clear|^always|^never"
     r"|i (?:\w+ly )?(?:can't|cannot|don't|do not|won't|will not|never|only) (?:\w+ly )?"
     r"(?:have|eat|drink|stand|like|enjoy|use|wear|want|tolerate|consume|buy|watch|listen|do)"
+    # A restriction is often told by what happens.
+    r"|hives|anaphyla\w+|epi-?pen|(?:bad|severe|nasty) reactions?|react (?:\w+ly )?to|off.limits"
+    r"|(?:gives?|makes?|sends?|puts?|lands?|leaves?) me (?:\w+ ){0,3}(?:sick|ill|nause\w+|dizzy"
+    r"|throw up|swell|rash|migraines?|headaches?|heartburn|cramps|bloated|wheeze|itch\w*|hospital)"
+    r"|(?:upsets?|triggers?|irritates?) my|disagrees? with me"
+    r"|(?:doesn't|don't) agree with me|(?:gluten|dairy|nut|lactose).free|teetotal"
+    r"|i(?:'m| am) not (?:allowed|supposed)|(?:stay|keep) (?:away from|off)"
 )
 PERSONAL = _cue("i|my|me|we|our")
 DID = _cue(r"(?:i|we) (?:\w+ )?(?:\w+ed|went|got|had|took|made|saw|bought|met|won|found)")

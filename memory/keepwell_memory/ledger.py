@@ -35,8 +35,8 @@ class Ledger:
         self.embedder = embedder
         self.max_items = max_items
         try:
-            self._locked = self._prepare(key)
-            self.keyring = Keyring.unlock(self._locked, key)
+            self._key, self.locked = key, self._prepare(key)
+            self.keyring = Keyring.unlock(self.locked, key)
         except BaseException:
             self.database.close()
             raise
@@ -53,6 +53,19 @@ class Ledger:
                 first = {"embedder": self.embedder, "keyring": Keyring.new(key).lock(key)}
                 db.execute(settings.insert(), [{"name": n, "value": v} for n, v in first.items()])
             return _settings(db)["keyring"]
+
+    def adopt(self, locked: str) -> bool:
+        """Takes another store's keyring, if this one is empty and has the same key."""
+        try:
+            keyring = Keyring.unlock(locked, self._key)
+        except StoreError:
+            return False
+        with self.transaction(write=True) as db:
+            if any(db.execute(select(table).limit(1)).first() for table in (users, purges)):
+                return keyring == self.keyring
+            db.execute(settings.update().filter_by(name="keyring").values(value=locked))
+        self.locked, self.keyring, self.cipher = locked, keyring, Cipher(keyring.content)
+        return True
 
     @contextmanager
     def transaction(
@@ -73,7 +86,7 @@ class Ledger:
         return Head(epoch or "", version or 0), stamp or ""
 
     def _check(self, keyring: str, embedder: str) -> None:
-        if keyring != self._locked:
+        if keyring != self.locked:
             raise StoreError("This store's key has changed. Open it again with the new one.")
         if embedder != self.embedder:
             raise StoreError(

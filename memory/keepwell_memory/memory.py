@@ -87,7 +87,7 @@ class Memory:
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in a whole store's export, a user at a time. Returns how many items were new."""
-        return archive.restore_all(rows, lambda user: self.user(user).scope)
+        return archive.restore_all(self.ledger, rows, lambda user: self.user(user).scope)
 
     def user(self, user_id: str) -> UserMemory:
         user = checks.name(user_id, "The user id")

@@ -50,6 +50,15 @@ CHOSEN = {
     "often used": 0.3,
 }
 
+# Signals that overlap are shown to people as their sum: one of them alone can even be negative.
+GROUPS = {
+    "words": ("words that were ever said", "words in it or around it"),
+    "meaning": ("word meanings", "word meanings in it or around it", "like the best hits"),
+    "context": ("messages before it", "the question it answers", "its thread", "opens its thread"),
+    "date": ("said then", "said soon after", "said in that month", "speaks of then"),
+    "phrasing": ("about oneself", "tells what was done", "ends with a question", "new words"),
+}
+
 
 def weigh(signals: Signals, stage: int) -> NDArray[Any]:
     """What each signal adds to each row's score, in the order of `signals`."""

@@ -42,8 +42,12 @@ class Hit:
 
     @property
     def reasons(self) -> list[tuple[str, float]]:
-        """The five signals that weigh most."""
-        return sorted(self.why.items(), key=lambda part: -abs(part[1]))[:5]
+        """`why` for a person to read: the five kinds of signal that weigh most."""
+        sums = dict(self.why)
+        for group, signals in ranking.GROUPS.items():
+            sums[group] = sum(sums.pop(signal, 0) for signal in (group, *signals))
+        telling = (part for part in sums.items() if abs(part[1]) >= 0.05)
+        return sorted(telling, key=lambda part: -abs(part[1]))[:5]
 
 
 def recall(

@@ -38,7 +38,6 @@ class Table(list[R]):
 def _cells(row: Row) -> dict[str, str]:
     match row:
         case Hit():
-            reasons = sorted(row.why.items(), key=lambda part: -abs(part[1]))[:REASONS]
             return {
                 "score": f"{row.score:.1f}",
                 "text": row.text,
@@ -46,7 +45,7 @@ def _cells(row: Row) -> dict[str, str]:
                 "from": row.name or row.role or row.kind,
                 "shared by": row.scope or "",
                 "date": _day(row.at),
-                "why": ", ".join(f"{name} {part:+.1f}" for name, part in reasons),
+                "why": ", ".join(f"{name} {part:+.1f}" for name, part in row.reasons[:REASONS]),
             }
         case Fact():
             return {

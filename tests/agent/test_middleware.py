@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import PIIMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -59,3 +60,13 @@ def test_it_forgets_and_is_purged(memory, ana):
     assert upkeep(memory, checkpointer=saver)["purged"] == 1
     agent.say("Hello")
     assert "lupus" not in str([agent.prompt, saver.storage, saver.blobs, saver.writes])
+
+
+def test_what_earlier_middleware_redacts_is_not_remembered(memory, ana):
+    agent = Agent(memory)
+    both = [PIIMiddleware("email"), MemoryMiddleware(memory, model=agent.model)]
+    agent.graph = create_agent(agent.model, middleware=both, checkpointer=InMemorySaver())
+    agent.say("My email is jo@example.org")
+    agent.say("What is my email?", thread="t2")
+    assert "My email is [REDACTED_EMAIL]" in agent.prompt
+    assert "jo@" not in str(list(ana.export()))

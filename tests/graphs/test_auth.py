@@ -18,7 +18,7 @@ from keepwell_graphs.identity import identify
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory
 from servers import dev_server, eventually, serving
-from support import BIN, ROOT, keepwell, on_disk, said, texts
+from support import BIN, ROOT, keepwell, on_disk, said
 
 SECRET = "a secret for tests, long enough to pass"
 PRIVATE = "I have lupus"
@@ -196,7 +196,14 @@ def test_the_example_app_with_two_workers(postgres, redis, chroma, tmp_path):
             assert ("lupus" in model.prompt) == (user == "ana")
         assert httpx.post(f"{url}/threads/a", json={"message": "x"}).status_code == 401
         with Memory.open(urls["KEEPWELL_URL"]) as memory:
-            assert texts(eventually(memory.user("ana").facts)) == ["Has lupus"]
+            (fact,) = eventually(memory.user("ana").facts)
+            assert fact.text == "Has lupus"
+            model.replies = [("forget_memory", json.dumps({"ids": [fact.id]}), "tool_calls")]
+            assert say("ana", "c", "Forget that").endswith("for good? (yes or no)")
+            assert (say("ana", "c", "yes"), memory.user("ana").facts()) == ("Noted.", [])
+        broken = {"content": rb'{"message": "\ud800"}', "headers": bearer("ana")}
+        broken["headers"]["Content-Type"] = "application/json"
+        assert httpx.post(f"{url}/threads/a", **broken).status_code == 422
 
 
 def test_a_providers_token_must_be_for_this_audience(tmp_path):

@@ -1,6 +1,7 @@
 """`keepwell browse` as a process, in headless Chromium."""
 
 import json
+import re
 import subprocess
 
 import httpx
@@ -8,6 +9,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from keepwell_graphs.browse import drawing
 from servers import eventually
 from support import BIN, on_disk, said, texts
 
@@ -96,6 +98,7 @@ def test_the_graph_looks_back(page):
     page.driver.execute_script("document.querySelector('[name=date]').value = '2024-05-31'")
     assert "2 would be affected" in page.follow(page.find("[name=entity]")[0], "orders\n")
     assert len(page.find("svg .affected")) == 2
+    assert "2 would be affected" in page.press("Retract")
     assert "Nearest: orders" in page.follow(page.find("[name=entity]")[0], "x\n")
 
 
@@ -113,3 +116,14 @@ def test_it_is_closed_to_other_sites_and_users(link, ana):
     assert all(r.status_code in (400, 403) and "Ghent" not in r.text for r in refused)
     assert (origin.startswith("http://127.0.0.1:"), len(ana.facts())) == (True, 1)
     assert list(map(json.loads, httpx.get(f"{link}export").text.splitlines())) == list(ana.export())
+
+
+def test_no_arrow_runs_behind_a_box(ana):
+    for pair in ("ab", "bc", "cd", "ad", "ac"):
+        ana.relate(pair[0], "CALLS", pair[1])
+    picture = drawing.lay_out(ana.relations())
+    for _, path in picture.arrows:
+        for x, y in re.findall(r"([\d.]+),([\d.]+) L", path):
+            tops = [top for left, top in picture.boxes.values() if left == float(x)]
+            assert all(not 0 <= float(y) - top <= drawing.BOX_HEIGHT for top in tops)
+    assert sum(path.count("L") for _, path in picture.arrows) == 3

@@ -221,3 +221,10 @@ def test_importing_opens_and_downloads_nothing(tmp_path):
     env = {**os.environ, "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path / "c")}
     subprocess.run([sys.executable, "-c", script], env=env, check=True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_stream_of_messages_has_just_the_reply(memory):
+    agent = Agent(memory)
+    for text in ("One", "Two"):
+        streamed = agent.graph.stream(**agent.run(text), stream_mode="messages")
+        assert {message.type for message, _ in streamed} <= {"ai", "AIMessageChunk"}

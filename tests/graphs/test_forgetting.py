@@ -171,3 +171,14 @@ def test_an_earlier_request_to_forget_goes_too(memory, ana):
     for turn in ("Forget that I have lupus", "The first one", Command(resume="yes")):
         agent.say(turn)
     assert "lupus" not in agent.prompt + str(list(ana.export()))
+
+
+def test_a_damaged_thread_holds_up_no_other(memory, ana, saver, caplog):
+    agent = Agent(memory, checkpointer=saver)
+    agent.say("Hello", user="bo", thread="bad")
+    agent.say(SECRET)
+    saver.conn.execute("UPDATE checkpoints SET type = 'damaged' WHERE thread_id = 'bad'")
+    memory.user("bo").erase()
+    ana.erase()
+    assert upkeep(memory, checkpointer=saver)["purged"] == 1
+    assert "stay queued" in caplog.text

@@ -93,3 +93,8 @@ def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, proje
     eventually(lambda: not on_disk(project, "lupus"))
     messages = say(client, "Still there?", thread["thread_id"], user_id="eve")["messages"]
     assert (len(messages), "lupus" in endpoint.prompt) == (4, False)
+
+
+def test_a_thread_cannot_be_copied_out_of_forgettings_reach(client):
+    with pytest.raises(Exception, match="couldn't reach a copy"):
+        client.threads.copy(client.threads.create()["thread_id"])

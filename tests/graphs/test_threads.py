@@ -12,9 +12,9 @@ from keepwell_agent import Limits
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
-from keepwell_memory import Memory
-from servers import eventually
-from support import Agent, keepwell, on_disk, texts, upkeep
+from keepwell_memory import Memory, SetupError, StoreError
+from servers import eventually, free_port
+from support import Agent, keepwell, on_disk, said, texts, upkeep
 
 
 @pytest.fixture(params=["postgres", "redis"])
@@ -104,3 +104,34 @@ def test_the_commands_move_a_store_and_encrypt_it_there(postgres, endpoint, tmp_
     keepwell("chat", "--user", "ana", "--thread", "t", lines="Go on\n", **there, KEEPWELL_KEY="k")
     assert {"role": "user", "content": "What do I have?"} in endpoint.requests[-1]["messages"]
     assert on_disk(there["KEEPWELL_URL"], "I have") == []
+
+
+def test_encrypted_threads_go_on_after_a_move(tmp_path, endpoint):
+    old = {"OPENAI_BASE_URL": endpoint.url, "KEEPWELL_KEY": "k"}
+    new = old | {"KEEPWELL_URL": "new", "KEEPWELL_THREADS_URL": ".keepwell"}
+    keepwell("chat", "--thread", "t", lines="I keep bees\n", **old)
+    (tmp_path / "all.jsonl").write_text(keepwell("export", "--all", **old).stdout)
+    assert "another key" in keepwell("import", "all.jsonl", KEEPWELL_URL="plain").stderr
+    assert "another key" not in keepwell("import", "all.jsonl", **new).stderr
+    keepwell("chat", "--thread", "t", lines="Go on\n", **new)
+    assert {"role": "user", "content": "I keep bees"} in endpoint.requests[-1]["messages"]
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://:hunter2/x@127.0.0.1:{}", "redis://:hunter2@127.0.0.1:{}"]
+)
+def test_erasing_without_redis_says_what_is_left(ana, url):
+    ana.record([said("Hello", thread="t")])
+    ran = keepwell(
+        "erase", "--user", "ana", "--yes", "--json", KEEPWELL_THREADS_URL=url.format(free_port())
+    )
+    assert json.loads(ran.stdout)["pending"] == ["t"]
+    assert ("Redis" in ran.stderr, "hunter2" in ran.stderr) == (True, False)
+
+
+@pytest.mark.parametrize("typo", ["host=db password=x", "postgresql:/me:x@db/a", "db:6379"])
+def test_a_mistyped_url_is_not_taken_for_a_folder(memory, typo):
+    with pytest.raises(StoreError, match="must be a folder, or"):
+        Memory.open(typo)
+    with pytest.raises(SetupError, match="must be a folder, or"):
+        threads.open_sync(memory, Settings(threads_url=typo))

@@ -86,3 +86,18 @@ def test_a_key_needs_the_opt_in(tmp_path, chroma):
     with Memory.open(tmp_path / "sealed", key="k", chroma_url=chroma.url, plain_vectors=True) as it:
         it.user("ana").record([said(NOTES[0])])
         holds(chroma, it.user("ana"), 1)
+
+
+def test_erasure_reaches_the_vectors_from_before_a_move(memory, ana, chroma, tmp_path):
+    holds(chroma, ana, 3)
+    with Memory.open(tmp_path / "new", chroma_url=chroma.url) as moved:
+        moved.restore(memory.export())
+        moved.user("ana").erase()
+    assert not chroma.records()
+
+
+def test_a_password_in_the_url_is_not_logged(memory, store, chroma, caplog):
+    caplog.set_level(logging.INFO)
+    with Memory.open(store, chroma_url=chroma.url.replace("//", "//me:hunter2@")) as guarded:
+        holds(chroma, guarded.user("ana"), 3)
+    assert ("HTTP Request" in caplog.text, "hunter2" in caplog.text) == (True, False)

@@ -187,3 +187,10 @@ def test_an_apps_tables_and_password_are_left_alone(postgres):
         with pytest.raises(StoreError) as raised:
             Memory.open(f"postgresql://me:hunter2@{bad}")
         assert "hunter2" not in str(raised.value)
+
+
+def test_a_database_with_no_encoding_works(postgres):
+    with psycopg.connect(postgres.url(), autocommit=True) as db:
+        db.execute("CREATE DATABASE bare ENCODING 'SQL_ASCII' TEMPLATE template0 LOCALE 'C'")
+    with Memory.open(postgres.url("bare")) as memory:
+        assert memory.user("zoë").record([said("Zürich", id="é")]) == ["é"]

@@ -16,6 +16,9 @@ def node(parent, role, *parts, at=None, **fields):
     return {"parent": parent, "message": message}
 
 
+MARKED_UP = (
+    '\ue200entity\ue202["place","Ginkaku-ji","a temple"]\ue201.\ue200cite\ue202t0\ue201 【1†x】'
+)
 CHATGPT = {
     "conversation_id": "c1",
     "create_time": 1683540000.5,
@@ -29,9 +32,7 @@ CHATGPT = {
         "asked": node("profile", "user", {"asset_pointer": "file://1"}, "Which temple?"),
         "call": node("asked", "assistant", "search('temples')", recipient="web"),
         "result": node("call", "tool", "pages"),
-        "kept": node(
-            "result", "assistant", "Ginkaku-ji.\ue200cite\ue202turn0\ue201", at=1683626400
-        ),
+        "kept": node("result", "assistant", MARKED_UP, at=1683626400),
         "dropped": node("asked", "assistant", "Another answer", at=1683626500),
     },
 }
@@ -101,20 +102,71 @@ def test_repeats_and_reused_ids_all_come_in(memory, ana):
 def test_an_import_goes_on_after_an_interruption(memory, ana, monkeypatch):
     monkeypatch.setattr(imports, "BATCH", 2)
     history = [said(f"note {n % 2}") for n in range(7)]
-    with pytest.raises(
-        ValueError, match=r"conversations\.json, record 6 \(line 11\): It lacks 'content'"
-    ):
-        import_file(memory, "ana", save([*history[:5], {"role": "user"}, *history[5:]], "lines"))
+    Path("cut.json").write_text(json.dumps(history[:6])[:-9])
+    with pytest.raises(ValueError, match="record 6"):
+        import_file(memory, "ana", "cut.json")
     assert import_file(memory, "ana", save(history, "json")).new == 3
-    assert texts(ana.transcript("conversations")) == [message["content"] for message in history]
+    assert texts(ana.transcript(*ana.threads())) == [message["content"] for message in history]
 
 
-def test_a_bad_conversation_is_named_and_the_rest_come_in(memory):
-    done = import_file(memory, "ana", save([{"mapping": 5}, CHATGPT], "json"))
-    assert (done.new, done.problems[0].startswith("conversations.json, record 1 (line 2):")) == (
-        2,
-        True,
-    )
+def test_a_bad_message_is_named_and_comes_in_alone_once_mended(memory):
+    history = [said("ok"), said("b"), said("ok")]
+    done = import_file(memory, "ana", save([history[0], {"role": "user"}, history[2]], "lines"))
+    assert done.problems == ["conversations.json, record 2 (line 3): It lacks 'content'."]
+    assert (done.new, import_file(memory, "ana", save(history, "json")).new) == (2, 1)
+
+
+@pytest.mark.parametrize("data", [[{"role": "user"}, said("a")], [{"name": "x"}] * 200])
+def test_a_file_of_something_else_is_refused(memory, data):
+    with pytest.raises(ValueError, match=r"record 1 .* The import stopped"):
+        import_file(memory, "ana", save(data, "json"))
+
+
+@pytest.mark.parametrize("id", [None, "a"])
+def test_a_longer_or_renamed_file_neither_doubles_nor_brings_back(memory, ana, id):
+    rules, other = said("Be brief", "system"), {"messages": [said("Other")]}
+    chat = {"id": id, "messages": [rules, said("I have gout"), said("I like tea")]}
+    import_file(memory, "ana", save([chat, other], "json"))
+    ana.forget(ana.recall("gout")[0].id)
+    chat["messages"].append(said("More"))
+    newest = {"messages": [rules, said("Newest")]}
+    renamed = Path(save([newest, chat, other], "json")).rename("chat (1).json")
+    assert (import_file(memory, "ana", renamed).new, len(ana.threads())) == (3, 3)
+    assert "I have gout" not in texts(ana.recall("gout"))
+
+
+def test_a_forgotten_id_hides_no_message_of_another_thread(memory, ana):
+    january, february = said("secret", id=1, thread="jan"), said("hello", id=1, thread="feb")
+    import_file(memory, "ana", save([january], "json"))
+    ana.forget("1")
+    import_file(memory, "ana", save([february, january], "json"))
+    assert texts(ana.recall("secret")) == ["hello"]
+
+
+def test_a_reply_follows_its_question_whatever_their_clocks(memory, ana):
+    nodes = {"q": node(None, "user", "Q", at=1.7e9), "a": node("q", "assistant", "A", at=1.6e9)}
+    data = [{"id": "c", "mapping": nodes}, said("B", thread="c", date=20240105)]
+    import_file(memory, "ana", save(data, "json"))
+    assert [(m.text, m.at.year) for m in ana.transcript("c")] == [
+        ("Q", 2023),
+        ("A", 2023),
+        ("B", 2024),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"mapping": 5}, "It isn't"),
+        (None, "It isn't"),
+        ({"uuid": "d"}, "It lacks"),
+        ({"messages": [said("a"), {"role": "user"}]}, "message 2: It lacks"),
+    ],
+)
+def test_a_bad_conversation_is_named_and_the_rest_come_in(memory, bad, cause):
+    done = import_file(memory, "ana", save([bad, CHATGPT], "json"))
+    assert done.problems[0].startswith(f"conversations.json, record 1 (line 2): {cause}")
+    assert done.new == 2
 
 
 def test_a_file_that_is_cut_off_is_named(memory):
@@ -125,7 +177,7 @@ def test_a_file_that_is_cut_off_is_named(memory):
 
 def test_half_an_emoji_stops_nothing(memory, ana):
     import_file(memory, "ana", save([said("a \ud83d b"), said("c \ude00 d 🙂")], "json"))
-    assert [(m.text[0], m.text[-1]) for m in ana.transcript("conversations")] == [
+    assert [(m.text[0], m.text[-1]) for m in ana.transcript(*ana.threads())] == [
         ("a", "b"),
         ("c", "🙂"),
     ]

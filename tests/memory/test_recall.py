@@ -230,3 +230,24 @@ def test_a_question_about_oneself_passes_the_floor(ana):
 def test_a_question_about_oneself_is_no_request_for_advice(ana):
     ana.record([said("I'm allergic to shellfish"), said("We've moved to Ghent", thread="b")])
     assert all("advice: a preference" not in hit.why for hit in ana.recall("Where do I live?"))
+
+
+@pytest.mark.parametrize(
+    "restriction",
+    [
+        "Shellfish is off limits for me",
+        "Prawns send me to hospital",
+        "Peanuts give me hives",
+        "Dairy upsets my stomach",
+        "Onions make me really sick",
+        "I'm not allowed salty food",
+    ],
+)
+def test_a_restriction_is_known_by_what_happens(ana, restriction):
+    ana.record([said(restriction), *chores(50)])
+    assert restriction in ana.context("Where should I eat in Osaka?")
+
+
+def test_an_exact_word_is_shown_as_a_reason_for_the_hit(ana):
+    ana.remember("I live in Lyon")
+    assert dict(ana.recall("Lyon")[0].reasons)["words"] > 1

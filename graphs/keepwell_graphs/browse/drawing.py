@@ -1,19 +1,24 @@
 """Where entities go in a picture: dependants on the left, what they need on the right."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from statistics import fmean
 
 import networkx as nx
 
 from keepwell_memory import Relation
 
 MOST_EDGES = 80
-BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW = 160, 30, 230, 44
+BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW, LANE = 160, 30, 230, 44, 12
+
+Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Picture:
-    boxes: dict[str, tuple[float, float]]
+    boxes: dict[str, Point]
     arrows: list[tuple[Relation, str]]
     """Each with its SVG path."""
     width: int
@@ -26,22 +31,54 @@ def lay_out(edges: Sequence[Relation]) -> Picture:
     drawn = edges[:MOST_EDGES]
     graph: nx.DiGraph[str] = nx.DiGraph((edge.subject, edge.object) for edge in drawn)
     acyclic = nx.condensation(graph)  # The entities of a cycle share a column.
-    columns = [
-        sorted(name for part in generation for name in acyclic.nodes[part]["members"])
+    columns: list[list[Hashable]] = [
+        [*sorted(name for part in generation for name in acyclic.nodes[part]["members"])]
         for generation in nx.topological_generations(acyclic)
     ]
-    rows, boxes = max(map(len, columns), default=0), dict[str, tuple[float, float]]()
+    depth = {name: n for n, column in enumerate(columns) for name in column}
+    # An arrow gets a lane in each column that it crosses, or it would seem to leave a box there.
+    routes: dict[tuple[str, str], list[Hashable]] = {}
+    for start, end in graph.edges:
+        lanes = [(end, n) for n in range(depth[start] + 1, depth[end])]
+        routes[start, end] = [start, *lanes, end]
+        for lane in lanes:
+            columns[lane[1]] += [lane] * (lane not in columns[lane[1]])
+    at, height = _place(columns, list(routes.values()))
+    return Picture(
+        {name: (at[name][0], at[name][1] - BOX_HEIGHT / 2) for name in graph},
+        [(edge, _path([at[stop] for stop in routes[edge.subject, edge.object]])) for edge in drawn],
+        len(columns) * COLUMN - 30,
+        height,
+        len(edges) - len(drawn),
+    )
+
+
+def _place(
+    columns: list[list[Hashable]], routes: list[list[Hashable]]
+) -> tuple[dict[Hashable, Point], int]:
+    """The middle of each box's or lane's left side, and the picture's height."""
+
+    def size(stop: Hashable) -> int:
+        return ROW if isinstance(stop, str) else LANE
+
+    height = max((sum(map(size, column)) for column in columns), default=0)
+    at, levels = dict[Hashable, Point](), defaultdict[Hashable, list[float]](list)
+    steps = {step: None for route in routes for step in pairwise(route)}
     for n, column in enumerate(columns):
         # Level with its dependants, so that few arrows cross.
-        above = {name: [boxes[d][1] for d in graph.pred[name] if d in boxes] for name in column}
-        column.sort(key=lambda name: sum(above[name]) / (len(above[name]) or 1))
-        for row, name in enumerate(column):
-            boxes[name] = n * COLUMN + 2, (row + 0.5) * rows / len(column) * ROW - BOX_HEIGHT / 2
-    arrows = [(edge, _curve(boxes[edge.subject], boxes[edge.object])) for edge in drawn]
-    return Picture(boxes, arrows, len(columns) * COLUMN - 30, rows * ROW, len(edges) - len(drawn))
+        column.sort(key=lambda stop: fmean(levels[stop] or [0]))
+        stretch = height / sum(map(size, column))
+        for stop, bottom in zip(column, accumulate(map(size, column)), strict=True):
+            at[stop] = n * COLUMN + 2, round((bottom - size(stop) / 2) * stretch)
+        for start, end in steps:
+            levels[end] += [at[start][1]] if start in column else []
+    return at, height
 
 
-def _curve(start: tuple[float, float], end: tuple[float, float]) -> str:
-    x1, y1, y2 = start[0] + BOX_WIDTH, start[1] + BOX_HEIGHT / 2, end[1] + BOX_HEIGHT / 2
-    x2, lead = (end[0], -35) if end[0] > start[0] else (x1, 35)
-    return f"M{x1},{y1:.0f} C{x1 + 35},{y1:.0f} {x2 + lead},{y2:.0f} {x2},{y2:.0f}"
+def _path(stops: list[Point]) -> str:
+    parts = []
+    for (left, y1), (right, y2) in pairwise(stops):
+        x1 = left + BOX_WIDTH
+        x2, lead = (right, -35) if right > left else (x1, 35)
+        parts.append(f"{x1},{y1} C{x1 + 35},{y1} {x2 + lead},{y2} {x2},{y2}")
+    return "M" + " L".join(parts)

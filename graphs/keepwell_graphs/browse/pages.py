@@ -70,12 +70,14 @@ def graph() -> str:
     edges = user.relations(entity=entity.name if entity else None, as_of=at)
     shown = {edge.id: edge for edge in edges[: drawing.MOST_EDGES // 2 if affected else None]}
     shown |= {edge.id: edge for step in affected[: drawing.MOST_EDGES] for edge in step.path}
+    paged = _paged(list({edge.id: edge for edge in (*edges, *(s.via for s in affected))}.values()))
     return render_template(
         "graph.html",
+        own=user.get(edge.id for edge in paged["rows"]),
         entity=entity,
         affected={step.name for step in affected},
         picture=drawing.lay_out(list(shown.values())),
-        **_paged(list({edge.id: edge for edge in (*edges, *(s.via for s in affected))}.values())),
+        **paged,
     )
 
 
@@ -87,9 +89,10 @@ def edit() -> Response:
 
 @pages.post("/retract")
 def retract() -> Response:
+    """The form passes on the query of the page that it is on."""
     _user().retract(id := request.form["id"])
-    is_fact = isinstance(_user().get([id])[id], Fact)
-    return redirect(url_for(".fact_list" if is_fact else ".graph"), 303)
+    page = url_for(".fact_list" if isinstance(_user().get([id])[id], Fact) else ".graph")
+    return redirect(f"{page}?{request.query_string.decode()}", 303)
 
 
 @pages.get("/forget")

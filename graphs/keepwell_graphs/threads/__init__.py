@@ -12,6 +12,7 @@ from keepwell_agent.savers import Saver
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory, SetupError
 from keepwell_memory.cipher import Cipher
+from keepwell_memory.databases import is_folder
 from keepwell_memory.databases.postgres import is_postgres
 
 CIPHER = "aesgcm"
@@ -44,7 +45,7 @@ def _backend(settings: Settings) -> ModuleType:
         name = "postgres"
     elif place.startswith(("redis://", "rediss://", "valkey://", "valkeys://")):
         name = "redis"
-    elif "://" in place:
+    elif not is_folder(place):
         raise SetupError(
             "KEEPWELL_THREADS_URL must be a folder, or a postgresql:// or redis:// URL."
         )

@@ -23,13 +23,17 @@ _CLIENT: dict[str, Any] = {
 async def open_async(
     settings: Settings, serde: SerializerProtocol | None
 ) -> AsyncIterator[AsyncValkeySaver]:
-    async with AsyncValkey.from_url(settings.threads_place, **_CLIENT) as client:
+    with _failing_clearly():
+        await (client := AsyncValkey.from_url(settings.threads_place, **_CLIENT)).ping()
+    async with client:
         yield AsyncValkeySaver(client, ttl=_seconds(settings), serde=serde)
 
 
 @contextmanager
 def open_sync(settings: Settings, serde: SerializerProtocol | None) -> Iterator[ValkeySaver]:
-    with Valkey.from_url(settings.threads_place, **_CLIENT) as client:
+    with _failing_clearly():
+        (client := Valkey.from_url(settings.threads_place, **_CLIENT)).ping()
+    with client:
         yield ValkeySaver(client, ttl=_seconds(settings), serde=serde)
 
 
@@ -41,6 +45,16 @@ def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str)
                     "The ledger is encrypted, but Redis has older threads that are not. They stay "
                     "readable until they expire; delete them there to be rid of them now."
                 )
+
+
+@contextmanager
+def _failing_clearly() -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ValkeyError as error:
+        raise StoreError(f"The threads' Redis failed: {error}") from None
+    except ValueError:  # Its message may quote the password.
+        raise StoreError("The Redis URL is malformed. Are its special signs escaped?") from None
 
 
 def _seconds(settings: Settings) -> int:

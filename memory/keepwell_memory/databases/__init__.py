@@ -1,5 +1,6 @@
 """The SQL databases that a ledger can be kept in. All that differs between them is here."""
 
+import re
 from pathlib import Path
 
 from keepwell_memory.databases.base import Database
@@ -7,12 +8,17 @@ from keepwell_memory.databases.postgres import Postgres, is_postgres
 from keepwell_memory.databases.sqlite import SQLite
 from keepwell_memory.errors import StoreError
 
-__all__ = ["Database", "connect"]
+__all__ = ["Database", "connect", "is_folder"]
+
+
+def is_folder(location: str) -> bool:
+    """A mistyped URL, or libpq's `host=...`, must not quietly become one."""
+    return bool(location.strip()) and not re.search(r"://|^[^/\\]{2,}[:=@]", location)
 
 
 def connect(location: str | Path) -> Database:
     if is_postgres(str(location)):
         return Postgres(str(location))
-    if "://" in str(location) or not str(location).strip():
+    if not is_folder(str(location)):
         raise StoreError("A store's location must be a folder, or a postgresql:// URL.")
     return SQLite(Path(location).expanduser().absolute())

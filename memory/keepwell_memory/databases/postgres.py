@@ -31,7 +31,7 @@ def conninfo(url: str) -> str:
     from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
     try:
-        return make_conninfo("", **{**PATIENCE, **conninfo_to_dict(url)})
+        return make_conninfo("", **{**PATIENCE, **conninfo_to_dict(url), "client_encoding": "utf8"})
     except ProgrammingError:  # Its message may quote the password.
         raise StoreError(
             "The PostgreSQL URL is malformed. Are its special signs escaped?"

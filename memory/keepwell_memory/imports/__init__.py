@@ -1,8 +1,9 @@
 """Bringing in a history: a ChatGPT or Claude export, plain messages, or Keepwell's own export."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,19 @@ from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.imports import files, formats
 from keepwell_memory.imports.files import Record
 from keepwell_memory.memory import Memory
-from keepwell_memory.messages import parse, store
+from keepwell_memory.messages import store
 from keepwell_memory.records import Message
 from keepwell_memory.scope import Scope
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
+MOST_PROBLEMS = 100
 
 
 @dataclass
 class Imported:
     new: int = 0
     problems: list[str] = field(default_factory=list)
-    """The conversations of an export that couldn't be read. The others are in."""
+    """The records that couldn't be read. The others are in."""
 
 
 def import_file(
@@ -32,41 +34,45 @@ def import_file(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Imported:
     """Safe to run again: a message gets the same id each time. Progress is in bytes."""
-    records = files.records(Path(path), progress)
-    if not (first := next(records, None)):
+    rest = files.records(Path(path), progress)
+    if not (head := list(islice(rest, 3))):
         return Imported()
-    records, handle = chain([first], records), memory.user(user)
-    if isinstance(first.value, dict) and first.value.keys() >= {"format", "kind"}:
-        into = memory if "user" in first.value else handle
+    records, handle, first = chain(head, rest), memory.user(user), head[0].value
+    if isinstance(first, dict) and first.keys() >= {"format", "kind"}:
+        into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
-    result = Imported()
-    for batch in _batches(_messages(handle.scope, records, Path(path).stem, result.problems)):
+    result, opening = Imported(), formats.opening(record.value for record in head)
+    for batch in _batches(_messages(handle.scope, records, opening, result.problems)):
         result.new += _store(handle.scope, batch)
     return result
 
 
 def _messages(
-    scope: Scope, records: Iterable[Record], thread: str, problems: list[str]
+    scope: Scope, records: Iterable[Record], opening: Any, problems: list[str]
 ) -> Iterator[Message]:
-    last = ""
-    for number, record in enumerate(records, 1):
+    """A missing id or thread is made from what was said, since files get renamed and reordered."""
+    seen = Counter[int]()
+
+    def made_up(*parts: Any) -> str:
+        seen[key := hash(repr(parts))] += 1
+        return _id(scope, *parts, seen[key])
+
+    loose = f"imported {_id(scope, opening, 1)[:12]}"
+    for record in records:
         try:
-            read = list(_parsed(formats.messages(record.value, thread, number)))
+            read = formats.messages(record.value)
         except InvalidInputError as error:
-            if not formats.is_export(record.value):
-                # Made-up ids follow from the messages before, so none may be passed over.
-                raise InvalidInputError(f"{record.place}: {error}") from None
             problems.append(f"{record.place}: {error}")
+            if len(problems) == MOST_PROBLEMS or (opening and record.value is opening):
+                raise InvalidInputError(f"{problems[0]} The import stopped.") from None
             continue
+        inside = formats.opening(formats.listed(record.value) or ())
+        unnamed = f"imported {made_up(inside)[:12]}" if inside else loose
         for given, message in read:
-            if given.get("id") in (None, ""):
-                last = _id(scope, last, message.role, message.text, str(given.get("at")))
-                message = replace(message, id=last)
-            yield message
-
-
-def _parsed(given: Iterable[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], Message]]:
-    return ((each, message) for each in given if (message := parse(each, None)))
+            thread = message.thread if given["thread"] else unnamed
+            said = thread, message.role, message.text, str(given["at"])
+            id = made_up(*said) if given["id"] in (None, "") else message.id
+            yield replace(message, id=id, thread=thread)
 
 
 def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
@@ -83,18 +89,19 @@ def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
 def _store(scope: Scope, batch: list[Message]) -> int:
     """Ids that count from 1 in each conversation must not hide each other."""
     with scope.read() as account:
-        holders = account.get(message.id for message in batch)
+        holders, tombs = account.get(ids := [m.id for m in batch]), account.tombs(ids)
     unique = []
     for message in batch:
         holder = holders.setdefault(message.id, message)
-        if not isinstance(holder, Message) or (holder.thread, holder.text) != (
-            message.thread,
-            message.text,
-        ):
-            message = replace(message, id=_id(scope, message.thread, message.id, message.text))
-        unique.append(message)
+        if message.id in tombs:
+            same = tombs[message.id] in (None, account.digest(message.thread))
+        else:
+            said = message.thread, message.text
+            same = isinstance(holder, Message) and (holder.thread, holder.text) == said
+        other = _id(scope, message.thread, message.id, message.text)
+        unique.append(message if same else replace(message, id=other))
     return store(scope, unique)
 
 
-def _id(scope: Scope, *parts: str) -> str:
+def _id(scope: Scope, *parts: Any) -> str:
     return scope.ledger.keyring.digest(repr(parts)).hex()

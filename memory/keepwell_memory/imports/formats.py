@@ -1,49 +1,72 @@
 """The messages in one record, as the dicts that `record` takes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.messages import text_of
+from keepwell_memory.messages import parse, text_of
+from keepwell_memory.records import Message
 
 Given = dict[str, Any]
 
 _TIME = ("at", "created_at", "create_time", "timestamp", "time", "date")
 _THREAD = ("thread", "thread_id", "conversation_id", "session_id")
-_CITATION = re.compile("\ue200(?:cite|filecite|navlist|i|image_group)\ue202[^\ue201]*\ue201")
+_ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue201]*\ue201')
+_CITATION = re.compile(
+    r"\ue200(?:cite|filecite|navlist|i|image_group)\ue202[^\ue201]*\ue201| ?【[\d:]+†[^】]*】"
+)
 
 
-def is_export(record: Any) -> bool:
-    return isinstance(record, dict) and not record.keys().isdisjoint(("mapping", "chat_messages"))
+def messages(record: Any) -> list[tuple[Given, Message]]:
+    """Each as given and as read, without those that have no text."""
+    with _clearly(""):
+        if (inside := listed(record)) is not None:
+            wrapper = record if isinstance(record, dict) else {}
+            thread, at = _first(wrapper, *_THREAD, "id"), _first(wrapper, *_TIME)
+            found = []
+            for number, each in enumerate(inside, 1):
+                with _clearly(f"message {number}: "):
+                    found += _read([_plain(each, thread, at)])
+            return found
+        if "mapping" in record:
+            return _read(_chatgpt(record))
+        return _read(_claude(record) if "chat_messages" in record else [_plain(record, None, None)])
 
 
-def messages(record: Any, thread: str, number: int) -> list[Given]:
-    """Without those that have no text. `thread` is for a record that names none."""
+def listed(record: Any) -> Any:
+    """The messages of a plain conversation, or None for any other record."""
+    if isinstance(record, dict):
+        return record.get("messages")
+    return record if isinstance(record, list) else None
+
+
+def opening(values: Iterable[Any]) -> Any:
+    """The first plain message, but for instructions, which many conversations share."""
+    plain = (v for v in values if isinstance(v, dict) and v.keys() & {"role", "content"})
+    return next((v for v in plain if v.get("role") not in ("system", "developer")), None)
+
+
+@contextmanager
+def _clearly(place: str) -> Iterator[None]:
     try:
-        if is_export(record):
-            found = list(_chatgpt(record) if "mapping" in record else _claude(record))
-        elif isinstance(record, list) or "messages" in record:
-            wrapper = {"messages": record} if isinstance(record, list) else record
-            own = _first(wrapper, *_THREAD, "id") or (
-                f"{thread} {number}" if number > 1 else thread
-            )
-            found = [
-                _plain(each, str(own), _first(wrapper, *_TIME)) for each in wrapper["messages"]
-            ]
-        else:
-            found = [_plain(record, thread, None)]
+        yield
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{place}{error}") from None
     except KeyError as error:
-        raise InvalidInputError(f"It lacks {error}.") from None
+        raise InvalidInputError(f"{place}It lacks {error}.") from None
     except (TypeError, AttributeError, OverflowError):
-        raise InvalidInputError("It isn't a message or a conversation in a known form.") from None
-    return [
-        each for each in found if each["content"] not in (None, []) and str(each["content"]).strip()
-    ]
+        raise InvalidInputError(f"{place}It isn't a message or a conversation.") from None
 
 
-def _plain(message: Mapping[str, Any], thread: str, at: Any) -> Given:
+def _read(found: Iterable[Given]) -> list[tuple[Given, Message]]:
+    worded = (it for it in found if it["content"] not in (None, []) and str(it["content"]).strip())
+    return [(given, message) for given in worded if (message := parse(given, None))]
+
+
+def _plain(message: Mapping[str, Any], thread: Any, at: Any) -> Given:
     return {
         "id": message.get("id"),
         "thread": _first(message, *_THREAD) or thread,
@@ -59,10 +82,13 @@ def _chatgpt(conversation: Mapping[str, Any]) -> Iterator[Given]:
     nodes, at = conversation["mapping"], conversation.get("create_time")
     thread = _first(conversation, "conversation_id", "id") or f"ChatGPT {at}"
     parents = {id: node.get("parent") for id, node in nodes.items()}
+    last = None
     for id in _branch(parents, conversation.get("current_node")):
-        message = nodes[id].get("message") or {}
-        at = message.get("create_time") or at
-        role, content = message.get("author", {}).get("role"), message.get("content") or {}
+        if not (message := nodes[id].get("message")):
+            continue
+        # Its clocks differ a little, and a transcript is in order of time.
+        last = at = max(message.get("create_time") or at or 0, last or 0) or None
+        role, content = message["author"]["role"], message.get("content") or {}
         hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
         for_the_user = message.get("recipient") in (None, "all")
         if role in ("user", "assistant") and for_the_user and not hidden:
@@ -71,7 +97,7 @@ def _chatgpt(conversation: Mapping[str, Any]) -> Iterator[Given]:
                 p if isinstance(p, str) else (p or {}).get("text")
                 for p in content.get("parts") or ()
             )
-            text = _CITATION.sub("", "\n".join(filter(None, parts)))
+            text = _CITATION.sub("", _ENTITY.sub(r"\1", "\n".join(filter(None, parts))))
             yield {"id": id, "thread": thread, "role": role, "content": text, "at": _time(at)}
 
 
@@ -109,11 +135,13 @@ def _first(record: Mapping[str, Any], *names: str) -> Any:
 
 
 def _time(value: Any) -> Any:
-    """A number is seconds since 1970, or milliseconds if it is too large for that."""
+    """A number is a date such as 20240105, or else seconds or milliseconds since 1970."""
     if isinstance(value, str) and re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", value):
         value = float(value)
     if not isinstance(value, int | float):
         return value
-    if not 0 <= value < 1e14:
+    if re.fullmatch(r"\d{8}", str(value)):
+        return str(value)
+    if not 1e8 <= value < 1e14:
         raise InvalidInputError("Its time is out of range.")
     return datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)

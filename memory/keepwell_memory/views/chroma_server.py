@@ -24,6 +24,7 @@ from keepwell_memory.views.vectors import UnavailableError
 COLLECTIONS = 64
 """Users share them, as each takes four of the server's file descriptors."""
 TIMEOUT, RETRY_AFTER, RECHECK_AFTER = 3, 5, 300
+_API = "/api/v2/tenants/default_tenant/databases/default_database"
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,13 @@ class ChromaServer:
     def __init__(self, url: str, ledger: Ledger) -> None:
         if not url.startswith(("http://", "https://")):
             raise InvalidInputError("The Chroma server's URL must begin with http:// or https://.")
-        api = f"{url.rstrip('/')}/api/v2/tenants/default_tenant/databases/default_database"
+        try:
+            api = httpx.URL(url.rstrip("/") + _API)
+        except httpx.InvalidURL:  # Its message may quote the password.
+            raise InvalidInputError("The Chroma server's URL is malformed.") from None
+        auth = (api.username, api.password) if api.userinfo else None  # httpx logs each URL.
         self.healthy, self.ledger = True, ledger
-        self._http = httpx.Client(base_url=api, timeout=TIMEOUT)
+        self._http = httpx.Client(base_url=api.copy_with(userinfo=b""), auth=auth, timeout=TIMEOUT)
         self._retry_at = 0.0
         self._ids: dict[int, str] = {}
         # From now on, forgetting in any process queues the vectors for deletion here.
