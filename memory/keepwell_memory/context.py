@@ -6,13 +6,13 @@ copy of the memories that it used.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import compress
+from itertools import compress, islice
 from typing import Literal, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from keepwell_memory import describe, recall, relevance
+from keepwell_memory import cues, describe, recall, relevance
 from keepwell_memory.embedder import passages
 from keepwell_memory.records import GRAPH, Fact, Message
 from keepwell_memory.scope import Scope
@@ -144,6 +144,8 @@ class _Page:
         standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
         order = np.lexsort((-standing, -view["importance"][standing]))
         used = self._add(standing[order][:MOST_HITS], room // 3)
+        if cues.is_open(asked := fold(match.query.text)):
+            return used + self._latest(room - used, about_me=bool(cues.ABOUT_ME.search(asked)))
         hits = recall.search(match, MOST_HITS)
         rows = np.array([view.rows[hit.id] for hit in hits if recall.REPEATS not in hit.why], int)
         relevant = compress(rows, relevance.relevant(match, rows) | weak)
@@ -152,6 +154,17 @@ class _Page:
     def in_time_order(self) -> list[Clip]:
         since = self._match.view["since"]
         return [self._clips[row] for row in sorted(self._clips, key=lambda row: (since[row], row))]
+
+    def _latest(self, room: int, about_me: bool) -> int:
+        """With no topic to search for, the newest facts and then the user's newest messages."""
+        view, allowed = self._match.view, self._match.allowed
+        rows = np.flatnonzero(allowed)
+        rows = rows[np.lexsort((-rows, -view["since"][rows]))]
+        used = self._add(rows[view["fact"][rows]][:MOST_HITS], room * 2 // 3 if about_me else 0)
+        if about_me:
+            rows = rows[view["personal"][rows] & ~view["ends_asking"][rows]]
+        said = (row for row in rows.tolist() if getattr(view.items[row], "role", None) == "user")
+        return used + self._add(islice(said, MOST_HITS), room - used)
 
     def _add(self, rows: Iterable[int], room: int) -> int:
         """Takes those that fit and say something new. Returns the tokens that they use."""

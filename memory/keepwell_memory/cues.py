@@ -67,6 +67,21 @@ OWN = _cue(
     r"|(?:who|what|which|where|when|how many|how much)(?: \w+){0,3} do (?:i|we)"
     "|^do (?:i|we)|remember|remind"
 )
+ABOUT_ME = _cue(
+    r"about (?:me|myself)|who (?:am i|i am)|(?:know|remember) me|my profile|in your memory"
+    r"|do you (?:\w+ )?(?:remember|recall)(?!.*\b(?:we|our|i)\b)"
+)
+_SO_FAR = _cue(
+    r"leave off|our (?:last |previous )?(?:chat|conversation)s?"
+    r"|(?:we|i)(?:'ve| have)? (?:last |just |been )?(?:talk|discuss|chat|tell|told|say|said)\w*"
+)
+_NO_TOPIC = frozenset(
+    terms(
+        """know remember recall memory tell told talk discuss chat say said leave learned profile
+        conversation last time far earlier previously recently everything anything thing still
+        summarise summarize list hi hello hey please myself"""
+    )
+)
 _FOLLOWS = _cue(r"^(?:and|but|so|also|then|what about|how about|what else)")
 _POINTS_BACK = _cue("he|him|his|she|her|they|them|their|it|its|that|those|there|one")
 
@@ -77,7 +92,16 @@ def is_changeable(text: str, key: str | None, category: str | None) -> bool:
     return bool(key or _CHANGEABLE.search(words)) and not _LASTING.search(words)
 
 
+def is_open(text: str) -> bool:
+    """Whether a query asks for whatever is remembered, like "what do you know about me?"."""
+    return bool(ABOUT_ME.search(text) or _SO_FAR.search(text)) and {*terms(text)} <= _NO_TOPIC
+
+
 def is_follow_up(text: str) -> bool:
     """Whether a message means little without the turn before it, like "and what about her?"."""
     words, text = len(terms(text[:1000])), text.lower().strip()
-    return words <= 3 and bool(not words or _FOLLOWS.match(text) or _POINTS_BACK.search(text))
+    return (
+        words <= 3
+        and not is_open(text)
+        and bool(not words or _FOLLOWS.match(text) or _POINTS_BACK.search(text))
+    )

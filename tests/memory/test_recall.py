@@ -251,3 +251,23 @@ def test_a_restriction_is_known_by_what_happens(ana, restriction):
 def test_an_exact_word_is_shown_as_a_reason_for_the_hit(ana):
     ana.remember("I live in Lyon")
     assert dict(ana.recall("Lyon")[0].reasons)["words"] > 1
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("Hi! What do you know about me?", {"oboe", "welder"}),
+        ("Tell me about myself", {"oboe", "welder"}),
+        ("What do you remember?", {"oboe", "welder"}),
+        ("Who am I?", {"oboe", "welder"}),
+        ("Do you remember me?", {"oboe", "welder"}),
+        ("What did we talk about last time?", {"oboe", "comets"}),
+        ("What have I told you so far?", {"oboe", "comets"}),
+        ("What did we discuss about tariffs?", set()),
+        ("Write a poem about me and a dragon", set()),
+    ],
+)
+def test_a_question_with_no_topic_gets_the_latest(ana, query, wanted):
+    ana.record([said("I play the oboe", thread="a"), said("Why do comets have tails?", thread="b")])
+    ana.remember("Works as a welder")
+    assert {word for word in ("oboe", "comets", "welder") if word in ana.context(query)} == wanted
