@@ -24,6 +24,14 @@ _BY_ID = select(items.c.id, items.c.version).where(
 )
 _BODIES_BY_ID = _BY_ID.add_columns(items.c.kind, contents.c.body).outerjoin(contents, _CURRENT)
 _HEAD = select(users.c.epoch, users.c.version).filter_by(user_id=bindparam("user"))
+_EMBEDDED = (vectors.c.user_id == items.c.user_id) & (vectors.c.digest == items.c.vector)
+_CHANGES: Select[int, str, str, bytes, bytes, bytes] = (
+    select(*items.c["version", "id", "kind", "vector"], contents.c.body, vectors.c.data)
+    .select_from(items.outerjoin(contents, _CURRENT))
+    .outerjoin(vectors, _EMBEDDED & (vectors.c.embedder == bindparam("embedder")))
+    .where(items.c.user_id == bindparam("user"), items.c.kind.in_(bindparam("kinds")))
+    .where(items.c.version > bindparam("after"), items.c.version <= bindparam("upto"))
+)
 
 
 class Head(NamedTuple):
@@ -103,32 +111,13 @@ class Account:
         return [cast(T, codec.decode(kind.kind, body)) for body in found]
 
     def changes(self, kinds: Iterable[type[Item]], after: int, upto: int) -> list[Change]:
-        embedded = (
-            (vectors.c.user_id == items.c.user_id)
-            & (vectors.c.embedder == self._ledger.embedder)
-            & (vectors.c.digest == items.c.vector)
-        )
-        query = (
-            select(
-                items.c.version,
-                items.c.id,
-                items.c.kind,
-                contents.c.body,
-                vectors.c.data,
-                items.c.vector,
-            )
-            .select_from(items.outerjoin(contents, _CURRENT))
-            .outerjoin(vectors, embedded)
-            .where(self.owns(items), items.c.version.between(after + 1, upto))
-            .where(items.c.kind.in_([kind.kind for kind in kinds]))
-        )
+        asked = {"user": self.id, "embedder": self._ledger.embedder, "after": after, "upto": upto}
+        rows = self.db.execute(_CHANGES, asked | {"kinds": [kind.kind for kind in kinds]})
         return [
             Change(codec.decode(kind, self.unseal(body)), data and self.unseal(data), digest)
             if body
             else Change(Forgotten(id))
-            for _, id, kind, body, data, digest in sorted(
-                self.db.execute(query), key=lambda row: row[0]
-            )
+            for _, id, kind, digest, body, data in sorted(rows, key=lambda row: row[0])
         ]
 
     def unembedded(self, texts: Iterable[str]) -> list[str]:

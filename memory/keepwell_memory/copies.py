@@ -45,7 +45,7 @@ class Copies:
         head, stamp = self.scope.ledger.glance(self.scope.user, self.thread)
         if not stamp:
             return head.epoch, set()
-        with self.scope.read() as account:
+        with self.scope.peek() as account:
             slot = account.digest(self.thread)
             return head.epoch + stamp, {id for id, its in account.tombs(ids).items() if its == slot}
 
@@ -63,7 +63,7 @@ class Copies:
 
     def place(self, texts: Mapping[str, str]) -> dict[str, Place]:
         """A message keeps its id, unless a client or provider has used that id for another one."""
-        with self.scope.read() as account:
+        with self.scope.peek() as account:
             stored, forgotten = account.look_up(texts)
             same = {id for id, item in stored.items() if self._is(item, texts[id])}
             other = {
@@ -80,7 +80,7 @@ class Copies:
         return item.text == text or well_formed(item.text) == well_formed(mask(text))
 
     def any_forgotten(self, ids: Collection[str]) -> bool:
-        with self.scope.read() as account:
+        with self.scope.peek() as account:
             return bool(account.look_up(ids)[1])
 
 

@@ -100,6 +100,12 @@ class Ledger:
             yield Account(db, user, self)
 
     @contextmanager
+    def peek(self, user: str) -> Iterator[Account]:
+        """A read with no transaction and no check of the key, for use next to one that checks."""
+        with self.database.glancing() as db:
+            yield Account(db, user, self)
+
+    @contextmanager
     def write(self, user: str) -> Iterator[Account]:
         """All or nothing, and one writer at a time for a user."""
         with self.transaction(write=True, lock=self.keyring.digest(user)) as db:

@@ -86,7 +86,7 @@ def text_of(content: str | list[Any]) -> str:
 
 def store(scope: Scope, messages: Sequence[Message]) -> int:
     """Adds those whose ids are new, all or none. Returns how many that is."""
-    with scope.read() as account:
+    with scope.peek() as account:
         used = account.used(message.id for message in messages)
     new: dict[str, Message] = {}
     for message in messages:

@@ -45,12 +45,15 @@ class Scope:
     def read(self) -> AbstractContextManager[Account]:
         return self.ledger.read(self.user)
 
+    def peek(self) -> AbstractContextManager[Account]:
+        return self.ledger.peek(self.user)
+
     @contextmanager
     def write(self, embed: Sequence[Message | Fact] = ()) -> Iterator[Account]:
         """Embeds first, so that no other writer waits for the embedder."""
         ready: dict[str, bytes] = {}
         if embed:
-            with self.read() as account:
+            with self.peek() as account:
                 texts = account.unembedded(map(searchable, embed))
             ready = self.embedder.documents(texts)
 

@@ -117,7 +117,7 @@ class Match:
         vectors = self.view.vectors[self.passage[rows]]
         echo = np.where(self.view["assistant"][rows], 0.9, 0.999)
         rank = np.argsort(np.lexsort((rows, scores)))
-        return np.asarray(((vectors @ vectors.T > echo) & (rank[:, None] > rank)).any(axis=0))
+        return np.asarray(((_dots(vectors, vectors) > echo) & (rank[:, None] > rank)).any(axis=0))
 
     def rough(self, rows: Rows) -> Signals:
         """What is cheap to know of every candidate."""
@@ -186,7 +186,7 @@ class Match:
         asked = unit(encoding.word_vectors[telling]) / np.float32(np.sqrt(width))
 
         bits = np.unpackbits(np.frombuffer(b"".join(signs), np.uint8)).reshape(-1, width)
-        cosines = 2 * asked @ bits.astype(np.float32).T - asked.sum(axis=1, keepdims=True)
+        cosines = 2 * _dots(bits.astype(np.float32), asked).T - asked.sum(axis=1, keepdims=True)
         closest = np.zeros((len(asked), len(involved) + 1), np.float32)
         if len(worded := np.flatnonzero(counts)):
             closest[:, worded] = np.maximum.reduceat(cosines, (counts.cumsum() - counts)[worded], 1)
@@ -199,6 +199,11 @@ class Match:
             "word meanings": shares @ own,
             "word meanings in it or around it": shares @ np.maximum(own, nearby),
         }
+
+
+def _dots(many: Vectors, few: Vectors) -> Vectors:
+    """`many @ few.T`, a row at a time. For the whole, BLAS wakes threads that go on spinning."""
+    return (few @ many[:, :, None])[:, :, 0]
 
 
 def _shares(weights: Any) -> NDArray[np.float32]:
