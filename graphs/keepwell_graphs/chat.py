@@ -15,7 +15,7 @@ from langgraph.types import Command, Interrupt
 from prompt_toolkit import PromptSession
 from prompt_toolkit.output import create_output
 
-from keepwell_agent import LocalChat, weights
+from keepwell_agent import LocalChat, prompts, weights
 from keepwell_agent.purge import purge
 from keepwell_graphs import terminal, threads
 from keepwell_graphs.graph import build_graph
@@ -71,20 +71,25 @@ def _upkeep(memory: Memory, settings: Settings, model: BaseChatModel) -> Iterato
         purge(memory, saver)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conversation:
     graph: Graph
     user: UserMemory
     thread: str
     lines: Iterator[str]
+    cancelled: bool = False
 
     def turn(self, loop: asyncio.Runner, line: str) -> bool:
+        # A model would take up a request that has no reply, in place of the new one.
+        closing = [AIMessage(prompts.CANCELLED)] if self.cancelled else []
+        self.cancelled = False
         try:
-            asked = loop.run(self._stream({"messages": [HumanMessage(mask(line))]}))
+            asked = loop.run(self._stream({"messages": [*closing, HumanMessage(mask(line))]}))
             while asked:
                 answers = {each.id: self._confirm(each.value) for each in asked}
                 asked = loop.run(self._stream(Command(resume=answers)))
         except KeyboardInterrupt:
+            self.cancelled = True
             terminal.note("Cancelled.")
         except BrokenPipeError:
             raise

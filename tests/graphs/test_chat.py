@@ -108,6 +108,11 @@ def test_ctrl_c_cancels_a_reply_and_loses_nothing(chat, endpoint, memory):
     out, err = process.communicate("And this\n", timeout=30)
     assert (out, "Cancelled" in err) == ("Noted.\n", True)
     assert texts(memory.user("local").transcript("t")) == ["Keep this", "And this", "Noted."]
+    assert [m["role"] for m in endpoint.requests[-1]["messages"][1:]] == [
+        "user",
+        "assistant",
+        "user",
+    ]
 
 
 def test_an_install_with_no_model_says_what_to_do(monkeypatch):
