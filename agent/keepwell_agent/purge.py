@@ -11,8 +11,9 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from keepwell_agent import forgetting, marks, savers
 from keepwell_agent.savers import Saver
-from keepwell_memory import KeepwellError, Memory, copies
+from keepwell_memory import Memory, copies
 from keepwell_memory.copies import Copies, Purge
+from keepwell_memory.errors import safe_cause
 
 BUSY_FOR = 60
 """Seconds. A run that outlasts this finds its thread's new stamp, and queues the thread again."""
@@ -38,7 +39,7 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
                 _rewrite(memory, saver, job, latest, drop)
                 purged.append(job)
         except Exception as error:  # One thread must not hold up the others.
-            failures.append(error if isinstance(error, KeepwellError) else type(error).__name__)
+            failures.append(safe_cause(error))
     if failures:
         log.warning(
             "%d threads can't be purged yet, and stay queued: %s", len(failures), failures[0]

@@ -13,10 +13,11 @@ from keepwell_agent.errors import RefusedError
 from keepwell_agent.extraction import Extractor
 from keepwell_agent.purge import purge
 from keepwell_agent.savers import Saver
-from keepwell_memory import Fact, KeepwellError, Memory, Message, UserMemory, agenda
+from keepwell_memory import Fact, Memory, Message, UserMemory, agenda
 from keepwell_memory.agenda import CALLS_A_DAY, Agenda
 from keepwell_memory.compression import compress
 from keepwell_memory.echoes import telling
+from keepwell_memory.errors import safe_cause
 from keepwell_memory.timing import timed
 
 OPERATOR = "operator"
@@ -139,7 +140,7 @@ class Upkeep:
                 counts.update(messages=len(batch), facts=facts, relations=relations)
         except Exception as error:
             # Another's error may quote the conversation.
-            cause = str(error) if isinstance(error, KeepwellError) else type(error).__name__
+            cause = safe_cause(error)
             todo.failed(batch)
             tally.failures += 1
             tally.problem(f"Upkeep couldn't read a batch, and will try again: {cause}")

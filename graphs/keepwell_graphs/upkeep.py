@@ -11,8 +11,9 @@ from langgraph.graph.state import CompiledStateGraph
 
 from keepwell_agent.savers import Saver
 from keepwell_agent.upkeep import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
-from keepwell_memory import KeepwellError, Memory
+from keepwell_memory import Memory
 from keepwell_memory.agenda import CALLS_A_DAY
+from keepwell_memory.errors import safe_cause
 
 UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
 
@@ -79,9 +80,8 @@ class Worker:
                 while not self._is_over() and next(steps, None):
                     pass
             except Exception as error:
-                cause = error if isinstance(error, KeepwellError) else type(error).__name__
                 if not self._is_over():
-                    log.warning("Upkeep failed, and will try again: %s", cause)
+                    log.warning("Upkeep failed, and will try again: %s", safe_cause(error))
             last |= self._is_over()
 
     def _is_over(self) -> bool:

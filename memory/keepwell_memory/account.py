@@ -23,6 +23,7 @@ _BY_ID = select(items.c.id, items.c.version).where(
     items.c.user_id == bindparam("user"), items.c.id.in_(bindparam("ids", expanding=True))
 )
 _BODIES_BY_ID = _BY_ID.add_columns(items.c.kind, contents.c.body).outerjoin(contents, _CURRENT)
+_TOMBS = _BY_ID.add_columns(items.c.slot).where(items.c.forgotten)
 _HEAD = select(users.c.epoch, users.c.version).filter_by(user_id=bindparam("user"))
 _EMBEDDED = (vectors.c.user_id == items.c.user_id) & (vectors.c.digest == items.c.vector)
 _CHANGES: Select[int, str, str, bytes, bytes, bytes] = (
@@ -85,8 +86,7 @@ class Account:
 
     def tombs(self, ids: Iterable[str]) -> dict[str, bytes | None]:
         """Those that were forgotten, each with the digest of its thread if that is known."""
-        query = select(items.c.id, items.c.slot).where(self.owns(items), items.c.forgotten)
-        return dict(self.among(query, items.c.id, ids))
+        return {row.id: row.slot for row in self._by_id(_TOMBS, ids)}
 
     def forgotten(self) -> list[str]:
         return sorted(

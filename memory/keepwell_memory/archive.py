@@ -42,7 +42,7 @@ def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
     new = [item for id, (item, _) in read.items() if id not in used]
     with scope.write(embed=[item for item in new if isinstance(item, Message | Fact)]) as account:
         before, used = account.head().version, account.used(read)
-        _, forgotten = account.look_up(id for item in new for id in getattr(item, "sources", ()))
+        forgotten = {*account.tombs(id for item in new for id in getattr(item, "sources", ()))}
         new = [item for item in new if item.id not in used and not _came_only_from(forgotten, item)]
         new = _with_known_entities(account, new)
         facts, edges = _clashing(account, Fact, new), _clashing(account, Relation, new)

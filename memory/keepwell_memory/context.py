@@ -12,7 +12,7 @@ from typing import Literal, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
-from keepwell_memory import cues, describe, recall, relevance
+from keepwell_memory import describe, recall, relevance
 from keepwell_memory.embedder import passages
 from keepwell_memory.records import GRAPH, Fact, Message
 from keepwell_memory.scope import Scope
@@ -144,8 +144,8 @@ class _Page:
         standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
         order = np.lexsort((-standing, -view["importance"][standing]))
         used = self._add(standing[order][:MOST_HITS], room // 3)
-        if cues.is_open(asked := fold(match.query.text)):
-            return used + self._latest(room - used, about_me=bool(cues.ABOUT_ME.search(asked)))
+        if match.query.is_open:
+            return used + self._latest(room - used)
         hits = recall.search(match, MOST_HITS)
         rows = np.array([view.rows[hit.id] for hit in hits if recall.REPEATS not in hit.why], int)
         relevant = compress(rows, relevance.relevant(match, rows) | weak)
@@ -155,13 +155,14 @@ class _Page:
         since = self._match.view["since"]
         return [self._clips[row] for row in sorted(self._clips, key=lambda row: (since[row], row))]
 
-    def _latest(self, room: int, about_me: bool) -> int:
+    def _latest(self, room: int) -> int:
         """With no topic to search for, the newest facts and then the user's newest messages."""
         view, allowed = self._match.view, self._match.allowed
         rows = np.flatnonzero(allowed)
         rows = rows[np.lexsort((-rows, -view["since"][rows]))]
-        used = self._add(rows[view["fact"][rows]][:MOST_HITS], room * 2 // 3 if about_me else 0)
-        if about_me:
+        used = 0
+        if self._match.query.about_me:
+            used = self._add(rows[view["fact"][rows]][:MOST_HITS], room * 2 // 3)
             rows = rows[view["personal"][rows] & ~view["ends_asking"][rows]]
         said = (row for row in rows.tolist() if getattr(view.items[row], "role", None) == "user")
         return used + self._add(islice(said, MOST_HITS), room - used)

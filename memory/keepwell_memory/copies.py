@@ -53,7 +53,7 @@ class Copies:
         """The thread now holds these items' text. Only their ids are written."""
         if ids:
             with self.scope.write() as account:
-                gone = bool(account.look_up(ids)[1])
+                gone = bool(account.tombs(ids))
                 account.put([Shown(thread=self.thread, ids=tuple(ids))])
                 queue(account, [self.thread] * gone, renew=True)
 
@@ -81,7 +81,7 @@ class Copies:
 
     def any_forgotten(self, ids: Collection[str]) -> bool:
         with self.scope.peek() as account:
-            return bool(account.look_up(ids)[1])
+            return bool(account.tombs(ids))
 
 
 def queue(account: Account, threads: Iterable[str], *, renew: bool) -> None:

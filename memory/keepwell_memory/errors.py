@@ -23,3 +23,8 @@ class StoreError(KeepwellError):
 
 class SetupError(KeepwellError):
     """A model can't be had as things are configured."""
+
+
+def safe_cause(error: Exception) -> str:
+    """For a log. Another library's message may quote a user's text, so that gives just its name."""
+    return str(error) if isinstance(error, KeepwellError) else type(error).__name__

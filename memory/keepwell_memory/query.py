@@ -26,6 +26,9 @@ class Query:
     personal: bool
     about_assistant: bool
     asks_when: bool
+    is_open: bool
+    """It has no topic, and asks for whatever is remembered."""
+    about_me: bool
 
     @classmethod
     def read(cls, text: str, now: datetime, embedder: Embedder) -> "Query":
@@ -48,6 +51,8 @@ class Query:
             personal=about_assistant or bool(cues.OWN.search(lower)),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
+            is_open=cues.is_open(lower),
+            about_me=bool(cues.ABOUT_ME.search(lower)),
         )
 
     def days(self, years: range) -> list[dates.Span]:

@@ -1,6 +1,5 @@
 """Where entities go in a picture: dependants on the left, what they need on the right."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -42,7 +41,8 @@ def lay_out(edges: Sequence[Relation]) -> Picture:
         lanes = [(end, n) for n in range(depth[start] + 1, depth[end])]
         routes[start, end] = [start, *lanes, end]
         for lane in lanes:
-            columns[lane[1]] += [lane] * (lane not in columns[lane[1]])
+            if lane not in (crossed := columns[lane[1]]):
+                crossed.append(lane)
     at, height = _place(columns, list(routes.values()))
     return Picture(
         {name: (at[name][0], at[name][1] - BOX_HEIGHT / 2) for name in graph},
@@ -62,16 +62,14 @@ def _place(
         return ROW if isinstance(stop, str) else LANE
 
     height = max((sum(map(size, column)) for column in columns), default=0)
-    at, levels = dict[Hashable, Point](), defaultdict[Hashable, list[float]](list)
-    steps = {step: None for route in routes for step in pairwise(route)}
+    at: dict[Hashable, Point] = {}
+    steps: nx.DiGraph[Hashable] = nx.DiGraph(step for route in routes for step in pairwise(route))
     for n, column in enumerate(columns):
         # Level with its dependants, so that few arrows cross.
-        column.sort(key=lambda stop: fmean(levels[stop] or [0]))
+        column.sort(key=lambda stop: fmean([at[d][1] for d in steps.pred[stop] if d in at] or [0]))
         stretch = height / sum(map(size, column))
         for stop, bottom in zip(column, accumulate(map(size, column)), strict=True):
             at[stop] = n * COLUMN + 2, round((bottom - size(stop) / 2) * stretch)
-        for start, end in steps:
-            levels[end] += [at[start][1]] if start in column else []
     return at, height
 
 

@@ -98,8 +98,9 @@ def _store(scope: Scope, batch: list[Message]) -> int:
         else:
             said = message.thread, message.text
             same = isinstance(holder, Message) and (holder.thread, holder.text) == said
-        other = _id(scope, message.thread, message.id, message.text)
-        unique.append(message if same else replace(message, id=other))
+        if not same:
+            message = replace(message, id=_id(scope, message.thread, message.id, message.text))
+        unique.append(message)
     return store(scope, unique)
 
 
