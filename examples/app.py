@@ -74,6 +74,12 @@ async def chat(
         async for word in words:
             yield word
         for asked in (await graph.aget_state(config)).interrupts[:1]:
-            yield "\n".join([*asked.value["items"], f"{asked.value['question']} (yes or no)"])
+            yield "\n".join(
+                [
+                    *asked.value["items"],
+                    *asked.value["suspects"],
+                    f"{asked.value['question']} (yes or no)",
+                ]
+            )
 
     return StreamingResponse(reply(), media_type="text/plain")

@@ -13,8 +13,8 @@ from keepwell_agent import evidence, prompts, verification, window
 from keepwell_agent.candidates import BriefExtraction, Extraction
 from keepwell_agent.local import LocalChat
 from keepwell_memory import Fact, Message, UserMemory
-from keepwell_memory.echoes import telling
 from keepwell_memory.learning import learn
+from keepwell_memory.rarity import rare_terms
 from keepwell_memory.text import count_tokens, excerpt
 
 BATCH, BATCH_TOKENS, KNOWN = 20, 4_000, 40
@@ -85,5 +85,5 @@ class NoStructuredAnswerError(Exception):
 
 def _bearing_on(batch: Sequence[Message], facts: list[Fact]) -> list[Fact]:
     """The facts that the batch is likeliest to change."""
-    words = telling(" ".join(message.text[:5_000] for message in batch))
-    return sorted(facts, key=lambda f: len(words & telling(f.text)) + 2 * f.changeable)[-KNOWN:]
+    words = rare_terms(" ".join(message.text[:5_000] for message in batch))
+    return sorted(facts, key=lambda f: len(words & rare_terms(f.text)) + 2 * f.changeable)[-KNOWN:]

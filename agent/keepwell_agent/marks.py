@@ -18,6 +18,8 @@ class Marks(TypedDict, total=False):
     """Of all that came before it."""
     stamp: str
     """The thread's stamp when this turn was last checked for forgotten text."""
+    trimmed: str
+    """If replies to it have left the window, the ledger's id of the last of those."""
 
 
 def read(message: AnyMessage) -> Marks:

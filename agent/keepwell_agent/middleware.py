@@ -13,14 +13,15 @@ from langgraph.graph import add_messages
 
 from keepwell_agent import marks
 from keepwell_agent.errors import RefusedError
-from keepwell_agent.nodes import Nodes, Update
-from keepwell_agent.tools import memory_tools
+from keepwell_agent.nodes import Nodes
+from keepwell_agent.state import Update
 from keepwell_agent.window import Limits
 from keepwell_memory import Clip, KeepwellError, Memory
 
 
 class MemoryState(AgentState[Any]):
     recalled: NotRequired[Annotated[list[Clip], PrivateStateAttr]]
+    owner: NotRequired[Annotated[str, PrivateStateAttr]]
     injected: NotRequired[Annotated[bool, PrivateStateAttr]]
 
 
@@ -32,13 +33,13 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     def __init__(
         self, memory: Memory, *, model: BaseChatModel, limits: Limits | None = None
     ) -> None:
-        self.tools = memory_tools(memory)
         self._nodes = Nodes(memory, model=model, limits=limits)
+        self.tools = self._nodes.memory_tools
 
     @hook_config(can_jump_to=["end"])
     def before_agent(self, state: Any, runtime: Any) -> Update:
         try:
-            return self._nodes.claim(state) | {"injected": False, "recalled": []}
+            return self._nodes.load(state).update(injected=False, recalled=[])
         except RefusedError:
             if not any(map(marks.read, state["messages"])):
                 raise
@@ -48,15 +49,14 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def before_model(self, state: Any, runtime: Any) -> Update:
         update, state = self._injected(state)
-        return update | self._nodes.summarize_and_trim.invoke(state)
+        return _joined(update, self._nodes.summarize_and_trim.invoke(state))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
         return handler(self._with_memory(request))
 
     def wrap_tool_call(self, request: Any, handler: Callable[..., Any]) -> Any:
-        self._nodes.permit(request.state)
         try:
-            return handler(request)
+            return self._nodes.call_tool(request, handler)
         except KeepwellError as error:
             return _told(request, error)
 
@@ -69,7 +69,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     async def abefore_model(self, state: Any, runtime: Any) -> Update:
         update, state = await asyncio.to_thread(self._injected, state)
-        return update | await self._nodes.summarize_and_trim.ainvoke(state)
+        return _joined(update, await self._nodes.summarize_and_trim.ainvoke(state))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
@@ -77,9 +77,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return await handler(await asyncio.to_thread(self._with_memory, request))
 
     async def awrap_tool_call(self, request: Any, handler: Callable[..., Awaitable[Any]]) -> Any:
-        await asyncio.to_thread(self._nodes.permit, request.state)
         try:
-            return await handler(request)
+            return await self._nodes.acall_tool(request, handler)
         except KeepwellError as error:
             return _told(request, error)
 
@@ -88,14 +87,17 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _injected(self, state: Any) -> tuple[Update, Any]:
         """In `before_model`, because that is where other middleware redacts a message."""
-        update = {} if state.get("injected") else self._nodes.inject_memory(state)
+        if state.get("injected"):
+            update = self._nodes.load(state).update()
+        else:
+            update = self._nodes.inject_memory(state)
         messages = add_messages(state["messages"], update.get("messages", []))
         return update | {"injected": True}, {**state, **update, "messages": messages}
 
     def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         state: Any = {**request.state, "messages": request.messages}
         given = request.system_message
-        (ours, *messages), _ = self._nodes.prompt(state, "" if given else None)
+        ours, *messages = self._nodes.prompt(self._nodes.load(state), "" if given else None)
         content: Any = ours.text
         if given:  # Its blocks may carry a provider's cache marks.
             plain = isinstance(given.content, str)
@@ -103,7 +105,14 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return request.override(system_message=SystemMessage(content), messages=messages)
 
 
+def _joined(first: Update, second: Update) -> Update:
+    messages = [*first.get("messages", []), *second.get("messages", [])]
+    return first | second | ({"messages": messages} if messages else {})
+
+
 def _told(request: Any, error: KeepwellError) -> ToolMessage:
+    if isinstance(error, RefusedError):
+        raise error
     call = request.tool_call
     return ToolMessage(
         f"Error: {error}", tool_call_id=call["id"], name=call["name"], status="error"

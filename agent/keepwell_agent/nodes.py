@@ -1,7 +1,7 @@
-"""The graph's nodes and edges. Each is a few lines around a module that owns the job."""
+"""The graph's nodes and edges, in the order in which a turn meets them."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,22 +10,27 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Send
 
-from keepwell_agent import marks, ownership, prompts, recalling, recording, repair, window
-from keepwell_agent.run import Run
-from keepwell_agent.state import State, replace_messages
-from keepwell_agent.summary import Summarizer
-from keepwell_agent.tools import memory_tools
+from keepwell_agent import prompts, window
+from keepwell_agent.errors import RefusedError
+from keepwell_agent.state import State, Update
+from keepwell_agent.tools import set_up
+from keepwell_agent.turn import ownership, repair
+from keepwell_agent.turn.summary import Summarizer
+from keepwell_agent.turn.turn import Turn
 from keepwell_agent.window import Limits
-from keepwell_memory import Memory, context
+from keepwell_memory import Memory
 
 Tool = BaseTool | Callable[..., Any]
-Update = dict[str, Any]
 
 
 class Nodes:
-    """`build_graph` wires these. They also work in a graph of your own whose state is `State`."""
+    """`build_graph` wires these, and has the same arguments. They also work in a graph of your own.
+
+    The nodes that wait on a model or a tool have an async form as well, which can be cancelled.
+    """
 
     def __init__(
         self,
@@ -38,138 +43,141 @@ class Nodes:
         limits: Limits | None = None,
         default_user: str | None = None,
     ) -> None:
-        profile = model.profile or {}
-        self._memory = memory
-        self._default_user = default_user
-        self._limits = limits or (window.SMALL if window.is_small(model) else Limits())
-        self._filter_model = filter_model
-        self._summarizer = Summarizer(summary_model or model, self._limits)
-        self._tools = ToolNode(
-            [*memory_tools(memory, default_user=default_user), *tools], handle_tool_errors=_explain
+        is_small = window.is_small(model)
+        self.limits = limits or (window.SMALL if is_small else Limits())
+        self.setup, self.memory_tools = set_up(
+            memory,
+            default_user=default_user,
+            limits=self.limits,
+            filter_model=filter_model,
+            review_model=None if is_small else model,
         )
-        self._model: Runnable[LanguageModelInput, AIMessage] = model
-        if profile.get("tool_calling", True):
-            with suppress(NotImplementedError):  # Recall works without tools.
-                self._model = model.bind_tools(list(self._tools.tools_by_name.values()))
+        self.load = self.setup.load
+        self._summarizer = Summarizer(summary_model or model, self.limits)
 
         self.admit = ownership.admit("inject_memory", default_user=default_user)
-        # These wait on a model or a tool, so they have an async form, which can be cancelled.
         self.summarize_and_trim = RunnableLambda(self._summarize, self._asummarize)
-        self.agent = RunnableLambda(self._reply, self._areply)
-        self.tools = RunnableLambda(self.permit) | self._tools
+        self.agent = RunnableLambda(self._answer, self._aanswer)
+        self.tools = ToolNode(
+            [*self.memory_tools, *tools],
+            handle_tool_errors=_explain,
+            wrap_tool_call=self.call_tool,
+            awrap_tool_call=self.acall_tool,
+        )
+        self._model = _with_tools(model, list(self.tools.tools_by_name.values()))
+
+    # 1. inject_memory
 
     def inject_memory(self, state: State) -> Update:
-        run = self._run(state)
-        recording.record(run)
-        recalled = recalling.choose(run, self._limits, self._filter_model)
-        return _saved(state, run) | {"owner": run.user.id, "recalled": recalled, "steps": 0}
+        """Records the user's message, and chooses what to recall for it."""
+        turn = self.load(state)  # Checks the owner, and blanks what was forgotten.
+        turn.record_new_messages()
+        return turn.update(recalled=turn.recall(), owner=turn.user.id, steps=0)
 
-    def claim(self, state: State) -> Update:
-        """Marks new messages as the user's, where `admit` can't be used."""
-        return _saved(state, self._run(state))
-
-    def after_agent(self, state: State) -> str | list[Send]:
-        *earlier, last = state["messages"]
-        if not isinstance(last, AIMessage):  # Its calls were broken, and it has been told.
-            return "summarize_and_trim"
-        if len(last.tool_calls) < 2:
-            return "tools" if last.tool_calls else "remember"
-        # A task a call, or resuming one after an interrupt would run the others again.
-        alone = [last.model_copy(update={"tool_calls": [call]}) for call in last.tool_calls]
-        return [Send("tools", {**state, "messages": [*earlier, each]}) for each in alone]
-
-    def remember(self, state: State) -> Update:
-        run, recalled = self._run(state), state.get("recalled", [])
-        if recalled and run.copies.any_forgotten(context.seen(recalled)):
-            run.copies.queue(renew=True)  # It went while the model was answering from it.
-            run = self._run(state)
-        recording.record(run, recalled)
-        return _saved(state, run) if run.cleaned else {}
-
-    def _run(self, state: State) -> Run:
-        return Run.current(self._memory, state, self._default_user)
-
-    def permit(self, state: State) -> State:
-        """Before tools. It checks the owner too, as a run that resumes doesn't pass START."""
-        recording.note_quotes(self._run(state), state.get("recalled", []))
-        return state
+    # 2. summarize_and_trim
 
     def _summarize(self, state: State) -> Update:
-        run, leaving, update = self._leaving(state)
-        return update | _trim(run, leaving, self._summarizer.fold(run.summary, leaving))
+        """Folds the oldest part of a full window into the summary."""
+        turn = self.load(state, check=False)
+        if leaving := turn.overflow():
+            turn.trim(leaving, self._summarizer.fold(turn.summary, leaving))
+        return turn.update()
 
     async def _asummarize(self, state: State) -> Update:
-        run, leaving, update = await asyncio.to_thread(self._leaving, state)
-        return update | _trim(run, leaving, await self._summarizer.afold(run.summary, leaving))
+        turn = await asyncio.to_thread(self.load, state, check=False)
+        if leaving := await asyncio.to_thread(turn.overflow):
+            summary = await self._summarizer.afold(turn.summary, leaving)
+            await asyncio.to_thread(turn.trim, leaving, summary)
+        return await asyncio.to_thread(turn.update)
 
-    def _leaving(self, state: State) -> tuple[Run, list[AnyMessage], Update]:
-        run = self._run(state)
-        # Cutting to half leaves room, so that the next turns need no summary.
-        leaving, _ = window.split(run.messages, self._limits, share=0.5)
-        if leaving:
-            recording.record(run)
-        return run, leaving, _saved(state, run) if run.cleaned else {}
+    # 3. agent
 
-    def _reply(self, state: State) -> Update:
-        prompt, options = self.prompt(state)
-        return self._replied(state, self._model.invoke(prompt, **options))
+    def _answer(self, state: State) -> Update:
+        """Calls the model."""
+        turn = self.load(state)
+        reply = self._model.invoke(self.prompt(turn), **turn.model_options)
+        return turn.update(self._checked(turn, reply), steps=turn.steps + 1)
 
-    async def _areply(self, state: State) -> Update:
-        prompt, options = await asyncio.to_thread(self.prompt, state)
-        return self._replied(state, await self._model.ainvoke(prompt, **options))
-
-    def prompt(
-        self, state: State, instructions: str | None = None
-    ) -> tuple[list[AnyMessage], dict[str, Any]]:
-        run = self._run(state)
-        instructions = run.context.system_prompt if instructions is None else instructions
-        # If the summary failed, the thread is still too long; the model sees the part that fits.
-        _, seen = window.split(repair.pair_calls(run.messages), self._limits)
-        prompt = prompts.for_reply(
-            "\n".join([instructions, *(message.text for message in run.system)]),
-            run.summary,
-            window.shorten(seen, self._limits),
-            run.user.render(state.get("recalled", [])).values(),
+    async def _aanswer(self, state: State) -> Update:
+        turn = await asyncio.to_thread(self.load, state)
+        prompt = await asyncio.to_thread(self.prompt, turn)
+        reply = await self._model.ainvoke(prompt, **turn.model_options)
+        return await asyncio.to_thread(
+            turn.update, self._checked(turn, reply), steps=turn.steps + 1
         )
-        if self._must_stop(state):
-            prompt.append(HumanMessage(prompts.STOP))
-        return prompt, {"model": run.context.model} if run.context.model else {}
 
-    def _must_stop(self, state: State) -> bool:
-        failures = repair.failed_rounds(state["messages"])
-        return state.get("steps", 0) >= self._limits.steps or failures >= self._limits.failures
+    def prompt(self, turn: Turn, instructions: str | None = None) -> list[AnyMessage]:
+        """All that the model is sent. `instructions` are the context's, unless you give others."""
+        instructions = turn.context.system_prompt if instructions is None else instructions
+        # If the summary failed, the thread is still too long; the model sees the part that fits.
+        _, visible = window.split(repair.pair_calls(turn.messages), self.limits)
+        prompt = prompts.for_reply(
+            "\n".join([instructions, *(message.text for message in turn.system)]),
+            turn.summary,
+            window.shorten(visible, self.limits),
+            turn.notes(),
+        )
+        return [*prompt, HumanMessage(prompts.STOP)] if self._must_stop(turn) else prompt
 
-    def _replied(self, state: State, reply: AIMessage) -> Update:
-        if reply.id in {message.id for message in state["messages"]}:
-            reply = reply.model_copy(update={"id": None})  # Or it would replace the earlier one.
-        calls = reply.tool_calls or reply.invalid_tool_calls
-        if self._must_stop(state) if calls else not reply.text.strip():
-            reply = AIMessage(reply.additional_kwargs.get("refusal") or prompts.NO_ANSWER)
-        return {"messages": repair.vet(reply), "steps": state.get("steps", 0) + 1}
+    def _must_stop(self, turn: Turn) -> bool:
+        keeps_failing = repair.failed_rounds(turn.messages) >= self.limits.failures
+        return keeps_failing or turn.steps >= self.limits.steps
+
+    def _checked(self, turn: Turn, reply: AIMessage) -> list[AnyMessage]:
+        """The reply, or an apology if there is none. Broken tool calls get their error at once."""
+        wants_tools = bool(reply.tool_calls or reply.invalid_tool_calls)
+        is_empty = not wants_tools and not reply.text.strip()
+        will_not_stop = wants_tools and self._must_stop(turn)
+        if is_empty or will_not_stop:
+            return [AIMessage(reply.additional_kwargs.get("refusal") or prompts.NO_ANSWER)]
+        return repair.check_tool_calls(repair.with_own_id(reply, turn.all_messages))
+
+    def after_agent(self, state: State) -> str | list[Send]:
+        """Where the turn goes next."""
+        last = state["messages"][-1]
+        if not isinstance(last, AIMessage):  # Its calls were broken, and it has been told.
+            return "summarize_and_trim"
+        if len(last.tool_calls) > 1:
+            # A task a call, or resuming one after an interrupt would run the others again.
+            return [Send("tools", [call]) for call in last.tool_calls]
+        return "tools" if last.tool_calls else "remember"
+
+    # 4. tools, and then back to 2
+
+    def call_tool(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
+        """Runs any tool, an app's too. What it reads of memory is noted, for forgetting."""
+        turn = self.load(request.state)  # A run that resumes here hasn't passed `admit`.
+        with turn.noting_reads():
+            return run(request)
+
+    async def acall_tool(
+        self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        turn = await asyncio.to_thread(self.load, request.state)
+        async with turn.anoting_reads():
+            return await run(request)
+
+    # 5. remember
+
+    def remember(self, state: State) -> Update:
+        """Records the reply, and the results of the app's tools."""
+        turn = self.load(state, check=False)  # Recording checks, as it writes.
+        turn.record_reply()
+        return turn.update()
 
 
-def _trim(run: Run, leaving: list[AnyMessage], summary: str | None) -> Update:
-    if not (leaving and summary):
-        return {}
-    gone = {message.id for message in leaving}
-    first, *rest = (message for message in run.messages if message.id not in gone)
-    messages = [*run.system, marks.add(first, summary=summary), *rest]
-    return {"messages": replace_messages(messages)}
-
-
-def _saved(state: State, run: Run) -> Update:
-    """The update that makes the state what the run has read it as."""
-    old, new = state["messages"], [*run.system, *run.messages]
-    if [m.id for m in old] == [m.id for m in new]:  # Then a client's stream gets no removal.
-        changes = [message for message, was in zip(new, old, strict=True) if message != was]
-    else:
-        changes = replace_messages(new)
-    update = {"messages": changes} if changes else {}
-    if not run.cleaned:
-        return update
-    run.copies.queue()  # This run has saved the text again, perhaps after a purge.
-    return {**update, "recalled": []}
+def _with_tools(
+    model: BaseChatModel, tools: list[BaseTool]
+) -> Runnable[LanguageModelInput, AIMessage]:
+    """Recall works without tools, so a model that can't take them goes without."""
+    if (model.profile or {}).get("tool_calling", True):
+        with suppress(NotImplementedError):
+            return model.bind_tools(tools)
+    return model
 
 
 def _explain(error: Exception) -> str:
+    """What the model is told of a tool that failed."""
+    if isinstance(error, RefusedError):
+        raise error
     return f"Error: {str(error) or type(error).__name__}"

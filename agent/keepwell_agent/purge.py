@@ -4,15 +4,17 @@ import logging
 import time
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import NAMESPACE_URL, uuid5
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 
-from keepwell_agent import forgetting, marks, savers
+from keepwell_agent import marks, savers
 from keepwell_agent.savers import Saver
+from keepwell_agent.turn.redaction import redact
 from keepwell_memory import Memory, copies
-from keepwell_memory.copies import Copies, Purge
+from keepwell_memory.copies import Purge
 from keepwell_memory.errors import safe_cause
 
 BUSY_FOR = 60
@@ -23,52 +25,64 @@ GIVE_UP_AFTER = 30 * 86_400
 log = logging.getLogger(__name__)
 
 
-def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = None) -> int:
-    """Works through the queue, and returns how many threads it purged.
+class Purged(NamedTuple):
+    threads: int
+    problems: list[str]
+
+
+def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = None) -> Purged:
+    """Works through the queue.
 
     A server keeps copies of its own. `drop` deletes those, and only then is its thread done.
     """
     purged, failures = [], []
     for job in copies.pending(memory.ledger):
         try:
-            latest = savers.latest(saver, _config(job.thread))
-            if not (latest and _is_theirs(latest, job.user)):
-                if time.time() - job.queued > GIVE_UP_AFTER:
-                    copies.settle(memory.ledger, job)
-            elif not _is_busy(latest) and (drop or "assistant_id" not in latest.metadata):
-                _rewrite(memory, saver, job, latest, drop)
+            if _purge_thread(memory, saver, job, drop):
                 purged.append(job)
         except Exception as error:  # One thread must not hold up the others.
             failures.append(safe_cause(error))
-    if failures:
-        log.warning(
-            "%d threads can't be purged yet, and stay queued: %s", len(failures), failures[0]
-        )
     if purged:
         savers.compact(saver)
         log.info("Purged %d threads.", len(purged))
     for job in purged:
         copies.settle(memory.ledger, job)
-    return len(purged)
+    if not failures:
+        return Purged(len(purged), [])
+    problem = f"{len(failures):,} threads can't be purged yet, and stay queued: {failures[0]}"
+    log.warning(problem)
+    return Purged(len(purged), [problem])
 
 
-def _rewrite(
-    memory: Memory,
-    saver: Saver,
-    job: Purge,
-    latest: CheckpointTuple,
-    drop: Callable[[str], None] | None,
-) -> None:
-    checkpoint = latest.checkpoint.copy()
-    values = {k: v for k, v in checkpoint["channel_values"].items() if not _is_a_task(k)}
-    thread = Copies(memory.user(job.user).scope, job.thread)
-    values["messages"] = forgetting.clean(thread, values["messages"], purging=True).messages
-    checkpoint["channel_values"] = values
+def _purge_thread(
+    memory: Memory, saver: Saver, job: Purge, drop: Callable[[str], None] | None
+) -> bool:
+    # A checkpointer can only delete a whole thread. If putting the state back fails, this has it.
+    spare = str(uuid5(NAMESPACE_URL, f"keepwell:spare/{job.user}/{job.thread}"))
+    latest = savers.latest(saver, _config(job.thread)) or savers.latest(saver, _config(spare))
+    if not (latest and _is_theirs(latest, job.user)):
+        if time.time() - job.queued > GIVE_UP_AFTER:
+            copies.settle(memory.ledger, job)
+        return False
+    if _is_busy(latest) or (not drop and "assistant_id" in latest.metadata):
+        return False
+
+    checkpoint = _redacted(memory, job, latest.checkpoint)
+    metadata: Any = {**latest.metadata, "parents": {}}
+    saver.put(_config(spare), checkpoint, metadata, checkpoint["channel_versions"])
     if drop:
         drop(job.thread)
     savers.delete(saver, job.thread)
-    metadata: Any = {**latest.metadata, "parents": {}}
     saver.put(_config(job.thread), checkpoint, metadata, checkpoint["channel_versions"])
+    savers.delete(saver, spare)
+    return True
+
+
+def _redacted(memory: Memory, job: Purge, checkpoint: Checkpoint) -> Checkpoint:
+    values = {k: v for k, v in checkpoint["channel_values"].items() if not _is_a_task(k)}
+    thread = memory.user(job.user).thread(job.thread).pinned()
+    values["messages"] = redact(thread, values["messages"], purging=True).messages
+    return {**checkpoint, "channel_values": values}
 
 
 def _is_theirs(latest: CheckpointTuple, user: str) -> bool:

@@ -9,6 +9,9 @@ from typing_extensions import TypedDict  # Studio's schemas need this one on Pyt
 
 from keepwell_memory import Clip
 
+Update = dict[str, Any]
+"""What a node returns."""
+
 
 def _first(old: str, new: str) -> str:
     return old or new

@@ -14,8 +14,11 @@ from uuid import uuid4
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCallChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, SkipValidation
+
+from keepwell_agent.turn.review import Ticks
 
 Reply = str | AIMessage | BaseException
 Script = Reply | Callable[[list[BaseMessage]], Reply]
@@ -37,6 +40,9 @@ class ScriptedModel(BaseChatModel):
     tools: list[dict[str, Any]] = Field(default_factory=list)
     """The schemas of the tools that it was offered."""
 
+    ticks: Sequence[int] = ()
+    """The numbers of the suspects that it ticks. Being asked that uses up no reply."""
+
     @property
     def _llm_type(self) -> str:
         return "scripted"
@@ -44,6 +50,11 @@ class ScriptedModel(BaseChatModel):
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Self:
         self.tools = [convert_to_openai_tool(tool)["function"] for tool in tools]
         return self
+
+    def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[Any, Any]:
+        if schema is Ticks:
+            return RunnableLambda(lambda prompt: Ticks(numbers=list(self.ticks)))
+        return super().with_structured_output(schema, **kwargs)
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         return ChatResult(generations=[ChatGeneration(message=self._next(messages))])

@@ -16,8 +16,8 @@ from keepwell_agent.savers import Saver
 from keepwell_memory import Fact, Memory, Message, UserMemory, agenda
 from keepwell_memory.agenda import CALLS_A_DAY, Agenda
 from keepwell_memory.compression import compress
-from keepwell_memory.echoes import telling
 from keepwell_memory.errors import safe_cause
+from keepwell_memory.rarity import rare_terms
 from keepwell_memory.timing import timed
 
 OPERATOR = "operator"
@@ -80,8 +80,10 @@ class Upkeep:
     def purge(self, state: UpkeepState) -> UpkeepState:
         if self._memory.chroma:
             self._memory.chroma.drain()
-        saver = self._checkpointer
-        return {"purged": purge(self._memory, saver, self._drop) if saver is not None else 0}
+        if self._checkpointer is None:
+            return {"purged": 0}
+        purged, problems = purge(self._memory, self._checkpointer, self._drop)
+        return {"purged": purged, "problems": [p for p in problems if p not in state["problems"]]}
 
     def extract(self, state: UpkeepState) -> UpkeepState:
         """One batch a user, so that users take turns and a purge never waits long."""
@@ -170,6 +172,6 @@ class _Tally:
 
 def _later_messages(user: UserMemory, fact: Fact) -> list[Message]:
     hits = [hit for hit in user.recall(fact.text) if hit.role == "user" and hit.at > fact.confirmed]
-    ids = [hit.id for hit in hits if telling(hit.text) & telling(fact.text)]
+    ids = [hit.id for hit in hits if rare_terms(hit.text) & rare_terms(fact.text)]
     found = [item for item in user.get(ids).values() if isinstance(item, Message) and item.spoken]
     return sorted(found, key=lambda message: message.at)

@@ -16,7 +16,16 @@ from keepwell_agent.candidates import (
     RelationCandidate,
 )
 from keepwell_agent.evidence import Passage
-from keepwell_memory import Fact, InvalidInputError, Message, Relation, checks, cues, names
+from keepwell_memory import (
+    Fact,
+    InvalidInputError,
+    Message,
+    Relation,
+    checks,
+    cues,
+    names,
+    sentences,
+)
 from keepwell_memory.learning import Lessons
 from keepwell_memory.records import MODEL
 from keepwell_memory.statements import compatible, gist, negated
@@ -115,6 +124,7 @@ def _fact(
         since=message.at,
         stated=(message.at,),
         sources=(message.id,),
+        quotes={message.id: sentences.quoted(candidate.quote, message.text) or passage.clause},
     )
     if message.role != "user":
         echo = message.recalled or evidence.ABOUT_THE_USER.search(f"{text} {passage.sentence}")
@@ -205,7 +215,9 @@ def _relation(found: BriefRelation, message: Message, passage: Passage, into: Le
             object=object,
             since=message.at,
             until=message.at if ended else None,
+            stated=(message.at,),
             sources=(message.id,),
+            quotes={message.id: passage.clause},
             origins={MODEL: CONFIDENCE},
         )
         into.edges.append(edge)

@@ -46,37 +46,53 @@ def question_at(messages: Sequence[AnyMessage]) -> int:
     return max((i for i, m in enumerate(messages) if isinstance(m, HumanMessage)), default=0)
 
 
+def is_plain_text(message: AnyMessage) -> bool:
+    blocks = message.content if isinstance(message.content, list) else []
+    return all(text_of([block]) for block in blocks)
+
+
 def size(message: AnyMessage, cap: int | None = None) -> int:
     """In tokens, with its text counted up to `cap`."""
     text = count_tokens(text_of(message.content))
     return (text if cap is None else min(text, cap)) + _besides_text(message)
 
 
+def is_full(messages: Sequence[AnyMessage], limits: Limits) -> bool:
+    return len(messages) > limits.messages or sum(_sizes(messages, limits)) > limits.tokens
+
+
 def split(
     messages: Sequence[AnyMessage], limits: Limits, share: float = 1
 ) -> tuple[list[AnyMessage], list[AnyMessage]]:
-    """The messages that leave, and those that stay: all of them, unless that passes the limits.
+    """The messages that leave, and those that stay. All stay unless the window is full.
 
-    Otherwise as many as fit in `share` of the limits. A cut falls before a user's message, or
-    within the latest turn before a reply, so a call stays with its results. The question stays.
+    Then the latest stay, as many as fit in `share` of the limits. The question always does.
     """
-    sizes = [size(m, limits.result if isinstance(m, ToolMessage) else None) for m in messages]
-    if len(messages) <= limits.messages and sum(sizes) <= limits.tokens:
+    if not is_full(messages, limits):
         return [], list(messages)
-    question, before = question_at(messages), [0, *accumulate(sizes)]
-    pinned = isinstance(messages[question], HumanMessage)
-    cut = 0
-    for at, message in enumerate(messages):
-        if isinstance(message, AIMessage if at > question else HumanMessage):
-            cut, asked = at, pinned and at > question
-            count = len(messages) - at + asked
-            tokens = before[-1] - before[at] + asked * sizes[question]
-            if count <= limits.messages * share and tokens <= limits.tokens * share:
-                break
-    if pinned and cut > question:
-        leaving = [*messages[:question], *messages[question + 1 : cut]]
-        return leaving, [messages[question], *messages[cut:]]
-    return list(messages[:cut]), list(messages[cut:])
+    sizes, question = _sizes(messages, limits), question_at(messages)
+    tokens_from = [*accumulate(reversed(sizes))][::-1]
+    has_question = isinstance(messages[question], HumanMessage)
+    cut, pinned = 0, list[int]()
+    for cut in _cuts(messages, question):
+        pinned = [question] if has_question and cut > question else []
+        count = len(messages) - cut + len(pinned)
+        tokens = tokens_from[cut] + sum(sizes[n] for n in pinned)
+        if count <= limits.messages * share and tokens <= limits.tokens * share:
+            break
+    leaving = [message for n, message in enumerate(messages[:cut]) if n not in pinned]
+    return leaving, [*(messages[n] for n in pinned), *messages[cut:]]
+
+
+def _cuts(messages: Sequence[AnyMessage], question: int) -> list[int]:
+    """Before a user's message or, in the latest turn, a reply. So a call keeps its results."""
+    between_turns = [n for n in range(question + 1) if isinstance(messages[n], HumanMessage)]
+    later = range(question + 1, len(messages))
+    return between_turns + [n for n in later if isinstance(messages[n], AIMessage)]
+
+
+def _sizes(messages: Sequence[AnyMessage], limits: Limits) -> list[int]:
+    return [size(m, limits.result if isinstance(m, ToolMessage) else None) for m in messages]
 
 
 def shorten(messages: Sequence[AnyMessage], limits: Limits) -> list[AnyMessage]:
@@ -85,23 +101,27 @@ def shorten(messages: Sequence[AnyMessage], limits: Limits) -> list[AnyMessage]:
     The question is cut last, and only where it leaves no room for the rest.
     """
     messages = [_cut_arguments(message, limits.result) for message in messages]
-    question = question_at(messages)
     room = limits.tokens - sum(map(_besides_text, messages))
-    wanted = [
-        min(
-            count_tokens(text_of(m.content)),
-            limits.result if isinstance(m, ToolMessage) else limits.tokens,
-        )
-        for m in messages
-    ]
-    others = sum(wanted) - wanted[question]
-    wanted[question] = min(wanted[question], max(room - min(others, room // 4), limits.tokens // 4))
+    wanted = [min(count_tokens(text_of(m.content)), _most(m, limits)) for m in messages]
+    asked = wanted.pop(question := question_at(messages))
+    # The others may claim a quarter of the room first, and the question never gets less than that.
+    asked = min(asked, max(room - min(sum(wanted), room // 4), limits.tokens // 4))
+    allowed = _level(wanted, room - asked)
+    allowed.insert(question, asked)
+    return [_cut(message, tokens) for message, tokens in zip(messages, allowed, strict=True)]
 
-    def shares(cap: int) -> list[int]:
-        return [n if i == question else min(n, cap) for i, n in enumerate(wanted)]
 
-    cap = bisect_right(range(1, limits.tokens), room, key=lambda cap: sum(shares(cap)))
-    return [_cut(message, tokens) for message, tokens in zip(messages, shares(cap), strict=True)]
+def _most(message: AnyMessage, limits: Limits) -> int:
+    return limits.result if isinstance(message, ToolMessage) else limits.tokens
+
+
+def _level(wanted: list[int], room: int) -> list[int]:
+    """Lowers the largest of the numbers to one level, until all of them fit in the room."""
+    if sum(wanted) <= room:
+        return wanted
+    levels = range(1, max(wanted, default=0))
+    level = bisect_right(levels, room, key=lambda level: sum(min(n, level) for n in wanted))
+    return [min(n, level) for n in wanted]
 
 
 def batches(messages: Sequence[AnyMessage], limits: Limits) -> Iterator[list[AnyMessage]]:
@@ -109,7 +129,7 @@ def batches(messages: Sequence[AnyMessage], limits: Limits) -> Iterator[list[Any
     batch: list[AnyMessage] = []
     used = 0
     for whole in messages:
-        message = _cut(whole, limits.result if isinstance(whole, ToolMessage) else limits.tokens)
+        message = _cut(whole, _most(whole, limits))
         if batch and used + size(message) > 2 * limits.tokens:
             yield batch
             batch, used = [], 0

@@ -5,7 +5,8 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from keepwell_agent import RefusedError, ownership
+from keepwell_agent import RefusedError
+from keepwell_agent.turn import ownership
 from keepwell_agent.upkeep import OPERATOR
 from keepwell_graphs.identity import identify
 from keepwell_graphs.service import service

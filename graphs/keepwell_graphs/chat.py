@@ -15,9 +15,9 @@ from langgraph.types import Command, Interrupt
 from prompt_toolkit import PromptSession
 from prompt_toolkit.output import create_output
 
-from keepwell_agent import LocalChat, prompts, weights
+from keepwell_agent import LocalChat, marks, prompts, weights
 from keepwell_agent.purge import purge
-from keepwell_graphs import terminal, threads
+from keepwell_graphs import display, terminal, threads
 from keepwell_graphs.graph import build_graph
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.models import chat_models, open_memory
@@ -99,7 +99,7 @@ class Conversation:
         return True
 
     def _confirm(self, request: dict[str, Any]) -> str:
-        terminal.ask("\n".join([*request["items"], f"{request['question']} (yes or no)"]))
+        terminal.ask(display.confirmation(request))
         return next(self.lines, "no")
 
     async def _stream(self, input: Any) -> list[Interrupt]:
@@ -130,7 +130,8 @@ class Conversation:
     def _report(self, update: dict[str, Any]) -> None:
         if clips := (update.get("inject_memory") or {}).get("recalled"):
             terminal.note(self._recalled(clips))
-        if (trimmed := update.get("summarize_and_trim")) and "recalled" not in trimmed:
+        trimmed = (update.get("summarize_and_trim") or {}).get("messages", [])
+        if any("summary" in marks.read(message) for message in trimmed):
             terminal.note("Summarised the older messages.")
         for result in (update.get("tools") or {}).get("messages", []):
             terminal.note(_one_line(f"{result.name}: {result.text[:500]}"))

@@ -9,7 +9,7 @@ import typer
 
 from keepwell_graphs import display, jobs, models, terminal
 from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
-from keepwell_memory import Memory, UserMemory, checks, describe, pictures
+from keepwell_memory import Memory, UserMemory, checks, pictures
 from keepwell_memory.records import new_id
 
 app = typer.Typer(
@@ -150,14 +150,18 @@ def retract(context: typer.Context, id: str, user: OwnUser = None) -> None:
 
 
 @app.command()
-def forget(ids: list[str], user: User = LOCAL_USER, yes: Yes = False, json: Json = False) -> None:
-    """Destroy items for good, with their sources and all that came of them."""
+def forget(
+    ids: Annotated[list[str] | None, typer.Argument(help="From `recall` or `facts`.")] = None,
+    thread: Annotated[str | None, typer.Option(help="Forget this whole conversation.")] = None,
+    keep: Annotated[list[str] | None, typer.Option(help="Spare the item with this id.")] = None,
+    user: User = LOCAL_USER,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Destroy items or a conversation for good. It lists what would go, and asks."""
     with _open() as memory:
-        handle = memory.user(user)
-        if not yes:
-            going = handle.get(handle.forget(*ids, dry_run=True).ids).values()
-            terminal.confirm("\n".join([*map(describe.briefly, going), "Forget these for good?"]))
-        receipt = jobs.purged(memory, user, handle.forget(*ids))
+        receipt = jobs.forget(memory.user(user), ids or [], thread, keep or [], ask=not yes)
+        receipt = jobs.purged(memory, user, receipt)
     display.as_json(receipt) if json else display.receipt(receipt)
 
 

@@ -38,9 +38,21 @@ def facts(held: Sequence[Fact]) -> None:
         terminal.out(f"{describe.item(fact, 10_000, caveat=caveat)} [{fact.id}]")
 
 
+def confirmation(request: Mapping[str, Any]) -> str:
+    """What forgetting would take, as the model's tool and the command both ask it."""
+    lines = list(request["items"])
+    if request["suspects"]:
+        lines += ["These stay, unless you tick them:", *request["suspects"]]
+    return "\n".join([*lines, f"{request['question']} (yes, no, or numbers to tick or untick)"])
+
+
 def receipt(done: Receipt) -> None:
     counts = ", ".join(f"{kind} ({len(ids):,})" for kind, ids in done.gone.items())
     terminal.out(f"Destroyed: {counts or 'nothing was stored'}.")
+    if done.edited:
+        terminal.out(f"Messages that lost some sentences: {len(done.edited):,}.")
+    if done.suspects:
+        terminal.out(f"Not touched, though they may give it away: {' '.join(done.suspects[:20])}")
     if done.vectors_pending:
         terminal.out("The Chroma server still has vectors. Upkeep deletes them when it answers.")
     if done.pending:

@@ -49,4 +49,4 @@ def build_graph(
     )
     graph.add_edge("tools", "summarize_and_trim")
     graph.add_edge("remember", END)
-    return guard(graph.compile(checkpointer, name="keepwell"), default_user)
+    return guard(graph.compile(checkpointer, name="keepwell"), default_user, memory=memory)

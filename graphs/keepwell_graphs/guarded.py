@@ -1,32 +1,78 @@
 """A compiled graph that checks a thread's owner before a run touches the thread.
 
 The edge from START isn't enough: a `Command` doesn't pass it, and its resume value would be saved.
+Nor does `update_state`, through which a message can be edited without any run.
 """
 
-from collections.abc import AsyncIterator, Iterator
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
+from langchain_core.messages import AnyMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
-from keepwell_agent import InputState, State, ownership
+from keepwell_agent import Context, InputState, RefusedError, State
+from keepwell_agent.tools import set_up
+from keepwell_agent.turn import ownership
+from keepwell_agent.turn.edits import follow_edit
+from keepwell_agent.turn.turn import Setup
+from keepwell_memory import Memory, ThreadMemory
 
 
 class Graph(CompiledStateGraph[State, Any, InputState, State]):
     default_user: str | None = None
+    setup: Setup | None = None
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
-        if self._has_thread(config):
-            ownership.check(self._user(config, options), self.get_state(_latest(config)).values)
-        yield from super().stream(input, config, **options)
+        reserved = None
+        try:
+            if self._has_thread(config):
+                user, input = self._admitted(input, config, options)
+                state = self.get_state(_latest(config)).values
+                if not ownership.owners(state) and (reserved := self._reserve(user, config)):
+                    state = self.get_state(_latest(config)).values  # Another may just have ended.
+                ownership.check(user, state)
+            yield from super().stream(input, config, **options)
+        finally:
+            if reserved:
+                reserved.release()
 
     async def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
-        if self._has_thread(config):
-            state = await self.aget_state(_latest(config))
-            ownership.check(self._user(config, options), state.values)
-        async with aclosing(super().astream(input, config, **options)) as events:  # type: ignore[type-var]
-            async for event in events:
-                yield event
+        reserved = None
+        try:
+            if self._has_thread(config):
+                user, input = self._admitted(input, config, options)
+                state = (await self.aget_state(_latest(config))).values
+                if not ownership.owners(state):
+                    reserved = await asyncio.to_thread(self._reserve, user, config)
+                    state = (await self.aget_state(_latest(config))).values
+                ownership.check(user, state)
+            async with aclosing(super().astream(input, config, **options)) as events:  # type: ignore[type-var]
+                async for event in events:
+                    yield event
+        finally:
+            if reserved:
+                await asyncio.to_thread(reserved.release)
+
+    def bulk_update_state(self, config: Any, supersteps: Any) -> RunnableConfig:
+        """`update_state` calls this."""
+        if not (self.setup and self._has_thread(config)):
+            return super().bulk_update_state(config, supersteps)
+        before = self.get_state(_latest(config)).values
+        saved = super().bulk_update_state(config, supersteps)
+        follow_edit(self.setup, config, before, self.get_state(_latest(config)).values)
+        return saved
+
+    async def abulk_update_state(self, config: Any, supersteps: Any) -> RunnableConfig:
+        if not (self.setup and self._has_thread(config)):
+            return await super().abulk_update_state(config, supersteps)
+        before = (await self.aget_state(_latest(config))).values
+        saved = await super().abulk_update_state(config, supersteps)
+        after = (await self.aget_state(_latest(config))).values
+        await asyncio.to_thread(follow_edit, self.setup, config, before, after)
+        return saved
 
     def _has_thread(self, config: Any) -> bool:
         """A subgraph has none of its own."""
@@ -34,16 +80,44 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         saves = self.checkpointer or given.get("__pregel_checkpointer")
         return bool(saves and given.get("thread_id") and not given.get("checkpoint_ns"))
 
-    def _user(self, config: Any, options: dict[str, Any]) -> str:
+    def _admitted(self, input: Any, config: Any, options: dict[str, Any]) -> tuple[str, Any]:
+        """The run's user, and the input marked as theirs, so that its first checkpoint says so."""
+        context = Context.of(options.get("context"))
         signed_in = config["configurable"].get("langgraph_auth_user")
-        return ownership.user_of(options.get("context"), signed_in, self.default_user)
+        user = ownership.user_of(context, signed_in, self.default_user)
+        if not (isinstance(input, Mapping) and (given := input.get("messages"))):
+            return user, input
+        messages = convert_to_messages(given if isinstance(given, list) else [given])
+        marked = ownership.mark_owner(cast(list[AnyMessage], messages), user, context.remember)
+        return user, {**input, "messages": marked}
+
+    def _reserve(self, user: str, config: Any) -> ThreadMemory | None:
+        """Of two users who begin one thread at once, the ledger lets one have it."""
+        if not self.setup:
+            return None
+        thread = self.setup.memory.user(user).thread(config["configurable"]["thread_id"])
+        if not thread.reserve():
+            raise RefusedError("This thread belongs to another user.")
+        return thread
 
 
 def guard(
-    compiled: CompiledStateGraph[Any, Any, Any, Any], default_user: str | None = None
+    compiled: CompiledStateGraph[Any, Any, Any, Any],
+    default_user: str | None = None,
+    *,
+    memory: Memory | None = None,
 ) -> Graph:
+    """The same graph, which refuses another user's run before it streams or saves anything.
+
+    Args:
+        compiled: A graph with Keepwell's nodes or its middleware.
+        default_user: For a run that names none.
+        memory: With it, two users can't begin one thread at once, and memory follows an edit
+            by `update_state` without waiting for the thread's next run.
+    """
+    attributes = {"default_user": default_user, "setup": memory and set_up(memory)[0]}
     # `compile` takes no class to build, and a copy of a graph keeps only its class.
-    compiled.__class__ = type(Graph.__name__, (Graph,), {"default_user": default_user})
+    compiled.__class__ = type(Graph.__name__, (Graph,), attributes)
     assert isinstance(compiled, Graph)
     return compiled
 

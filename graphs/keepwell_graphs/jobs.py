@@ -1,5 +1,6 @@
 """The commands that take more than one call. Each imports LangGraph only when it runs."""
 
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,18 +8,49 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keepwell_graphs import models, terminal
+from keepwell_graphs import display, models, terminal
 from keepwell_graphs.settings import Settings, reveal
 from keepwell_memory import (
+    Checklist,
     InvalidInputError,
     KeepwellError,
     Memory,
     Receipt,
     SetupError,
     StoreError,
+    UserMemory,
     copies,
 )
 from keepwell_memory.imports import import_file
+
+
+def forget(
+    user: UserMemory, ids: list[str], thread: str | None, keep: list[str], *, ask: bool
+) -> Receipt:
+    if bool(ids) == bool(thread):
+        raise InvalidInputError("Give the ids of some items, or else --thread.")
+    if not ask:
+        return user.forget_thread(thread, keep=keep) if thread else user.forget(*ids, keep=keep)
+    from keepwell_agent.turn import confirmation
+
+    checklist = checklist_for(user, ids, thread)
+    checklist, agreed = checklist.with_ticks(set(checklist.ticked) - set(keep)), None
+    while agreed is None:
+        terminal.ask(display.confirmation(confirmation.request(checklist, user)))
+        agreed, checklist = confirmation.read(sys.stdin.readline() or "no", checklist)
+    if not agreed:
+        raise InvalidInputError("Nothing was changed. Answer yes, or pass --yes.")
+    return checklist.carry_out(user)
+
+
+def checklist_for(user: UserMemory, ids: list[str], thread: str | None) -> Checklist:
+    """With the suspects ticked that the configured model picks, if there is a capable one."""
+    from keepwell_agent.turn.review import reviewed
+
+    checklist = Checklist.of(user, ids, thread=thread)
+    if not checklist.suspects:
+        return checklist
+    return reviewed(checklist, user, models.capable_model(Settings.read()))
 
 
 def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:

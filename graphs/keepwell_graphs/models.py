@@ -53,6 +53,11 @@ def chat_models(settings: Settings) -> dict[str, Any]:
     return {"model": LocalChat()}
 
 
+def capable_model(settings: Settings) -> Any:
+    """The endpoint's chat model, or None if there is only the local one."""
+    return chat_models(settings)["model"] if _endpoint(settings) else None
+
+
 def _endpoint(settings: Settings) -> dict[str, Any] | None:
     if not (settings.api_key or settings.base_url):
         return None

@@ -44,7 +44,7 @@ def ask(text: str) -> None:
 def confirm(question: str) -> None:
     """Ends the command unless the answer is yes."""
     ask(f"{question} (yes or no)")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if sys.stdin.readline().strip().rstrip(".!").lower() not in ("y", "yes"):
         raise InvalidInputError("Nothing was changed. Answer yes, or pass --yes.")
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import cast
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from keepwell_memory.account import Account
 from keepwell_memory.databases.base import upsert
@@ -37,7 +37,7 @@ class Agenda:
         Those that failed least come first, and of those the newest, so no backlog holds up a chat.
         """
         with self.scope.read() as account:
-            query = account.items().where(items.c.due <= time.time(), items.c.kind == Message.kind)
+            query = account.items().where(_is_due(), items.c.kind == Message.kind)
             rows = account.db.execute(
                 query.order_by(items.c.tries, items.c.version.desc()).limit(limit)
             )
@@ -46,7 +46,7 @@ class Agenda:
     def stale(self) -> list[Fact]:
         """Changeable facts that haven't been confirmed, or checked, for 30 days."""
         with self.scope.read() as account:
-            query = account.items().where(items.c.due <= time.time(), items.c.kind == Fact.kind)
+            query = account.items().where(_is_due(), items.c.kind == Fact.kind)
             return [cast(Fact, account.decode(row)) for row in account.db.execute(query)]
 
     def checked(self, fact: Fact) -> None:
@@ -83,6 +83,10 @@ class Agenda:
             return used < a_day
 
 
+def _is_due() -> ColumnElement[bool]:
+    return (items.c.due <= time.time()) & ~items.c.aside
+
+
 def schedule(account: Account, dues: Mapping[str, float | None]) -> None:
     """Sets when each item is next due. None is never."""
     if dues:
@@ -96,7 +100,9 @@ def until_tomorrow() -> float:
 
 def users_due(ledger: Ledger, postponed_too: bool) -> list[str]:
     waiting = (items.c.due <= time.time()) | ((items.c.kind == Message.kind) & postponed_too)
-    due = select(items.c.user_id).where(items.c.due.is_not(None), waiting).distinct()
+    due = (
+        select(items.c.user_id).where(items.c.due.is_not(None), ~items.c.aside, waiting).distinct()
+    )
     with ledger.transaction() as db:
         rows = db.execute(select(users).where(users.c.user_id.in_(due))).all()
     return [ledger.cipher.unseal(row.name, row.user_id).decode() for row in rows]

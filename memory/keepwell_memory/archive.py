@@ -14,13 +14,13 @@ from keepwell_memory import agenda, checks, claims, codec, copies, names
 from keepwell_memory.account import Account
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger import Ledger
-from keepwell_memory.records import Entity, Fact, Item, Message, Relation, Shown
-from keepwell_memory.schema import items
+from keepwell_memory.records import Entity, Fact, Forgotten, Item, Message, Relation
 from keepwell_memory.scope import Scope
 
 C = TypeVar("C", Fact, Relation)
 
-FORMAT = 1
+FORMAT = 2
+READABLE = (1, 2)
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,13 @@ log = logging.getLogger(__name__)
 def export(scope: Scope) -> Iterator[dict[str, Any]]:
     """As of one moment, in the order written. `due` is upkeep's progress."""
     with scope.read() as account:
-        rows = account.db.execute(account.items().order_by(items.c.version)).all()
-    for row in rows:
-        body = codec.loads(account.unseal(row.body))
-        yield {"format": FORMAT, "kind": row.kind, **body, "due": row.due}
+        rows = account.db.execute(account.items()).all()
+    written = [(account.decode(row), row) for row in rows]
+    written.sort(key=lambda each: (getattr(each[0], "serial", each[1].version), each[1].version))
+    for item, row in written:
+        body = {field.name: getattr(item, field.name) for field in fields(item)}
+        body.pop("serial", None)  # The order of the rows says the same.
+        yield {"format": FORMAT, "kind": row.kind, **codec.loads(codec.dumps(body)), "due": row.due}
 
 
 def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
@@ -41,8 +44,9 @@ def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
         used = account.used(read)
     new = [item for id, (item, _) in read.items() if id not in used]
     with scope.write(embed=[item for item in new if isinstance(item, Message | Fact)]) as account:
-        before, used = account.head().version, account.used(read)
-        forgotten = {*account.tombs(id for item in new for id in getattr(item, "sources", ()))}
+        before, used = account.head.version, account.used(read)
+        cited = (id for item in new for id in getattr(item, "sources", ()))
+        forgotten = set(account.look_up(cited)[1])
         new = [item for item in new if item.id not in used and not _came_only_from(forgotten, item)]
         new = _with_known_entities(account, new)
         facts, edges = _clashing(account, Fact, new), _clashing(account, Relation, new)
@@ -51,7 +55,7 @@ def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
         agenda.schedule(account, {item.id: read[item.id][1] for item in whole})
         claims.add(account, Fact, facts)
         claims.add(account, Relation, edges)
-        return account.head().version - before
+        return account.head.version - before
 
 
 def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dict[str, Any]]:
@@ -65,7 +69,8 @@ def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dic
             "user": user,
             "format": FORMAT,
             "kind": "user",
-            "forgotten": forgotten,
+            "forgotten": [gone.id for gone in forgotten],
+            "forgotten_in": {gone.id: gone.thread.hex() for gone in forgotten if gone.thread},
             "purge": threads,
         }
         yield from ({"user": user, **row} for row in export(scope_of(user)))
@@ -75,22 +80,27 @@ def restore_all(
     ledger: Ledger, rows: Iterable[Mapping[str, Any]], scope_of: Callable[[str], Scope]
 ) -> int:
     first, new = next(rows := iter(rows), {}), 0
-    if (first.get("kind"), first.get("format")) != ("store", FORMAT):
+    if first.get("kind") != "store" or first.get("format") not in READABLE:
         raise InvalidInputError("The rows must begin as this version's `export --all` writes them.")
-    if not ledger.adopt(first["keyring"]):
+    if not (same_digests := ledger.adopt(first["keyring"])):
         log.warning(
             "This store isn't empty, or has another key. So it can't read the old one's encrypted "
             "threads, nor erase its vectors on a Chroma server: delete those."
         )
     for user, group in groupby(rows, lambda row: row.get("user", "")):
         scope, head = scope_of(user), next(group)
-        if (head.get("kind"), head.get("format")) != ("user", FORMAT):
+        if head.get("kind") != "user" or head.get("format") not in READABLE:
             raise InvalidInputError("Each user's rows must begin as `export --all` wrote them.")
         new += restore(scope, group)  # noqa: B031
         with scope.write() as account:
             ids = checks.labels(head["forgotten"], "An id")
             used = account.used(ids)
-            account.destroy([Shown(id=id, thread="", ids=()) for id in ids if id not in used])
+            threads = head.get("forgotten_in", {}) if same_digests else {}
+            gone = [
+                Forgotten(id, Message.kind, bytes.fromhex(threads.get(id, "")) or None)
+                for id in ids
+            ]
+            account.destroy([each for each in gone if each.id not in used])
             copies.queue(account, checks.labels(head["purge"], "A thread"), renew=True)
     return new
 
@@ -125,7 +135,7 @@ def _with_known_entities(account: Account, new: list[Item]) -> list[Item]:
 
 def _clashing(account: Account, kind: type[C], new: list[Item]) -> list[C]:
     """The open claims in slots that are in use. They must take their place on those timelines."""
-    candidates = [item for item in new if isinstance(item, kind) and not item.until]
+    candidates = [item for item in new if isinstance(item, kind) and not (item.until or item.aside)]
     taken = {claim.slot for claim in account.find(kind, (claim.slot for claim in candidates))}
     return [claim for claim in candidates if claim.slot in taken]
 
@@ -135,7 +145,7 @@ def _read(numbered: tuple[int, Mapping[str, Any]]) -> tuple[Item, float | None]:
     try:
         if not isinstance(row, Mapping) or str(row.get("kind")) not in codec.TYPES:
             raise InvalidInputError("It isn't a row of a Keepwell export.")
-        if row.get("format") != FORMAT:
+        if row.get("format") not in READABLE:
             raise InvalidInputError("It is from a newer version of Keepwell.")
         item: Item = _adapter(row["kind"]).validate_python(row)
         checks.name(row.get("id"), "Its id")
@@ -144,7 +154,7 @@ def _read(numbered: tuple[int, Mapping[str, Any]]) -> tuple[Item, float | None]:
         ]
         if any(isinstance(time, datetime) and not time.tzinfo for time in times):
             raise InvalidInputError("A time has no offset.")
-        if not getattr(item, "origins", True) or not getattr(item, "stated", True):
+        if not getattr(item, "origins", True) or (isinstance(item, Fact) and not item.stated):
             raise InvalidInputError("It lacks its origins, or when it was stated.")
         if isinstance(item, Message | Fact):
             item = replace(item, text=checks.content(item.text, "Its text"))

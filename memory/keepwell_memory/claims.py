@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
+from keepwell_memory import sentences
 from keepwell_memory.account import Account
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.records import Fact, Message, Relation, new_id
@@ -17,10 +18,17 @@ from keepwell_memory.records import Fact, Message, Relation, new_id
 C = TypeVar("C", Fact, Relation)
 
 
-def check_sources(account: Account, cited: Sequence[str]) -> None:
-    known = {id for id, item in account.get(cited).items() if isinstance(item, Message)}
-    if unknown := set(cited) - known:
+def with_quotes(account: Account, claim: C, quote: str | None) -> C:
+    """Checks that its sources are messages, and notes the words in each that state it."""
+    found = account.get(claim.sources).items()
+    sources = {id: item for id, item in found if isinstance(item, Message)}
+    if unknown := set(claim.sources) - sources.keys():
         raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
+    words = quote or (claim.text if isinstance(claim, Fact) else "")
+    quotes = {id: said for id, m in sources.items() if (said := sentences.quoted(words, m.text))}
+    if quote and not quotes:
+        raise InvalidInputError("The quote is in none of the sources.")
+    return replace(claim, quotes={**quotes, **claim.quotes})
 
 
 def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
@@ -28,14 +36,16 @@ def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
     timelines: dict[str, dict[str, C]] = defaultdict(dict)
     slots = [claim.slot for claim in claims]
     for claim in account.find(kind, slots):
-        timelines[claim.slot][claim.id] = claim
+        if not claim.aside:
+            timelines[claim.slot][claim.id] = claim
     stored, changed = [], {}
     for slot, claim in zip(slots, claims, strict=True):
         timeline = timelines[slot]
         settled = settle(claim, list(timeline.values()))
         stored.append(settled[0])
         for each in settled:
-            if each != timeline.get(each.id):
+            old = timeline.get(each.id)
+            if not old or each != old or each.stated != old.stated:
                 timeline[each.id] = changed[each.id] = each
     account.put(list(changed.values()))
     return stored
@@ -52,24 +62,25 @@ def settle(new: C, timeline: Sequence[C]) -> list[C]:
     later = [claim for claim in timeline if claim.since > at] + changed[1:]
     following = min(later, key=lambda claim: claim.since, default=None)
     if following and following.gist == new.gist and new.holds(following.since):
+        following = replace(following, stated=following.stated or (following.since,))
         return [replace(_restate(following, new), since=at), *changed]
     return [replace(new, until=following.since if following else None), *changed]
 
 
-def end(account: Account, id: str, at: datetime) -> None:
+def end(account: Account, id: str, at: datetime, by: str | None = None) -> None:
+    """`by` is the id of the message that says so."""
     claim = account.require(id)
     if not isinstance(claim, Fact | Relation):
         raise InvalidInputError(f"{id!r} is a {claim.kind}; only facts and relations can end.")
     if at < claim.since:
         raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
     if claim.until is None or at < claim.until:
-        account.put(_cut(claim, at))
+        ended, *again = _cut(claim, at)
+        account.put([replace(ended, ended_by=by), *again])
 
 
 def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:
-    """Ends a claim. A fact that was stated again after that holds again from then."""
-    if isinstance(claim, Relation):
-        return [replace(claim, until=at)]
+    """Ends a claim. One that was stated again after that holds again from then."""
     before = tuple(time for time in claim.stated if time <= at)
     ended = replace(claim, until=at, stated=before)
     if again := claim.stated[len(before) :]:
@@ -79,14 +90,20 @@ def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:
 
 def _restate(old: C, new: C) -> C:
     sources = tuple(dict.fromkeys(old.sources + new.sources))
-    if isinstance(old, Relation):
-        surer = {who: max(sure, old.origins.get(who, 0)) for who, sure in new.origins.items()}
-        return replace(old, sources=sources, origins={**old.origins, **surer})
-    latest = new if new.confirmed >= old.confirmed else old
-    return replace(
+    once_unsourced = not (old.sources and new.sources)
+    old_and_new = replace(
         old,
         sources=sources,
+        quotes={**new.quotes, **old.quotes},
+        standalone=bool(sources) and (old.standalone or once_unsourced),
         stated=tuple(sorted({*old.stated, *new.stated})),
+    )
+    if isinstance(old, Relation):
+        surer = {who: max(sure, old.origins.get(who, 0)) for who, sure in new.origins.items()}
+        return replace(old_and_new, origins={**old.origins, **surer})
+    latest = new if new.confirmed >= old.confirmed else old
+    return replace(
+        old_and_new,
         expires=latest.expires,
         changeable=old.changeable and new.changeable,
         category=new.category or old.category,

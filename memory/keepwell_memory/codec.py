@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any, get_args
 
-from keepwell_memory.records import Item
+from keepwell_memory.records import Item, Message
 
 TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 _TIMES = {"at", "since", "until", "expires"}
@@ -21,11 +21,15 @@ def loads(body: bytes) -> Any:
 
 
 def encode(item: Item) -> bytes:
-    return dumps({field.name: getattr(item, field.name) for field in fields(item)})
+    """Without the fields that have their default."""
+    values = ((field, getattr(item, field.name)) for field in fields(item))
+    return dumps({field.name: value for field, value in values if value != field.default})
 
 
-def decode(kind: str, body: bytes) -> Item:
+def decode(kind: str, body: bytes, version: int) -> Item:
     data = loads(body)
+    if kind == Message.kind:  # It has a serial of its own only once it has been rewritten.
+        data.setdefault("serial", version)
     for name, value in data.items():
         if value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)

@@ -28,7 +28,7 @@ TERMS = range(3, 200)
 def compress(scope: Scope, *, daily: bool = False) -> int:
     """Returns how many messages the new summaries stand for."""
     with scope.read() as account:
-        small = account.head().version < FROM_SIZE
+        small = account.head.version < FROM_SIZE
     if small or (daily and not Agenda(scope).spend("compressions", 1)):
         return 0
     with scope.search() as view:

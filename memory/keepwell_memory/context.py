@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 
 from keepwell_memory import describe, recall, relevance
 from keepwell_memory.embedder import passages
-from keepwell_memory.records import GRAPH, Fact, Message
+from keepwell_memory.records import CUT, GRAPH, Fact, Message
 from keepwell_memory.scope import Scope
 from keepwell_memory.signals import Match
 from keepwell_memory.terms import fold
@@ -37,6 +37,8 @@ class Clip(TypedDict):
     tokens: int
     scope: NotRequired[str]
     """The shared scope that it is from."""
+    cuts: NotRequired[int]
+    """How much had been forgotten of it when it was chosen."""
 
 
 def key(clip: Clip) -> str:
@@ -48,6 +50,19 @@ def seen(clips: Iterable[Clip]) -> list[str]:
     """The ids by which forgetting finds those who were shown these clips."""
     own = (clip for clip in clips if "scope" not in clip)
     return list(dict.fromkeys(GRAPH if clip["kind"] == "entity" else clip["id"] for clip in own))
+
+
+def intact(scope: Scope, clips: Iterable[Clip]) -> list[Clip]:
+    """Those of which nothing has been forgotten since they were chosen."""
+    with scope.search() as view, scope.graph() as graph:
+
+        def is_intact(clip: Clip) -> bool:
+            if clip["kind"] == "entity":
+                return clip.get("cuts", 0) == graph.forgotten
+            item = view.get(clip["id"])
+            return item is not None and clip.get("cuts", 0) == item.text.count(CUT)
+
+        return [clip for clip in clips if "scope" in clip or is_intact(clip)]
 
 
 def choose(
@@ -78,6 +93,9 @@ def choose(
 
 def render(scope: Scope, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
     """The clips' text as it is now. What has ended since they were chosen is left out."""
+    if not clips:
+        return {}
+    scope = scope.pinned()
     at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(key, clips), "")
     with scope.atlas() as atlas:
         for clip in clips:
@@ -106,13 +124,17 @@ def _retired_sources(scope: Scope, at: datetime) -> set[str]:
 def _entities(scope: Scope, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
     """The entities that the query names, and the tokens that they take."""
     clips, used = [], 0
+    with scope.graph() as graph:
+        cuts = graph.forgotten
     with scope.atlas() as atlas:
         named = atlas.named_in(query, first_names=True)[:MOST_ENTITIES]
         for count, entity in enumerate(named):
             tokens = (room - used) // (len(named) - count)
             text = describe.entity(atlas, entity, at, tokens - 1)
             if text and (cost := count_tokens(text + "\n")) <= tokens:
-                clips.append(Clip(kind="entity", id=entity.id, start=0, tokens=tokens - 1))
+                clips.append(
+                    Clip(kind="entity", id=entity.id, start=0, tokens=tokens - 1, cuts=cuts)
+                )
                 used += cost
     return clips, used
 
@@ -179,6 +201,8 @@ class _Page:
             clip = Clip(kind=kind, id=item.id, start=start, tokens=self._tokens)
             if self._scope:
                 clip["scope"] = self._scope
+            if CUT in item.text:
+                clip["cuts"] = item.text.count(CUT)
             if used + (cost := count_tokens(self._line(item, clip))) <= room:
                 self._clips[row] = clip
                 self._said.add(said)

@@ -25,7 +25,7 @@ def editing(
     """A write that knows the user's graph as it stands."""
     with scope.graph():  # Loaded first, so that no other writer waits for that.
         pass
-    with scope.write(embed) as account, scope.graph() as view:
+    with scope.write(embed) as account, scope.pinned_to(account, search=False).graph() as view:
         yield account, (directory := Directory(view))
         account.put(list(directory.changed.values()))
 

@@ -1,198 +1,149 @@
-"""Forgetting: an item, what it came from, what repeats it, and all that was made from those."""
+"""Forgetting some items, a thread or a whole user, and the receipt for it."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 
 from keepwell_memory import copies
 from keepwell_memory.account import Account
-from keepwell_memory.echoes import Secret
-from keepwell_memory.records import GRAPH, MODEL, Entity, Fact, Item, Message, Relation, Shown
+from keepwell_memory.errors import InvalidInputError, NotFoundError
+from keepwell_memory.plan import Confirmed, Plan
+from keepwell_memory.records import Item, Message, Shown
 from keepwell_memory.schema import items, stale_vectors
 from keepwell_memory.scope import Scope
-from keepwell_memory.terms import terms
+from keepwell_memory.sentences import Span
 from keepwell_memory.timing import timed
-from keepwell_memory.views.graph import GraphView
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """What forgetting did or, in a dry run, would do. It has ids and places, and no text."""
+
     gone: dict[str, list[str]]
-    """The ids of what was destroyed, by kind. Their vectors went with them."""
+    """The ids of what was destroyed whole, by kind. Their vectors went with them."""
     pending: list[str]
     """The threads whose checkpoints are queued to be purged."""
-    vectors_pending: bool
+    vectors_pending: bool = False
     """Whether a Chroma server has vectors that are queued to be deleted."""
+    edited: list[str] = field(default_factory=list)
+    """The ids of the messages that lose only some sentences."""
+    suspects: list[str] = field(default_factory=list)
+    """The ids of what is untouched and may give it away, likeliest first."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Why each of these items is listed."""
+    cuts: dict[str, list[Span]] = field(default_factory=dict)
+    """For each edited message, where in its old text each lost sentence begins and ends."""
 
     @property
     def ids(self) -> list[str]:
         return [id for ids in self.gone.values() for id in ids]
 
+    def plus(self, later: "Receipt") -> "Receipt":
+        """One receipt for two steps."""
+        kinds = self.gone | later.gone
+        return Receipt(
+            gone={kind: self.gone.get(kind, []) + later.gone.get(kind, []) for kind in kinds},
+            pending=sorted({*self.pending, *later.pending}),
+            vectors_pending=later.vectors_pending,
+            edited=[id for id in self.cuts | later.cuts if id not in later.ids],
+            suspects=[
+                *dict.fromkeys(id for id in self.suspects + later.suspects if id not in later.ids)
+            ],
+            reasons=self.reasons | later.reasons,
+            cuts=later.cuts | self.cuts,
+        )
 
-def forget(scope: Scope, ids: Sequence[str], dry_run: bool) -> Receipt:
-    with timed(__name__, "forget") as counts, (scope.read if dry_run else scope.write)() as account:
-        plan = _Plan(scope, account, [account.require(id) for id in ids])
-        counts.update(items=len(plan.gone), threads=len(plan.threads), dry_run=dry_run)
-        if not dry_run:
-            account.destroy(list(plan.gone.values()))
-            account.put(plan.kept)
-            copies.queue(account, plan.threads, renew=True)
-    if not dry_run:
-        scope.ledger.database.scrub()
-    return _receipt(scope, ((item.kind, item.id) for item in plan.gone.values()), plan.threads)
+
+def forget(
+    scope: Scope,
+    ids: Sequence[str],
+    keep: Collection[str],
+    confirmed: Confirmed | None,
+    dry_run: bool,
+) -> Receipt:
+    if both := set(ids).intersection(keep):
+        raise InvalidInputError(f"{min(both)!r} can't be both forgotten and kept.")
+    confirmed = confirmed and confirmed._replace(whole={*confirmed.whole, *ids})
+    return _carry_out(scope, lambda account: account.require_all(ids), keep, confirmed, dry_run)
+
+
+def forget_thread(
+    scope: Scope, thread: str, keep: Collection[str], confirmed: Confirmed | None, dry_run: bool
+) -> Receipt:
+    def targets(account: Account) -> list[Item]:
+        messages = sorted(account.find(Message, [thread]), key=lambda message: message.order)
+        notes = account.find(Shown, [thread])
+        if not (messages or notes):
+            raise NotFoundError(f"Nothing is stored of the thread {thread!r}.")
+        return [*messages]
+
+    return _carry_out(scope, targets, keep, confirmed, dry_run, whole_thread=thread)
 
 
 def erase(scope: Scope) -> Receipt:
     with scope.write() as account:
         stored = account.items().with_only_columns(items.c.kind, items.c.id)
-        gone = [(kind, id) for kind, id in account.db.execute(stored)]
-        threads = {item.thread for item in account.find(Shown)}
-        threads |= {message.thread for message in account.find(Message) if message.spoken}
+        gone = _by_kind(account.db.execute(stored).all())
+        threads: dict[str, list[str]] = {note.thread: [] for note in account.find(Shown)}
+        for message in account.find(Message):
+            if message.spoken:
+                threads.setdefault(message.thread, []).append(message.given_id or message.id)
         account.erase()
         scope.ledger.database.sweep(account.db)
-        copies.queue(account, threads, renew=False)
+        copies.queue_erased(account, threads)
     scope.ledger.database.scrub(thoroughly=True)
-    scope.views.drop(scope.user)
-    return _receipt(scope, gone, threads)
+    scope.cache.drop(scope.user)
+    return Receipt(gone, sorted(threads), _vectors_pending(scope))
 
 
-def _receipt(scope: Scope, gone: Iterable[tuple[str, str]], threads: set[str]) -> Receipt:
+def _carry_out(
+    scope: Scope,
+    targets: Callable[[Account], list[Item]],
+    keep: Collection[str],
+    confirmed: Confirmed | None,
+    dry_run: bool,
+    whole_thread: str | None = None,
+) -> Receipt:
+    scope.views()  # Loaded first, so that no other writer waits for that.
+    with timed(__name__, "forget") as counts, (scope.peek if dry_run else scope.write)() as account:
+        pinned, chosen = scope.pinned_to(account), targets(account)
+        with pinned.search() as view, pinned.graph() as graph:
+            plan = Plan(view, graph, chosen, set(keep), confirmed, whole_thread=bool(whole_thread))
+            rewritten, suspects, threads = list(plan.rewritten()), plan.suspects(), plan.threads()
+        wiped = {whole_thread} if whole_thread else set()
+        counts.update(items=len(plan.gone), edited=len(plan.cuts), dry_run=dry_run)
+        if not dry_run:
+            account.put(rewritten)
+            account.destroy([*plan.gone.values(), *account.find(Shown, wiped)])
+            copies.queue(account, threads - wiped, renew=True)
+            copies.queue(account, wiped, renew=True, wipe=True)
+    receipt = Receipt(
+        gone=_by_kind((item.kind, item.id) for item in plan.gone.values()),
+        pending=sorted(threads | wiped),
+        edited=list(plan.cuts),
+        suspects=list(suspects),
+        reasons={id: plan.reasons[id] for id in (*plan.gone, *plan.cuts)} | suspects,
+        cuts=dict(plan.cuts),
+    )
+    if dry_run:
+        return receipt
+    scope.ledger.database.scrub()
+    return replace(receipt, vectors_pending=_vectors_pending(scope))
+
+
+def _by_kind(gone: Iterable[Sequence[str]]) -> dict[str, list[str]]:
     by_kind = defaultdict(list)
     for kind, id in gone:
         if kind != Shown.kind:
             by_kind[kind].append(id)
+    return dict(by_kind)
+
+
+def _vectors_pending(scope: Scope) -> bool:
     if scope.chroma:
         scope.chroma.drain()
-    with scope.read() as account:
-        queued = account.db.execute(
-            select(stale_vectors).where(account.owns(stale_vectors))
-        ).first()
-    return Receipt(dict(by_kind), sorted(threads), bool(queued))
-
-
-class _Plan:
-    """What goes, what stays with fewer sources, and which threads hold copies."""
-
-    def __init__(self, scope: Scope, account: Account, targets: list[Item]) -> None:
-        self._scope, self._account = scope, account
-        self.gone: dict[str, Item] = {}
-        for target in targets:
-            self._take(self._with_history(target))
-        cited = {source for item in self.gone.values() for source in getattr(item, "sources", ())}
-        self._take(account.get(cited).values())
-        self._take_derived()
-        self._take_unused_entities()
-        self._take_echoes()
-        self.kept = self._take_derived()
-        self._take_unused_entities()
-        self.threads = self._shown_to()
-        self.threads |= {
-            m.thread for m in self.gone.values() if isinstance(m, Message) and m.spoken
-        }
-
-    def _take(self, found: Iterable[Item]) -> None:
-        self.gone |= {item.id: item for item in found}
-
-    def _with_history(self, target: Item) -> Iterator[Item]:
-        yield target
-        if isinstance(target, Fact):
-            earlier = [
-                f for f in self._account.find(Fact, [target.slot]) if f.since <= target.since
-            ]
-            seen = {fact.id for fact in earlier}
-            for fact in earlier:  # The list grows.
-                if fact.revises and fact.revises not in seen:
-                    seen.add(fact.revises)
-                    before = self._account.get([fact.revises]).values()
-                    earlier += [each for each in before if isinstance(each, Fact)]
-            yield from earlier
-        elif isinstance(target, Relation):
-            with self._scope.graph() as view:
-                yield from (r for r in view.twins(target) if r.since <= target.since)
-        elif isinstance(target, Entity):
-            with self._scope.graph() as view:
-                yield from _edges(view, view.root(target.name))
-
-    def _take_derived(self) -> list[Item]:
-        """Takes what has no source left. Returns what has lost only some."""
-        messages = {id for id, item in self.gone.items() if isinstance(item, Message)}
-        cites, kept = _has_any(messages), list[Item]()
-        self._take(s for s in self._account.find(Message, [""]) if messages.intersection(s.sources))
-        citing: list[Fact | Relation] = [*self._account.scan(Fact, cites)]
-        for claim in citing + self._account.scan(Relation, cites):
-            left = tuple(source for source in claim.sources if source not in messages)
-            if claim.id in self.gone or left == claim.sources:
-                continue
-            if not left:
-                self._take([claim])
-            elif isinstance(claim, Relation) and not self._account.get(left):
-                held = {who: sure for who, sure in claim.origins.items() if who != MODEL}
-                kept.append(replace(claim, sources=left, origins=held or claim.origins))
-            else:
-                kept.append(replace(claim, sources=left))
-        return kept
-
-    def _take_echoes(self) -> None:
-        gone = list(self.gone.values())
-        texts = [item.text for item in gone if isinstance(item, Message | Fact)]
-        texts += [entity.name for entity in gone if isinstance(entity, Entity)]
-        secret = Secret(texts, [f"{r.subject} {r.object}" for r in gone if isinstance(r, Relation)])
-        others = [m for m in self._account.scan(Message, secret.may_be_in) if m.id not in self.gone]
-        secret.discount(m.text for m in others if m.role in ("user", "document"))
-        # A thread is exposed from when it first had the secret in it.
-        exposed = {
-            m.thread: m.at for m in sorted(_messages(gone), key=lambda m: m.at, reverse=True)
-        }
-        shown, asked, marks = self._shown_to(), {}, self._marks()
-        for message in sorted(others, key=lambda message: message.at):
-            if message.role == "user":
-                asked[message.thread] = message.text
-            elif message.role in ("assistant", "tool"):
-                saw = message.thread in shown or not marks.isdisjoint(message.recalled)
-                saw |= message.thread in exposed and exposed[message.thread] <= message.at
-                question = terms(asked.get(message.thread, "")[:2000])
-                if secret.is_in(message.text, exposed=saw, asked=question):
-                    self._take([message])
-                    marks.add(message.id)
-                    exposed.setdefault(message.thread, message.at)
-        findings = (fact for fact in self._account.scan(Fact, secret.may_be_in) if fact.finding)
-        self._take(f for f in findings if secret.is_in(f.text, exposed=not f.sources))
-
-    def _take_unused_entities(self) -> None:
-        ends = [(r.subject, r.object) for r in self.gone.values() if isinstance(r, Relation)]
-        named = [entity.name for entity in self.gone.values() if isinstance(entity, Entity)]
-        if not (ends or named):
-            return
-        with self._scope.graph() as view:
-            for root in {view.root(name) for names in (*ends, named) for name in names}:
-                group = view.group(root)
-                described = any(e.properties for e in group) and root not in map(view.root, named)
-                if not described and all(edge.id in self.gone for edge in _edges(view, root)):
-                    self._take(group)
-
-    def _shown_to(self) -> set[str]:
-        notes = self._account.scan(Shown, _has_any(marks := self._marks()))
-        return {note.thread for note in notes if not marks.isdisjoint(note.ids)}
-
-    def _marks(self) -> set[str]:
-        """The ids by which a reply or a thread shows that it has seen what goes."""
-        in_graph = any(isinstance(item, Relation | Entity) for item in self.gone.values())
-        return {*self.gone, *[GRAPH] * in_graph}
-
-
-def _has_any(ids: Iterable[str]) -> Callable[[str], bool]:
-    quoted = [json.dumps(id, ensure_ascii=False) for id in ids]
-    return lambda body: len(quoted) > 50 or any(id in body for id in quoted)
-
-
-def _edges(view: GraphView, name: str) -> list[Relation]:
-    graph = view.graph
-    touching = (*graph.in_edges(name, keys=True), *graph.out_edges(name, keys=True))
-    return [view.stored[str(id)] for _, _, id in touching] if name in graph else []
-
-
-def _messages(found: Iterable[Item]) -> list[Message]:
-    return [item for item in found if isinstance(item, Message)]
+    with scope.peek() as account:
+        queued = select(stale_vectors).where(account.owns(stale_vectors)).limit(1)
+        return bool(account.db.execute(queued).all())

@@ -9,13 +9,12 @@ from keepwell_memory.records import Fact, new_id
 from keepwell_memory.scope import Scope
 
 
-def remember(scope: Scope, fact: Fact) -> Fact:
+def remember(scope: Scope, fact: Fact, quote: str | None) -> Fact:
     with scope.write(embed=[fact]) as account:
-        claims.check_sources(account, fact.sources)
-        return claims.add(account, Fact, [fact])[0]
+        return claims.add(account, Fact, [claims.with_quotes(account, fact, quote)])[0]
 
 
-def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
+def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...], quote: str | None) -> Fact:
     with scope.read() as account:
         old = account.require(id)
     if not isinstance(old, Fact):
@@ -27,17 +26,18 @@ def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...]) -> Fact:
         current = account.require(id)
         if not (isinstance(current, Fact) and current.holds(at)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
-        claims.check_sources(account, sources)
+        if sources:
+            new = claims.with_quotes(account, replace(new, quotes={}, standalone=False), quote)
+        else:  # A correction with no source of its own still comes from the words that it corrects.
+            new = replace(new, sources=current.sources, quotes=current.quotes)
         claims.end(account, id, at)
-        # A correction with no source of its own still comes from the words that it corrects.
-        new = replace(new, sources=sources or current.sources)
         return claims.add(account, Fact, [replace(new, since=at, stated=(at,))])[0]
 
 
 def histories(scope: Scope) -> list[list[Fact]]:
     """Each fact followed by its earlier versions. Those that hold come first, newest first."""
     with scope.read() as account:
-        stored = sorted(account.find(Fact), key=lambda fact: fact.since)
+        stored = sorted((f for f in account.find(Fact) if not f.aside), key=lambda f: f.since)
     by_slot: dict[str, list[Fact]] = {}
     by_id: dict[str | None, list[Fact]] = {}
     for fact in stored:

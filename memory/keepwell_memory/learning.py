@@ -31,7 +31,11 @@ def learn(scope: Scope, batch: Sequence[Message], seen: Collection[str], lessons
         present = account.get([*seen, *(message.id for message in batch)])
         if not (present.keys() >= set(seen) and all(present.get(m.id) == m for m in batch)):
             return False
-        known = {(f.finding, gist(f.text)): f for f in account.find(Fact)} if lessons.facts else {}
+        known = (
+            {(f.finding, gist(f.text)): f for f in account.find(Fact) if not f.aside}
+            if lessons.facts
+            else {}
+        )
         for fact in sorted(lessons.facts, key=lambda fact: fact.since):
             _add_fact(account, fact, known)
         for edge in sorted(lessons.edges, key=lambda edge: edge.since):

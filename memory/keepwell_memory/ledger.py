@@ -1,27 +1,33 @@
 """The ledger: the one place where everything remembered is kept."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, LargeBinary, Text, bindparam, select
+from sqlalchemy import Connection, LargeBinary, Text, bindparam, func, select
 
 from keepwell_memory import checks, databases, migrations
-from keepwell_memory.account import Account, Head
+from keepwell_memory.account import Account, Head, Stamp
 from keepwell_memory.cipher import Cipher, Keyring
 from keepwell_memory.errors import StoreError
-from keepwell_memory.schema import purges, settings, users
+from keepwell_memory.schema import items, purges, settings, users
 
 MAX_ITEMS = 1_000_000
 
 _SETTINGS = select(settings.c.name, settings.c.value)
 _USER, _THREAD = bindparam("user", type_=Text), bindparam("thread", type_=LargeBinary)
-_GLANCE = select(
-    select(settings.c.value).filter_by(name="keyring").scalar_subquery(),
-    select(settings.c.value).filter_by(name="embedder").scalar_subquery(),
-    select(users.c.epoch).filter_by(user_id=_USER).scalar_subquery(),
-    select(users.c.version).filter_by(user_id=_USER).scalar_subquery(),
-    select(purges.c.stamp).filter_by(user_id=_USER, thread=_THREAD).scalar_subquery(),
+_HEAD = (
+    select(
+        settings.c.value.label("keyring"),
+        select(settings.alias().c.value).filter_by(name="embedder").label("embedder"),
+        select(users.c.epoch).filter_by(user_id=_USER).label("epoch"),
+        select(func.max(items.c.version)).where(items.c.user_id == _USER).label("version"),
+        *purges.c["stamp", "wipe", "erased"],
+    )
+    .select_from(settings)
+    .outerjoin(purges, (purges.c.user_id == _USER) & (purges.c.thread == _THREAD))
+    .where(settings.c.name == "keyring")
 )
 
 
@@ -77,13 +83,17 @@ class Ledger:
             self._check(stored["keyring"], self.embedder if any_embedder else stored["embedder"])
             yield db
 
-    def glance(self, user: str, thread: str = "") -> tuple[Head, str]:
-        """How far a user's ledger has come, and a thread's stamp. A turn asks this many times."""
+    def account(
+        self, db: Connection, user: str, thread: str = "", *, any_embedder: bool = False
+    ) -> Account:
+        """One statement makes the same checks, and reads the user's head and a thread's stamp."""
         asked = {"user": self.keyring.digest(user).hex(), "thread": self.keyring.digest(thread)}
-        with self.database.glancing() as db:
-            keyring, embedder, epoch, version, stamp = db.execute(_GLANCE, asked).one()
-        self._check(keyring, embedder)
-        return Head(epoch or "", version or 0), stamp or ""
+        row = db.execute(_HEAD, asked).one()
+        self._check(row.keyring, self.embedder if any_embedder else row.embedder)
+        head = Head(row.epoch or "", row.version or 0)
+        erased = frozenset(json.loads(row.erased or "[]"))
+        stamp = Stamp(head.epoch + (row.wipe or ""), row.stamp or "", erased)
+        return Account(db, user, self, head, stamp)
 
     def _check(self, keyring: str, embedder: str) -> None:
         if keyring != self.locked:
@@ -96,20 +106,21 @@ class Ledger:
 
     @contextmanager
     def read(self, user: str) -> Iterator[Account]:
-        with self.transaction() as db:
-            yield Account(db, user, self)
+        """A transaction that sees one moment."""
+        with self.database.reading() as db:
+            yield self.account(db, user)
 
     @contextmanager
-    def peek(self, user: str) -> Iterator[Account]:
-        """A read with no transaction and no check of the key, for use next to one that checks."""
+    def peek(self, user: str, thread: str = "") -> Iterator[Account]:
+        """Without the round trips of a transaction: each statement sees a moment of its own."""
         with self.database.glancing() as db:
-            yield Account(db, user, self)
+            yield self.account(db, user, thread)
 
     @contextmanager
-    def write(self, user: str) -> Iterator[Account]:
+    def write(self, user: str, thread: str = "") -> Iterator[Account]:
         """All or nothing, and one writer at a time for a user."""
-        with self.transaction(write=True, lock=self.keyring.digest(user)) as db:
-            yield Account(db, user, self)
+        with self.database.writing(self.keyring.digest(user)) as db:
+            yield self.account(db, user, thread)
 
 
 def _settings(db: Connection) -> dict[str, str]:

@@ -28,7 +28,7 @@ class Memory:
         self.ledger, self.chroma = ledger, chroma
         self.shared: tuple[str, ...] = ()
         self._embedder = embedder
-        self._views = Views(ledger)
+        self._views = Views()
 
     @classmethod
     def open(

@@ -1,13 +1,17 @@
 """Reading and storing the messages that callers hand to `record`."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 
-from keepwell_memory import checks
+from keepwell_memory import aside, checks
+from keepwell_memory.account import Account
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import Message, new_id
+from keepwell_memory.identity import Identities
+from keepwell_memory.records import Forgotten, Item, Message, new_id
 from keepwell_memory.scope import Scope
 from keepwell_memory.timing import timed
 
@@ -84,18 +88,63 @@ def text_of(content: str | list[Any]) -> str:
     return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))
 
 
-def store(scope: Scope, messages: Sequence[Message]) -> int:
-    """Adds those whose ids are new, all or none. Returns how many that is."""
+def transcript(scope: Scope, threads: list[str] | None) -> list[Message]:
+    """The current messages of some threads or of all, in the order said."""
+    with scope.read() as account:
+        current = [message for message in account.find(Message, threads) if not message.aside]
+    return sorted(current, key=lambda message: message.order)
+
+
+def store(scope: Scope, messages: Sequence[Message]) -> tuple[list[str], int]:
+    """All or none. Returns the id that each is stored under, and how many were new."""
     with scope.peek() as account:
-        used = account.used(message.id for message in messages)
-    new: dict[str, Message] = {}
+        ids, new, switched = _place(account, messages)
+    if not (new or switched):
+        return ids, 0
+    with timed(__name__, "record") as counts, scope.write(embed=new) as account:
+        ids, new, switched = _place(account, messages)
+        account.put(new)
+        aside.switch(account, switched)
+        counts["messages"] = len(new)
+    return ids, len(new)
+
+
+def _place(
+    account: Account, messages: Sequence[Message]
+) -> tuple[list[str], list[Message], list[Message]]:
+    """Their ids, the new messages, and the stored ones that an edit sets aside or brings back."""
+    stored, forgotten = account.look_up(message.id for message in messages)
+    known: dict[str, Item | Forgotten] = {**stored, **forgotten}
+    renamed: dict[tuple[str, str], list[str]] = defaultdict(list)
+    identities = Identities(
+        known.get,
+        lambda thread, id: [cast(Message, known[each]) for each in renamed[thread, id]],
+        account.digest,
+    )
+    uses = Counter(message.id for message in messages)
+    if reused := [m for m in messages if m.id in known or uses[m.id] > 1]:
+        others = account.look_up(identities.other_id(m.thread, m.id, m.text) for m in reused)
+        known |= {**others[0], **others[1]}
+        for old in account.find(Message, {message.thread for message in reused}):
+            if old.given_id:
+                known[old.id] = old
+                renamed[old.thread, old.given_id].append(old.id)
+
+    before, ids = dict(known), []
     for message in messages:
-        if message.id not in used:
-            new.setdefault(message.id, message)
-    if not new:
-        return 0
-    with timed(__name__, "record") as counts, scope.write(embed=[*new.values()]) as account:
-        raced = account.used(new)
-        account.put([message for id, message in new.items() if id not in raced])
-        counts["messages"] = len(new) - len(raced)
-    return counts["messages"]
+        thread, id = message.thread, message.id
+        versions = identities.versions(thread, id) if thread != DEFAULT_THREAD else []
+        if not (found := identities.find(thread, id, message.text)):
+            if id in known:
+                other_id = identities.other_id(thread, id, message.text)
+                message = replace(message, id=other_id, given_id=id)
+                renamed[thread, id].append(other_id)
+            if versions:  # An edit stands where the original did.
+                message = replace(message, at=versions[0].at, serial=versions[0].serial)
+            known[message.id] = found = message
+        ids.append(found.id)
+        was_edited = len({found.id, *(version.id for version in versions)}) > 1
+        if was_edited and isinstance(found, Message):
+            known |= {v.id: replace(v, aside=v.id != found.id) for v in versions}
+    changed = [m for id, m in known.items() if isinstance(m, Message) and m != before.get(id)]
+    return ids, [m for m in changed if m.id not in before], [m for m in changed if m.id in before]

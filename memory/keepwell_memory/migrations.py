@@ -3,24 +3,37 @@
 from collections.abc import Callable
 
 from sqlalchemy import Connection, inspect, select
+from sqlalchemy.schema import CreateColumn
 
 from keepwell_memory.errors import StoreError
-from keepwell_memory.schema import metadata, settings
+from keepwell_memory.schema import items, items_in_order, metadata, purges, settings, starts
 
 
 def create_tables(db: Connection) -> None:
+    """As they are today, so a new store needs none of the later steps."""
     metadata.create_all(db)
     db.execute(settings.insert().values(name="format", value="0"))
 
 
-# Append only. A step that alters a table first freezes that table's old form in `create_tables`.
-MIGRATIONS: list[Callable[[Connection], None]] = [create_tables]
+def add_branches_and_wipes(db: Connection) -> None:
+    """Format 2. The records' new fields have defaults, so no content is rewritten."""
+    for column in (items.c.aside, purges.c.wipe, purges.c.erased):
+        definition = CreateColumn(column).compile(db)
+        db.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
+    db.exec_driver_sql("ALTER TABLE keepwell_users DROP COLUMN version")
+    db.exec_driver_sql("DROP INDEX keepwell_items_by_version")
+    items_in_order.create(db)
+    starts.create(db)
+
+
+# Append only.
+MIGRATIONS: list[Callable[[Connection], None]] = [create_tables, add_branches_and_wipes]
 
 
 def pending(db: Connection) -> list[Callable[[Connection], None]]:
     """The steps that this store still needs. Writes nothing."""
     if not inspect(db).has_table(settings.name):
-        return MIGRATIONS
+        return [create_tables]
     found = int(db.execute(select(settings.c.value).filter_by(name="format")).scalar_one())
     if found > len(MIGRATIONS):
         raise StoreError(

@@ -59,7 +59,7 @@ def recall(
     tags: Sequence[str],
 ) -> list[Hit]:
     hits = []
-    for user, each in scope.readable().items():
+    for user, each in scope.pinned().readable().items():
         with (
             timed(__name__, "recall") as counts,
             matching(each, text, as_of=as_of, entities=entities, tags=tags) as match,

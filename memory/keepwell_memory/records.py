@@ -12,6 +12,10 @@ STATED, MODEL = "relate", "model"
 """The origins of edges that no manifest gave."""
 GRAPH = "the graph"
 """Stands for whichever entities and relations were shown, among the ids of what was."""
+EVERYTHING = "everything"
+"""Likewise, for an export."""
+CUT = "[forgotten]"
+"""Stands in a message where sentences were forgotten."""
 STALE_AFTER = timedelta(days=30)
 
 
@@ -38,6 +42,18 @@ class Message:
     """For a passage, when it left its file."""
     sources: tuple[str, ...] = ()
     """For a summary, the ids of the messages that it stands for. It is in no thread."""
+    parent: str | None = None
+    """Where an agent has followed the thread's branches, the id of the message before it."""
+    given_id: str | None = None
+    """The id that it came with, if another message had taken that."""
+    aside: bool = False
+    """It was edited away or regenerated, and doesn't count until its branch is current again."""
+    serial: int = field(default=0, compare=False, repr=False)
+    """Counts up as messages arrive. It orders those that have the same time."""
+
+    @property
+    def order(self) -> tuple[datetime, int]:
+        return self.at, self.serial
 
     @property
     def spoken(self) -> bool:
@@ -67,9 +83,19 @@ class Claim:
     until: datetime | None = None
     sources: tuple[str, ...] = ()
     """The ids of messages, or the paths of manifests."""
+    quotes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """For each source, the words that stated it, where they are known."""
+    standalone: bool = False
+    """It was also stated with no source, so it doesn't rest on its sources alone."""
+    stated: tuple[datetime, ...] = field(default=(), compare=False)
+    """Each time that it was stated, in order. A manifest's edge has none."""
+    ended_by: str | None = None
+    """The id of the message that said that it no longer holds."""
+    aside: bool = False
+    """All of its sources are set aside, so it holds at no time."""
 
     def holds(self, at: datetime) -> bool:
-        return self.since <= at and (self.until is None or at < self.until)
+        return not self.aside and self.since <= at and (self.until is None or at < self.until)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -89,8 +115,6 @@ class Fact(Claim):
     """Such as an address, and unlike an allergy."""
     revises: str | None = None
     """The id of the fact that it took the place of, where no key says so."""
-    stated: tuple[datetime, ...]
-    """Each time that it was stated, in order."""
 
     @property
     def confirmed(self) -> datetime:
@@ -171,13 +195,14 @@ class Entity:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Shown:
-    """A note that a thread's checkpoints hold the text of these items."""
+    """A note that a thread was shown these items, so its checkpoints may hold their text."""
 
     kind: ClassVar[str] = "shown"
 
     id: str = field(default_factory=new_id)
     thread: str
     ids: tuple[str, ...]
+    at: datetime | None = None
 
     @property
     def slot(self) -> str:
@@ -186,9 +211,12 @@ class Shown:
 
 @dataclass(frozen=True, slots=True)
 class Forgotten:
-    """What a view is told of an item that has been destroyed."""
+    """All that is left of an item that has been destroyed."""
 
     id: str
+    kind: str
+    thread: bytes | None = None
+    """For a message, the digest of its thread."""
 
 
 Item = Message | Fact | Relation | Entity | Shown

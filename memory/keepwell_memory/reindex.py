@@ -33,12 +33,14 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
         for user, ids in missing.items():
             for start in range(0, len(ids), BATCH):
                 with ledger.transaction(any_embedder=True) as db:
-                    texts = _texts(Account(db, user, ledger), ids[start : start + BATCH])
+                    texts = _texts(
+                        ledger.account(db, user, any_embedder=True), ids[start : start + BATCH]
+                    )
                 embedded = embedder.documents(list(texts.values()))
                 with ledger.transaction(
                     write=True, lock=ledger.keyring.digest(user), any_embedder=True
                 ) as db:
-                    account = Account(db, user, ledger)
+                    account = ledger.account(db, user, any_embedder=True)
                     # What was forgotten meanwhile must leave no vector.
                     remaining = _texts(account, list(texts)).values()
                     account.put_vectors({text: embedded[text] for text in remaining}, staged)

@@ -11,10 +11,9 @@ from keepwell_memory.records import Relation
 from keepwell_memory.scope import Scope
 
 
-def relate(scope: Scope, relation: Relation) -> Relation:
+def relate(scope: Scope, relation: Relation, quote: str | None) -> Relation:
     with editing(scope) as (account, directory):
-        claims.check_sources(account, relation.sources)
-        return add(account, directory, [relation])[0]
+        return add(account, directory, [claims.with_quotes(account, relation, quote)])[0]
 
 
 def add(account: Account, directory: Directory, relations: Sequence[Relation]) -> list[Relation]:
@@ -23,14 +22,14 @@ def add(account: Account, directory: Directory, relations: Sequence[Relation]) -
     return [shown(directory, edge) for edge in claims.add(account, Relation, linked)]
 
 
-def retract(scope: Scope, id: str, at: datetime | None) -> None:
+def retract(scope: Scope, id: str, at: datetime | None, by: str | None) -> None:
     """Ends a fact, or an edge and the same edge under another spelling."""
     with editing(scope) as (account, directory):
-        claims.end(account, id, at := at or datetime.now(UTC))
+        claims.end(account, id, at := at or datetime.now(UTC), by)
         if relation := directory.view.stored.get(id):
             for twin in directory.view.twins(relation):
                 if twin.holds(at) and relation.holds(at):
-                    claims.end(account, twin.id, at)
+                    claims.end(account, twin.id, at, by)
 
 
 def released(edge: Relation, origins: Container[str], at: datetime) -> Relation:

@@ -10,6 +10,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 # The names have a prefix, because an app may keep its own tables in the same database.
@@ -23,17 +24,16 @@ settings = Table(
     Column("value", Text, nullable=False),
 )
 
-# `user_id`, here and below, is a digest. `version` counts a user's changes, which take a lock
-# and so commit in order. Erasing renews `epoch`, which voids every view and thread.
+# `user_id`, here and below, is a digest. Erasing renews `epoch`, which voids every view and thread.
 users = Table(
     "keepwell_users",
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("name", LargeBinary),
     Column("epoch", Text, nullable=False),
-    Column("version", BigInteger, nullable=False),
 )
 
+# `version` counts a user's changes, which take a lock and so commit in order.
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
 # and `tries` how often that failed. Of a forgotten item, only the id is left.
 items = Table(
@@ -48,9 +48,10 @@ items = Table(
     Column("due", Double),
     Column("tries", BigInteger, nullable=False),
     Column("forgotten", Boolean, nullable=False),
-    Index("keepwell_items_by_version", "user_id", "kind", "version"),
+    Column("aside", Boolean, nullable=False, server_default=false()),
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
+items_in_order = Index("keepwell_items_in_order", items.c.user_id, items.c.version, items.c.kind)
 _is_due = items.c.due.is_not(None)
 Index(
     "keepwell_items_due",
@@ -79,8 +80,9 @@ vectors = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-# The threads from which something was forgotten. `stamp` changes each time. While `queued` is set,
-# their checkpoints are still to be purged, and `body` names the user and the thread.
+# The threads from which something was forgotten. `stamp` changes each time, and `wipe` when all of
+# the thread was. While `queued` is set, their checkpoints are still to be purged: then `body` names
+# the user and the thread, and `erased` has the ids of messages that erasing the user took.
 purges = Table(
     "keepwell_purges",
     metadata,
@@ -89,6 +91,17 @@ purges = Table(
     Column("stamp", Text, nullable=False),
     Column("queued", Double, index=True),
     Column("body", LargeBinary),
+    Column("wipe", Text),
+    Column("erased", Text),
+)
+
+# Who is running the first turn of a thread, before any checkpoint says whose it is.
+starts = Table(
+    "keepwell_starts",
+    metadata,
+    Column("thread", LargeBinary, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    Column("expires", Double, nullable=False),
 )
 
 # What upkeep has used of a user's allowance, on the last day that it ran.

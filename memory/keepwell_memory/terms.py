@@ -15,10 +15,10 @@ STOP_WORDS = frozenset(
     were what when where which while who whom why will with would you your""".split()
 )
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
-_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
-_IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
+_WORD = regex.compile(rf"(?V1)[{UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
+_IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 
 _stemmer = Stemmer.Stemmer("english", 0)

@@ -1,123 +1,62 @@
-"""A user's handle: all that can be done with one user's memory."""
+"""A user's handle: all that can be done with one user's memory. Reading is in reader.py."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
-import networkx as nx
-
-from keepwell_memory import (
-    archive,
-    checks,
-    context,
-    cues,
-    entities,
-    erasure,
-    facts,
-    names,
-    narrowing,
-    recall,
-    relations,
-    traversal,
-)
-from keepwell_memory.atlas import Direction, distinct
+from keepwell_memory import archive, checks, cues, entities, erasure, facts, names, relations
 from keepwell_memory.checks import StrPath, Time
-from keepwell_memory.context import Clip
 from keepwell_memory.erasure import Receipt
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ingest import Report, ingest
-from keepwell_memory.messages import MessageLike, parse_all, store
-from keepwell_memory.recall import Hit
-from keepwell_memory.records import STATED, Entity, Fact, Item, Message, Relation
+from keepwell_memory.messages import MessageLike, parse_all, store, transcript
+from keepwell_memory.plan import Confirmed
+from keepwell_memory.reader import MemoryReader
+from keepwell_memory.records import EVERYTHING, STATED, Entity, Fact, Message, Relation
 from keepwell_memory.scope import Scope
 from keepwell_memory.tables import Table
-from keepwell_memory.timing import timed
-from keepwell_memory.traversal import DEPENDENCIES, Reached
+from keepwell_memory.thread import ThreadMemory
+from keepwell_memory.traversal import DEPENDENCIES
 
 
-class UserMemory:
+class UserMemory(MemoryReader):
     """Made by `Memory.user`. Cheap to make, and safe to share between threads."""
 
     def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
         self.id = scope.user
         self.scope = scope
-        """For the modules that work below this handle, such as upkeep's."""
-
-    def get(self, ids: Iterable[str]) -> dict[str, Item]:
-        """Those of the ids that this user has, whether or not they still hold."""
-        with self.scope.read() as account:
-            return account.get(checks.labels(ids, "An id"))
 
     # Messages
 
     def record(self, messages: Iterable[MessageLike], *, thread: str | None = None) -> list[str]:
-        """Stores all the messages or none. An id that is there or was forgotten adds nothing."""
+        """Stores all of the messages or none, and returns the id that each is stored under.
+
+        The same message again adds nothing, nor does one that was forgotten. Another text under
+        an id that is taken gets an id of its own. Within one named thread that is an edit, and
+        the original is set aside.
+
+        Args:
+            messages: LangChain messages, or dicts with `role` and `content`, and optionally `id`,
+                `thread`, `name` and `at`.
+            thread: For those that name none.
+        """
         parsed = parse_all(messages, thread and checks.name(thread, "The thread"))
-        store(self.scope, parsed)
-        return [message.id for message in parsed]
+        return store(self._scope, parsed)[0]
+
+    def thread(self, id: str) -> ThreadMemory:
+        """The handle through which an agent records and recalls for the thread `id`."""
+        return ThreadMemory(self._scope, checks.name(str(id), "The thread"))
 
     def threads(self) -> list[str]:
-        """Oldest first."""
-        return list(dict.fromkeys(m.thread for m in self._messages(None) if m.spoken))
+        """Their ids, oldest first."""
+        return list(dict.fromkeys(m.thread for m in transcript(self._scope, None) if m.spoken))
 
     def transcript(self, thread: str) -> Table[Message]:
-        """A thread's whole history, however much of it has left the window."""
-        return Table(self._messages([str(thread)]))
-
-    def _messages(self, threads: list[str] | None) -> list[Message]:
-        with self.scope.read() as account:
-            return sorted(account.find(Message, threads), key=lambda message: message.at)
-
-    # Recall
-
-    def recall(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        entities: Iterable[str] = (),
-        tags: Iterable[str] = (),
-        as_of: Time | None = None,
-    ) -> Table[Hit]:
-        """The best live messages and facts, best first."""
-        hits = recall.recall(
-            self.scope,
-            checks.query(query),
-            checks.count(limit, "The limit"),
-            checks.optional_time(as_of),
-            checks.labels(entities, "An entity"),
-            checks.labels(tags, "A tag"),
-        )
-        return Table(hits)
-
-    def context(self, query: str, *, budget: int = 1000, as_of: Time | None = None) -> str:
-        """What bears on the query, as text for a prompt. Empty if nothing does."""
-        clips = self.choose(query, budget=budget, as_of=as_of)
-        return "\n".join(self.render(clips, as_of=as_of).values())
-
-    def choose(
-        self,
-        query: str,
-        *,
-        budget: int = 1000,
-        as_of: Time | None = None,
-        exclude: Collection[str] = (),
-        weak: bool = False,
-    ) -> list[Clip]:
-        """The first half of `context`: what to show, not its text. `weak` admits poor matches."""
-        budget, at = checks.count(budget, "The budget"), checks.optional_time(as_of)
-        with timed(__name__, "context") as counts:
-            clips = context.choose(
-                self.scope.pinned(), checks.query(query), budget, at, exclude, weak
-            )
-            counts["clips"] = len(clips)
-        return clips
-
-    def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
-        """The second half of `context`: the text of each clip that still holds, by its id."""
-        return (
-            context.render(self.scope.pinned(), clips, checks.optional_time(as_of)) if clips else {}
-        )
+        """The current branch of `thread`, however much of it has left the window."""
+        said = transcript(self._scope, [str(thread)])
+        self._shown(message.id for message in said)
+        return Table(said)
 
     # Facts
 
@@ -130,12 +69,27 @@ class UserMemory:
         importance: float = 0.5,
         tags: Iterable[str] = (),
         sources: Iterable[str] = (),
+        quote: str | None = None,
         at: Time | None = None,
         expires: Time | None = None,
         finding: bool = False,
         changeable: bool | None = None,
     ) -> Fact:
-        """Stores an exact fact. A later one with the same key supersedes it."""
+        """Stores an exact fact.
+
+        Args:
+            text: One statement that makes sense by itself.
+            key: For what has one value at a time. A later fact with this key supersedes it.
+            category: Such as health or work.
+            importance: From 0 to 1. From 0.7, it is in every context.
+            tags: For `recall(tags=...)`.
+            sources: The ids of the messages that state it.
+            quote: Their words that do. With it, forgetting the fact takes only those sentences.
+            at: When it was said, if not now.
+            expires: When it stops holding.
+            finding: It came from the assistant or a tool, and not from the user.
+            changeable: It may stop being true without anyone saying so, like an address.
+        """
         since = checks.time(at)
         fact = Fact(
             text=checks.content(text, "The fact", checks.MAX_FACT),
@@ -151,26 +105,35 @@ class UserMemory:
         )
         if changeable is None:
             changeable = not finding and cues.is_changeable(fact.text, fact.key, fact.category)
-        return facts.remember(self.scope, replace(fact, changeable=changeable))
+        fact = facts.remember(self._scope, replace(fact, changeable=changeable), _quote(quote))
+        self._shown([fact.id])
+        return fact
 
-    def facts(
-        self, *, category: str | None = None, as_of: Time | None = None, findings: bool = False
-    ) -> Table[Fact]:
-        """The facts that hold, oldest first. Findings are among them only if you ask."""
-        at = checks.time(as_of)
-        with self.scope.read() as account:
-            held = [f for f in account.find(Fact) if f.holds(at) and category in (None, f.category)]
-        held.sort(key=lambda fact: fact.since)
-        return Table(fact for fact in held if findings or not fact.finding)
+    def revise(
+        self, id: str, text: str, *, sources: Iterable[str] = (), quote: str | None = None
+    ) -> Fact:
+        """Supersedes a fact with a corrected one.
 
-    def revise(self, id: str, text: str, *, sources: Iterable[str] = ()) -> Fact:
-        """Supersedes a fact with a corrected one."""
+        Args:
+            id: Of the fact that holds now.
+            text: The corrected statement.
+            sources, quote: As for `remember`. By default, it keeps those of the old fact.
+        """
         id, text = checks.name(id, "The id"), checks.content(text, "The fact", checks.MAX_FACT)
-        return facts.revise(self.scope, id, text, checks.labels(sources, "A source"))
+        cited = checks.labels(sources, "A source")
+        fact = facts.revise(self._scope, id, text, cited, _quote(quote))
+        self._shown([fact.id])
+        return fact
 
-    def retract(self, id: str, *, at: Time | None = None) -> None:
-        """A fact or relation is no longer true. Its history stays."""
-        relations.retract(self.scope, checks.name(id, "The id"), checks.optional_time(at))
+    def retract(self, id: str, *, at: Time | None = None, source: str | None = None) -> None:
+        """Ends a fact or relation that is no longer true. Its history stays.
+
+        Args:
+            id: Of the fact or relation.
+            at: When it ended, if not now.
+            source: The id of the message that says so. If that is edited away, it holds again.
+        """
+        relations.retract(self._scope, checks.name(id, "The id"), checks.optional_time(at), source)
 
     # The entity graph
 
@@ -182,60 +145,34 @@ class UserMemory:
         *,
         at: Time | None = None,
         sources: Iterable[str] = (),
+        quote: str | None = None,
         confidence: float = 1.0,
         origin: str = STATED,
     ) -> Relation:
-        """Adds an edge from the dependant to what it needs, unless the same one is live."""
-        verb = names.verb(checks.name(relation, "The relation"))
+        """Adds an edge from the dependant to what it needs, unless the same one is live.
+
+        Args:
+            subject: The entity that depends or acts.
+            relation: Such as CALLS or WORKS_AT.
+            object: The entity that it needs or acts on.
+            at: From when it holds, if not now.
+            sources, quote: As for `remember`.
+            confidence: From 0 to 1.
+            origin: Who holds that it is so. An edge ends when its last origin lets go.
+        """
+        verb, since = names.verb(checks.name(relation, "The relation")), checks.time(at)
         edge = Relation(
             subject=checks.entity(subject, "The subject"),
             relation=verb if verb in DEPENDENCIES else relation.strip(),
             object=checks.entity(object, "The object"),
-            since=checks.time(at),
+            since=since,
+            stated=(since,),
             sources=checks.labels(sources, "A source"),
             origins={checks.name(origin, "The origin"): checks.share(confidence, "Confidence")},
         )
-        return relations.relate(self.scope, edge)
-
-    def relations(self, *, entity: str | None = None, as_of: Time | None = None) -> Table[Relation]:
-        """The edges that hold: all of them, or those of one entity."""
-        with self.scope.atlas() as atlas:
-            if entity is None:
-                return Table(distinct(atlas.relations(checks.time(as_of))))
-            name = atlas.resolve(checks.entity(entity)).name
-            return Table(
-                distinct(edge for _, edge in atlas.edges(name, checks.time(as_of), "both"))
-            )
-
-    def walk(
-        self,
-        entity: str,
-        *,
-        direction: Direction = "both",
-        relations: Iterable[str] | None = None,
-        depth: int | None = 2,
-        as_of: Time | None = None,
-    ) -> Table[Reached]:
-        """The entities around one, nearest first."""
-        if direction not in get_args(Direction):
-            raise InvalidInputError('The direction must be "in", "out" or "both".')
-        depth = None if depth is None else checks.count(depth, "The depth")
-        only = None if relations is None else checks.labels(relations, "A relation")
-        verbs = None if only is None else {names.verb(relation) for relation in only}
-        with self.scope.atlas() as atlas:
-            start = atlas.resolve(checks.entity(entity)).name
-            return Table(traversal.walk(atlas, start, checks.time(as_of), direction, verbs, depth))
-
-    def impact(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
-        """Everything that depends on an entity, at any depth."""
-        with self.scope.atlas() as atlas:
-            start = atlas.resolve(checks.entity(entity)).name
-            return Table(traversal.impact(atlas, start, checks.time(as_of)))
-
-    def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
-        """A copy of the entities and the edges that hold."""
-        with self.scope.atlas() as atlas:
-            return atlas.copy(checks.time(as_of))
+        edge = relations.relate(self._scope, edge, _quote(quote))
+        self._shown([edge.id])
+        return edge
 
     def ingest(
         self,
@@ -245,22 +182,16 @@ class UserMemory:
         at: Time | None = None,
         dry_run: bool = False,
     ) -> Report:
-        """Reads manifests and prose, and retires what that origin no longer has."""
+        """Reads manifests and prose, and retires what that origin no longer has.
+
+        Args:
+            paths: Files or folders.
+            origin: A lasting name for them. By default, each path is its own.
+            at: When they took effect, if not now.
+            dry_run: Only report what would change.
+        """
         origin = origin and checks.name(origin, "The origin")
-        return ingest(self.scope, checks.paths(paths), origin, checks.optional_time(at), dry_run)
-
-    # Entities
-
-    def entity(self, name: str) -> Entity:
-        """By any of its spellings, with its type, properties and aliases."""
-        with self.scope.atlas() as atlas:
-            return atlas.profile(atlas.resolve(checks.entity(name)))
-
-    def mentions(self, entity: str, *, as_of: Time | None = None) -> list[Message | Fact]:
-        """The user's messages and facts that name an entity, newest first."""
-        with self.scope.search() as view, self.scope.atlas() as atlas:
-            found = atlas.resolve(checks.entity(entity))
-            return narrowing.naming(view, atlas, found, checks.optional_time(as_of))
+        return ingest(self._scope, checks.paths(paths), origin, checks.optional_time(at), dry_run)
 
     def describe(
         self,
@@ -270,41 +201,94 @@ class UserMemory:
         properties: Mapping[str, object] | None = None,
         aliases: Iterable[str] = (),
     ) -> Entity:
-        """Makes an entity, or adds to what is known of one."""
+        """Makes an entity, or adds to what is known of one.
+
+        Args:
+            name: Any of its spellings.
+            type: Such as service or person.
+            properties: They are kept as text, and an empty one is removed.
+            aliases: Other names for it.
+        """
         name, type = checks.entity(name), type and checks.name(type, "The type")
         described = checks.properties(properties or {})
-        with entities.editing(self.scope) as (_, directory):
+        with entities.editing(self._scope) as (_, directory):
             directory.describe(name, type and type.strip().lower(), described)
             if taken := directory.alias(name, checks.labels(aliases, "An alias")):
                 raise InvalidInputError(f"{taken[0]!r} is another entity. `merge` joins two.")
         return self.entity(name)
 
     def merge(self, entity: str, into: str) -> Entity:
-        """Two entities are one, under the name of the second."""
-        with entities.editing(self.scope) as (_, directory):
+        """Says that `entity` and `into` are one, under the name of the second."""
+        with entities.editing(self._scope) as (_, directory):
             directory.merge(checks.entity(entity), checks.entity(into))
         return self.entity(into)
 
     def unmerge(self, entity: str) -> Entity:
-        """Undoes a merge. The entity has again the edges that were stated under its name."""
-        with entities.editing(self.scope) as (_, directory):
+        """Undoes a merge. `entity` has again the edges that were stated under its name."""
+        with entities.editing(self._scope) as (_, directory):
             directory.unmerge(checks.entity(entity))
         return self.entity(entity)
 
     # Privacy
 
-    def forget(self, id: str, *more: str, dry_run: bool = False) -> Receipt:
-        """Destroys an item, its earlier versions, its sources, and all that came of those."""
-        return erasure.forget(self.scope, checks.labels([id, *more], "The id"), dry_run)
+    def forget(
+        self,
+        *ids: str,
+        dry_run: bool = False,
+        keep: Iterable[str] = (),
+        confirmed: Receipt | None = None,
+    ) -> Receipt:
+        """Destroys items: a message with its turn, a fact with the sentences that stated it.
+
+        Later replies lose the sentences that plainly repeat them. The receipt lists what else may
+        give them away, which is not touched.
+
+        Args:
+            ids: Of messages, facts, relations or entities.
+            dry_run: Only say what would happen.
+            keep: The ids of items that would go with them, or lose sentences, and are to stay.
+            confirmed: The dry run that a person has seen. No message then loses more than it says.
+        """
+        if not ids:
+            raise InvalidInputError("Give at least one id.")
+        chosen = checks.labels(ids, "The id")
+        return erasure.forget(self._scope, chosen, *_spared(keep, confirmed), dry_run)
+
+    def forget_thread(
+        self,
+        thread: str,
+        *,
+        dry_run: bool = False,
+        keep: Iterable[str] = (),
+        confirmed: Receipt | None = None,
+    ) -> Receipt:
+        """Destroys a whole conversation, all its branches, and what was made from it alone.
+
+        Args:
+            thread: Its id.
+            dry_run, keep, confirmed: As for `forget`.
+        """
+        thread = checks.name(str(thread), "The thread")
+        return erasure.forget_thread(self._scope, thread, *_spared(keep, confirmed), dry_run)
 
     def erase(self) -> Receipt:
         """Destroys all of this user."""
-        return erasure.erase(self.scope)
+        return erasure.erase(self._scope)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Everything, history included, as JSON-ready rows."""
-        return archive.export(self.scope)
+        self._shown([EVERYTHING])
+        return archive.export(self._scope)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
-        """Takes in an export, whole or not at all. Returns how many items were new."""
-        return archive.restore(self.scope, rows)
+        """Takes in the `rows` of an export, all or none. Returns how many items were new."""
+        return archive.restore(self._scope, rows)
+
+
+def _quote(quote: str | None) -> str | None:
+    return checks.content(quote, "The quote", checks.MAX_FACT) if quote else None
+
+
+def _spared(keep: Iterable[str], seen: Receipt | None) -> tuple[tuple[str, ...], Confirmed | None]:
+    confirmed = Confirmed({*seen.ids}, {*seen.edited}) if seen else None
+    return checks.labels(keep, "An id to keep"), confirmed

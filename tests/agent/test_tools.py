@@ -1,8 +1,7 @@
 import re
 
-from keepwell_agent.recording import MEMORY_TOOLS
 from keepwell_agent.testing import call
-from keepwell_agent.tools import OUTPUT_TOKENS
+from keepwell_agent.tools import OUTPUT_TOKENS, TOOLS
 from keepwell_memory.text import count_tokens
 from support import Agent, said, texts
 
@@ -14,7 +13,7 @@ def use(memory, request, says="Please.", **context):
 
 def test_no_tool_takes_a_user(memory):
     offered = Agent(memory).model.tools
-    assert {tool["name"] for tool in offered} == MEMORY_TOOLS
+    assert {tool["name"] for tool in offered} == {function.__name__ for function in TOOLS}
     arguments = {name for tool in offered for name in tool["parameters"]["properties"]}
     assert arguments == set(
         "query text quote key category always id subject relation object name as_of ids".split()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from keepwell_agent import Limits
-from keepwell_agent.repair import pair_calls
+from keepwell_agent.turn.repair import pair_calls
 from keepwell_agent.window import batches, question_at, shorten, size, split
 from support import assert_acceptable
 

@@ -16,7 +16,7 @@ from langgraph.types import Command, interrupt
 from keepwell_agent import Context, Limits, Nodes, RefusedError, State, admit
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph
-from keepwell_memory import UserMemory
+from keepwell_memory import ThreadMemory
 from support import Agent, texts
 
 
@@ -71,7 +71,7 @@ def test_anothers_thread_is_refused_before_anything_is_shown(memory):
 def test_a_first_run_that_fails_still_owns_its_thread(memory, ana, monkeypatch):
     agent = Agent(memory)
     with monkeypatch.context() as patch:
-        patch.setattr(UserMemory, "choose", lambda *args, **kwargs: 1 / 0)
+        patch.setattr(ThreadMemory, "choose", lambda *args, **kwargs: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             agent.say("Off the record", remember=False)
     with pytest.raises(RefusedError):

@@ -53,12 +53,12 @@ def test_a_view_sees_another_handles_writes(store, ana):
 
 
 def test_an_evicted_view_is_rebuilt(memory, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_VIEWS", 2)
+    monkeypatch.setattr(cache, "MAX_USERS", 2)
     for name in "abcd":
         memory.user(name).record([said(f"I am {name}")])
     for name in "abcdabcd":
         assert texts(memory.user(name).recall("who?")) == [f"I am {name}"]
-    assert len(memory._views._entries) == 2
+    assert len(memory._views._users) == 2
 
 
 def test_a_host_apps_chroma_is_left_alone(store):

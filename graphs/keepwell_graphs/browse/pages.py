@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, cast
 
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
+from keepwell_graphs import jobs
 from keepwell_graphs.browse import drawing
-from keepwell_memory import Fact, UserMemory, describe, facts
+from keepwell_memory import Checklist, Fact, UserMemory, describe, facts
 
 PAGE = 50
 
@@ -97,14 +99,19 @@ def retract() -> Response:
 
 @pages.get("/forget")
 def confirm() -> str:
-    going = _user().get(_user().forget(request.args["id"], dry_run=True).ids)
-    return render_template("forget.html", going=list(going.values()))
+    ids, thread = request.args.getlist("id"), request.args.get("thread")
+    checklist = jobs.checklist_for(_user(), ids, thread)
+    items = _user().get(entry.id for entry in checklist.entries)
+    listed = json.dumps(asdict(checklist))
+    return render_template("forget.html", checklist=checklist, items=items, listed=listed)
 
 
 @pages.post("/forget")
 def forget() -> str:
-    receipt = current_app.config["PURGE"](_user().forget(request.form["id"]))
-    return render_template("forgotten.html", receipt=receipt)
+    """The form brings back the list that it showed, and nothing beyond that is touched."""
+    checklist = Checklist.from_dict(json.loads(request.form["listed"]))
+    receipt = checklist.with_ticks(request.form.getlist("ticked")).carry_out(_user())
+    return render_template("forgotten.html", receipt=current_app.config["PURGE"](receipt))
 
 
 @pages.get("/export")

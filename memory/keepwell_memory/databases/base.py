@@ -71,6 +71,22 @@ def upsert(db: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
 
 @cache
 def _upsert(dialect: str, table: Table) -> Executable:
-    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    insert = dialect_insert(dialect, table)
     rest = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
     return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=rest)
+
+
+def insert_new(db: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Leaves alone the rows that are there already."""
+    if rows:
+        db.execute(_insert_new(db.dialect.name, table), rows)
+
+
+@cache
+def _insert_new(dialect: str, table: Table) -> Executable:
+    return dialect_insert(dialect, table).on_conflict_do_nothing()
+
+
+def dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """The kind that has `ON CONFLICT`."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from keepwell_memory import checks
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.identity import says_the_same
 from keepwell_memory.imports import files, formats
 from keepwell_memory.imports.files import Record
 from keepwell_memory.memory import Memory
@@ -89,19 +90,19 @@ def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
 def _store(scope: Scope, batch: list[Message]) -> int:
     """Ids that count from 1 in each conversation must not hide each other."""
     with scope.read() as account:
-        holders, tombs = account.get(ids := [m.id for m in batch]), account.tombs(ids)
+        holders, forgotten = account.look_up(message.id for message in batch)
     unique = []
     for message in batch:
         holder = holders.setdefault(message.id, message)
-        if message.id in tombs:
-            same = tombs[message.id] in (None, account.digest(message.thread))
+        if message.id in forgotten:
+            same = forgotten[message.id].thread in (None, account.digest(message.thread))
         else:
-            said = message.thread, message.text
-            same = isinstance(holder, Message) and (holder.thread, holder.text) == said
+            in_thread = isinstance(holder, Message) and holder.thread == message.thread
+            same = in_thread and says_the_same(cast(Message, holder).text, message.text)
         if not same:
             message = replace(message, id=_id(scope, message.thread, message.id, message.text))
         unique.append(message)
-    return store(scope, unique)
+    return store(scope, unique)[1]
 
 
 def _id(scope: Scope, *parts: Any) -> str:

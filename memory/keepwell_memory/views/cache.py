@@ -1,23 +1,20 @@
-"""The hot cache: a bounded set of views, each caught up with the ledger before it is read."""
+"""The hot cache: the views of a bounded number of users, caught up with the ledger on use."""
 
-import sys
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, TypeVar, cast
+from typing import ClassVar, Generic, Protocol, TypeVar
 
-from keepwell_memory.account import Change, Head
-from keepwell_memory.ledger import Ledger
+from keepwell_memory.account import Account, Change, Head
+from keepwell_memory.errors import StoreError
 from keepwell_memory.records import Item
 from keepwell_memory.timing import timed
+from keepwell_memory.views.graph import GraphView
+from keepwell_memory.views.search import SearchView
 
-MAX_VIEWS = 256
+MAX_USERS = 128
 MAX_ITEMS = 250_000
-PAGE = 500
-
-_hurrying = threading.Lock()
 
 
 class View(Protocol):
@@ -29,77 +26,129 @@ class View(Protocol):
 V = TypeVar("V", bound=View)
 
 
-@dataclass
-class _Entry:
-    view: View | None = None
-    head: Head = field(default_factory=Head)
-    size: int = 0
-    lock: threading.RLock = field(default_factory=threading.RLock)
+class Locked(Generic[V]):
+    """A view, and the changes that wait for its next reader. So catching up waits for none."""
+
+    def __init__(self, view: V) -> None:
+        self._view, self._lock = view, threading.RLock()
+        self._waiting: deque[list[Change]] = deque()
+        self.kinds, self.broken = view.kinds, False
+
+    def send(self, changes: Sequence[Change]) -> None:
+        kinds = {kind.kind for kind in self.kinds}
+        if own := [change for change in changes if change.item.kind in kinds]:
+            self._waiting.append(own)
+
+    @contextmanager
+    def open(self) -> Iterator[V]:
+        """The view is the caller's until the block ends."""
+        with self._lock:
+            if self.broken:
+                raise StoreError("Reading this user's memory was interrupted. Try again.")
+            while self._waiting:
+                try:
+                    with timed(__name__, type(self._view).__name__):
+                        self._view.apply(self._waiting.popleft())
+                except BaseException:
+                    self.broken = True  # It is half updated, so the cache replaces it.
+                    raise
+            yield self._view
+
+
+class UserViews:
+    """One user's graph and, once something is searched for, their messages and facts."""
+
+    def __init__(self, epoch: str) -> None:
+        self.head, self.size = Head(epoch), 0
+        self.graph = Locked(GraphView())
+        self.search: Locked[SearchView] | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def _loaded(self) -> list[Locked[GraphView] | Locked[SearchView]]:
+        return [self.graph, self.search] if self.search else [self.graph]
+
+    @property
+    def broken(self) -> bool:
+        return any(view.broken for view in self._loaded)
+
+    def catch_up(self, account: Account, new_search: Callable[[], SearchView] | None) -> None:
+        """One query serves both views."""
+        if self.head.version >= account.head.version and (self.search or not new_search):
+            return
+        with self._lock:
+            if self.head.version < account.head.version:
+                kinds = [kind for view in self._loaded for kind in view.kinds]
+                for page in account.changes(kinds, self.head.version):
+                    self._send(page)
+                self.head = max(self.head, account.head)
+            if new_search and not self.search:
+                search = Locked(new_search())
+                for page in account.changes(search.kinds, 0):
+                    search.send(page)
+                    self.size += len(page)
+                    with search.open():  # A page at a time, so that they don't pile up.
+                        pass
+                self.search = search
+
+    def add(self, changes: Sequence[Change]) -> None:
+        """Takes what this process has just committed, which saves reading it back."""
+        with self._lock:
+            if changes and changes[0].version == self.head.version + 1:
+                self._send(changes)
+
+    def _send(self, changes: Sequence[Change]) -> None:
+        for view in self._loaded:
+            view.send(changes)
+        self.head = Head(self.head.epoch, changes[-1].version)
+        self.size += len(changes)
 
 
 class Views:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._entries: OrderedDict[tuple[str, type[View]], _Entry] = OrderedDict()
+    def __init__(self) -> None:
+        self._users: OrderedDict[str, UserViews] = OrderedDict()
         self._lock = threading.Lock()
 
-    @contextmanager
-    def open(self, user: str, head: Head, kind: type[V], *arguments: object) -> Iterator[V]:
-        """The view, at least as far as `head`. It is the caller's until the block ends."""
-        entry = self._entry(user, kind)
-        with entry.lock:
-            if entry.view is None or entry.head != head:
-                self._catch_up(user, entry, lambda: kind(*arguments))
-            yield cast(V, entry.view)
+    def current(self, account: Account, new_search: Callable[[], SearchView] | None) -> UserViews:
+        """The user's views, at least as far as `account`, which must have written nothing yet.
 
-    def _catch_up(self, user: str, entry: _Entry, new: Callable[[], View]) -> None:
-        with self._ledger.read(user) as account:
-            head = account.head()
-            # The entry holds no view meanwhile, so one that is left half updated is dropped.
-            view, entry.view = entry.view, None
-            restored = head.version < entry.head.version
-            if view is None or restored or head.epoch != entry.head.epoch:
-                view, entry.head, entry.size = new(), Head(), 0
-            for after in range(entry.head.version, head.version, PAGE):
-                long = head.version - after > PAGE
-                with timed(__name__, type(view).__name__) as counts, _making_way(long):
-                    changes = account.changes(view.kinds, after, min(after + PAGE, head.version))
-                    view.apply(changes)
-                    counts["changes"] = len(changes)
-                entry.size += len(changes)
-            entry.view, entry.head = view, head
+        It reads through the caller's connection: a second one could be long in coming.
+        """
+        views = self.cached(account.user)
+        if not (views and _continues(views.head, account)) or views.broken:
+            views = UserViews(account.head.epoch)
+            self._keep(account.user, views)
+        views.catch_up(account, new_search)
+        return views
+
+    def cached(self, user: str) -> UserViews | None:
+        """As they are, without asking the ledger."""
+        with self._lock:
+            if views := self._users.get(user):
+                self._users.move_to_end(user)
+            return views
 
     def drop(self, user: str) -> None:
         with self._lock:
-            for key in [key for key in self._entries if key[0] == user]:
-                del self._entries[key]
+            self._users.pop(user, None)
 
     def clear(self) -> None:
         with self._lock:
-            self._entries.clear()
+            self._users.clear()
 
-    def _entry(self, user: str, kind: type[View]) -> _Entry:
+    def _keep(self, user: str, views: UserViews) -> None:
         with self._lock:
-            entries = self._entries
-            entry = entries.setdefault((user, kind), _Entry())
-            entries.move_to_end((user, kind))
-            size = sum(each.size for each in entries.values())
-            # A turn reads both views of a user and of a shared scope, however large they are.
-            while len(entries) > MAX_VIEWS or (size > MAX_ITEMS and len(entries) > 4):
-                size -= entries.popitem(last=False)[1].size
-            return entry
+            users = self._users
+            users[user] = views
+            size = sum(each.size for each in users.values())
+            # A turn reads a user and a shared scope, however large they are.
+            while len(users) > MAX_USERS or (size > MAX_ITEMS and len(users) > 2):
+                size -= users.popitem(last=False)[1].size
 
 
-@contextmanager
-def _making_way(long: bool) -> Iterator[None]:
-    """Beside a busy thread, another waits 5 ms for the GIL after each query that it makes."""
-    if not (long and _hurrying.acquire(blocking=False)):
-        yield
-        return
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, 0.0002))
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)
-        _hurrying.release()
+def _continues(head: Head, account: Account) -> bool:
+    """Not if the user was erased, or the database was restored to an earlier state."""
+    if head.epoch != account.head.epoch:
+        return False
+    # Another thread may just have got further than this transaction's first look.
+    return head.version <= account.head.version or head.version <= account.latest_version()

@@ -27,6 +27,8 @@ class GraphView:
         self.first_names: dict[str, dict[str, None]] = defaultdict(dict)
         self.edition = object()
         """Another one whenever an entity changes."""
+        self.forgotten = 0
+        """How many entities and relations have ever been forgotten."""
         self._same_as: dict[str, str] = {}
         self._clear()
 
@@ -55,6 +57,7 @@ class GraphView:
                 self._forget(item.id)
 
     def _forget(self, id: str) -> None:
+        self.forgotten += 1
         self._regrouped |= id in self.stored or id in self.names
         self.stored.pop(id, None)
         self._waiting.pop(id, None)
@@ -76,7 +79,7 @@ class GraphView:
                 self.roles[name].add(role)
             if relation.relation == "PUBLISHES_TO":
                 self.publishers.add(relation.subject)
-            if relation.until:
+            if relation.until and not relation.aside:
                 self.ended[relation.id] = relation
         self._waiting = {}
 
@@ -111,6 +114,13 @@ class GraphView:
         """Its type or else, if they agree, what its relations make of it."""
         roles = {*self.roles.get(self.root(entity.name), ()), *more_roles}
         return entity.type or (roles.pop() if len(roles) == 1 else None)
+
+    def edges_of(self, root: str) -> list[Relation]:
+        """The stored relations, of any time, that begin or end at an entity."""
+        if root not in self.graph:
+            return []
+        touching = (*self.graph.in_edges(root, keys=True), *self.graph.out_edges(root, keys=True))
+        return [self.stored[str(id)] for _, _, id in touching]
 
     def twins(self, relation: Relation) -> list[Relation]:
         """The stored relations, of any time, that say the same under any spelling."""

@@ -1,10 +1,10 @@
-"""A user's messages and facts, indexed by words and by meaning. Each has a row, for good."""
+"""A user's messages and facts, indexed by words and by meaning. Each text has a row, for good."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from keepwell_memory import dates
 from keepwell_memory.account import Change
 from keepwell_memory.embedder import unpack
-from keepwell_memory.records import Fact, Item, Message, searchable
+from keepwell_memory.minilm import Vectors
+from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, searchable
 from keepwell_memory.terms import terms
 from keepwell_memory.views import traits
 from keepwell_memory.views.growing import Growing
@@ -34,13 +35,21 @@ class Mentions:
 
 
 class SearchView:
-    kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact)
+    kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown)
 
     def __init__(self, new_finder: Callable[[], Finder]) -> None:
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
         self.summaries: dict[str, Message] = {}
+        self.forgotten: dict[str, Forgotten] = {}
+        self.notes: dict[str, list[Shown]] = defaultdict(list)
+        """By thread."""
+        self.replies_that_saw: dict[str, list[int]] = defaultdict(list)
+        """By the id of what was in their prompt."""
+        self._renamed: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        self.embedded: dict[bytes, int] = {}
+        """By the digest of a text, a row that has its vectors."""
         self.speakers: dict[str, int] = {}
         self.lexical = LexicalIndex()
         self.vectors = VectorIndex(new_finder)
@@ -48,75 +57,149 @@ class SearchView:
         """The days that texts speak of: row, first day, last day."""
         self.mentions = Mentions()
         self._traits = {name: Growing(kind) for name, kind in traits.COLUMNS.items()}
-        self._last_in_thread: dict[str, int] = {}
+        self._digests: list[bytes] = []
+        self._threads: dict[str, list[int]] = defaultdict(list)
+        self._disordered: set[str] = set()
         self._covered: tuple[list[int], list[int]] | None = None
 
     def __getitem__(self, trait: str) -> NDArray[Any]:
         return self._traits[trait].array
 
+    def get(self, id: str) -> Message | Fact | None:
+        return self.items[self.rows[id]] if id in self.rows else None
+
+    def thread(self, name: str) -> list[Message]:
+        """Its messages in the order said, those that are set aside too."""
+        return [cast(Message, self.items[row]) for row in self._threads.get(name, ())]
+
+    def renamed_from(self, thread: str, id: str) -> list[Message]:
+        """The messages that came to a thread with this id, and are stored under another."""
+        found = map(self.get, self._renamed.get((thread, id), ()))
+        return [message for message in found if isinstance(message, Message)]
+
+    def has_forgotten_in(self, thread: bytes) -> bool:
+        """By the digest of a thread."""
+        return any(gone.thread == thread for gone in self.forgotten.values())
+
+    def thread_rows(self, name: str) -> Sequence[int]:
+        return self._threads.get(name, ())
+
+    def threads(self) -> dict[str, list[Message]]:
+        """Each thread's current messages, without reading the ledger again."""
+        current = {
+            name: [m for m in self.thread(name) if not (m.aside or m.until)]
+            for name in self._threads
+        }
+        return {name: messages for name, messages in current.items() if messages}
+
+    # Keeping up with the ledger
+
     def apply(self, changes: Sequence[Change]) -> None:
-        start, packed = len(self.items), []
-        for item, vector, digest in changes:
-            if not isinstance(item, Message | Fact):
-                self._forget(item.id)
-                continue
-            if isinstance(item, Fact):
-                self.facts[item.id] = item
-            if (row := self.rows.get(item.id)) is None:
-                assert vector, "an item and its vector are written in one transaction"
-                self.rows[item.id] = len(self.items)
-                self.items.append(item)
-                packed.append((vector, digest))
-            else:
-                self.items[row] = item
-                for name, value in traits.of(item).items():
-                    self[name][row] = value
-        new = self.items[start:]
-        self.summaries |= {m.id: m for m in new if isinstance(m, Message) and m.sources}
-        self.vectors.extend([(*unpack(vector), digest) for vector, digest in packed])
-        novelty = self.lexical.extend([terms(searchable(item)) for item in new])
-        values = [{**traits.of(item), "novelty": n} for item, n in zip(new, novelty, strict=True)]
+        new = []
+        for change in changes:
+            match change.item:
+                case Forgotten() as gone:
+                    self._blank(gone.id)
+                    self.forgotten[gone.id] = gone
+                case Shown() as note:
+                    self.notes[note.thread].append(note)
+                case Message() | Fact() as item:
+                    row = self.rows.get(item.id)
+                    if row is not None and self._digests[row] == change.digest:
+                        self._update(row, item)
+                    else:
+                        new.append((item, self._vectors_of(change), change.digest))
+                        self._blank(item.id)  # It has lost sentences, and gets a new row.
+        self._extend(new)
+        while self._disordered:
+            self._relink(self._disordered.pop())
+
+    def _vectors_of(self, change: Change) -> tuple[Vectors, list[bytes]]:
+        """A change that this process made has none, if the view has the same text already."""
+        if change.vector:
+            return unpack(change.vector)
+        passages, _ = self.vectors.passages(np.array([self.embedded[change.digest]]))
+        return self.vectors[passages], [self.vectors.signs[passage] for passage in passages]
+
+    def _extend(self, new: list[tuple[Message | Fact, tuple[Vectors, list[bytes]], bytes]]) -> None:
+        start, items = len(self.items), [item for item, *_ in new]
+        self.items += items
+        self._digests += [digest for *_, digest in new]
+        self.vectors.extend([(*vectors, digest) for _, vectors, digest in new])
+        novelty = self.lexical.extend([terms(searchable(item)) for item in items])
+        values = [{**traits.of(item), "novelty": n} for item, n in zip(items, novelty, strict=True)]
         for name, column in self._traits.items():
             column.extend([each.get(name, NONE if name in traits.LINKS else 0) for each in values])
-        for row, item in enumerate(new, start):
-            self._link(row, item)
+        for row, item in enumerate(items, start):
+            self.rows[item.id] = self.embedded[self._digests[row]] = row
+            self._index(row, item)
 
-    def _forget(self, id: str) -> None:
-        """Its row stays, blank and never live."""
-        if (row := self.rows.pop(id, None)) is not None:
-            self.items[row], self["until"][row] = _BLANK, -np.inf
-            self.vectors.forget(row)
-            self.facts.pop(id, None)
-            self.summaries.pop(id, None)
+    def _update(self, row: int, item: Message | Fact) -> None:
+        self.items[row] = item
+        for name, value in traits.of(item).items():
+            self[name][row] = value
+        if isinstance(item, Fact):
+            self.facts[item.id] = item
+        elif item.sources:
+            self.summaries[item.id], self._covered = item, None
+        else:
+            self._disordered.add(item.thread)
+
+    def _blank(self, id: str) -> None:
+        """Its row stays, empty and never live."""
+        if (row := self.rows.pop(id, None)) is None:
+            return
+        if isinstance(item := self.items[row], Message) and not item.sources:
+            self._disordered.add(item.thread)
+        self.items[row], self["until"][row] = _BLANK, -np.inf
+        self.vectors.forget(row)
+        self.embedded.pop(self._digests[row], None)
+        self.facts.pop(id, None)
+        self.summaries.pop(id, None)
         self._covered = None
 
-    def _link(self, row: int, item: Message | Fact) -> None:
+    def _index(self, row: int, item: Message | Fact) -> None:
         said = item.at if isinstance(item, Message) else item.since
         self.spoken_of.extend([(row, *span) for span in dates.spans(item.text[:2000], said.date())])
         self["thread"][row] = row
         if isinstance(item, Fact):
+            self.facts[item.id] = item
             return
         if item.name and item.role not in ("tool", "document"):
             self["speaker"][row] = self.speakers.setdefault(item.name, len(self.speakers))
         if item.sources:
-            self._covered = None
+            self.summaries[item.id], self._covered = item, None
             return
-        if (previous := self._last_in_thread.get(item.thread)) is not None:
+        if item.given_id:
+            self._renamed[item.thread, item.given_id][item.id] = None
+        for id in item.recalled:
+            self.replies_that_saw[id].append(row)
+            if id in self.rows:
+                self["uses"][self.rows[id]] += 1
+        self._link(row, item)
+
+    def _link(self, row: int, message: Message) -> None:
+        """Puts a message at the end of its thread, where nearly all belong."""
+        rows = self._threads[message.thread]
+        if rows:
+            last = cast(Message, self.items[previous := rows[-1]])
+            if message.aside or last.aside or last.order > message.order:
+                self._disordered.add(message.thread)
             self["previous"][row], self["next"][previous] = previous, row
             self["position"][row] = self["position"][previous] + 1
             self["thread"][row] = self["thread"][previous]
-        self._last_in_thread[item.thread] = row
-        for id in item.recalled:
-            if id in self.rows:
-                self["uses"][self.rows[id]] += 1
+        rows.append(row)
 
-    def threads(self) -> dict[str, list[Message]]:
-        """Each thread's messages in the order said, without reading the ledger again."""
-        found = defaultdict(list)
-        for row in np.argsort(self["since"], kind="stable").tolist():
-            if isinstance(item := self.items[row], Message) and item.thread and not item.until:
-                found[item.thread].append(item)
-        return found
+    def _relink(self, thread: str) -> None:
+        rows = np.array([r for r in self._threads[thread] if self.items[r] is not _BLANK], np.intp)
+        rows = rows[np.lexsort((self["serial"][rows], self["since"][rows]))]
+        self._threads[thread] = rows.tolist()
+        self["previous"][rows] = self["next"][rows] = NONE
+        current = rows[self["until"][rows] > -np.inf]
+        self["previous"][current[1:]], self["next"][current[:-1]] = current[:-1], current[1:]
+        self["position"][current] = np.arange(len(current))
+
+    # For ranking
 
     def around(self, rows: Rows) -> NDArray[np.intp]:
         """For each row, those two and one before it in its thread, and one and two after."""
@@ -137,7 +220,8 @@ class SearchView:
     def compressed(self, *, originals: bool) -> Mask:
         """The messages that summaries stand for, or else those summaries."""
         if self._covered is None:
-            stood_for = (id for summary in self.summaries.values() for id in summary.sources)
+            current = (summary for summary in self.summaries.values() if not summary.aside)
+            stood_for = (id for summary in current for id in summary.sources)
             rows = [self.rows[id] for id in stood_for if id in self.rows]
             self._covered = [self.rows[id] for id in self.summaries], rows
         mask = np.zeros(len(self.items), bool)
@@ -146,6 +230,7 @@ class SearchView:
 
     def outdated(self, at: datetime) -> set[str]:
         """The ids of messages that gave rise to a fact which has ended."""
-        rows = np.flatnonzero((self["until"] <= at.timestamp()) & self["fact"])
+        until = self["until"]
+        rows = np.flatnonzero(self["fact"] & (-np.inf < until) & (until <= at.timestamp()))
         ids = {source for row in rows for source in self.items[row].sources}
         return ids | {id for id, s in self.summaries.items() if not ids.isdisjoint(s.sources)}

@@ -9,8 +9,8 @@ NONE = -1
 LINKS = ("previous", "next", "thread", "speaker")
 COLUMNS = {
     **dict.fromkeys(("since", "until", "importance"), float),
-    **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses"), int),
-    **dict.fromkeys(("fact", "assistant", "asks", "ends_asking"), bool),
+    **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial"), int),
+    **dict.fromkeys(("fact", "assistant", "reply", "asks", "ends_asking"), bool),
     **dict.fromkeys(("prefers", "personal", "did", "has_time"), bool),
 }
 
@@ -28,11 +28,13 @@ def of(item: Message | Fact) -> dict[str, float]:
     lower = opening.lower()
     return {
         "since": at.timestamp(),
-        "until": until,
+        "until": -math.inf if item.aside else until,
+        "serial": item.serial if isinstance(item, Message) else 0,
         "day": at.toordinal(),
         "importance": importance,
         "fact": isinstance(item, Fact),
         "assistant": isinstance(item, Message) and item.role == "assistant",
+        "reply": isinstance(item, Message) and item.role in ("assistant", "tool"),
         "asks": "?" in opening or "？" in opening,
         "ends_asking": item.text.rstrip('" \n').endswith(("?", "？")),
         "prefers": users and bool(cues.PREFERS.search(lower)),

@@ -143,6 +143,11 @@ class VectorIndex:
         scores = self[passages] @ query if few else (self._vectors.array @ query)[passages]
         return rows[best(np.maximum.reduceat(scores, starts), count)]
 
+    def closest(self, others: Vectors) -> Vectors:
+        """For each row, the highest cosine between one of its passages and one of these."""
+        cosines = (self._vectors.array @ others.T).max(axis=1)
+        return np.asarray(np.maximum.reduceat(cosines, self._first.array[:-1]))
+
     def check(self, vectors: Vectors) -> None:
         if len(held := self._vectors.array) and held.shape[1] != vectors.shape[-1]:
             raise StoreError(

@@ -1,39 +1,34 @@
-"""Choosing what to recall for a turn."""
+"""What to search for in a turn, and which of the finds to keep."""
 
 import logging
 import re
+from collections.abc import Mapping, Sequence
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AnyMessage
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
-from keepwell_agent.run import Run
 from keepwell_memory import Clip, context, cues
 from keepwell_memory.messages import text_of
 
 log = logging.getLogger(__name__)
 
 
-def choose(run: Run, limits: window.Limits, filter_model: BaseChatModel | None) -> list[Clip]:
-    """What bears on the question, and won't be in the window anyway."""
-    _, seen = window.split(run.messages, limits, share=0.5)
-    query = _query(run)
-    clips = run.user.choose(query, budget=limits.recall, exclude=run.ledger_ids(seen))
-    return _filter(run, query, clips, filter_model) if clips and filter_model else clips
-
-
-def _query(run: Run) -> str:
-    question = text_of(run.question.content)
-    earlier = run.messages[: window.question_at(run.messages)]
+def query(messages: Sequence[AnyMessage]) -> str:
+    """The user's message. A follow-up, such as "and her?", is joined to the turn before it."""
+    at = window.question_at(messages)
+    question, earlier = text_of(messages[at].content), messages[:at]
     if not (earlier and cues.is_follow_up(question)):
         return question
     asked, answer = earlier[window.question_at(earlier)], earlier[-1]
     return f"{text_of(asked.content)[:300]} {text_of(answer.content)[:150]} {question}"
 
 
-def _filter(run: Run, query: str, clips: list[Clip], model: BaseChatModel) -> list[Clip]:
+def filtered(
+    model: BaseChatModel, query: str, clips: list[Clip], lines: Mapping[str, str]
+) -> list[Clip]:
     """Those that the model says matter, or all of them if it fails to say."""
-    lines = run.user.render(clips)
     try:
         answer = model.invoke(prompts.for_filter(query, lines.values()), {"tags": [TAG_NOSTREAM]})
         if not re.fullmatch(r"none\.?|\[?\d[\d,\s]*\]?\.?", text := answer.text.strip().lower()):

@@ -1,0 +1,261 @@
+"""One step's view of its thread. Every node and tool starts from here."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AnyMessage
+from langgraph.config import get_config
+from langgraph.runtime import get_runtime
+
+from keepwell_agent import marks, window
+from keepwell_agent.context import Context
+from keepwell_agent.errors import RefusedError
+from keepwell_agent.state import Update, replace_messages
+from keepwell_agent.turn import ownership, recalling, redaction, repair
+from keepwell_agent.turn.recording import as_said
+from keepwell_agent.window import Limits
+from keepwell_memory import Clip, InvalidInputError, Memory, Message
+from keepwell_memory.messages import DEFAULT_THREAD
+from keepwell_memory.notes import Watch
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the turns of one agent share."""
+
+    memory: Memory
+    memory_tools: Collection[str]
+    """Their names."""
+    default_user: str | None = None
+    limits: Limits = Limits()  # noqa: RUF009
+    filter_model: BaseChatModel | None = None
+    review_model: BaseChatModel | None = None
+    """It says which suspects to tick, when something is to be forgotten."""
+
+    def load(self, state: Mapping[str, Any], *, check: bool = True) -> "Turn":
+        """The turn in progress. It checks the owner, and blanks what was forgotten.
+
+        Args:
+            state: The graph's.
+            check: If off, the ledger isn't asked what was forgotten until something is recorded.
+        """
+        runtime = get_runtime()
+        context = Context.of(runtime.context)
+        user = ownership.current_user(runtime, context, state, self.default_user)
+        if user in self.memory.shared:
+            raise RefusedError(f"{user!r} is a shared scope, which no run may write to.")
+        config, nested = get_config(), ownership.is_subgraph(runtime)
+        messages = ownership.mark_owner(
+            state["messages"], user, context.remember, in_subgraph=nested
+        )
+        return Turn(
+            self,
+            state,
+            repair.without_made_up_results(messages, self.memory_tools),
+            user=user,
+            thread=str(config.get("configurable", {}).get("thread_id") or DEFAULT_THREAD),
+            context=context,
+            rewound=bool(config.get("metadata", {}).get("checkpoint_id")),
+            check=check,
+        )
+
+
+class Turn:
+    system: list[AnyMessage]
+    """The system messages that the app sent last."""
+    summary: str
+    messages: list[AnyMessage]
+    """The conversation, without what the summary stands for, or what has been forgotten."""
+    recalled: list[Clip]
+    """What was recalled for this turn, without what has been forgotten since."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        state: Mapping[str, Any],
+        messages: list[AnyMessage],
+        *,
+        user: str,
+        thread: str,
+        context: Context,
+        rewound: bool,
+        check: bool = True,
+    ) -> None:
+        self.setup, self.context, self.user = setup, context, setup.memory.user(user)
+        self.thread = self.user.thread(thread)
+        self._state, self.all_messages, self._rewound = state, messages, rewound
+        self._read(check)
+
+    def _read(self, check: bool = True) -> None:
+        messages, self.recalled = self.all_messages, self._state.get("recalled", [])
+        stamp = (
+            marks.read(messages[window.question_at(messages)]).get("stamp") if messages else None
+        )
+        check = check or stamp is None
+        self.thread, self._redacted = self.thread.pinned(check=check), False
+        if check:
+            messages, self._redacted = redaction.redact(self.thread, messages)
+            self.recalled, stamp = self.thread.intact(self.recalled), str(self.thread.stamp)
+        self._stamp = str(stamp)
+        self.system, self.summary, self.messages = _in_parts(messages)
+
+    @property
+    def question(self) -> AnyMessage:
+        return self.messages[window.question_at(self.messages)]
+
+    @property
+    def remembers(self) -> bool:
+        return self.context.remember and marks.read(self.question).get("remember", True)
+
+    @property
+    def steps(self) -> int:
+        """How often the model has been called in this turn."""
+        return int(self._state.get("steps", 0))
+
+    @property
+    def model_options(self) -> dict[str, Any]:
+        return {"model": self.context.model} if self.context.model else {}
+
+    def stored(self, messages: Sequence[AnyMessage]) -> list[Message]:
+        """Those of the messages that the ledger has, as it has them."""
+        found = self.thread.find(as_said(messages)).values()
+        return [message for message in found if isinstance(message, Message)]
+
+    # What the nodes call
+
+    def record_new_messages(self) -> None:
+        """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
+        # A window of one message that has had an owner was cleared, and not rewound.
+        rewound = self._rewound and (len(self.messages) > 1 or not self._state.get("owner"))
+        while not self.thread.follow(
+            as_said(self.messages, self.setup.memory_tools) if self.context.remember else [],
+            stamp=self._stamp,
+            recalled=self.recalled,
+            rewound=rewound,
+        ):
+            self._read()
+            self._check_reply()
+
+    def recall(self) -> list[Clip]:
+        """What bears on the question, and won't be in the window anyway."""
+        limits = self.setup.limits
+        _, in_window = window.split(self.messages, limits, share=0.5)
+        query = recalling.query(self.messages)
+        exclude = [message.id for message in self.stored(in_window)]
+        clips = self.thread.choose(query, budget=limits.recall, exclude=exclude)
+        if clips and (model := self.setup.filter_model):
+            return recalling.filtered(model, query, clips, self.thread.render_for_reply(clips))
+        return clips
+
+    def notes(self) -> list[str]:
+        """What was recalled, as lines for the prompt."""
+        return list(self.thread.render_for_reply(self.recalled).values())
+
+    def record_reply(self) -> None:
+        self._check_reply()
+        self._note_hidden_quotes()
+        self.record_new_messages()
+
+    def begin_writing(self) -> None:
+        """For a tool that changes memory: the messages that it may cite are recorded first."""
+        if not self.remembers:
+            raise InvalidInputError("Nothing was saved: memory is read-only in this turn.")
+        self.record_new_messages()
+
+    @contextmanager
+    def noting_reads(self) -> Iterator[None]:
+        """Whatever a tool reads of the user's memory is noted as shown to this thread."""
+        watch = self._before_tools()
+        try:
+            with watch:
+                yield
+        finally:
+            self.thread.note(watch)
+
+    @asynccontextmanager
+    async def anoting_reads(self) -> AsyncIterator[None]:
+        watch = await asyncio.to_thread(self._before_tools)
+        try:
+            with watch:
+                yield
+        finally:
+            await asyncio.to_thread(self.thread.note, watch)
+
+    def overflow(self) -> list[AnyMessage]:
+        """The messages that must leave the window, if it is full. They are in the ledger by then."""
+        if not window.is_full(self.messages, self.setup.limits):
+            return []
+        self._read()
+        self.record_new_messages()
+        # Cutting to half leaves room, so that the next turns need no summary.
+        return window.split(self.messages, self.setup.limits, share=0.5)[0]
+
+    def trim(self, leaving: Sequence[AnyMessage], summary: str | None) -> None:
+        """The summary takes the place of these messages. If it failed, they stay."""
+        if not summary:
+            return
+        gone = {message.id for message in leaving}
+        first, *rest = (message for message in self.messages if message.id not in gone)
+        its_own = self.messages[self.messages.index(first) :]
+        if trimmed := self.stored([message for message in its_own if message.id in gone]):
+            first = marks.add(first, trimmed=trimmed[-1].id)
+        self.summary, self.messages = summary, [marks.add(first, summary=summary), *rest]
+
+    def update(self, messages: Sequence[AnyMessage] = (), **values: Any) -> Update:
+        """What a node returns: these messages and values, and all that this turn has changed."""
+        old, new = self._state["messages"], [*self.system, *self.messages]
+        if [m.id for m in old] == [m.id for m in new]:  # Then a client's stream gets no removal.
+            changed = [m for m, was in zip(new, old, strict=True) if m is not was and m != was]
+        else:
+            changed = replace_messages(new)
+        update: Update = {"messages": [*changed, *messages]} if changed or messages else {}
+        if self.recalled != self._state.get("recalled", []):
+            update["recalled"] = self.recalled
+        if self._redacted:
+            self.thread.queue_purge()  # This run has saved the text again, perhaps after a purge.
+        return update | values
+
+    # Forgetting that lands in mid-turn
+
+    def _before_tools(self) -> Watch:
+        self._check_reply()
+        self._note_hidden_quotes()
+        return self.thread.watch()
+
+    def _check_reply(self) -> None:
+        """If a note was forgotten while the model answered from it, the answer is blanked too."""
+        has_answered = isinstance(self.messages[-1], AIMessage)
+        lost_notes = self.recalled != self._state.get("recalled", [])
+        if has_answered and lost_notes and not self._redacted:
+            self.thread.queue_purge(renew=True)
+            self._read()
+
+    def _note_hidden_quotes(self) -> None:
+        """A reply may quote its notes where only the checkpoint has it, and not the ledger."""
+        reply = next((m for m in reversed(self.messages) if isinstance(m, AIMessage)), None)
+        if not (reply and self.recalled):
+            return
+        has_more = reply.tool_calls or any(reply.additional_kwargs.values())
+        if has_more or not self.remembers or not window.is_plain_text(reply):
+            self.thread.render(self.recalled)
+
+
+def _in_parts(given: list[AnyMessage]) -> tuple[list[AnyMessage], str, list[AnyMessage]]:
+    """The latest system messages, the latest summary, and the messages since that."""
+    system: list[AnyMessage] = []
+    messages: list[AnyMessage] = []
+    summary = ""
+    for is_system, group in groupby(given, lambda message: message.type == "system"):
+        if is_system:
+            system = list(group)
+            continue
+        for message in group:
+            if carried := marks.read(message).get("summary"):
+                summary, messages = carried, []
+            messages.append(message)
+    return system, summary, messages

@@ -1,0 +1,213 @@
+"""The ways to read a user's memory. A user's handle and a thread's both have them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import get_args
+
+import networkx as nx
+
+from keepwell_memory import checks, context, names, narrowing, recall, traversal
+from keepwell_memory.atlas import Direction, distinct
+from keepwell_memory.checks import Time
+from keepwell_memory.context import Clip
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.notes import Watch
+from keepwell_memory.recall import Hit
+from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation
+from keepwell_memory.scope import Scope
+from keepwell_memory.tables import Table
+from keepwell_memory.timing import timed
+from keepwell_memory.traversal import Reached
+
+
+class MemoryReader:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def _shown(self, ids: Iterable[str]) -> None:
+        """Every method that gives out text calls this, so that forgetting can follow the text."""
+        if watch := Watch.current(self._scope.user):
+            watch.ids.update(ids)
+
+    def get(self, ids: Iterable[str]) -> dict[str, Item]:
+        """Those of the ids that this user has, whether or not they still hold."""
+        with self._scope.peek() as account:
+            found = account.get(checks.labels(ids, "An id"))
+        self._shown(found)
+        return found
+
+    # Recall
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        entities: Iterable[str] = (),
+        tags: Iterable[str] = (),
+        as_of: Time | None = None,
+    ) -> Table[Hit]:
+        """The best live messages and facts, best first.
+
+        Args:
+            query: What to look for, in words.
+            limit: How many hits. It is filled if there are so many items.
+            entities: Keep to what names one of these, or an entity within two hops.
+            tags: Keep to the facts that have any of these.
+            as_of: Search as things stood then.
+        """
+        hits = recall.recall(
+            self._scope,
+            checks.query(query),
+            checks.count(limit, "The limit"),
+            checks.optional_time(as_of),
+            checks.labels(entities, "An entity"),
+            checks.labels(tags, "A tag"),
+        )
+        self._shown(hit.id for hit in hits if not hit.scope)
+        return Table(hits)
+
+    def context(self, query: str, *, budget: int = 1000, as_of: Time | None = None) -> str:
+        """What bears on the query, as text for a prompt. Empty if nothing does.
+
+        Args:
+            query: The user's message, or any question.
+            budget: The most tokens that it may take.
+            as_of: Answer as things stood then.
+        """
+        clips = self.choose(query, budget=budget, as_of=as_of)
+        return "\n".join(self.render(clips, as_of=as_of).values())
+
+    def choose(
+        self,
+        query: str,
+        *,
+        budget: int = 1000,
+        as_of: Time | None = None,
+        exclude: Collection[str] = (),
+        weak: bool = False,
+    ) -> list[Clip]:
+        """The first half of `context`: what to show, and not its text.
+
+        Args:
+            query, budget, as_of: As for `context`.
+            exclude: The ids of items that the prompt has anyway.
+            weak: Admit poor matches too.
+        """
+        budget, at = checks.count(budget, "The budget"), checks.optional_time(as_of)
+        with timed(__name__, "context") as counts:
+            pinned = self._scope.pinned()
+            clips = context.choose(pinned, checks.query(query), budget, at, exclude, weak)
+            counts["clips"] = len(clips)
+        return clips
+
+    def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
+        """The second half of `context`: the text of each clip that still holds, by its id.
+
+        Args:
+            clips: From `choose`.
+            as_of: The same as there.
+        """
+        lines = context.render(self._scope, clips, checks.optional_time(as_of))
+        self._shown(context.seen(clips))
+        return lines
+
+    def facts(
+        self, *, category: str | None = None, as_of: Time | None = None, findings: bool = False
+    ) -> Table[Fact]:
+        """The facts that hold, oldest first.
+
+        Args:
+            category: Only those of this category.
+            as_of: Those that held then.
+            findings: Also what came from the assistant or a tool, and not from the user.
+        """
+        at = checks.time(as_of)
+        with self._scope.read() as account:
+            held = [f for f in account.find(Fact) if f.holds(at) and category in (None, f.category)]
+        held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
+        self._shown(fact.id for fact in held)
+        return Table(held)
+
+    # The entity graph. An unknown name is noted too, since its error gives the nearest names.
+
+    def relations(self, *, entity: str | None = None, as_of: Time | None = None) -> Table[Relation]:
+        """The edges that hold.
+
+        Args:
+            entity: Only those that begin or end at it.
+            as_of: Those that held then.
+        """
+        self._shown([GRAPH])
+        with self._scope.atlas() as atlas:
+            if entity is None:
+                return Table(distinct(atlas.relations(checks.time(as_of))))
+            name = atlas.resolve(checks.entity(entity)).name
+            edges = atlas.edges(name, checks.time(as_of), "both")
+            return Table(distinct(edge for _, edge in edges))
+
+    def walk(
+        self,
+        entity: str,
+        *,
+        direction: Direction = "both",
+        relations: Iterable[str] | None = None,
+        depth: int | None = 2,
+        as_of: Time | None = None,
+    ) -> Table[Reached]:
+        """The entities around one, nearest first.
+
+        Args:
+            entity: Where to start.
+            direction: Follow the edges that point "in", "out", or "both".
+            relations: Follow only edges with these names.
+            depth: How many hops at most, or None for any number.
+            as_of: Walk the graph as it stood then.
+        """
+        if direction not in get_args(Direction):
+            raise InvalidInputError('The direction must be "in", "out" or "both".')
+        depth = None if depth is None else checks.count(depth, "The depth")
+        only = None if relations is None else checks.labels(relations, "A relation")
+        verbs = None if only is None else {names.verb(relation) for relation in only}
+        self._shown([GRAPH])
+        with self._scope.atlas() as atlas:
+            start = atlas.resolve(checks.entity(entity)).name
+            return Table(traversal.walk(atlas, start, checks.time(as_of), direction, verbs, depth))
+
+    def impact(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
+        """Everything that depends on an entity, at any depth.
+
+        Args:
+            entity: The one that would be missing.
+            as_of: In the graph as it stood then.
+        """
+        self._shown([GRAPH])
+        with self._scope.atlas() as atlas:
+            start = atlas.resolve(checks.entity(entity)).name
+            return Table(traversal.impact(atlas, start, checks.time(as_of)))
+
+    def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
+        """A copy of the entities, and of the edges that hold now or at `as_of`."""
+        self._shown([GRAPH])
+        with self._scope.atlas() as atlas:
+            return atlas.copy(checks.time(as_of))
+
+    def entity(self, name: str) -> Entity:
+        """The entity that has `name` as one of its spellings, with all that is known of it."""
+        self._shown([GRAPH])
+        with self._scope.atlas() as atlas:
+            return atlas.profile(atlas.resolve(checks.entity(name)))
+
+    def mentions(self, entity: str, *, as_of: Time | None = None) -> list[Message | Fact]:
+        """The user's messages and facts that name an entity, newest first.
+
+        Args:
+            entity: By any of its spellings.
+            as_of: Only what had been said by then.
+        """
+        self._shown([GRAPH])
+        pinned = self._scope.pinned()
+        with pinned.search() as view, pinned.atlas() as atlas:
+            found = atlas.resolve(checks.entity(entity))
+            naming = narrowing.naming(view, atlas, found, checks.optional_time(as_of))
+        self._shown(item.id for item in naming)
+        return naming

@@ -1,0 +1,174 @@
+"""A thread's handle: an agent's one door to memory."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from keepwell_memory import aside, context, copies, messages, notes, starts
+from keepwell_memory.account import Account, Change, Stamp
+from keepwell_memory.branches import Changes, Said, Tree
+from keepwell_memory.context import Clip
+from keepwell_memory.identity import Identities
+from keepwell_memory.messages import MessageLike
+from keepwell_memory.notes import Watch
+from keepwell_memory.reader import MemoryReader
+from keepwell_memory.records import Forgotten, Message, searchable
+from keepwell_memory.scope import Scope
+from keepwell_memory.tables import Table
+from keepwell_memory.views.search import SearchView
+
+
+class ThreadMemory(MemoryReader):
+    """Made by `UserMemory.thread`. It records and recalls for one thread.
+
+    Every read through it notes what it showed. So when that is forgotten, the thread's later
+    replies are checked for it, and its checkpoints are purged.
+    """
+
+    def __init__(self, scope: Scope, id: str, stamp: Stamp | None = None) -> None:
+        super().__init__(scope)
+        self.id, self._stamp = id, stamp
+
+    def record(self, said: Iterable[MessageLike]) -> list[str]:
+        """Stores messages in this thread, as `UserMemory.record` does, and returns their ids."""
+        return messages.store(self._scope, messages.parse_all(said, self.id))[0]
+
+    def transcript(self) -> Table[Message]:
+        """The current branch, however much of it has left the window."""
+        return Table(messages.transcript(self._scope, [self.id]))
+
+    # For an agent that keeps a window of the thread
+
+    def pinned(self, *, check: bool = True) -> "ThreadMemory":
+        """A handle for one step of an agent, whose reads don't ask the ledger again.
+
+        Args:
+            check: If off, not even now: it takes the views as this process has them. `follow`
+                checks all the same, before it writes.
+        """
+        scope = self._scope
+        if not check and (views := scope.cache.cached(scope.user)) and views.search:
+            return ThreadMemory(replace(scope, pins={scope.user: views}), self.id)
+        with scope.peek(self.id) as account:
+            scope, stamp = scope.pinned_to(account), account.stamp
+        return ThreadMemory(scope, self.id, stamp)
+
+    @property
+    def stamp(self) -> Stamp:
+        """It changes whenever something that this thread held is forgotten."""
+        if self._stamp is not None:
+            return self._stamp
+        with self._scope.peek(self.id) as account:
+            return account.stamp
+
+    def find(self, window: Sequence[Said]) -> dict[str, Message | Forgotten]:
+        """By its id in `window`, each message that the ledger has, or has forgotten."""
+        with self._scope.search() as view:
+            return self._tree(view).find(window)
+
+    def follow(
+        self,
+        window: Sequence[Said],
+        *,
+        stamp: str,
+        recalled: Sequence[Clip] = (),
+        rewound: bool = False,
+    ) -> bool:
+        """Records what is new in a window, and sets aside what was edited or regenerated away.
+
+        Args:
+            window: The conversation, as far as the agent has it.
+            stamp: The thread's, when the window was last checked for forgotten text.
+            recalled: What the replies of the last turn had in their prompts.
+            rewound: The run began at a checkpoint that the caller chose.
+
+        Returns:
+            False if any of that has been forgotten meanwhile. Then nothing is written.
+        """
+        seen, planned_at = context.seen(recalled), self._scope.views().head
+        with self._scope.search() as view:
+            changes = self._tree(view).follow(window, seen, rewound)
+            texts = self._unembedded(view, changes)
+        embedded = self._scope.embedder.documents(texts)
+
+        opened = self._scope.write(thread=self.id) if changes else self._scope.peek(self.id)
+        with opened as account:
+            scope = self._scope.pinned_to(account)
+            if str(account.stamp) != stamp or context.intact(scope, recalled) != list(recalled):
+                return False
+            if not changes:
+                return True
+            if account.head != planned_at:
+                with scope.search() as view:
+                    changes = self._tree(view).follow(window, seen, rewound)
+                    late = [t for t in self._unembedded(view, changes) if t not in embedded]
+                embedded |= scope.embedder.documents(late)
+            added = _write(account, changes, embedded)
+        scope.views().add(added)
+        if self._scope.pins:  # It sees its own write.
+            self._scope = self.pinned()._scope if changes.moved or changes.switched else scope
+        return True
+
+    def intact(self, clips: Iterable[Clip]) -> list[Clip]:
+        """Those of the clips of which nothing has been forgotten since they were chosen."""
+        return context.intact(self._scope, clips)
+
+    def render_for_reply(self, clips: Sequence[Clip]) -> dict[str, str]:
+        """As `render`, with no note: `follow` will record the reply with what it recalled."""
+        return context.render(self._scope, clips, None)
+
+    def queue_purge(self, *, renew: bool = False) -> None:
+        """Has upkeep purge the thread's checkpoints. `renew` changes its stamp as well."""
+        with self._scope.write() as account:
+            copies.queue(account, [self.id], renew=renew)
+
+    def reserve(self) -> bool:
+        """Keeps other users from beginning this thread. Says whether it was free."""
+        return starts.reserve(self._scope.ledger, self.id, self._scope.user)
+
+    def release(self) -> None:
+        """Ends `reserve`, once a checkpoint says whose the thread is."""
+        starts.release(self._scope.ledger, self.id, self._scope.user)
+
+    # Noting what was shown
+
+    def watch(self) -> Watch:
+        """Within `with watch:`, reads of this user's memory are collected, through any handle.
+
+        Pass it to `note` afterwards.
+        """
+        views = self._scope.cache.cached(self._scope.user)
+        return Watch(self._scope.user, views.head.version if views else 0)
+
+    def note(self, watch: Watch) -> None:
+        """Notes that this thread was shown what a watch has collected."""
+        notes.add(self._scope, self.id, watch.ids, watch.since)
+
+    def _shown(self, ids: Iterable[str]) -> None:
+        if watch := Watch.current(self._scope.user):
+            watch.ids.update(ids)
+        else:
+            notes.add(self._scope, self.id, set(ids))
+
+    def _tree(self, view: SearchView) -> Tree:
+        identities = Identities(
+            lambda id: view.get(id) or view.forgotten.get(id),
+            view.renamed_from,
+            self._scope.ledger.keyring.digest,
+        )
+        return Tree(view, self.id, identities)
+
+    def _unembedded(self, view: SearchView, changes: Changes) -> list[str]:
+        digest = self._scope.ledger.keyring.digest
+        return [t for t in map(searchable, changes.new) if digest(t) not in view.embedded]
+
+
+def _write(account: Account, changes: Changes, embedded: dict[str, bytes]) -> list[Change]:
+    """Returns the new messages as a view takes them."""
+    texts, first = list(map(searchable, changes.new)), account.head.version + 1
+    account.append(changes.new, {text: embedded[text] for text in texts if text in embedded})
+    account.put(changes.moved)
+    aside.switch(account, changes.switched)
+    return [
+        Change(replace(m, serial=m.serial or version), version, embedded.get(t), account.digest(t))
+        for version, (m, t) in enumerate(zip(changes.new, texts, strict=True), first)
+    ]

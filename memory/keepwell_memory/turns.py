@@ -1,0 +1,37 @@
+"""Which message answers which. A turn is a user's message, and the replies and tool results to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from keepwell_memory.records import Message
+from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.traits import NONE
+
+
+def replies(thread: Sequence[Message]) -> dict[str, list[Message]]:
+    """By the id of each user's message. Where a reply names no parent, it follows the one before."""
+    turn_of: dict[str | None, str | None] = {}
+    found, latest = defaultdict(list), None
+    for message in thread:
+        if message.role == "user":
+            turn_of[message.id] = message.id
+            latest = latest if message.aside else message.id
+        elif message.role in ("assistant", "tool"):
+            turn = turn_of[message.id] = turn_of.get(message.parent) if message.parent else latest
+            if turn:
+                found[turn].append(message)
+    return found
+
+
+def question(view: SearchView, message: Message) -> Message | None:
+    """What a message answered: for a reply the user's message, and for the user's a question."""
+    row = view["previous"][view.rows[message.id]]
+    if message.role == "user":
+        means_little_alone = len(message.text) < 25
+        is_asked = row != NONE and (view["asks"][row] or means_little_alone)
+        row = row if is_asked and view["assistant"][row] else NONE
+    else:
+        while row != NONE and view["reply"][row]:
+            row = view["previous"][row]
+    found = view.items[row] if row != NONE and message.spoken else None
+    return found if isinstance(found, Message) and found.role != "system" else None
