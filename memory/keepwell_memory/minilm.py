@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from keepwell_memory import hub
 from keepwell_memory.terms import STOP_WORDS
+from keepwell_memory.text import stream_safe
 
 Vectors = NDArray[np.float32]
 
@@ -59,7 +60,7 @@ def unit(vectors: Any) -> Vectors:
 def _encode(text: str) -> Encoding:
     with _loading:
         tokenizer, session = _load()
-    tokens = tokenizer.encode(text).ids
+    tokens = tokenizer.encode(stream_safe(text)).ids
     ids = np.array([tokens], dtype=np.int64)
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
     states = session.run(None, inputs)[0][0]

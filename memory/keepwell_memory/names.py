@@ -1,10 +1,11 @@
 """When two spellings are one name."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import regex
+
+from keepwell_memory.text import normalize
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{So}]+[+#]*")
 _TOKEN = regex.compile(rf"{_WORD.pattern}(?:[-._]{_WORD.pattern})*")
@@ -21,7 +22,7 @@ KINDS = {
 
 def words(name: str) -> list[str]:
     """`OrdersCreated` and `orders.created` have the same words. `C`, `C++` and `C#` don't."""
-    return _WORD.findall(_CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", name)).casefold())
+    return _WORD.findall(_CAMEL_HUMP.sub(" ", normalize("NFKC", name)).casefold())
 
 
 def tokens(text: str) -> list[list[str]]:

@@ -1,11 +1,12 @@
 """The terms by which keyword search finds a text, in any script."""
 
 import threading
-import unicodedata
 from functools import lru_cache
 
 import regex
 import Stemmer
+
+from keepwell_memory.text import normalize
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but
@@ -29,8 +30,8 @@ def fold(text: str) -> str:
     """Without case or accents."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
+    bare = _ACCENT.sub("", normalize("NFKD", text).casefold())
+    return normalize("NFC", bare)
 
 
 def terms(text: str) -> list[str]:

@@ -1,10 +1,12 @@
-"""Measuring, cutting and quoting text for a prompt."""
+"""Measuring, cutting, quoting and normalising text."""
 
 import json
 import math
 import string
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import Literal
 
 import regex
 
@@ -12,6 +14,9 @@ _LETTERS = (string.ascii_letters + " ").encode()
 _ASCII = bytes(range(128))
 # Line breaks and controls that JSON lets through, and the start of a chat template's own tokens.
 _UNSAFE = regex.compile(r"[\x7f-\x9f\u2028\u2029\p{Cs}]|<(?=\|)")
+# What normalising sorts: combining marks, and five characters that decompose into them.
+_MARK = r"[\P{ccc=0}\u0f73\u0f75\u0f81\uff9e\uff9f]"
+_LONG_RUN = regex.compile(rf"{_MARK}{{30}}(?={_MARK})")
 
 
 def count_tokens(text: str) -> int:
@@ -62,3 +67,16 @@ def listing(lines: Sequence[str], tokens: int) -> str:
 def well_formed(text: str) -> str:
     """Python strings may hold lone surrogates, which tokenizers and HTTP clients refuse."""
     return text.encode(errors="replace").decode()
+
+
+def stream_safe(text: str) -> str:
+    """`text` with an invisible joiner after every 30 combining marks in a row, as in UAX #15.
+
+    Normalising sorts each run of marks, in quadratic time. No language has a run this long.
+    """
+    return text if text.isascii() else _LONG_RUN.sub("\\g<0>\N{COMBINING GRAPHEME JOINER}", text)
+
+
+def normalize(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """`text` in the Unicode normal form `form`, in linear time. For comparing, not for storing."""
+    return unicodedata.normalize(form, stream_safe(text))
