@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from langchain_core.embeddings import Embeddings
 
-from keepwell_memory import agenda, archive, checks
+from keepwell_memory import agenda, archive, checks, forks
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.errors import SetupError
 from keepwell_memory.ledger import MAX_ITEMS, Ledger
@@ -22,13 +22,14 @@ from keepwell_memory.views.chroma_server import ChromaServer
 
 
 class Memory:
-    """All users' memories. Open one a process; threads may share it."""
+    """All users' memories. Open one a process; threads and forked children may share it."""
 
     def __init__(self, ledger: Ledger, embedder: Embedder, chroma: ChromaServer | None) -> None:
         self.ledger, self.chroma = ledger, chroma
         self.shared: tuple[str, ...] = ()
         self._embedder = embedder
         self._views = Views(ledger)
+        forks.in_child(self._views.reset)
 
     @classmethod
     def open(

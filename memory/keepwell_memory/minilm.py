@@ -11,7 +11,7 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
-from keepwell_memory import hub
+from keepwell_memory import forks, hub
 from keepwell_memory.terms import STOP_WORDS
 from keepwell_memory.text import stream_safe
 
@@ -57,6 +57,7 @@ def unit(vectors: Any) -> Vectors:
 
 
 @lru_cache(maxsize=16)  # A user's message is recorded, and then it is the query.
+@forks.postponed()  # The tokenizer and the runtime have locks of their own.
 def _encode(text: str) -> Encoding:
     with _loading:
         tokenizer, session = _load()

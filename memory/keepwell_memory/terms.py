@@ -1,6 +1,5 @@
 """The terms by which keyword search finds a text, in any script."""
 
-import threading
 from functools import lru_cache
 
 import regex
@@ -21,9 +20,6 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)[{_UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
-
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()
 
 
 def fold(text: str) -> str:
@@ -53,8 +49,8 @@ def _terms_of(word: str) -> tuple[str, ...]:
     if not word.isascii():
         # With no stemmer for the language, shared pieces find a word under its endings.
         return (word, *_grams(word, 3))
-    with _stemming:
-        stem: str = _stemmer.stemWord(word)
+    # Threads can't share a stemmer, and a new one takes a microsecond.
+    stem: str = Stemmer.Stemmer("english", 0).stemWord(word)
     return (stem,)
 
 

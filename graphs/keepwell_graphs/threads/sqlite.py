@@ -14,7 +14,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from keepwell_agent import savers
 from keepwell_graphs.settings import Settings
 from keepwell_memory.databases.base import LOCK_TIMEOUT
-from keepwell_memory.databases.sqlite import private_file
+from keepwell_memory.databases.sqlite_file import GuardedConnection, private_file
 
 
 class Saver(AsyncSqliteSaver):
@@ -33,15 +33,19 @@ class Saver(AsyncSqliteSaver):
 @asynccontextmanager
 async def open_async(settings: Settings, serde: SerializerProtocol | None) -> AsyncIterator[Saver]:
     path = await asyncio.to_thread(_file, settings)
-    async with aiosqlite.connect(path, timeout=LOCK_TIMEOUT) as connection:
-        await connection.execute("PRAGMA secure_delete = ON")
+    async with aiosqlite.connect(
+        path, timeout=LOCK_TIMEOUT, factory=GuardedConnection
+    ) as connection:
         yield Saver(connection, serde=serde)
 
 
 @contextmanager
 def open_sync(settings: Settings, serde: SerializerProtocol | None) -> Iterator[SqliteSaver]:
-    with closing(sqlite3.connect(_file(settings), LOCK_TIMEOUT, check_same_thread=False)) as db:
-        yield SqliteSaver(db, serde=serde)
+    connection = sqlite3.connect(
+        _file(settings), timeout=LOCK_TIMEOUT, check_same_thread=False, factory=GuardedConnection
+    )
+    with closing(connection):
+        yield SqliteSaver(connection, serde=serde)
 
 
 def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, create_engine, event, exc, func, select
 
+from keepwell_memory import forks
 from keepwell_memory.databases.base import LOCK_TIMEOUT, Database
 from keepwell_memory.errors import SetupError, StoreError
 
@@ -62,6 +63,11 @@ class Postgres(Database):
         self._glances = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
         super().__init__(engine, "PostgreSQL")
+        forks.in_child(self._leave_connections)
+
+    def _leave_connections(self) -> None:
+        """They are the parent's: to close them would end its sessions."""
+        self._engine.dispose(close=False)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

@@ -1,33 +1,25 @@
 """SQLite, in a folder. Processes on one machine can share it, and write in turn."""
 
-import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Column, ColumnElement, Connection, create_engine, event, func
+from sqlalchemy import URL, Column, ColumnElement, Connection, QueuePool, create_engine, func
 
+from keepwell_memory import forks
 from keepwell_memory.databases.base import LOCK_TIMEOUT, Database
+from keepwell_memory.databases.sqlite_file import GuardedConnection, private_file
 from keepwell_memory.errors import StoreError
 from keepwell_memory.schema import contents, vectors
 
+_forked_in_use: set[Path] = set()
+"""Folders with a transaction that was open when this process was forked.
 
-def private_file(folder: Path, name: str) -> Path:
-    """A SQLite file that only its owner can read, and that several processes can share."""
-    path = folder / name
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Switching to WAL fails, and doesn't wait, if another process is doing the same.
-        with FileLock(folder / "setup.lock", mode=0o600):
-            if not path.exists():
-                path.touch(mode=0o600)
-            with closing(sqlite3.connect(path, timeout=LOCK_TIMEOUT)) as connection:
-                connection.execute("PRAGMA journal_mode = WAL")
-    except (OSError, sqlite3.Error) as error:
-        raise StoreError(f"Can't keep a store in {folder}: {error}") from error
-    return path
+SQLite's record of its locks is copied with it, and misleads new connections too.
+"""
 
 
 class SQLite(Database):
@@ -35,29 +27,50 @@ class SQLite(Database):
         self.folder = folder
         engine = create_engine(
             URL.create("sqlite", database=str(private_file(folder, "ledger.db"))),
-            connect_args={"timeout": LOCK_TIMEOUT, "isolation_level": None},
+            connect_args={
+                "timeout": LOCK_TIMEOUT,
+                "isolation_level": None,
+                "factory": GuardedConnection,
+            },
             max_overflow=-1,
             hide_parameters=True,
         )
-        event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA secure_delete = ON"))
         super().__init__(engine, str(folder))
+        forks.before(self._disconnect)
+        forks.in_child(self._note_if_in_use)
 
-    def reading(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN")
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.glancing() as db, db.begin():
+            db.exec_driver_sql("BEGIN")
+            yield db
 
     @contextmanager
     def glancing(self) -> Iterator[Connection]:
-        with self._failing_clearly(), self._engine.connect() as db:
+        if self.folder in _forked_in_use:
+            raise StoreError(
+                "This process was forked in the middle of a transaction, so it can't use the "
+                f"store in {self.folder}. Start it with multiprocessing's `spawn` instead."
+            )
+        with forks.postponed(), self._failing_clearly(), self._engine.connect() as db:
             yield db
 
-    def writing(self, lock: bytes | None = None) -> AbstractContextManager[Connection]:
-        # A writer takes the lock at once: SQLite can't wait for it after a read.
-        return self._transaction("BEGIN IMMEDIATE")
+    @contextmanager
+    def writing(self, lock: bytes | None = None) -> Iterator[Connection]:
+        with self._sole_writer() as db, db.begin():
+            # A writer takes the lock at once: SQLite can't wait for it after a read.
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._failing_clearly(), self._engine.begin() as db:
-            db.exec_driver_sql(begin)
+    def _sole_writer(self) -> Iterator[Connection]:
+        """SQLite's own write lock is lost if another thread copies the folder. This one isn't."""
+        lock = FileLock(self.folder / "write.lock", mode=0o600)
+        with self.glancing() as db, ExitStack() as stack:
+            try:
+                stack.enter_context(lock.acquire(LOCK_TIMEOUT, poll_interval=0.005))
+            except OSError as error:  # A timeout is one too.
+                raise StoreError(f"The store in {self.folder} failed: {error}") from error
             yield db
 
     @contextmanager
@@ -86,11 +99,43 @@ class SQLite(Database):
 
     def scrub(self, *, thoroughly: bool = False) -> None:
         """Empties the log of what was destroyed. `thoroughly` also rewrites the whole file."""
-        with self._failing_clearly(), self._engine.connect() as db:
-            if thoroughly:
+        if thoroughly:
+            with self._sole_writer() as db:
                 db.exec_driver_sql("VACUUM")
-            if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+        # Writers wait while a try does, so the first tries are short.
+        deadline, patience = time.monotonic() + LOCK_TIMEOUT, 0.05
+        while not self._empty_log(patience):
+            if time.monotonic() > deadline:
                 raise StoreError(
                     "It is gone from memory, but a long read keeps it in ledger.db-wal "
                     "until the next forgetting, or until every process has closed the store."
                 )
+            time.sleep(patience)
+            patience = min(2 * patience, 2)
+
+    def _empty_log(self, patience: float) -> bool:
+        """Waits up to `patience` seconds for readers, and not at all for another checkpoint."""
+        with self._sole_writer() as db:
+            db.exec_driver_sql(f"PRAGMA busy_timeout = {patience * 1000:.0f}")
+            try:
+                busy = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                db.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_TIMEOUT * 1000:.0f}")
+        return not busy
+
+    def close(self) -> None:
+        with forks.postponed():
+            super().close()
+
+    @property
+    def _in_use(self) -> bool:
+        return cast(QueuePool, self._engine.pool).checkedout() > 0
+
+    def _disconnect(self) -> None:
+        """A connection must not cross a fork. Parent and child each make new ones."""
+        if not self._in_use:
+            self._engine.dispose()
+
+    def _note_if_in_use(self) -> None:
+        if self._in_use:
+            _forked_in_use.add(self.folder)

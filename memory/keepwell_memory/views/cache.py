@@ -78,6 +78,10 @@ class Views:
         with self._lock:
             self._entries.clear()
 
+    def reset(self) -> None:
+        """Starts afresh after a fork: the locks may be held by threads that the child lacks."""
+        self._entries, self._lock = OrderedDict(), threading.Lock()
+
     def _entry(self, user: str, kind: type[View]) -> _Entry:
         with self._lock:
             entries = self._entries

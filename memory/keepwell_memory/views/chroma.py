@@ -1,5 +1,7 @@
 """In-memory Chroma collections that are Keepwell's own. Slow to import, so imported on use."""
 
+import ctypes
+import os
 import threading
 import weakref
 
@@ -16,6 +18,7 @@ COLLECTIONS_PER_CLIENT = 16
 
 _lock = threading.Lock()
 _open: "weakref.WeakKeyDictionary[Client, int]" = weakref.WeakKeyDictionary()
+_systems: "weakref.WeakSet[System]" = weakref.WeakSet()
 
 
 class _PrivateClient(Client):
@@ -30,6 +33,7 @@ class _PrivateClient(Client):
         system = System(settings)
         self._server = system.instance(ServerAPI)  # type: ignore[type-abstract]
         system.start()
+        _systems.add(system)
 
 
 def new_collection() -> Collection:
@@ -40,3 +44,13 @@ def new_collection() -> Collection:
     store = Chroma(new_id(), client=client, collection_configuration={"hnsw": {"space": "ip"}})
     # The store's own methods can't add ready vectors, and take twice as long to fetch documents.
     return store._collection
+
+
+def _keep_forever() -> None:
+    """Freeing a system waits for its threads, which a forked child lacks: even at exit."""
+    for system in _systems:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(system))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_forever)

@@ -8,11 +8,13 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import httpx
 from sqlalchemy import select
 
+from keepwell_memory import forks
 from keepwell_memory.databases.base import upsert
 from keepwell_memory.embedder import MAX_PASSAGES
 from keepwell_memory.errors import InvalidInputError
@@ -39,7 +41,10 @@ class ChromaServer:
             raise InvalidInputError("The Chroma server's URL is malformed.") from None
         auth = (api.username, api.password) if api.userinfo else None  # httpx logs each URL.
         self.healthy, self.ledger = True, ledger
-        self._http = httpx.Client(base_url=api.copy_with(userinfo=b""), auth=auth, timeout=TIMEOUT)
+        base_url = api.copy_with(userinfo=b"")
+        self._new_client = partial(httpx.Client, base_url=base_url, auth=auth, timeout=TIMEOUT)
+        self._http: httpx.Client | None = self._new_client()
+        forks.in_child(self._leave_connections)
         self._retry_at = 0.0
         self._ids: dict[int, str] = {}
         # From now on, forgetting in any process queues the vectors for deletion here.
@@ -78,7 +83,12 @@ class ChromaServer:
 
     def close(self) -> None:
         self._retry_at = float("inf")
-        self._http.close()
+        if self._http:
+            self._http.close()
+
+    def _leave_connections(self) -> None:
+        """They are the parent's. A child that never calls the server needs none."""
+        self._http = None
 
     def _collection(self, user_id: str) -> str:
         shard = int(user_id, 16) % COLLECTIONS
@@ -97,6 +107,7 @@ class ChromaServer:
         return str(id)
 
     def _request(self, method: str, path: str, body: Any) -> Any:
+        self._http = self._http or self._new_client()
         return (
             self._http.request(method, f"/collections{path}", json=body).raise_for_status().json()
         )

@@ -1,6 +1,8 @@
 """Nearest neighbours by meaning: Chroma, and an exact scan of what it has not taken in yet."""
 
 import logging
+import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from keepwell_memory import forks
 from keepwell_memory.errors import StoreError
 from keepwell_memory.minilm import Vectors
 from keepwell_memory.views.growing import Growing
@@ -60,9 +63,10 @@ class InProcess:
 
     @cached_property
     def _collection(self) -> "Collection":
-        from keepwell_memory.views.chroma import new_collection
+        with forks.postponed():  # A child can't finish an import that its parent began.
+            from keepwell_memory.views.chroma import new_collection
 
-        return new_collection()
+            return new_collection()
 
     def add(self, batch: Vectors, keys: Sequence[str]) -> None:
         self._collection.add([str(self.loaded + n) for n in range(len(batch))], batch)
@@ -193,3 +197,15 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
 
     with suppress(RuntimeError):  # The interpreter is shutting down.
         _background.submit(step)
+
+
+def _start_child() -> None:
+    """No thread survives a fork. Chroma would wait for its own, so the exact scan stands in."""
+    global _background
+    _background = ThreadPoolExecutor(1, "keepwell-chroma")
+    if "chromadb" in sys.modules:
+        InProcess.ready, InProcess.worth_loading = False, sys.maxsize
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_child)
