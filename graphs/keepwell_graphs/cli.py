@@ -182,6 +182,14 @@ def export(
         display.as_json_lines((memory if all else memory.user(user)).export())
 
 
+@app.command()
+def backup(folder: Path) -> None:
+    """Copy a SQLite store to a new or empty folder. It may be in use meanwhile."""
+    with _open() as memory:
+        memory.backup(folder)
+    terminal.note(f"Backed up to {folder}.")
+
+
 @app.command("import")
 def import_(files: list[Path], user: User = LOCAL_USER) -> None:
     """Bring in a ChatGPT, Claude or Keepwell export, or JSON messages. Safe to run again."""

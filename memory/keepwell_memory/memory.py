@@ -9,6 +9,7 @@ from typing import Any, Self
 from langchain_core.embeddings import Embeddings
 
 from keepwell_memory import agenda, archive, checks, forks
+from keepwell_memory.backup import backup
 from keepwell_memory.embedder import Embedder
 from keepwell_memory.errors import SetupError
 from keepwell_memory.ledger import MAX_ITEMS, Ledger
@@ -89,6 +90,14 @@ class Memory:
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in a whole store's export, a user at a time. Returns how many items were new."""
         return archive.restore_all(self.ledger, rows, lambda user: self.user(user).scope)
+
+    def backup(self, folder: str | Path) -> None:
+        """Copies a SQLite store as of one moment, while it is in use. `Memory.open` opens the copy.
+
+        Args:
+            folder: Where the copy goes. It must be new or empty.
+        """
+        backup(self.ledger.database, folder)
 
     def user(self, user_id: str) -> UserMemory:
         user = checks.name(user_id, "The user id")
