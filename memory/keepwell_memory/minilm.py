@@ -11,8 +11,9 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
-from keepwell_memory import hub
+from keepwell_memory import forks, hub
 from keepwell_memory.terms import STOP_WORDS
+from keepwell_memory.text import stream_safe
 
 Vectors = NDArray[np.float32]
 
@@ -56,10 +57,11 @@ def unit(vectors: Any) -> Vectors:
 
 
 @lru_cache(maxsize=16)  # A user's message is recorded, and then it is the query.
+@forks.postponed()  # The tokenizer and the runtime have locks of their own.
 def _encode(text: str) -> Encoding:
     with _loading:
         tokenizer, session = _load()
-    tokens = tokenizer.encode(text).ids
+    tokens = tokenizer.encode(stream_safe(text)).ids
     ids = np.array([tokens], dtype=np.int64)
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
     states = session.run(None, inputs)[0][0]

@@ -1,11 +1,11 @@
 """The terms by which keyword search finds a text, in any script."""
 
-import threading
-import unicodedata
 from functools import lru_cache
 
 import regex
 import Stemmer
+
+from keepwell_memory.text import normalize
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but
@@ -21,16 +21,13 @@ _WORD = regex.compile(rf"(?V1)[{UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{
 _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()
-
 
 def fold(text: str) -> str:
     """Without case or accents."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
+    bare = _ACCENT.sub("", normalize("NFKD", text).casefold())
+    return normalize("NFC", bare)
 
 
 def terms(text: str) -> list[str]:
@@ -52,8 +49,8 @@ def _terms_of(word: str) -> tuple[str, ...]:
     if not word.isascii():
         # With no stemmer for the language, shared pieces find a word under its endings.
         return (word, *_grams(word, 3))
-    with _stemming:
-        stem: str = _stemmer.stemWord(word)
+    # Threads can't share a stemmer, and a new one takes a microsecond.
+    stem: str = Stemmer.Stemmer("english", 0).stemWord(word)
     return (stem,)
 
 

@@ -136,6 +136,10 @@ class Views:
         with self._lock:
             self._users.clear()
 
+    def reset(self) -> None:
+        """Starts afresh after a fork: the locks may be held by threads that the child lacks."""
+        self._users, self._lock = OrderedDict(), threading.Lock()
+
     def _keep(self, user: str, views: UserViews) -> None:
         with self._lock:
             users = self._users
