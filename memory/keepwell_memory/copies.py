@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from keepwell_memory import codec
 from keepwell_memory.account import Account
-from keepwell_memory.credentials import mask
+from keepwell_memory.credentials import is_masked_from
 from keepwell_memory.databases.base import upsert
 from keepwell_memory.ledger import Ledger
 from keepwell_memory.records import Item, Message, Shown, new_id
@@ -77,7 +77,7 @@ class Copies:
         if not isinstance(item, Message) or item.thread != self.thread:
             return False
         # A checkpoint gives a text back well formed.
-        return item.text == text or well_formed(item.text) == well_formed(mask(text))
+        return item.text == text or is_masked_from(well_formed(item.text), well_formed(text))
 
     def any_forgotten(self, ids: Collection[str]) -> bool:
         with self.scope.peek() as account:
