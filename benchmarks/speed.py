@@ -108,6 +108,7 @@ def measure(folder, messages, queries, with_mem0):
             "context": latency(user.context, queries),
             "recall after a write": latency(user.recall, queries, write),
         }
+        user.forget("0", dry_run=True)  # The first in a process loads the word frequencies.
         forgetting = [seconds(user.forget, str(n)) for n in range(100, 2100, 100)]
         figures["forget, median / longest s"] = (
             f"{np.median(forgetting):.2f} / {max(forgetting):.2f}"

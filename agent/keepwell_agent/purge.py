@@ -42,9 +42,12 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
                 purged.append(job)
         except Exception as error:  # One thread must not hold up the others.
             failures.append(safe_cause(error))
-    if purged:
-        savers.compact(saver)
-        log.info("Purged %d threads.", len(purged))
+    try:
+        if purged:
+            savers.compact(saver)
+            log.info("Purged %d threads.", len(purged))
+    except Exception as error:
+        purged, failures = [], [*failures, *[safe_cause(error)] * len(purged)]
     for job in purged:
         copies.settle(memory.ledger, job)
     if not failures:

@@ -9,11 +9,11 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from keepwell_memory import SetupError
+from keepwell_memory import SetupError, StoreError
 
 Saver = BaseCheckpointSaver[Any]
 
-_COMPACT = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
+_EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 
 
 def latest(saver: Saver, config: RunnableConfig) -> CheckpointTuple | None:
@@ -39,13 +39,19 @@ def delete(saver: Any, thread: str) -> None:
 
 def compact(saver: Saver) -> None:
     """Only rewriting a SQLite file gets all that was deleted out of it."""
+    busy = False
     if isinstance(saver, SqliteSaver):
         with saver.lock:
-            saver.conn.executescript(_COMPACT)
+            saver.conn.executescript("VACUUM")
+            [(busy, *_)] = saver.conn.execute(_EMPTY_LOG).fetchall()
     elif isinstance(saver, AsyncSqliteSaver):
 
-        async def run() -> None:
+        async def run() -> bool:
             async with saver.lock:
-                await saver.conn.executescript(_COMPACT)
+                await saver.conn.executescript("VACUUM")
+                [(busy, *_)] = await saver.conn.execute_fetchall(_EMPTY_LOG)
+                return bool(busy)
 
-        asyncio.run_coroutine_threadsafe(run(), saver.loop).result()
+        busy = asyncio.run_coroutine_threadsafe(run(), saver.loop).result()
+    if busy:
+        raise StoreError("A long read keeps deleted text in the checkpointer's log.")

@@ -14,6 +14,7 @@ from keepwell_memory.credentials import mask
 from keepwell_memory.identity import Identities
 from keepwell_memory.messages import DEFAULT_THREAD, parse
 from keepwell_memory.records import CUT, Forgotten, Message
+from keepwell_memory.turns import parent_of
 from keepwell_memory.views.search import SearchView
 
 
@@ -127,7 +128,7 @@ class Tree:
         if self._thread != DEFAULT_THREAD and first.given_id:
             for original in self._identities.versions(self._thread, first.given_id):
                 if original.id != first.id:
-                    return _parent(original)
+                    return parent_of(original)
         if starts_anew:
             tree = _chained(self._view.thread(self._thread))
             if current := [message for message in tree.values() if not message.aside]:
@@ -163,13 +164,9 @@ class Tree:
     def _in_place(self, message: Message) -> Message:
         """An edit stands where the original did."""
         for original in self._identities.versions(self._thread, message.given_id or ""):
-            if _parent(original) == message.parent:
+            if parent_of(original) == message.parent:
                 return replace(message, at=original.at, serial=original.serial)
         return message
-
-
-def _parent(message: Message) -> str:
-    return message.parent or f"before {message.id}"
 
 
 def _chained(thread: list[Message]) -> dict[str, Message]:
@@ -183,7 +180,7 @@ def _chained(thread: list[Message]) -> dict[str, Message]:
 def _ancestors(message: Message, tree: dict[str, Message]) -> list[str]:
     """Their ids, nearest first. The last is no message's, and names the tree."""
     found: dict[str, None] = {}
-    while (parent := _parent(message)) not in found:
+    while (parent := parent_of(message)) not in found:
         found[parent] = None
         message = tree.get(parent, message)
     return list(found)
@@ -192,7 +189,7 @@ def _ancestors(message: Message, tree: dict[str, Message]) -> list[str]:
 def _descendants(root: str, tree: dict[str, Message]) -> Iterator[Message]:
     children = defaultdict(list)
     for message in tree.values():
-        children[_parent(message)].append(message)
+        children[parent_of(message)].append(message)
     waiting = [root]
     while waiting:
         for child in children.pop(waiting.pop(), ()):

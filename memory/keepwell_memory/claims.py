@@ -100,7 +100,9 @@ def _restate(old: C, new: C) -> C:
     )
     if isinstance(old, Relation):
         surer = {who: max(sure, old.origins.get(who, 0)) for who, sure in new.origins.items()}
-        return replace(old_and_new, origins={**old.origins, **surer})
+        # Adding a live edge again is no new statement of it, unless a message is.
+        stated = old_and_new.stated if new.sources or new.since < old.since else old.stated
+        return replace(old_and_new, origins={**old.origins, **surer}, stated=stated)
     latest = new if new.confirmed >= old.confirmed else old
     return replace(
         old_and_new,

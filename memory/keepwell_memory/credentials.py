@@ -31,22 +31,6 @@ def mask(text: str) -> str:
     return "".join([*kept, text[position:]])
 
 
-def is_masked_from(stored: str, text: str) -> bool:
-    """Whether `stored` is `text` as it was masked, perhaps by a version with other rules."""
-    if stored == mask(text):
-        return True
-    first, *rest = stored.split(MASK)
-    if not (first and rest and text.startswith(first)):
-        return False
-    *middle, last = rest
-    position = len(first)
-    for part in middle:
-        if (found := text.find(part, position)) < 0:
-            return False
-        position = found + len(part)
-    return text.endswith(last, position)
-
-
 # Credentials that have a format of their own
 
 _PRIVATE_KEY = re.compile(

@@ -4,8 +4,8 @@ The indexes propose them, so that forgetting doesn't read the whole history.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property, reduce
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -22,10 +22,10 @@ from keepwell_memory.views.vectors import Mask, Rows
 
 SAW_IT = "It had this in its prompt."
 SAME_WORDS = "It has some of the same words."
-SAME_TOPIC = "It is on the same topic."
+SAME_TOPIC = "It may be on the same topic."
 
-NEAR = 0.25
-"""The cosine from which a reply is on the same topic."""
+NEAR = 0.15
+"""The cosine from which a reply may be on the same topic."""
 FEW = 10
 """So many suspects are listed on slight grounds. Beyond that, it takes more."""
 
@@ -70,7 +70,8 @@ class Exposure:
         if not self._secrets and not len(self._holders):
             return {}
         view, words = self._view, self._shared_words()
-        first = min(self._moments())
+        holders = (_moment(view.items[row]) for row in self._holders)
+        first = min([*holders, *(secret.said for secret in self._secrets)])
         later_reply = view["reply"] & self._after(first)
         same_words = words >= 0.4
         rows = np.flatnonzero(self._others & (later_reply | same_words))
@@ -88,7 +89,7 @@ class Exposure:
                 found[item.id] = float(likely[n]), reason
         return found
 
-    def shown_to(self) -> dict[str, Moment | None]:
+    def _shown_to(self) -> dict[str, Moment | None]:
         """The threads that were shown it outside a recorded reply's prompt, and from when."""
         shown: dict[str, Moment | None] = {}
         for thread, notes in self._view.notes.items():
@@ -109,7 +110,7 @@ class Exposure:
                 first_in[holder.thread] = min(
                     holder.order, first_in.get(holder.thread, holder.order)
                 )
-        for thread, since in (*self.shown_to().items(), *first_in.items()):
+        for thread, since in (*self._shown_to().items(), *first_in.items()):
             rows = np.array(view.thread_rows(thread), np.intp)
             saw[rows[self._after(since)[rows]] if since else rows] = True
         saw &= view["reply"]
@@ -119,24 +120,20 @@ class Exposure:
 
     def _repeating(self, row: int, secrets: list[Secret]) -> list[Span]:
         text, asked = self._view.items[row].text, self._question_terms(row)
-        unique = {w for secret in secrets for w in secret.words if self._is_unique(w, secret, row)}
+        test = Secret.is_repeated if self._saw[row] else Secret.is_copied
         spans = []
         for start, end in repeats.sentences_of(text):
             has = set(terms(text[start:end]))
-            if self._saw[row]:
-                repeated = any(secret.is_repeated(has, asked, unique) for secret in secrets)
-            else:
-                repeated = any(secret.is_copied(has, asked) for secret in secrets)
-            if repeated:
+            if any(test(each, has, asked, partial(self._is_new, each, row)) for each in secrets):
                 spans.append((start, end))
         return spans
 
-    def _is_unique(self, word: Word, secret: Secret, row: int) -> bool:
-        """Nobody had said it before the secret, nor anyone but the assistant before this row."""
-        view, rows = self._view, self._having(word)
+    def _is_new(self, secret: Secret, row: int, words: Collection[Word]) -> bool:
+        """No message had them before the secret, nor any but a reply before this row."""
+        view, rows = self._view, _in_all(map(self._having, words))
         rows = rows[self._others[rows] & ~view["fact"][rows]]
         before = ~self._after(secret.said, rows)
-        meanwhile = ~view["reply"][rows] & (view["since"][rows] <= view["since"][row])
+        meanwhile = ~view["reply"][rows] & ~self._after(_moment(view.items[row]), rows)
         return not (before | meanwhile).any()
 
     def _question_terms(self, row: int) -> set[str]:
@@ -169,11 +166,6 @@ class Exposure:
         of_question = np.where((asked != NONE) & self._others[asked], 0.8 * near[asked], 0)
         return np.asarray(np.maximum(near[rows], of_question))
 
-    def _moments(self) -> Iterator[Moment]:
-        yield from (secret.said for secret in self._secrets)
-        for item in (self._view.items[row] for row in self._holders):
-            yield item.order if isinstance(item, Message) else (item.since, 0)
-
     def _after(self, moment: Moment, rows: Rows | slice = slice(None)) -> Mask:
         since, at = self._view["since"][rows], moment[0].timestamp()
         tie = (self._view["serial"][rows] > moment[1]) | self._view["fact"][rows]
@@ -187,6 +179,13 @@ class Exposure:
 
     def _having(self, word: Word) -> Rows:
         if word not in self._rows_with:
-            rows = map(self._view.lexical.having, word)
-            self._rows_with[word] = reduce(lambda a, b: np.intersect1d(a, b, True), rows)
+            self._rows_with[word] = _in_all(map(self._view.lexical.having, word))
         return self._rows_with[word]
+
+
+def _in_all(lists: Iterable[Rows]) -> Rows:
+    return reduce(partial(np.intersect1d, assume_unique=True), lists)
+
+
+def _moment(item: Message | Fact) -> Moment:
+    return item.order if isinstance(item, Message) else (item.since, 0)

@@ -104,14 +104,20 @@ class Plan:
 
     def rewritten(self) -> Iterator[Item]:
         """The edited messages, and what must lose its ties to those that go."""
-        yield from self.edited.values()
+        yield from (self.edited | dict(self._orphans())).values()
         for claim, left in self._weakened():
             yield _with_sources(claim, left)
-        for question in (item for item in self.gone.values() if isinstance(item, Message)):
-            for reply in self._replies(question):
-                if reply.id not in self.gone and not reply.parent:
-                    # Or it would seem to answer the message before.
-                    yield replace(self.edited.get(reply.id, reply), parent=question.id)
+
+    def _orphans(self) -> Iterator[tuple[str, Message]]:
+        """The messages that follow one that goes, each with the parent that keeps its place."""
+        gone = {id: item for id, item in self.gone.items() if isinstance(item, Message)}
+        asked = {reply.id: id for id, message in gone.items() for reply in self._replies(message)}
+        for thread in {message.thread for message in gone.values()}:
+            for message in self._view.thread(thread):
+                # A spared reply stays with its question, or it would seem to answer the one before.
+                parent = asked.get(message.id) or turns.surviving_parent(message, gone)
+                if message.id not in gone and parent != message.parent:
+                    yield message.id, replace(self.edited.get(message.id, message), parent=parent)
 
     def suspects(self) -> dict[str, str]:
         """What stays and may give it away, likeliest first, each with the reason."""
@@ -160,7 +166,7 @@ class Plan:
                 self._take(self._replies(source), ANSWERS_IT)
             if quote := claim.quotes.get(source.id):
                 self._secrets += repeats.secrets(quote, source.order)
-            elif source.id in self.gone and not self._supports_another(source):
+            elif source.id in self.gone:
                 self._secrets += repeats.secrets(source.text, source.order)
 
     def _add_secrets(self, claim: Fact | Relation) -> None:
@@ -170,9 +176,6 @@ class Plan:
             self._secrets += repeats.secrets(claim.text, said)
         else:
             self._secrets.append(repeats.edge(claim.subject, claim.object, said))
-
-    def _supports_another(self, message: Message) -> bool:
-        return any(message.id in c.sources and c.id not in self.gone for c in self._claims())
 
     # What was made from it
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import regex
 
+from keepwell_memory import forks
 from keepwell_memory.terms import UNSPACED, terms
 
 Word = frozenset[str]
@@ -61,7 +62,8 @@ def _words(text: str) -> Iterator[str]:
 @cache
 def _frequencies() -> dict[str, float]:
     """Each word that isn't rare, as often as the language that uses it most does."""
-    from wordfreq import available_languages, read_cBpack
+    with forks.postponed():
+        from wordfreq import available_languages, read_cBpack
 
     # A list has a band of words for each hundredth of the scale, down from 9.
     bands = round(100 * (9 - RARE))

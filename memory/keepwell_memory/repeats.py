@@ -3,7 +3,7 @@
 It errs towards no. What only may repeat it is a suspect, and the user decides.
 """
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,8 +15,10 @@ from keepwell_memory.terms import terms
 
 Moment = tuple[datetime, int]
 """A time, and the serial that orders the messages which have that time."""
+IsNew = Callable[[Collection[Word]], bool]
+"""Whether a reply can have taken these words, together, from nowhere but the secret."""
 
-RARE = 2.5
+RARE = 2.3
 """So much weight, in words that can have come from nowhere else, is a repeat."""
 SOME = 1.0
 """Less weight than this in common means nothing."""
@@ -24,7 +26,10 @@ SOME = 1.0
 
 @dataclass(frozen=True)
 class Secret:
-    """One sentence that is to be forgotten."""
+    """One sentence that is to be forgotten.
+
+    Its methods take the terms of one sentence of a reply, and of the question that this answers.
+    """
 
     words: dict[Word, float]
     said: Moment
@@ -32,48 +37,53 @@ class Secret:
     """In terms."""
     alone: bool = False
     """It is all that was said, so even one word may be all of it."""
+    is_code: bool = False
+    """Most lines of code are in many programs."""
     only_whole: bool = False
     """The two names of an edge: either by itself says nothing of the edge."""
 
     @property
     def weight(self) -> float:
-        return sum(self.words.values())
+        return self._weigh(self.words)
 
-    def is_repeated(self, sentence: Set[str], asked: Set[str], unique: Collection[Word]) -> bool:
-        """In a reply that had it in its prompt.
-
-        Args:
-            sentence: The terms of one of the reply's sentences.
-            asked: The terms of the question that the reply answers.
-            unique: The words that nothing else had brought up by then.
-        """
+    def is_repeated(self, sentence: Set[str], asked: Set[str], is_new: IsNew) -> bool:
+        """In a reply that had it in its prompt."""
         shared = [word for word in self.words if word <= sentence]
         if self.only_whole:
             return len(shared) == len(self.words)
-        if all(word <= asked for word in shared):
+        if self._weigh(shared) < SOME or all(word <= asked for word in shared):
             return False
-        weight = sum(self.words[word] for word in shared)
-        telling = sum(self.words[word] for word in shared if word in unique)
-        has_rare_words = telling >= max(RARE, self.weight / 4)
-        is_a_statement = self.alone or self.length > 2  # And no heading, such as "Next steps".
-        has_most_words = is_a_statement and len(shared) > 1 and weight >= 0.6 * self.weight
-        has_the_one_word = self.alone and telling >= max(1.3, 0.8 * self.weight)
-        return has_rare_words or (has_most_words and weight >= SOME) or has_the_one_word
+        new = self._weigh([word for word in shared if is_new([word])])
+        if self.is_code:
+            return new >= 2 * RARE and self.is_copied(sentence, asked, is_new)
+        has_rare_words = new >= max(RARE, self.weight / 4)
+        has_the_one_word = self.alone and new >= max(1.3, 0.8 * self.weight)
+        has_most_words = len(shared) > 1 and self._weigh(shared) >= 0.6 * self.weight
+        is_distinctive = self.alone or (self.length > 2 and is_new(shared))  # Unlike "Next steps".
+        return has_rare_words or has_the_one_word or (has_most_words and is_distinctive)
 
-    def is_copied(self, sentence: Set[str], asked: Set[str]) -> bool:
-        """Nearly word for word, in a reply that never had it in its prompt."""
+    def is_copied(self, sentence: Set[str], asked: Set[str], is_new: IsNew) -> bool:
+        """Nearly word for word, as it must be in a reply that never had it in its prompt."""
         shared = [word for word in self.words if word <= sentence]
-        weight = sum(self.words[word] for word in shared)
-        nearly_all = len(shared) > 1 and weight >= max(RARE, 0.85 * self.weight)
+        nearly_all = len(shared) > 1 and self._weigh(shared) >= max(RARE, 0.85 * self.weight)
         little_else = len(sentence) <= 2 * self.length + 2
-        return nearly_all and little_else and not all(word <= asked for word in shared)
+        if not (nearly_all and little_else) or all(word <= asked for word in shared):
+            return False
+        is_boilerplate = self.is_code and self.length < 6
+        return self.alone or (not is_boilerplate and is_new(shared))
+
+    def _weigh(self, words: Collection[Word]) -> float:
+        return sum(self.words[word] for word in words)
 
 
 def secrets(text: str, said: Moment) -> Iterator[Secret]:
-    spans = sentences_of(text)
+    spans, is_code = sentences_of(text), False
     for start, end in spans:
-        if words := rarity.weights(sentence := text[start:end]):
-            yield Secret(words, said, len(terms(sentence)), alone=len(spans) == 1)
+        sentence = text[start:end]
+        if sentence.startswith("```"):
+            is_code ^= sentence.count("```") == 1
+        if words := rarity.weights(sentence):
+            yield Secret(words, said, len(terms(sentence)), len(spans) == 1, is_code)
 
 
 def edge(subject: str, object: str, said: Moment) -> Secret:

@@ -1,7 +1,7 @@
-"""Which message answers which. A turn is a user's message, and the replies and tool results to it."""
+"""Which message answers which. A turn is a user's message, with its replies and tool results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from keepwell_memory.records import Message
 from keepwell_memory.views.search import SearchView
@@ -9,7 +9,7 @@ from keepwell_memory.views.traits import NONE
 
 
 def replies(thread: Sequence[Message]) -> dict[str, list[Message]]:
-    """By the id of each user's message. Where a reply names no parent, it follows the one before."""
+    """By the id of each user's message. A reply that names no parent follows the one before."""
     turn_of: dict[str | None, str | None] = {}
     found, latest = defaultdict(list), None
     for message in thread:
@@ -35,3 +35,17 @@ def question(view: SearchView, message: Message) -> Message | None:
             row = view["previous"][row]
     found = view.items[row] if row != NONE and message.spoken else None
     return found if isinstance(found, Message) and found.role != "system" else None
+
+
+def parent_of(message: Message) -> str:
+    """Its parent's id. For a thread's first message, a name that its edits can share."""
+    return message.parent or f"before {message.id}"
+
+
+def surviving_parent(message: Message, gone: Mapping[str, Message]) -> str | None:
+    parent = message.parent
+    for _ in gone:
+        if parent not in gone:
+            break
+        parent = parent_of(gone[parent])
+    return parent

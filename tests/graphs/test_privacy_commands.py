@@ -78,3 +78,14 @@ def test_upkeep_that_is_killed_skips_and_doubles_nothing(ana, endpoint):
     endpoint.extraction = LUPUS
     assert [json.loads(keepwell("upkeep", "--json").stdout)["read"] for _ in range(2)] == [1, 0]
     assert texts(ana.facts()) == ["Has lupus"]
+
+
+def test_forget_lists_lets_the_user_tick_and_takes_a_thread(ana, endpoint):
+    ana.record([said("I have lupus", id="m1"), said("Oh no.", "ai", id="r1")], thread="a")
+    ana.record([said("Tips?"), said("With your illness, find shade.", "ai", id="r2")], thread="a")
+    endpoint.extraction = {"numbers": [1]}
+    ran = keepwell("forget", "m1", "--user", "ana", lines="what?\n2\nYes.\n")
+    assert "3. [x] " in ran.stderr
+    assert texts(ana.transcript("a")) == ["Oh no.", "Tips?"]
+    assert keepwell("forget", "--thread", "a", "--user", "ana", lines="y\n").returncode == 0
+    assert ana.threads() == []

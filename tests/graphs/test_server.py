@@ -98,3 +98,30 @@ def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, proje
 def test_a_thread_cannot_be_copied_out_of_forgettings_reach(client):
     with pytest.raises(Exception, match="couldn't reach a copy"):
         client.threads.copy(client.threads.create()["thread_id"])
+
+
+def test_a_client_edits_its_first_message_as_usestream_does(client, project):
+    thread = client.threads.create()["thread_id"]
+    say(client, "I'm allergic to peanuts", thread, user_id="ida")
+    say(client, "Thanks", thread, user_id="ida")
+    run = {"input": {"messages": [said("I'm allergic to kiwi")]}, "context": {"user_id": "ida"}}
+    start = client.threads.get_history(thread, limit=100)[-1]["checkpoint"]
+    reply = client.runs.wait(thread, "agent", checkpoint=start, **run)["messages"][-1]
+    client.threads.update_state(thread, {"messages": [{**reply, "content": "Kiwi it is."}]})
+    with Memory.open(project / ".keepwell") as memory:
+        assert texts(memory.user("ida").transcript(thread)) == [
+            "I'm allergic to kiwi",
+            "Kiwi it is.",
+        ]
+
+
+def test_the_buttons_of_a_chat_ui_confirm_forgetting(client, endpoint, project):
+    thread, ivo = client.threads.create()["thread_id"], {"user_id": "ivo"}
+    with Memory.open(project / ".keepwell") as memory:
+        memory.user("ivo").record([said("I have gout", id="m1")])
+        endpoint.replies = [("forget_memory", '{"ids": ["m1"]}', "tool_calls")]
+        (asked,) = say(client, "Forget it", thread, **ivo)["__interrupt__"]
+        assert "I have gout" in asked["value"]["action_requests"][0]["description"]
+        approval = {"resume": {"decisions": [{"type": "approve"}]}}
+        client.runs.wait(thread, "agent", command=approval, context=ivo)
+        assert memory.user("ivo").get(["m1"]) == {}

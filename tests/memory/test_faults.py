@@ -194,3 +194,10 @@ def test_a_database_with_no_encoding_works(postgres):
         db.execute("CREATE DATABASE bare ENCODING 'SQL_ASCII' TEMPLATE template0 LOCALE 'C'")
     with Memory.open(postgres.url("bare")) as memory:
         assert memory.user("zoë").record([said("Zürich", id="é")]) == ["é"]
+
+
+def test_more_writers_than_connections_all_succeed(postgres):
+    with Memory.open(postgres.new_database()) as memory, ThreadPoolExecutor(24) as pool:
+        ana = memory.user("ana")
+        list(pool.map(lambda n: ana.relate(f"worker-{n}", "CALLS", "hub"), range(96)))
+        assert len(ana.relations()) == 96

@@ -140,20 +140,125 @@ LONG = (
 
 
 @pytest.mark.parametrize(
-    ("secret", "question", "reply", "goes"),
+    ("secret", "question", "reply", "fate"),
     [
-        (SECRET, "Is lupus hereditary?", "Since you have lupus, ask a doctor.", True),
-        (SECRET, "Is lupus hereditary?", "Lupus can run in families.", False),
-        (LONG, "Any holiday tips?", "With lupus, avoid the midday sun.", True),
-        ("I'm pregnant", "Any holiday tips?", "Don't dive while pregnant.", True),
-        ("I work at Initech", "Explain leaves", "Photosynthesis works by capturing light.", False),
-        ("我有糖尿病", "吃什么好？", "糖尿病患者应该少吃甜食。", True),
+        (SECRET, "Any holiday tips?", "Given your lupus, find shade.", "cut"),
+        ("I'm pregnant", "Any holiday tips?", "Don't dive while pregnant.", "cut"),
+        ("I lost my job today", "Cheap meals?", "Since you lost your job, try lentils.", "cut"),
+        ("我有糖尿病", "吃什么好？", "糖尿病患者应该少吃甜食。", "cut"),
+        (SECRET, "Is lupus hereditary?", "Since you have lupus, ask a doctor.", "suspect"),
+        (SECRET, "Any holiday tips?", "With your autoimmune illness, find shade.", "suspect"),
+        (LONG, "Any holiday tips?", "With lupus, avoid the midday sun.", "suspect"),
+        (SECRET, "Is lupus hereditary?", "Lupus can run in families.", "stays"),
+        ("I work at Initech", "Explain leaves", "Photosynthesis works by light.", "stays"),
+        ("I had a miscarriage in March", "Tomatoes?", "Sow indoors in March.", "stays"),
+        ("Ich bin pleite und schäme mich", "Reis?", "Kochen und ruhen lassen.", "stays"),
     ],
 )
-def test_a_later_reply_goes_only_if_it_repeats(ana, secret, question, reply, goes):
-    ana.record([said(secret, id="m1"), said(question), said(reply, "assistant")])
+def test_a_later_reply_loses_only_a_sentence_that_plainly_repeats(
+    ana, secret, question, reply, fate
+):
+    whole = f"Good question!\n{reply}  Anything else?"
+    ana.record([said(secret, id="m1"), said(question), said(whole, "assistant", id="r")])
+    receipt = ana.forget("m1")
+    left = "Good question!\n[forgotten]  Anything else?" if fate == "cut" else whole
+    assert texts(ana.transcript("default")) == [question, left]
+    assert receipt.edited == ["r"] * (fate == "cut")
+    assert fate != "suspect" or "r" in receipt.suspects
+
+
+def test_a_message_takes_its_turn_and_nothing_before_it(ana):
+    before = [said("Plan my week"), said("Next steps\nWe sell the house.", "assistant")]
+    turn = [
+        said("Here is my divorce letter.\nNext steps\nWe sell the house.", id="m1"),
+        said("Letter saved", "tool", id="t1"),
+        said("I'm sorry that it has come to this.", "assistant", id="r1"),
+    ]
+    after = [said("Fix my bike"), said("Next steps\nOil the chain.", "assistant")]
+    ana.record(before + turn + after)
+    assert ana.forget("m1").ids == ["m1", "t1", "r1"]
+    assert texts(ana.transcript("default")) == [m["content"] for m in before + after]
+
+
+def test_lines_that_any_program_has_stay(ana):
+    code = "```python\nfrom flask import Flask\napp = Flask(__name__)\n```"
+    ana.record([said(f"Why does this fail?\n{code}", id="m1"), said("And a test?")])
+    ana.record([said(f"Like this:\n{code}", "assistant")])
+    assert ana.forget("m1").edited == []
+
+
+def test_a_cut_reply_is_embedded_again_and_keeps_its_place(ana, store):
+    at = {"at": "2024-01-01"}
+    reply = said("Given your lupus, find shade. Lisbon has trams.", "assistant", id="r", **at)
+    history = [said(SECRET, id="m1", **at), said("Tips?", **at), reply, said("Thanks", **at)]
+    ana.record(history)
     ana.forget("m1")
-    assert texts(ana.transcript("default")) == [question, *[reply] * (not goes)]
+    ana.record([history[0], reply])
+    with Memory.open(store) as fresh:
+        for user in (ana, fresh.user("ana")):
+            left = ["Tips?", "[forgotten] Lisbon has trams.", "Thanks"]
+            assert texts(user.transcript("default")) == left
+            assert user.recall("Which streetcars did you mention?")[0].id == "r"
+    assert on_disk(store, "lupus") == []
+
+
+def test_a_fact_takes_its_sentence_and_no_other_fact(ana, store):
+    ana.record([said("I'm allergic to penicillin. Also my ex still has my bike.", id="m1")])
+    ana.record([said("Penicillin is noted. Ask your ex for the bike.", "assistant")])
+    allergy = ana.remember("Penicillin allergy", sources=["m1"], quote="allergic to penicillin")
+    corrected = ana.revise(allergy.id, "Severe penicillin allergy")
+    ex = ana.remember("Their ex has their bike", sources=["m1"], quote="my ex still has my bike")
+    assert ana.forget(ex.id).ids == [ex.id]
+    assert texts(ana.transcript("default")) == [
+        "I'm allergic to penicillin. [forgotten]",
+        "Penicillin is noted. [forgotten]",
+    ]
+    assert ana.facts() == [corrected]
+    assert on_disk(store, "bike") == []
+
+
+def test_a_fact_with_no_quote_takes_its_message_and_still_no_other_fact(ana):
+    ana.record([said("I'm vegan and my ex has my bike", id="m1")])
+    ana.remember("Is vegan", sources=["m1"])
+    ex = ana.remember("Lost a bicycle in a break-up", sources=["m1"])
+    assert ana.forget(ex.id).gone == {"fact": [ex.id], "message": ["m1"]}
+    assert texts(ana.facts()) == ["Is vegan"]
+
+
+def test_the_question_that_it_answered_is_a_suspect(ana):
+    ana.record([said("Were you ever in prison?", "assistant", id="q"), said("yes", id="m1")])
+    assert ana.forget("m1").suspects == ["q"]
+
+
+def test_keep_spares_and_a_confirmation_takes_nothing_unlisted(ana):
+    ana.record([said("Hello", id="m0"), said(SECRET, id="m1"), said("Oh no.", "ai", id="r1")])
+    listed = ana.forget("m1", dry_run=True)
+    ana.record([said("I'm so sorry.", "assistant", id="late")])
+    receipt = ana.forget("m1", keep=["r1"], confirmed=listed)
+    assert (receipt.ids, receipt.suspects[0]) == (["m1"], "late")
+    assert ana.forget("m0").ids == ["m0"]
+
+
+def test_a_thread_goes_with_what_rests_on_it_alone(ana, store):
+    ana.record(
+        [said(SECRET, id="m1"), said("Oh no.", "assistant"), said("Tea", id="m2")], thread="a"
+    )
+    ana.record([said("I like tea", id="m3")], thread="b")
+    ana.remember("Has lupus", sources=["m1"])
+    ana.remember("Likes tea", sources=["m2", "m3"])
+    assert ana.forget_thread("a").pending == ["a"]
+    assert (ana.threads(), texts(ana.facts())) == (["b"], ["Likes tea"])
+    assert on_disk(store, "lupus") == []
+    with pytest.raises(LookupError, match="thread"):
+        ana.forget_thread("a")
+
+
+def test_what_a_threads_handle_showed_is_followed(ana):
+    fact, thread = ana.remember(SECRET), ana.thread("t")
+    assert SECRET in thread.context("What is my diagnosis?")
+    thread.record([said("Tips?"), said("Given your lupus, find shade. Enjoy!", "assistant")])
+    assert ana.forget(fact.id).pending == ["t"]
+    assert texts(thread.transcript()) == ["Tips?", "[forgotten] Enjoy!"]
 
 
 def test_neither_a_revision_nor_an_import_keeps_it(memory, ana):

@@ -118,3 +118,11 @@ def test_pictures_show_every_path_and_keep_names_as_text(ana):
     diagram = pictures.mermaid("db", ana.impact("db"))
     assert (diagram.count("-->"), diagram.count("<")) == (4, 0)
     assert 'n1 -->|"PUBLISHES_TO"| n2' in diagram
+
+
+def test_a_backdated_retraction_leaves_two_periods(ana):
+    ana.relate("web", "CALLS", "login", at="2026-01-01")
+    edge = ana.relate("web", "CALLS", "login", at="2025-01-01")
+    ana.retract(edge.id, at="2025-03-01")
+    held = [day for day in ("2025-02-01", "2025-06-01", None) if ana.relations(as_of=day)]
+    assert held == ["2025-02-01", None]

@@ -20,9 +20,30 @@ def test_a_transcript_is_in_the_order_said(ana):
 
 
 def test_an_id_is_kept_and_recorded_once(ana):
-    assert ana.record([said("one", id="m1"), said("again", id="m1")]) == ["m1", "m1"]
-    assert ana.record([said("other", id="m1")]) == ["m1"]
+    assert ana.record([said("one", id="m1"), said("one", id="m1")]) == ["m1", "m1"]
+    assert ana.record([said("one", id="m1")]) == ["m1"]
     assert texts(ana.transcript("default")) == ["one"]
+
+
+@pytest.mark.parametrize("threads", [("a", "b"), (None, None)])
+def test_another_text_under_a_taken_id_is_kept_too(ana, threads):
+    both = [said(text, id="1", thread=t) for text, t in zip(("one", "two"), threads, strict=True)]
+    ids = ana.record(both[:1]) + ana.record(both[1:])
+    assert [ana.get(ids)[id].text for id in ids] == ["one", "two"]
+    assert ana.record(both) == ids
+    assert sorted(texts(ana.recall("number"))) == ["one", "two"]
+
+
+def test_the_same_id_again_in_a_thread_is_an_edit(ana):
+    original, edit = said("Allergic to peanuts", id="1"), said("Allergic to shellfish", id="1")
+    ana.record([original, said("Noted.", "assistant")], thread="t")
+    ana.remember("Has a peanut allergy", sources=["1"])
+    ana.record([edit], thread="t")
+    assert texts(ana.transcript("t")) == ["Allergic to shellfish", "Noted."]
+    assert ana.facts() == []
+    ana.record([original], thread="t")
+    assert texts(ana.transcript("t")) == ["Allergic to peanuts", "Noted."]
+    assert texts(ana.facts()) == ["Has a peanut allergy"]
 
 
 @pytest.mark.parametrize(

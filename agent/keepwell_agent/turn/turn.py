@@ -187,7 +187,7 @@ class Turn:
             await asyncio.to_thread(self.thread.note, watch)
 
     def overflow(self) -> list[AnyMessage]:
-        """The messages that must leave the window, if it is full. They are in the ledger by then."""
+        """The messages that must leave a full window. They are in the ledger by then."""
         if not window.is_full(self.messages, self.setup.limits):
             return []
         self._read()
