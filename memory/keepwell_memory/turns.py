@@ -45,7 +45,7 @@ def parent_of(message: Message) -> str:
 def surviving_parent(message: Message, gone: Mapping[str, Message]) -> str | None:
     parent = message.parent
     for _ in gone:
-        if parent not in gone:
+        if not parent or parent not in gone:
             break
         parent = parent_of(gone[parent])
     return parent

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keepwell_memory import Memory
-from keepwell_memory.credentials import MASK, is_masked_from, mask
+from keepwell_memory.credentials import MASK, mask
+from keepwell_memory.identity import says_the_same
 from support import Counting, on_disk, said
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -200,6 +201,6 @@ def test_the_longest_message_is_masked_to_its_end(piece):
 
 def test_a_text_is_known_again_however_it_was_masked():
     text = "password = form['password'] fails"
-    assert is_masked_from(f"password ={MASK}'password'] fails", text)
-    assert not is_masked_from(f"password ={MASK}'password'] works", text)
-    assert not is_masked_from(MASK, text)
+    assert says_the_same(f"password ={MASK}'password'] fails", text)
+    assert not says_the_same(f"password ={MASK}'password'] works", text)
+    assert not says_the_same(MASK, text)
