@@ -13,7 +13,8 @@ from extraction_cases import CASES
 from keepwell_graphs import build_upkeep
 from keepwell_graphs.models import chat_models
 from keepwell_graphs.settings import Settings
-from keepwell_memory import Memory, describe
+from keepwell_memory import Memory
+from keepwell_memory.recall import describe
 
 
 def held_after(messages, user, upkeep):

@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sets
-from keepwell_memory import Memory, ranking, recall
+from keepwell_memory import Memory
+from keepwell_memory.recall import ranking, search
 
 FOLDS = 4
 RIDGE = 0.1
@@ -43,9 +44,9 @@ def examples(memory, conversation):
     user = memory.user(conversation.name)
     user.record(conversation.messages)
     for question in conversation.questions:
-        with recall.matching(user.scope, question["question"]) as match:
-            rows, signals = recall.gather(match, 10)
-            signals[recall.REPEATS] = np.zeros(len(rows))  # It follows from the ranking.
+        with search.matching(user.scope, question["question"]) as match:
+            rows, signals = search.gather(match, 10)
+            signals[search.REPEATS] = np.zeros(len(rows))  # It follows from the ranking.
             ids = np.array([match.view.items[row].id for row in rows])
             yield Example(conversation, question, ids, signals | match.fine(rows))
 
@@ -83,7 +84,7 @@ def cross_validate(everything):
         held_out = conversations[fold::FOLDS]
         rough, fine = fit_both([e for e in everything if e.conversation.name not in held_out])
         for example in (e for e in everything if e.conversation.name in held_out):
-            ranked = example.top(rough, 10), example.top(rough, recall.RESCORED).top(fine, 10)
+            ranked = example.top(rough, 10), example.top(rough, search.RESCORED).top(fine, 10)
             for results, top in zip(scores.values(), ranked, strict=True):
                 results.append((example.conversation.set, sets.found(example.question, top.ids)))
     for name, results in scores.items():

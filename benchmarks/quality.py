@@ -11,7 +11,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sets
-from keepwell_memory import Memory, compression, recall
+from keepwell_memory import Memory
+from keepwell_memory.recall import search
+from keepwell_memory.upkeep import compression
 from keepwell_memory.views.vectors import best
 from rival import Mem0
 
@@ -25,7 +27,7 @@ UNRELATED_AT_MOST = 0.05
 
 def answers(user, question, rival):
     """The ids that each method finds."""
-    with recall.matching(user.scope, question) as match:
+    with search.matching(user.scope, question) as match:
         view = match.view
         words = np.array([view.lexical.rarity(t) for t in match.query.terms], np.float32)
         bm25 = best(words @ view.lexical.matches(match.query.terms), 10)

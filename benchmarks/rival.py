@@ -5,7 +5,7 @@ import tempfile
 import warnings
 
 from keepwell_memory import MiniLM
-from keepwell_memory.terms import STOP_WORDS
+from keepwell_memory.text.terms import STOP_WORDS
 
 
 class Mem0:

@@ -4,7 +4,7 @@ import pytest
 from typer.main import get_command
 
 from keepwell_agent.testing import ScriptedModel
-from keepwell_graphs.cli import app
+from keepwell_graphs.cli.commands import app
 from keepwell_graphs.settings import Settings
 from keepwell_memory import UserMemory
 from support import ROOT

@@ -2,7 +2,7 @@
 
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
-from keepwell_agent.local import LocalChat
+from keepwell_agent.local.chat import LocalChat
 from keepwell_agent.nodes import Nodes
 from keepwell_agent.state import InputState, State
 from keepwell_agent.tools import memory_tools

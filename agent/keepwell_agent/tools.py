@@ -9,15 +9,16 @@ from typing import Annotated, Any
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool
 
-from keepwell_agent import evidence
-from keepwell_agent.evidence import Passage
 from keepwell_agent.turn import confirmation
 from keepwell_agent.turn.toolbox import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
-from keepwell_agent.verification import CONFIDENCE
-from keepwell_memory import Clip, InvalidInputError, Memory, Message, describe
+from keepwell_agent.upkeep import evidence
+from keepwell_agent.upkeep.evidence import Passage
+from keepwell_agent.upkeep.verification import CONFIDENCE
+from keepwell_memory import Clip, InvalidInputError, Memory, Message
+from keepwell_memory.recall import describe
 from keepwell_memory.records import MODEL
-from keepwell_memory.text import listing, quote
+from keepwell_memory.text.strings import listing, quote
 
 OUTPUT_TOKENS = 1_500
 UNSUPPORTED = "The user didn't say that. Copy their words as `quote`, and keep `text` to them."

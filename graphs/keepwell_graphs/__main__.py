@@ -5,11 +5,11 @@ import sys
 
 def main() -> None:
     try:
-        from keepwell_graphs import cli, terminal
+        from keepwell_graphs.cli import commands, terminal
 
         terminal.set_up()
         try:
-            cli.app()
+            commands.app()
         except Exception as error:
             terminal.fail(error)
             sys.exit(1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jwt
 
 from keepwell_graphs.settings import Settings, reveal
-from keepwell_memory import InvalidInputError, SetupError, checks
+from keepwell_memory import InvalidInputError, SetupError, validation
 
 
 class Identity(NamedTuple):
@@ -39,7 +39,7 @@ def identify(authorization: str | None, settings: Settings) -> Identity | None:
             audience=settings.jwt_audience,
             options={"require": ["exp", "sub"]},
         )
-        return Identity(checks.name(claims["sub"], "sub"), str(claims.get("scope", "")).split())
+        return Identity(validation.name(claims["sub"], "sub"), str(claims.get("scope", "")).split())
     except (jwt.PyJWTError, InvalidInputError):
         return None
 

@@ -9,11 +9,11 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from keepwell_agent.savers import Saver
-from keepwell_agent.upkeep import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
+from keepwell_agent.upkeep.nodes import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
+from keepwell_agent.upkeep.savers import Saver
 from keepwell_memory import Memory
-from keepwell_memory.agenda import CALLS_A_DAY
 from keepwell_memory.errors import safe_cause
+from keepwell_memory.upkeep.work_queue import CALLS_A_DAY
 
 UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
 

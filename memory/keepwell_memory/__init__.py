@@ -1,10 +1,7 @@
 """What is remembered, and how it is found. No language model is needed for either."""
 
-from keepwell_memory.account import Stamp
-from keepwell_memory.branches import Said
 from keepwell_memory.checklist import Checklist
-from keepwell_memory.context import Clip
-from keepwell_memory.erasure import Receipt
+from keepwell_memory.embeddings.minilm import MiniLM
 from keepwell_memory.errors import (
     InvalidInputError,
     KeepwellError,
@@ -13,14 +10,17 @@ from keepwell_memory.errors import (
     SetupError,
     StoreError,
 )
-from keepwell_memory.ingest import Report
+from keepwell_memory.ingest.origins import Report
+from keepwell_memory.ledger.transaction import Stamp
 from keepwell_memory.memory import Memory
-from keepwell_memory.minilm import MiniLM
-from keepwell_memory.recall import Hit
+from keepwell_memory.privacy.forgetting import Receipt
+from keepwell_memory.recall.context import Clip
+from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.thread import ThreadMemory
-from keepwell_memory.traversal import Reached
 from keepwell_memory.user import UserMemory
+from keepwell_memory.views.traversal import Reached
+from keepwell_memory.writes.branches import Said
 
 __all__ = [
     "Checklist",

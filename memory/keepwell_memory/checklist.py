@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from keepwell_memory import describe, exposure
-from keepwell_memory.erasure import Receipt
+from keepwell_memory.privacy import exposure
+from keepwell_memory.privacy.forgetting import Receipt
+from keepwell_memory.recall import describe
 from keepwell_memory.records import Item, Message
-from keepwell_memory.sentences import Span
-from keepwell_memory.text import excerpt, quote
+from keepwell_memory.text.sentences import Span
+from keepwell_memory.text.strings import excerpt, quote
 from keepwell_memory.user import UserMemory
 
 MOST_SUSPECTS = 20

@@ -8,18 +8,21 @@ from typing import Any, Self
 
 from langchain_core.embeddings import Embeddings
 
-from keepwell_memory import agenda, archive, checks, forks
-from keepwell_memory.backup import backup
-from keepwell_memory.embedder import Embedder
+from keepwell_memory import validation
+from keepwell_memory.embeddings.embedder import Embedder
+from keepwell_memory.embeddings.minilm import MiniLM
 from keepwell_memory.errors import SetupError
-from keepwell_memory.ledger import MAX_ITEMS, Ledger
-from keepwell_memory.minilm import MiniLM
-from keepwell_memory.reindex import Progress, reindex
-from keepwell_memory.rekey import rekey
-from keepwell_memory.scope import Scope
+from keepwell_memory.ledger.ledger import MAX_ITEMS, Ledger
+from keepwell_memory.ledger.reindex import Progress, reindex
+from keepwell_memory.ledger.rekey import rekey
+from keepwell_memory.privacy import exports
+from keepwell_memory.privacy.backup import backup
+from keepwell_memory.process import forks
+from keepwell_memory.upkeep import work_queue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.cache import Views
 from keepwell_memory.views.chroma_server import ChromaServer
+from keepwell_memory.views.user_store import Scope
 
 
 class Memory:
@@ -50,7 +53,7 @@ class Memory:
                 "To accept that, set KEEPWELL_PLAIN_VECTORS=1 or `plain_vectors=True`."
             )
         chosen = Embedder(embedder or MiniLM())
-        ledger = Ledger(location, chosen.name, key, checks.count(max_items, "The cap on items"))
+        ledger = Ledger(location, chosen.name, key, validation.count(max_items, "The cap on items"))
         with ExitStack() as failure:
             failure.callback(ledger.database.close)
             with ledger.transaction():  # It checks the embedder.
@@ -78,18 +81,18 @@ class Memory:
         """Encrypts a store, or changes its key. Safe to interrupt."""
         ledger = Ledger(location, Embedder(MiniLM()).name, old_key)
         with closing(ledger.database):
-            rekey(ledger, checks.text(key, "The key"))
+            rekey(ledger, validation.text(key, "The key"))
 
     def users(self) -> list[str]:
-        return agenda.everyone(self.ledger)
+        return work_queue.everyone(self.ledger)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The whole store, to move it: every user's export, with what is forgotten or to purge."""
-        return archive.export_all(self.ledger, lambda user: self.user(user).scope)
+        return exports.export_all(self.ledger, lambda user: self.user(user).scope)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in a whole store's export, a user at a time. Returns how many items were new."""
-        return archive.restore_all(self.ledger, rows, lambda user: self.user(user).scope)
+        return exports.restore_all(self.ledger, rows, lambda user: self.user(user).scope)
 
     def backup(self, folder: str | Path) -> None:
         """Copies a SQLite store as of one moment, while it is in use. `Memory.open` opens the copy.
@@ -100,7 +103,7 @@ class Memory:
         backup(self.ledger.database, folder)
 
     def user(self, user_id: str) -> UserMemory:
-        user = checks.name(user_id, "The user id")
+        user = validation.name(user_id, "The user id")
         return UserMemory(
             Scope(user, self.ledger, self._embedder, self._views, self.chroma, self.shared)
         )
@@ -108,7 +111,9 @@ class Memory:
     def sharing(self, scopes: Iterable[str]) -> Self:
         """The same store, in which every user also reads these users' memory."""
         shared = copy(self)
-        shared.shared = checks.labels([*self.shared, *checks.labels(scopes, "A scope")], "A scope")
+        shared.shared = validation.labels(
+            [*self.shared, *validation.labels(scopes, "A scope")], "A scope"
+        )
         return shared
 
     def close(self) -> None:

@@ -5,18 +5,21 @@ from typing import get_args
 
 import networkx as nx
 
-from keepwell_memory import checks, context, names, narrowing, recall, traversal
-from keepwell_memory.atlas import Direction, distinct
-from keepwell_memory.checks import Time
-from keepwell_memory.context import Clip
+from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.notes import Watch
-from keepwell_memory.recall import Hit
+from keepwell_memory.privacy.notes import Watch
+from keepwell_memory.process.timing import timed
+from keepwell_memory.recall import context, search
+from keepwell_memory.recall.context import Clip
+from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation
-from keepwell_memory.scope import Scope
 from keepwell_memory.tables import Table
-from keepwell_memory.timing import timed
-from keepwell_memory.traversal import Reached
+from keepwell_memory.text import names
+from keepwell_memory.validation import Time
+from keepwell_memory.views import filters, traversal
+from keepwell_memory.views.combined_graph import Direction, distinct
+from keepwell_memory.views.traversal import Reached
+from keepwell_memory.views.user_store import Scope
 
 
 class MemoryReader:
@@ -31,7 +34,7 @@ class MemoryReader:
     def get(self, ids: Iterable[str]) -> dict[str, Item]:
         """Those of the ids that this user has, whether or not they still hold."""
         with self._scope.peek() as account:
-            found = account.get(checks.labels(ids, "An id"))
+            found = account.get(validation.labels(ids, "An id"))
         self._shown(found)
         return found
 
@@ -55,13 +58,13 @@ class MemoryReader:
             tags: Keep to the facts that have any of these.
             as_of: Search as things stood then.
         """
-        hits = recall.recall(
+        hits = search.recall(
             self._scope,
-            checks.query(query),
-            checks.count(limit, "The limit"),
-            checks.optional_time(as_of),
-            checks.labels(entities, "An entity"),
-            checks.labels(tags, "A tag"),
+            validation.query(query),
+            validation.count(limit, "The limit"),
+            validation.optional_time(as_of),
+            validation.labels(entities, "An entity"),
+            validation.labels(tags, "A tag"),
         )
         self._shown(hit.id for hit in hits if not hit.scope)
         return Table(hits)
@@ -93,10 +96,10 @@ class MemoryReader:
             exclude: The ids of items that the prompt has anyway.
             weak: Admit poor matches too.
         """
-        budget, at = checks.count(budget, "The budget"), checks.optional_time(as_of)
+        budget, at = validation.count(budget, "The budget"), validation.optional_time(as_of)
         with timed(__name__, "context") as counts:
             pinned = self._scope.pinned()
-            clips = context.choose(pinned, checks.query(query), budget, at, exclude, weak)
+            clips = context.choose(pinned, validation.query(query), budget, at, exclude, weak)
             counts["clips"] = len(clips)
         return clips
 
@@ -107,7 +110,7 @@ class MemoryReader:
             clips: From `choose`.
             as_of: The same as there.
         """
-        lines = context.render(self._scope, clips, checks.optional_time(as_of))
+        lines = context.render(self._scope, clips, validation.optional_time(as_of))
         self._shown(context.seen(clips))
         return lines
 
@@ -121,7 +124,7 @@ class MemoryReader:
             as_of: Those that held then.
             findings: Also what came from the assistant or a tool, and not from the user.
         """
-        at = checks.time(as_of)
+        at = validation.time(as_of)
         with self._scope.read() as account:
             held = [f for f in account.find(Fact) if f.holds(at) and category in (None, f.category)]
         held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
@@ -140,9 +143,9 @@ class MemoryReader:
         self._shown([GRAPH])
         with self._scope.atlas() as atlas:
             if entity is None:
-                return Table(distinct(atlas.relations(checks.time(as_of))))
-            name = atlas.resolve(checks.entity(entity)).name
-            edges = atlas.edges(name, checks.time(as_of), "both")
+                return Table(distinct(atlas.relations(validation.time(as_of))))
+            name = atlas.resolve(validation.entity(entity)).name
+            edges = atlas.edges(name, validation.time(as_of), "both")
             return Table(distinct(edge for _, edge in edges))
 
     def walk(
@@ -165,13 +168,15 @@ class MemoryReader:
         """
         if direction not in get_args(Direction):
             raise InvalidInputError('The direction must be "in", "out" or "both".')
-        depth = None if depth is None else checks.count(depth, "The depth")
-        only = None if relations is None else checks.labels(relations, "A relation")
+        depth = None if depth is None else validation.count(depth, "The depth")
+        only = None if relations is None else validation.labels(relations, "A relation")
         verbs = None if only is None else {names.verb(relation) for relation in only}
         self._shown([GRAPH])
         with self._scope.atlas() as atlas:
-            start = atlas.resolve(checks.entity(entity)).name
-            return Table(traversal.walk(atlas, start, checks.time(as_of), direction, verbs, depth))
+            start = atlas.resolve(validation.entity(entity)).name
+            return Table(
+                traversal.walk(atlas, start, validation.time(as_of), direction, verbs, depth)
+            )
 
     def impact(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
         """Everything that depends on an entity, at any depth.
@@ -182,20 +187,20 @@ class MemoryReader:
         """
         self._shown([GRAPH])
         with self._scope.atlas() as atlas:
-            start = atlas.resolve(checks.entity(entity)).name
-            return Table(traversal.impact(atlas, start, checks.time(as_of)))
+            start = atlas.resolve(validation.entity(entity)).name
+            return Table(traversal.impact(atlas, start, validation.time(as_of)))
 
     def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
         """A copy of the entities, and of the edges that hold now or at `as_of`."""
         self._shown([GRAPH])
         with self._scope.atlas() as atlas:
-            return atlas.copy(checks.time(as_of))
+            return atlas.copy(validation.time(as_of))
 
     def entity(self, name: str) -> Entity:
         """The entity that has `name` as one of its spellings, with all that is known of it."""
         self._shown([GRAPH])
         with self._scope.atlas() as atlas:
-            return atlas.profile(atlas.resolve(checks.entity(name)))
+            return atlas.profile(atlas.resolve(validation.entity(name)))
 
     def mentions(self, entity: str, *, as_of: Time | None = None) -> list[Message | Fact]:
         """The user's messages and facts that name an entity, newest first.
@@ -207,7 +212,7 @@ class MemoryReader:
         self._shown([GRAPH])
         pinned = self._scope.pinned()
         with pinned.search() as view, pinned.atlas() as atlas:
-            found = atlas.resolve(checks.entity(entity))
-            naming = narrowing.naming(view, atlas, found, checks.optional_time(as_of))
+            found = atlas.resolve(validation.entity(entity))
+            naming = filters.naming(view, atlas, found, validation.optional_time(as_of))
         self._shown(item.id for item in naming)
         return naming

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import ClassVar
 
-from keepwell_memory import names
+from keepwell_memory.text import names
 
 STATED, MODEL = "relate", "model"
 """The origins of edges that no manifest gave."""

@@ -5,10 +5,10 @@ from datetime import datetime
 from html import escape
 from typing import TypeVar
 
-from keepwell_memory.recall import Hit
+from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Fact, Message, Relation
-from keepwell_memory.text import excerpt, well_formed
-from keepwell_memory.traversal import Reached
+from keepwell_memory.text.strings import excerpt, well_formed
+from keepwell_memory.views.traversal import Reached
 
 MAX_ROWS = 50
 CELL_TOKENS = 150

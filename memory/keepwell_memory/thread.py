@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from keepwell_memory import aside, context, copies, messages, notes, starts
-from keepwell_memory.account import Account, Change, Stamp
-from keepwell_memory.branches import Changes, Said, Tree
-from keepwell_memory.context import Clip
-from keepwell_memory.identity import Identities
-from keepwell_memory.messages import MessageLike
-from keepwell_memory.notes import Watch
+from keepwell_memory.ledger import starts
+from keepwell_memory.ledger.transaction import Account, Change, Stamp
+from keepwell_memory.privacy import notes, purge_queue
+from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.reader import MemoryReader
+from keepwell_memory.recall import context
+from keepwell_memory.recall.context import Clip
 from keepwell_memory.records import Forgotten, Message, searchable
-from keepwell_memory.scope import Scope
 from keepwell_memory.tables import Table
 from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.writes import aside, messages
+from keepwell_memory.writes.branches import Changes, Said, Tree
+from keepwell_memory.writes.identity import Identities
+from keepwell_memory.writes.messages import MessageLike
 
 
 class ThreadMemory(MemoryReader):
@@ -119,7 +122,7 @@ class ThreadMemory(MemoryReader):
     def queue_purge(self, *, renew: bool = False) -> None:
         """Has upkeep purge the thread's checkpoints. `renew` changes its stamp as well."""
         with self._scope.write() as account:
-            copies.queue(account, [self.id], renew=renew)
+            purge_queue.queue(account, [self.id], renew=renew)
 
     def reserve(self) -> bool:
         """Keeps other users from beginning this thread. Says whether it was free."""

@@ -4,19 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from keepwell_memory import archive, checks, cues, entities, erasure, facts, names, relations
-from keepwell_memory.checks import StrPath, Time
-from keepwell_memory.erasure import Receipt
+from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.ingest import Report, ingest
-from keepwell_memory.messages import MessageLike, parse_all, store, transcript
-from keepwell_memory.plan import Confirmed
+from keepwell_memory.ingest.origins import Report, ingest
+from keepwell_memory.privacy import exports, forgetting
+from keepwell_memory.privacy.forgetting import Receipt
+from keepwell_memory.privacy.plan import Confirmed
 from keepwell_memory.reader import MemoryReader
 from keepwell_memory.records import EVERYTHING, STATED, Entity, Fact, Message, Relation
-from keepwell_memory.scope import Scope
 from keepwell_memory.tables import Table
+from keepwell_memory.text import cues, names
 from keepwell_memory.thread import ThreadMemory
-from keepwell_memory.traversal import DEPENDENCIES
+from keepwell_memory.validation import StrPath, Time
+from keepwell_memory.views.traversal import DEPENDENCIES
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.writes import entities, facts, relations
+from keepwell_memory.writes.messages import MessageLike, parse_all, store, transcript
 
 
 class UserMemory(MemoryReader):
@@ -41,12 +44,12 @@ class UserMemory(MemoryReader):
                 `thread`, `name` and `at`.
             thread: For those that name none.
         """
-        parsed = parse_all(messages, thread and checks.name(thread, "The thread"))
+        parsed = parse_all(messages, thread and validation.name(thread, "The thread"))
         return store(self._scope, parsed)[0]
 
     def thread(self, id: str) -> ThreadMemory:
         """The handle through which an agent records and recalls for the thread `id`."""
-        return ThreadMemory(self._scope, checks.name(str(id), "The thread"))
+        return ThreadMemory(self._scope, validation.name(str(id), "The thread"))
 
     def threads(self) -> list[str]:
         """Their ids, oldest first."""
@@ -90,17 +93,17 @@ class UserMemory(MemoryReader):
             finding: It came from the assistant or a tool, and not from the user.
             changeable: It may stop being true without anyone saying so, like an address.
         """
-        since = checks.time(at)
+        since = validation.time(at)
         fact = Fact(
-            text=checks.content(text, "The fact", checks.MAX_FACT),
-            key=checks.name(key, "The key") if key else None,
-            category=checks.name(category, "The category") if category else None,
-            importance=checks.share(importance, "Importance"),
-            tags=checks.labels(tags, "A tag"),
-            sources=checks.labels(sources, "A source"),
+            text=validation.content(text, "The fact", validation.MAX_FACT),
+            key=validation.name(key, "The key") if key else None,
+            category=validation.name(category, "The category") if category else None,
+            importance=validation.share(importance, "Importance"),
+            tags=validation.labels(tags, "A tag"),
+            sources=validation.labels(sources, "A source"),
             since=since,
             stated=(since,),
-            expires=checks.optional_time(expires),
+            expires=validation.optional_time(expires),
             finding=finding,
         )
         if changeable is None:
@@ -119,8 +122,11 @@ class UserMemory(MemoryReader):
             text: The corrected statement.
             sources, quote: As for `remember`. By default, it keeps those of the old fact.
         """
-        id, text = checks.name(id, "The id"), checks.content(text, "The fact", checks.MAX_FACT)
-        cited = checks.labels(sources, "A source")
+        id, text = (
+            validation.name(id, "The id"),
+            validation.content(text, "The fact", validation.MAX_FACT),
+        )
+        cited = validation.labels(sources, "A source")
         fact = facts.revise(self._scope, id, text, cited, _quote(quote))
         self._shown([fact.id])
         return fact
@@ -133,7 +139,9 @@ class UserMemory(MemoryReader):
             at: When it ended, if not now.
             source: The id of the message that says so. If that is edited away, it holds again.
         """
-        relations.retract(self._scope, checks.name(id, "The id"), checks.optional_time(at), source)
+        relations.retract(
+            self._scope, validation.name(id, "The id"), validation.optional_time(at), source
+        )
 
     # The entity graph
 
@@ -160,15 +168,17 @@ class UserMemory(MemoryReader):
             confidence: From 0 to 1.
             origin: Who holds that it is so. An edge ends when its last origin lets go.
         """
-        verb, since = names.verb(checks.name(relation, "The relation")), checks.time(at)
+        verb, since = names.verb(validation.name(relation, "The relation")), validation.time(at)
         edge = Relation(
-            subject=checks.entity(subject, "The subject"),
+            subject=validation.entity(subject, "The subject"),
             relation=verb if verb in DEPENDENCIES else relation.strip(),
-            object=checks.entity(object, "The object"),
+            object=validation.entity(object, "The object"),
             since=since,
             stated=(since,),
-            sources=checks.labels(sources, "A source"),
-            origins={checks.name(origin, "The origin"): checks.share(confidence, "Confidence")},
+            sources=validation.labels(sources, "A source"),
+            origins={
+                validation.name(origin, "The origin"): validation.share(confidence, "Confidence")
+            },
         )
         edge = relations.relate(self._scope, edge, _quote(quote))
         self._shown([edge.id])
@@ -190,8 +200,10 @@ class UserMemory(MemoryReader):
             at: When they took effect, if not now.
             dry_run: Only report what would change.
         """
-        origin = origin and checks.name(origin, "The origin")
-        return ingest(self._scope, checks.paths(paths), origin, checks.optional_time(at), dry_run)
+        origin = origin and validation.name(origin, "The origin")
+        return ingest(
+            self._scope, validation.paths(paths), origin, validation.optional_time(at), dry_run
+        )
 
     def describe(
         self,
@@ -209,24 +221,24 @@ class UserMemory(MemoryReader):
             properties: They are kept as text, and an empty one is removed.
             aliases: Other names for it.
         """
-        name, type = checks.entity(name), type and checks.name(type, "The type")
-        described = checks.properties(properties or {})
+        name, type = validation.entity(name), type and validation.name(type, "The type")
+        described = validation.properties(properties or {})
         with entities.editing(self._scope) as (_, directory):
             directory.describe(name, type and type.strip().lower(), described)
-            if taken := directory.alias(name, checks.labels(aliases, "An alias")):
+            if taken := directory.alias(name, validation.labels(aliases, "An alias")):
                 raise InvalidInputError(f"{taken[0]!r} is another entity. `merge` joins two.")
         return self.entity(name)
 
     def merge(self, entity: str, into: str) -> Entity:
         """Says that `entity` and `into` are one, under the name of the second."""
         with entities.editing(self._scope) as (_, directory):
-            directory.merge(checks.entity(entity), checks.entity(into))
+            directory.merge(validation.entity(entity), validation.entity(into))
         return self.entity(into)
 
     def unmerge(self, entity: str) -> Entity:
         """Undoes a merge. `entity` has again the edges that were stated under its name."""
         with entities.editing(self._scope) as (_, directory):
-            directory.unmerge(checks.entity(entity))
+            directory.unmerge(validation.entity(entity))
         return self.entity(entity)
 
     # Privacy
@@ -251,8 +263,8 @@ class UserMemory(MemoryReader):
         """
         if not ids:
             raise InvalidInputError("Give at least one id.")
-        chosen = checks.labels(ids, "The id")
-        return erasure.forget(self._scope, chosen, *_spared(keep, confirmed), dry_run)
+        chosen = validation.labels(ids, "The id")
+        return forgetting.forget(self._scope, chosen, *_spared(keep, confirmed), dry_run)
 
     def forget_thread(
         self,
@@ -268,27 +280,27 @@ class UserMemory(MemoryReader):
             thread: Its id.
             dry_run, keep, confirmed: As for `forget`.
         """
-        thread = checks.name(str(thread), "The thread")
-        return erasure.forget_thread(self._scope, thread, *_spared(keep, confirmed), dry_run)
+        thread = validation.name(str(thread), "The thread")
+        return forgetting.forget_thread(self._scope, thread, *_spared(keep, confirmed), dry_run)
 
     def erase(self) -> Receipt:
         """Destroys all of this user."""
-        return erasure.erase(self._scope)
+        return forgetting.erase(self._scope)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Everything, history included, as JSON-ready rows."""
         self._shown([EVERYTHING])
-        return archive.export(self._scope)
+        return exports.export(self._scope)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in the `rows` of an export, all or none. Returns how many items were new."""
-        return archive.restore(self._scope, rows)
+        return exports.restore(self._scope, rows)
 
 
 def _quote(quote: str | None) -> str | None:
-    return checks.content(quote, "The quote", checks.MAX_FACT) if quote else None
+    return validation.content(quote, "The quote", validation.MAX_FACT) if quote else None
 
 
 def _spared(keep: Iterable[str], seen: Receipt | None) -> tuple[tuple[str, ...], Confirmed | None]:
     confirmed = Confirmed({*seen.ids}, {*seen.edited}) if seen else None
-    return checks.labels(keep, "An id to keep"), confirmed
+    return validation.labels(keep, "An id to keep"), confirmed

@@ -2,7 +2,7 @@ import re
 
 from keepwell_agent.testing import call
 from keepwell_agent.tools import OUTPUT_TOKENS, TOOLS
-from keepwell_memory.text import count_tokens
+from keepwell_memory.text.strings import count_tokens
 from support import Agent, said, texts
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import build_upkeep
-from keepwell_memory import compression
+from keepwell_memory.upkeep import compression
 from support import extracted, names, said, texts, upkeep
 
 pytestmark = pytest.mark.conformance

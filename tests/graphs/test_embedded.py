@@ -217,7 +217,9 @@ def test_a_model_that_takes_no_tools_still_answers(memory):
 
 
 def test_importing_opens_and_downloads_nothing(tmp_path):
-    script = "import keepwell_graphs.cli, keepwell_graphs.server, keepwell_agent.testing"
+    script = (
+        "import keepwell_graphs.cli.commands, keepwell_graphs.server.app, keepwell_agent.testing"
+    )
     env = {**os.environ, "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path / "c")}
     subprocess.run([sys.executable, "-c", script], env=env, check=True)
     assert list(tmp_path.iterdir()) == []

@@ -13,8 +13,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
 from keepwell_agent import Limits, RefusedError, prompts
-from keepwell_agent.purge import purge
 from keepwell_agent.testing import ScriptedModel, call
+from keepwell_agent.upkeep.purge import purge
 from keepwell_graphs import start_upkeep
 from support import Agent, assert_acceptable, extracted, on_disk, said, texts, upkeep
 

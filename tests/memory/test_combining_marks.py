@@ -6,8 +6,8 @@ from itertools import groupby
 
 import pytest
 
-from keepwell_memory import names
-from keepwell_memory.text import normalize, stream_safe
+from keepwell_memory.text import names
+from keepwell_memory.text.strings import normalize, stream_safe
 from support import said, texts
 
 PILE = "e" + "\u0301\u0316" * 25_000

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from keepwell_memory import Memory
 from keepwell_memory.credentials import MASK, mask
-from keepwell_memory.identity import says_the_same
+from keepwell_memory.writes.identity import says_the_same
 from support import Counting, on_disk, said
 
 # Put together here, so that no scanner takes this file for a leak.

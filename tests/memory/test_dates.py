@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from keepwell_memory.dates import spans
+from keepwell_memory.text.dates import spans
 
 MONDAY = date(2023, 5, 8)
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepwell_memory import Fact, claims
+from keepwell_memory import Fact
+from keepwell_memory.writes import timelines
 from support import said, texts
 
 pytestmark = pytest.mark.conformance
@@ -77,7 +78,7 @@ def test_any_order_of_arrival_gives_the_timeline_as_it_was_said(statements, rand
     timeline = {}
     for n in random.sample(list(statements), len(statements)):
         new = Fact(text=statements[n], key="k", since=day(n), stated=(day(n),))
-        timeline |= {fact.id: fact for fact in claims.settle(new, list(timeline.values()))}
+        timeline |= {fact.id: fact for fact in timelines.settle(new, list(timeline.values()))}
     for n in range(1, 29):
         expected = [statements[said] for said in sorted(statements) if said <= n][-1:]
         assert [fact.text for fact in timeline.values() if fact.holds(day(n))] == expected

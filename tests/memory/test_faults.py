@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 import servers
-from keepwell_memory import Fact, Memory, Message, StoreError, checks
+from keepwell_memory import Fact, Memory, Message, StoreError, validation
 from servers import eventually
 from support import said, texts
 
@@ -84,7 +84,7 @@ def test_a_slow_transaction_is_seen_by_every_reader(postgres, fast_user):
         def recalled():
             return {hit.text for name in ("ana", "bo") for hit in reader.user(name).recall("x")}
 
-        slow = Message(thread="t", role="user", text="slow", at=checks.time(None))
+        slow = Message(thread="t", role="user", text="slow", at=validation.time(None))
         with writer.user("ana").scope.write([slow]) as account:
             account.put([slow])
             fast = pool.submit(writer.user(fast_user).record, [said("fast")])

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from keepwell_memory import StoreError
-from keepwell_memory.databases import sqlite
+from keepwell_memory.ledger.databases import sqlite
 from support import on_disk, said
 
 FORGETTER = """

@@ -1,7 +1,8 @@
 import pytest
 
-from keepwell_memory import KeepwellError, pictures
-from keepwell_memory.text import count_tokens
+from keepwell_graphs.cli import pictures
+from keepwell_memory import KeepwellError
+from keepwell_memory.text.strings import count_tokens
 from support import names
 
 FOUR = {"billing-service", "fulfillment-api", "audit-logger", "reporting-job"}

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
-from keepwell_memory import KeepwellError, Memory, checks
+from keepwell_memory import KeepwellError, Memory, validation
 from support import Counting, said, texts
 
 pytestmark = pytest.mark.conformance
@@ -50,7 +50,7 @@ def test_the_same_id_again_in_a_thread_is_an_edit(ana):
     ("bad", "cause"),
     [
         (said(" \n"), "empty"),
-        (said("x" * (checks.MAX_TEXT + 1)), "limit is 1,000,000"),
+        (said("x" * (validation.MAX_TEXT + 1)), "limit is 1,000,000"),
         (said("hi", role="narrator"), "role"),
         (said(7), "must be text"),
         (said("hi", at="last week"), "ISO 8601"),

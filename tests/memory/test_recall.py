@@ -5,7 +5,7 @@ import pytest
 from langchain_core.embeddings import Embeddings
 
 from keepwell_memory import Memory, MiniLM
-from keepwell_memory.text import count_tokens
+from keepwell_memory.text.strings import count_tokens
 from support import said, texts
 
 DOINGS = [

@@ -7,7 +7,7 @@ import networkx as nx
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from keepwell_memory.traversal import DEPENDENCIES
+from keepwell_memory.views.traversal import DEPENDENCIES
 from support import names
 
 NODES = st.sampled_from("abcdef")

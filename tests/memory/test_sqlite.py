@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
-from keepwell_memory import Entity, Memory, StoreError, migrations
+from keepwell_memory import Entity, Memory, StoreError
+from keepwell_memory.ledger import migrations
 
 
 def test_a_newer_store_is_refused_untouched(store):

@@ -3,8 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepwell_memory.embedder import PASSAGE, passages
-from keepwell_memory.text import count_tokens, excerpt, quote
+from keepwell_memory.embeddings.embedder import PASSAGE, passages
+from keepwell_memory.text.strings import count_tokens, excerpt, quote
 
 
 @given(st.text(st.sampled_from('a"\\\n\r\x85\u2028<|>é')))

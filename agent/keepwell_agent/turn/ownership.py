@@ -11,7 +11,7 @@ from langgraph.types import Send
 from keepwell_agent import marks
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
-from keepwell_memory.messages import parse
+from keepwell_memory.writes.messages import parse
 
 
 def user_of(context: Context, signed_in: Any, default_user: str | None) -> str:

@@ -9,8 +9,10 @@ from langchain_core.messages import AnyMessage
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
-from keepwell_memory import Clip, context, cues
-from keepwell_memory.messages import text_of
+from keepwell_memory import Clip
+from keepwell_memory.recall import context
+from keepwell_memory.text import cues
+from keepwell_memory.writes.messages import text_of
 
 log = logging.getLogger(__name__)
 

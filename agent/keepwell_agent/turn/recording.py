@@ -5,9 +5,9 @@ from collections.abc import Container, Sequence
 from langchain_core.messages import AnyMessage, ToolMessage
 
 from keepwell_agent import marks, prompts
-from keepwell_memory import Said, checks
-from keepwell_memory.messages import text_of
-from keepwell_memory.text import excerpt
+from keepwell_memory import Said, validation
+from keepwell_memory.text.strings import excerpt
+from keepwell_memory.writes.messages import text_of
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
@@ -37,4 +37,4 @@ def as_said(messages: Sequence[AnyMessage], memory_tools: Container[str] = ()) -
 def _text(message: AnyMessage) -> str:
     """A user's message past the limit has been refused. A tool's result is cut to it."""
     text = text_of(message.content)
-    return text if len(text) <= checks.MAX_TEXT else excerpt(text, checks.MAX_TEXT // 4)
+    return text if len(text) <= validation.MAX_TEXT else excerpt(text, validation.MAX_TEXT // 4)

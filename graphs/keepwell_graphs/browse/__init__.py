@@ -12,7 +12,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from keepwell_graphs.browse.pages import pages
 from keepwell_memory import KeepwellError, NotFoundError, Receipt, UserMemory
-from keepwell_memory.text import well_formed
+from keepwell_memory.text.strings import well_formed
 
 HEADERS = {
     "Content-Security-Policy": (

@@ -9,9 +9,11 @@ from typing import Any, cast
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from keepwell_graphs import jobs
 from keepwell_graphs.browse import drawing
-from keepwell_memory import Checklist, Fact, UserMemory, describe, facts
+from keepwell_graphs.cli import jobs
+from keepwell_memory import Checklist, Fact, UserMemory
+from keepwell_memory.recall import describe
+from keepwell_memory.writes import facts
 
 PAGE = 50
 

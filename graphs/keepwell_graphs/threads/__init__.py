@@ -8,12 +8,12 @@ from typing import cast
 from langgraph.checkpoint.serde.base import CipherProtocol, SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from keepwell_agent.savers import Saver
+from keepwell_agent.upkeep.savers import Saver
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory, SetupError
-from keepwell_memory.cipher import Cipher
-from keepwell_memory.databases import is_folder
-from keepwell_memory.databases.postgres import is_postgres
+from keepwell_memory.ledger.databases import is_folder
+from keepwell_memory.ledger.databases.postgres import is_postgres
+from keepwell_memory.ledger.encryption import Cipher
 
 CIPHER = "aesgcm"
 

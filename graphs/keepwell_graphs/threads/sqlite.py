@@ -11,10 +11,10 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from keepwell_agent import savers
+from keepwell_agent.upkeep import savers
 from keepwell_graphs.settings import Settings
-from keepwell_memory.databases.base import LOCK_TIMEOUT
-from keepwell_memory.databases.sqlite_file import GuardedConnection, private_file
+from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT
+from keepwell_memory.ledger.databases.sqlite_file import GuardedConnection, private_file
 
 
 class Saver(AsyncSqliteSaver):

@@ -7,15 +7,15 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
-from keepwell_memory import checks
+from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.identity import says_the_same
 from keepwell_memory.imports import files, formats
 from keepwell_memory.imports.files import Record
 from keepwell_memory.memory import Memory
-from keepwell_memory.messages import store
 from keepwell_memory.records import Message
-from keepwell_memory.scope import Scope
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.writes.identity import says_the_same
+from keepwell_memory.writes.messages import store
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
 MOST_PROBLEMS = 100
@@ -31,7 +31,7 @@ class Imported:
 def import_file(
     memory: Memory,
     user: str,
-    path: checks.StrPath,
+    path: validation.StrPath,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Imported:
     """Safe to run again: a message gets the same id each time. Progress is in bytes."""

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.messages import parse, text_of
 from keepwell_memory.records import Message
+from keepwell_memory.writes.messages import parse, text_of
 
 Given = dict[str, Any]
 

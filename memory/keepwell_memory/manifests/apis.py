@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from keepwell_memory import names
 from keepwell_memory.manifests.documents import Map
 from keepwell_memory.manifests.draft import Draft, Thing, folder_name, is_generic
 from keepwell_memory.manifests.files import Manifest
 from keepwell_memory.manifests.refs import Refs
+from keepwell_memory.text import names
 
 _FORMAT_WORD = re.compile(r"[-._]?(open-?api|swagger|async-?api|api-docs)[-._]?", re.IGNORECASE)
 

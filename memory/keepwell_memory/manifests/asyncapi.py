@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from keepwell_memory import names
 from keepwell_memory.manifests import apis
 from keepwell_memory.manifests.documents import Map
 from keepwell_memory.manifests.draft import Draft, Thing
 from keepwell_memory.manifests.files import Manifest
 from keepwell_memory.manifests.refs import REMOTE, Refs
+from keepwell_memory.text import names
 
 # Version 2 says what others may do: they publish, so the app consumes.
 _VERSION_2 = {"publish": "CONSUMES", "subscribe": "PUBLISHES_TO"}

@@ -14,8 +14,8 @@ from typing import Any, Self, TypeVar
 
 import yaml
 
-from keepwell_memory import names
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.text import names
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100

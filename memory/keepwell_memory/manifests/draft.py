@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from keepwell_memory import names
 from keepwell_memory.manifests.found import UNREAD, Edge, Found, Node
+from keepwell_memory.text import names
 
 _DATABASE = re.compile(
     r"(postgres(ql)?|postgis|pgvector|timescaledb(-ha)?|mysql|mariadb|percona|mongo(db)?|redis"

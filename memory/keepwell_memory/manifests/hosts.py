@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from keepwell_memory import names
+from keepwell_memory.text import names
 
 # These match a key's words, in lower case with spaces between.
 _NO_HOST = re.compile(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import ClassVar, Generic, Protocol, TypeVar
 
-from keepwell_memory.account import Account, Change, Head
 from keepwell_memory.errors import StoreError
+from keepwell_memory.ledger.transaction import Account, Change, Head
+from keepwell_memory.process.timing import timed
 from keepwell_memory.records import Item
-from keepwell_memory.timing import timed
 from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import SearchView
 

@@ -14,13 +14,13 @@ from typing import Any
 import httpx
 from sqlalchemy import select
 
-from keepwell_memory import forks
-from keepwell_memory.databases.base import upsert
-from keepwell_memory.embedder import MAX_PASSAGES
+from keepwell_memory.embeddings.embedder import MAX_PASSAGES
+from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.ledger import Ledger
-from keepwell_memory.minilm import Vectors
-from keepwell_memory.schema import settings, stale_vectors, vectors
+from keepwell_memory.ledger.databases.base import upsert
+from keepwell_memory.ledger.ledger import Ledger
+from keepwell_memory.ledger.schema import settings, stale_vectors, vectors
+from keepwell_memory.process import forks
 from keepwell_memory.views.vectors import UnavailableError
 
 COLLECTIONS = 64

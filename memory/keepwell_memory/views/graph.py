@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import networkx as nx
 
-from keepwell_memory import names
-from keepwell_memory.account import Change
+from keepwell_memory.ledger.transaction import Change
 from keepwell_memory.records import Entity, Item, Relation
+from keepwell_memory.text import names
 
 
 class GraphView:

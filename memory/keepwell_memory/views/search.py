@@ -9,15 +9,15 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory import dates
-from keepwell_memory.account import Change
-from keepwell_memory.embedder import unpack
-from keepwell_memory.minilm import Vectors
+from keepwell_memory.embeddings.embedder import unpack
+from keepwell_memory.embeddings.minilm import Vectors
+from keepwell_memory.ledger.transaction import Change
 from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, searchable
-from keepwell_memory.terms import terms
+from keepwell_memory.text import dates
+from keepwell_memory.text.terms import terms
 from keepwell_memory.views import traits
 from keepwell_memory.views.growing import Growing
-from keepwell_memory.views.lexical import LexicalIndex
+from keepwell_memory.views.keywords import LexicalIndex
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Finder, Mask, Rows, VectorIndex
 

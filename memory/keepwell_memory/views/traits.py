@@ -2,8 +2,8 @@
 
 import math
 
-from keepwell_memory import cues
 from keepwell_memory.records import Fact, Message
+from keepwell_memory.text import cues
 
 NONE = -1
 LINKS = ("previous", "next", "thread", "speaker")

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory import forks
+from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.errors import StoreError
-from keepwell_memory.minilm import Vectors
+from keepwell_memory.process import forks
 from keepwell_memory.views.growing import Growing
 
 if TYPE_CHECKING:

@@ -1,0 +1,86 @@
+"""The local model's weights: downloaded and quantized once, then loaded in seconds."""
+
+import logging
+import math
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from keepwell_memory import SetupError
+from keepwell_memory.embeddings import hub
+
+REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
+QUANTIZATION = "Q4K"
+"""With only AVX2, it reads a prompt six times as fast as Q8_0."""
+CACHE_BLOCK, MOST_CACHED = 512, 25
+"""On a CPU, the prefix cache keeps every request, at 96 MB a block, until the engine reloads."""
+
+log = logging.getLogger(__name__)
+_loading = threading.Lock()
+_cached = 0
+
+
+def runner(tokens: int = 0) -> Any:
+    """The process's one copy of the model, for a request of so many tokens."""
+    global _cached
+    with _loading:
+        if _cached > MOST_CACHED:
+            _load.cache_clear()
+            _cached = 0
+        _cached += math.ceil(tokens / CACHE_BLOCK)
+        return _load()
+
+
+def prepare() -> Path:
+    """The folder of the quantized weights, which it makes if need be."""
+    os.environ.setdefault("RUST_LOG", "off")  # Read on import.
+    folder = user_cache_path("keepwell") / f"{Path(REPO).name}-{QUANTIZATION}"
+    with _failing_clearly(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                _quantize(folder)
+    return folder
+
+
+@cache
+def _load() -> Any:
+    folder = prepare()
+    from mistralrs import Runner, Which
+
+    with _failing_clearly(folder):
+        which: Any = Which.Plain(model_id=str(folder), from_uqff=str(folder / "model-0.uqff"))
+        return Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4)
+
+
+@contextmanager
+def _failing_clearly(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Can't load the local model from {folder}: {error}") from error
+
+
+def _quantize(folder: Path) -> None:
+    from mistralrs import Runner, Which
+
+    log.info("First start: downloading %s (3.4 GB).", REPO)
+    for name in (*FILES, "model.safetensors"):
+        source = hub.download(REPO, name).parent
+    log.info("Quantizing it into %s (1 GB). This takes about a minute, once.", folder)
+    # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
+    partial = Path(f"{folder}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    which: Any = Which.Plain(model_id=str(source), write_uqff=str(partial / "model.uqff"))
+    Runner(which, in_situ_quant=QUANTIZATION, token_source="none")
+    partial.rename(folder)

@@ -1,0 +1,180 @@
+"""The nodes of the upkeep graph: the slow work, off the path of any reply."""
+
+import logging
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, cast
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.runtime import get_runtime
+from typing_extensions import TypedDict
+
+from keepwell_agent.errors import RefusedError
+from keepwell_agent.upkeep.extraction import Extractor
+from keepwell_agent.upkeep.purge import purge
+from keepwell_agent.upkeep.savers import Saver
+from keepwell_memory import Fact, Memory, Message, UserMemory
+from keepwell_memory.errors import safe_cause
+from keepwell_memory.process.timing import timed
+from keepwell_memory.text.rarity import rare_terms
+from keepwell_memory.upkeep import work_queue
+from keepwell_memory.upkeep.compression import compress
+from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, Agenda
+
+OPERATOR = "operator"
+"""The permission to act for other users, on a server with auth."""
+FAILURES = 3
+"""After this many in a row, the model is taken to be down, and the run ends."""
+
+log = logging.getLogger(__name__)
+
+Count = Annotated[int, operator.add]
+
+
+class UpkeepInput(TypedDict, total=False):
+    user_id: str | None
+    """Only this user. By default, all who have work waiting."""
+    patient: bool
+    """Leave what failed until its wait is over, and compress once a day. For a worker."""
+
+
+class UpkeepReport(TypedDict, total=False):
+    purged: Count
+    read: Count
+    facts: Count
+    relations: Count
+    revalidated: Count
+    compressed: Count
+    problems: Annotated[list[str], operator.add]
+    """Nothing is dropped for any of these: the work waits."""
+
+
+class UpkeepState(UpkeepInput, UpkeepReport, total=False):
+    users: list[str]
+    unfinished: list[str]
+    failures: int
+
+
+class Upkeep:
+    def __init__(
+        self,
+        memory: Memory,
+        model: BaseChatModel,
+        checkpointer: Saver | None = None,
+        calls_a_day: int = CALLS_A_DAY,
+        drop: Callable[[str], None] | None = None,
+    ) -> None:
+        self._memory, self._extractor, self._calls_a_day = memory, Extractor(model), calls_a_day
+        self._checkpointer, self._drop = checkpointer, drop
+
+    def plan(self, state: UpkeepState) -> UpkeepState:
+        only, server = state.get("user_id"), get_runtime().server_info
+        if (caller := server and server.user) and OPERATOR not in caller.permissions:
+            if only not in (None, caller.identity):
+                raise RefusedError("Only an operator may start upkeep for another user.")
+            only = caller.identity
+        users = (
+            [only] if only else work_queue.users_due(self._memory.ledger, not state.get("patient"))
+        )
+        for user in () if state.get("patient") else users:
+            Agenda(self._memory.user(user).scope).postpone(0)
+        return {"users": users, "unfinished": users, "failures": 0}
+
+    def purge(self, state: UpkeepState) -> UpkeepState:
+        if self._memory.chroma:
+            self._memory.chroma.drain()
+        if self._checkpointer is None:
+            return {"purged": 0}
+        purged, problems = purge(self._memory, self._checkpointer, self._drop)
+        return {"purged": purged, "problems": [p for p in problems if p not in state["problems"]]}
+
+    def extract(self, state: UpkeepState) -> UpkeepState:
+        """One batch a user, so that users take turns and a purge never waits long."""
+        tally, unfinished = _Tally(state), []
+        for user, todo in self._claimed(state["unfinished"], tally):
+            if unread := todo.unread(200):
+                batch = self._extractor.batch(unread)
+                if self._read(user, todo, batch, tally):
+                    tally.add(read=len(batch))
+                unfinished.append(user.id)
+        return tally.update(unfinished=unfinished)
+
+    def after_extract(self, state: UpkeepState) -> str:
+        return "purge" if state["unfinished"] and state["failures"] < FAILURES else "revalidate"
+
+    def revalidate(self, state: UpkeepState) -> UpkeepState:
+        """Reads later messages again, now beside the fact that they may confirm or change."""
+        tally = _Tally(state)
+        for user, todo in self._claimed(state["users"], tally):
+            for fact in todo.stale():
+                later = [] if self._extractor.is_small else _later_messages(user, fact)
+                if later and not self._read(user, todo, later, tally):
+                    todo.postpone(3_600)
+                    break
+                todo.checked(fact)
+                tally.add(revalidated=1)
+        return tally.update()
+
+    def compress(self, state: UpkeepState) -> UpkeepState:
+        users = self._claimed(state["users"], _Tally({}))
+        daily = bool(state.get("patient"))
+        return {"compressed": sum(compress(user.scope, daily=daily) for user, _ in users)}
+
+    def _claimed(
+        self, users: Sequence[str], tally: "_Tally"
+    ) -> Iterator[tuple[UserMemory, Agenda]]:
+        """Those whom no other worker has."""
+        for user in map(self._memory.user, users):
+            if tally.failures >= FAILURES:
+                return
+            with (todo := Agenda(user.scope)).claim() as ours:
+                if ours:
+                    yield user, todo
+
+    def _read(self, user: UserMemory, todo: Agenda, batch: list[Message], tally: "_Tally") -> bool:
+        if any(map(self._extractor.reads, batch)) and not todo.spend("calls", self._calls_a_day):
+            todo.postpone(work_queue.until_tomorrow())
+            tally.problem(
+                f"A user has had today's {self._calls_a_day:,} model calls for upkeep; the rest "
+                "waits until tomorrow. KEEPWELL_UPKEEP_CALLS or `calls_a_day` sets the cap."
+            )
+            return False
+        try:
+            with timed(__name__, "extract", logging.INFO) as counts:
+                facts, relations = self._extractor.extract(user, batch)
+                counts.update(messages=len(batch), facts=facts, relations=relations)
+        except Exception as error:
+            # Another's error may quote the conversation.
+            cause = safe_cause(error)
+            todo.failed(batch)
+            tally.failures += 1
+            tally.problem(f"Upkeep couldn't read a batch, and will try again: {cause}")
+            return False
+        tally.failures = 0
+        tally.add(facts=facts, relations=relations)
+        return True
+
+
+class _Tally:
+    """One node's update."""
+
+    def __init__(self, state: UpkeepState) -> None:
+        self.failures = state.get("failures", 0)
+        self._update: Any = {"problems": []}
+
+    def add(self, **counts: int) -> None:
+        self._update |= {name: self._update.get(name, 0) + n for name, n in counts.items()}
+
+    def problem(self, text: str) -> None:
+        log.warning(text)
+        self._update["problems"].append(text)
+
+    def update(self, **more: Any) -> UpkeepState:
+        return cast(UpkeepState, {**self._update, **more, "failures": self.failures})
+
+
+def _later_messages(user: UserMemory, fact: Fact) -> list[Message]:
+    hits = [hit for hit in user.recall(fact.text) if hit.role == "user" and hit.at > fact.confirmed]
+    ids = [hit.id for hit in hits if rare_terms(hit.text) & rare_terms(fact.text)]
+    found = [item for item in user.get(ids).values() if isinstance(item, Message) and item.spoken]
+    return sorted(found, key=lambda message: message.at)

@@ -1,0 +1,244 @@
+"""The `keepwell` command. Each command parses, calls one thing, and prints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from keepwell_graphs import models
+from keepwell_graphs.cli import display, jobs, pictures, terminal
+from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
+from keepwell_memory import Memory, UserMemory, validation
+from keepwell_memory.records import new_id
+
+app = typer.Typer(
+    help="An agent that remembers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(facts_app := typer.Typer(), name="facts")
+
+User = Annotated[str, typer.Option(help="Whose memory to use.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsOf = Annotated[str | None, typer.Option(help="As things stood at this ISO 8601 time.")]
+OwnUser = Annotated[str | None, typer.Option(help="Whose memory to use.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Don't ask.")]
+
+
+def _open() -> Memory:
+    return models.open_memory(Settings.read())
+
+
+@contextmanager
+def _memory_of(user: str) -> Iterator[UserMemory]:
+    with _open() as memory:
+        yield memory.user(user)
+
+
+@app.command()
+def chat(
+    user: User = LOCAL_USER,
+    thread: Annotated[str | None, typer.Option(help="Go on with this thread.")] = None,
+) -> None:
+    """Talk to the agent, or pipe it one message a line."""
+    from keepwell_graphs.cli.chat import chat
+
+    if not chat(Settings.read(), user, validation.name(thread or new_id(), "The thread")):
+        raise typer.Exit(1)
+
+
+@app.command()
+def recall(
+    query: str,
+    user: User = LOCAL_USER,
+    limit: Annotated[int, typer.Option(help="How many hits.")] = 10,
+    entity: Annotated[list[str] | None, typer.Option(help="Only what is near this entity.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only facts with this tag.")] = None,
+    as_of: AsOf = None,
+    json: Json = False,
+) -> None:
+    """Show the best hits for a query, and why each one scored."""
+    with _memory_of(user) as memory:
+        hits = memory.recall(query, limit=limit, entities=entity or (), tags=tag or (), as_of=as_of)
+    display.as_json(hits) if json else display.hits(hits)
+
+
+@app.command()
+def ingest(
+    paths: list[Path],
+    user: User = LOCAL_USER,
+    origin: Annotated[str | None, typer.Option(help="A lasting name for these files.")] = None,
+    at: Annotated[str | None, typer.Option(help="When they took effect, if not now.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
+    json: Json = False,
+) -> None:
+    """Read Compose, Kubernetes, AsyncAPI and OpenAPI files into the graph, or prose for recall."""
+    with _memory_of(user) as memory:
+        report = memory.ingest(paths, origin=origin, at=at, dry_run=dry_run)
+    display.as_json(report) if json else display.report(report, dry_run)
+
+
+@app.command()
+def impact(
+    entity: str,
+    user: User = LOCAL_USER,
+    as_of: AsOf = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid diagram.")] = False,
+    json: Json = False,
+) -> None:
+    """Show everything that depends on an entity, as a tree."""
+    with _memory_of(user) as memory:
+        name, affected = memory.entity(entity).name, memory.impact(entity, as_of=as_of)
+    if json:
+        display.as_json(affected)
+    else:
+        display.picture(pictures.mermaid if mermaid else pictures.tree, name, affected)
+
+
+@facts_app.callback(invoke_without_command=True)
+def facts(
+    context: typer.Context,
+    user: User = LOCAL_USER,
+    category: Annotated[str | None, typer.Option(help="Only these.")] = None,
+    as_of: AsOf = None,
+    json: Json = False,
+) -> None:
+    """List the facts that hold, or add, edit or retract one."""
+    context.obj = user
+    if not context.invoked_subcommand:
+        with _memory_of(user) as memory:
+            held = memory.facts(category=category, as_of=as_of, findings=True)
+        display.as_json(held) if json else display.facts(held)
+
+
+@facts_app.command()
+def add(
+    context: typer.Context,
+    text: str,
+    user: OwnUser = None,
+    key: Annotated[str | None, typer.Option(help="A later fact with it replaces this.")] = None,
+    category: Annotated[str | None, typer.Option(help="Such as health or work.")] = None,
+    importance: Annotated[float, typer.Option(help="From 0.7, it is in every prompt.")] = 0.5,
+    expires: Annotated[str | None, typer.Option(help="An ISO 8601 time.")] = None,
+    json: Json = False,
+) -> None:
+    """Store a fact."""
+    with _memory_of(user or context.obj) as memory:
+        fact = memory.remember(
+            text, key=key, category=category, importance=importance, expires=expires
+        )
+    display.as_json(fact) if json else display.facts([fact])
+
+
+@facts_app.command()
+def edit(
+    context: typer.Context, id: str, text: str, user: OwnUser = None, json: Json = False
+) -> None:
+    """Correct a fact. The old one stays as history."""
+    with _memory_of(user or context.obj) as memory:
+        fact = memory.revise(id, text)
+    display.as_json(fact) if json else display.facts([fact])
+
+
+@facts_app.command()
+def retract(context: typer.Context, id: str, user: OwnUser = None) -> None:
+    """End a fact or relation that is no longer true. It stays as history."""
+    with _memory_of(user or context.obj) as memory:
+        memory.retract(id)
+
+
+@app.command()
+def forget(
+    ids: Annotated[list[str] | None, typer.Argument(help="From `recall` or `facts`.")] = None,
+    thread: Annotated[str | None, typer.Option(help="Forget this whole conversation.")] = None,
+    keep: Annotated[list[str] | None, typer.Option(help="Spare the item with this id.")] = None,
+    user: User = LOCAL_USER,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Destroy items or a conversation for good. It lists what would go, and asks."""
+    with _open() as memory:
+        receipt = jobs.forget(memory.user(user), ids or [], thread, keep or [], ask=not yes)
+        receipt = jobs.purged(memory, user, receipt)
+    display.as_json(receipt) if json else display.receipt(receipt)
+
+
+@app.command()
+def erase(user: User = LOCAL_USER, yes: Yes = False, json: Json = False) -> None:
+    """Destroy all of a user's memory for good."""
+    with _open() as memory:
+        if not yes:
+            terminal.confirm(f"Erase everything that is remembered of {user!r}?")
+        receipt = jobs.purged(memory, user, memory.user(user).erase())
+    display.as_json(receipt) if json else display.receipt(receipt)
+
+
+@app.command()
+def export(
+    user: User = LOCAL_USER,
+    all: Annotated[bool, typer.Option("--all", help="Every user, to move the store.")] = False,
+    json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """Print a user's whole memory, history included, as JSON Lines."""
+    with _open() as memory:
+        display.as_json_lines((memory if all else memory.user(user)).export())
+
+
+@app.command()
+def backup(folder: Path) -> None:
+    """Copy a SQLite store to a new or empty folder. It may be in use meanwhile."""
+    with _open() as memory:
+        memory.backup(folder)
+    terminal.note(f"Backed up to {folder}.")
+
+
+@app.command("import")
+def import_(files: list[Path], user: User = LOCAL_USER) -> None:
+    """Bring in a ChatGPT, Claude or Keepwell export, or JSON messages. Safe to run again."""
+    with _open() as memory:
+        if not jobs.import_files(memory, user, files):
+            raise typer.Exit(1)
+
+
+@app.command()
+def browse(
+    user: User = LOCAL_USER,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
+) -> None:
+    """See and change what is remembered, on a local page."""
+    with _open() as memory:
+        jobs.browse(memory, user, port)
+
+
+@app.command()
+def upkeep(
+    user: Annotated[str | None, typer.Option(help="Only this user.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep running, for all users.")] = False,
+    json: Json = False,
+) -> None:
+    """Extract facts and relations, revalidate, compress, and purge forgotten text from threads."""
+    report = jobs.upkeep(Settings.read(), user, watch)
+    display.as_json(report) if json else display.upkeep(report)
+    if report["problems"]:
+        raise typer.Exit(1)
+
+
+@app.command()
+def rekey() -> None:
+    """Encrypt the store with KEEPWELL_KEY. If it has a key already, that is KEEPWELL_OLD_KEY."""
+    jobs.rekey(Settings.read())
+    terminal.note("The store is encrypted with KEEPWELL_KEY.")
+
+
+@app.command()
+def reindex() -> None:
+    """Embed the whole store anew, with KEEPWELL_EMBEDDER or else the default embedder."""
+    settings = Settings.read()
+    with terminal.progress("Embedding") as progress:
+        count = Memory.reindex(
+            settings.url, models.embedder(settings), key=reveal(settings.key), progress=progress
+        )
+    terminal.note(f"Reindexed {count:,} texts.")

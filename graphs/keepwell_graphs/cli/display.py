@@ -1,0 +1,101 @@
+"""How the commands print what they found."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any
+
+from keepwell_graphs.cli import terminal
+from keepwell_memory import Fact, Hit, Reached, Receipt, Relation, Report
+from keepwell_memory.recall import describe
+from keepwell_memory.text.strings import excerpt, label, quote
+
+
+def as_json(data: Any) -> None:
+    terminal.out(json.dumps(data, default=_plain, indent=2))
+
+
+def as_json_lines(rows: Iterable[Any]) -> None:
+    for row in rows:
+        print(json.dumps(row))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Reached):
+        return {"name": value.name, "confidence": value.confidence, "path": value.path}
+    data = {field.name: getattr(value, field.name) for field in fields(value)}
+    return data | {"confidence": value.confidence} if isinstance(value, Relation) else data
+
+
+def facts(held: Sequence[Fact]) -> None:
+    if not held:
+        terminal.note("No fact holds.")
+    for fact in held:
+        labels = "".join(f", {label(each)}" for each in (fact.category, fact.key) if each)
+        caveat = labels + describe.caveat(fact, datetime.now(UTC), False, None)
+        terminal.out(f"{describe.item(fact, 10_000, caveat=caveat)} [{fact.id}]")
+
+
+def confirmation(request: Mapping[str, Any]) -> str:
+    """What forgetting would take, as the model's tool and the command both ask it."""
+    lines = list(request["items"])
+    if request["suspects"]:
+        lines += ["These stay, unless you tick them:", *request["suspects"]]
+    return "\n".join([*lines, f"{request['question']} (yes, no, or numbers to tick or untick)"])
+
+
+def receipt(done: Receipt) -> None:
+    counts = ", ".join(f"{kind} ({len(ids):,})" for kind, ids in done.gone.items())
+    terminal.out(f"Destroyed: {counts or 'nothing was stored'}.")
+    if done.edited:
+        terminal.out(f"Messages that lost some sentences: {len(done.edited):,}.")
+    if done.suspects:
+        terminal.out(f"Not touched, though they may give it away: {' '.join(done.suspects[:20])}")
+    if done.vectors_pending:
+        terminal.out("The Chroma server still has vectors. Upkeep deletes them when it answers.")
+    if done.pending:
+        terminal.out(
+            f"Threads still queued: {len(done.pending):,}. If an app or the server has "
+            "checkpoints of them, its upkeep purges those."
+        )
+
+
+def upkeep(done: Mapping[str, Any]) -> None:
+    terminal.out(", ".join(f"{name}: {n:,}" for name, n in done.items() if name != "problems"))
+
+
+def report(done: Report, dry_run: bool) -> None:
+    for sign, relations in (("+", done.added), ("-", done.retired)):
+        for relation in relations:
+            terminal.out(f"{sign} {describe.relation(relation)}")
+    for path, why in done.skipped.items():
+        terminal.note(f"Skipped {path}: {why}")
+    for note in done.notes:
+        terminal.note(note)
+    terminal.note(
+        f"Files read: {len(done.read):,}. Entities: {len(done.entities):,}. Edges added: "
+        f"{len(done.added):,}, retired: {len(done.retired):,}."
+        + f" Passages added: {done.passages_added:,}, retired: {done.passages_retired:,}."
+        * bool(done.passages_added or done.passages_retired)
+        + " This was a dry run: nothing has changed." * dry_run
+    )
+
+
+def picture(
+    draw: Callable[[str, Sequence[Reached]], str], name: str, affected: Sequence[Reached]
+) -> None:
+    terminal.out(draw(name, affected))
+    terminal.note(f"Affected: {len(affected):,}." if affected else "Nothing known depends on it.")
+
+
+def hits(found: Sequence[Hit]) -> None:
+    if not found:
+        terminal.note("Nothing is remembered that fits.")
+    for hit in found:
+        who = (hit.name or hit.role or hit.kind) + " (no longer true)" * hit.outdated
+        terminal.out(f"{hit.score:5.1f}  {hit.at:%Y-%m-%d}  {who}  [{hit.id}]")
+        terminal.out(f"       {quote(excerpt(hit.text, 80))}")
+        terminal.out("       " + "; ".join(f"{name} {part:+.1f}" for name, part in hit.reasons))

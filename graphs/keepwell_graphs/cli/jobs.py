@@ -1,0 +1,129 @@
+"""The commands that take more than one call. Each imports LangGraph only when it runs."""
+
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from keepwell_graphs import models
+from keepwell_graphs.cli import display, terminal
+from keepwell_graphs.settings import Settings, reveal
+from keepwell_memory import (
+    Checklist,
+    InvalidInputError,
+    KeepwellError,
+    Memory,
+    Receipt,
+    SetupError,
+    StoreError,
+    UserMemory,
+)
+from keepwell_memory.imports import import_file
+from keepwell_memory.privacy import purge_queue
+
+
+def forget(
+    user: UserMemory, ids: list[str], thread: str | None, keep: list[str], *, ask: bool
+) -> Receipt:
+    if bool(ids) == bool(thread):
+        raise InvalidInputError("Give the ids of some items, or else --thread.")
+    if not ask:
+        return user.forget_thread(thread, keep=keep) if thread else user.forget(*ids, keep=keep)
+    from keepwell_agent.turn import confirmation
+
+    checklist = checklist_for(user, ids, thread)
+    checklist, agreed = checklist.with_ticks(set(checklist.ticked) - set(keep)), None
+    while agreed is None:
+        terminal.ask(display.confirmation(confirmation.request(checklist, user)))
+        agreed, checklist = confirmation.read(sys.stdin.readline() or "no", checklist)
+    if not agreed:
+        raise InvalidInputError("Nothing was changed. Answer yes, or pass --yes.")
+    return checklist.carry_out(user)
+
+
+def checklist_for(user: UserMemory, ids: list[str], thread: str | None) -> Checklist:
+    """With the suspects ticked that the configured model picks, if there is a capable one."""
+    from keepwell_agent.turn.review import reviewed
+
+    checklist = Checklist.of(user, ids, thread=thread)
+    if not checklist.suspects:
+        return checklist
+    return reviewed(checklist, user, models.capable_model(Settings.read()))
+
+
+def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
+    """Purges the command line's own threads at once, and leaves the others pending."""
+    from keepwell_agent.upkeep.purge import purge
+    from keepwell_graphs import threads
+
+    try:
+        with threads.open_sync(memory, Settings.read()) as saver:
+            purge(memory, saver)
+    except KeepwellError as error:
+        terminal.note(f"It is gone from the ledger, but its threads are not yet purged. {error}")
+    left = {job.thread for job in purge_queue.pending(memory.ledger) if job.user == user}
+    return replace(receipt, pending=[thread for thread in receipt.pending if thread in left])
+
+
+def upkeep(settings: Settings, user: str | None, watch: bool) -> Mapping[str, Any]:
+    from keepwell_graphs import threads
+    from keepwell_graphs.upkeep import Worker, build_upkeep
+
+    if user and watch:
+        raise InvalidInputError("--watch works for all users, and takes no --user.")
+    with models.open_memory(settings) as memory, threads.open_sync(memory, settings) as saver:
+        model, calls = models.chat_models(settings)["model"], settings.upkeep_calls
+        graph = build_upkeep(memory, model=model, checkpointer=saver, calls_a_day=calls)
+        report: Any = {}
+        with terminal.notices.status("Upkeep") as status:
+            for report in graph.stream({"user_id": user}, stream_mode="values"):
+                status.update(f"Upkeep: {report['read']:,} messages read")
+        if watch:
+            terminal.note("Watching. Ctrl-C quits.")
+            with Worker(memory, graph):
+                threading.Event().wait()
+    return {name: report[name] for name in graph.get_output_jsonschema()["properties"]}
+
+
+def rekey(settings: Settings) -> None:
+    from keepwell_graphs import threads
+
+    if not (key := reveal(settings.key)):
+        raise SetupError("Set KEEPWELL_KEY to the new key.")
+    try:
+        Memory.rekey(settings.url, key, old_key=reveal(settings.old_key))
+    except StoreError as error:
+        # A run that was interrupted may have done the ledger, and not yet the threads.
+        with suppress(StoreError), models.open_memory(settings) as memory:
+            return threads.encrypt_old(memory, settings)
+        raise StoreError(f"{error} Here, the present key goes in KEEPWELL_OLD_KEY.") from None
+    with models.open_memory(settings) as memory:
+        threads.encrypt_old(memory, settings)
+
+
+def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
+    """Says whether every record could be read."""
+    problems = []
+    for file in files:
+        try:
+            with terminal.progress(f"Importing {file.name}") as progress:
+                done = import_file(memory, user, file, progress)
+            terminal.note(f"Imported {done.new:,} new items from {file.name}.")
+            problems += done.problems
+        except InvalidInputError as error:
+            problems.append(str(error))
+    for problem in problems:
+        terminal.fail(InvalidInputError(problem))
+    return not problems
+
+
+def browse(memory: Memory, user: str, port: int) -> None:
+    from keepwell_graphs.browse import serve
+
+    server, link = serve(memory.user(user), port, lambda receipt: purged(memory, user, receipt))
+    terminal.out(link)
+    terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
+    server.serve_forever()

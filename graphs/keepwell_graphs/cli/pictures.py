@@ -1,0 +1,52 @@
+"""The result of `impact` or `walk`, drawn as text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from keepwell_memory.recall import describe
+from keepwell_memory.views.traversal import Reached
+
+DEEPEST = 30
+"""Further down, a tree's lines are indented no more."""
+
+
+def tree(start: str, reached: Sequence[Reached]) -> str:
+    lines, listed = [start], set(map(id, reached))
+    for step, rails in _depth_first(reached):
+        *above, own = rails
+        indent = "".join("│   " if more else "    " for more in above) + ("├── " if own else "└── ")
+        starved = "" if id(step) in listed else " (starved)"
+        lines.append(f"{indent}{step.name}{starved}: {describe.relation(step.via)}")
+    return "\n".join(lines)
+
+
+def mermaid(start: str, reached: Sequence[Reached]) -> str:
+    ids, arrows = {start: 0}, []
+    for step, _ in _depth_first(reached):
+        ends = [ids.setdefault(name, len(ids)) for name in (step.via.subject, step.via.object)]
+        arrows.append(f'    n{ends[0]} -->|"{_escaped(step.via.relation)}"| n{ends[1]}')
+    nodes = [f'    n{n}["{_escaped(name)}"]' for name, n in ids.items()]
+    return "\n".join(["graph RL", *nodes, *arrows, "    style n0 stroke-width:3px"])
+
+
+def _depth_first(reached: Sequence[Reached]) -> Iterator[tuple[Reached, tuple[bool, ...]]]:
+    """Each step of every path, with whether it and each step above it has a sibling to come."""
+    below: dict[int, dict[int, Reached]] = defaultdict(dict)
+    for last in reached:
+        step: Reached | None = last
+        while step and id(step) not in below[id(step.previous)]:
+            below[id(step.previous)][id(step)] = step
+            step = step.previous
+    stack: list[tuple[Reached | None, tuple[bool, ...]]] = [(None, ())]
+    while stack:
+        step, rails = stack.pop()
+        if step:
+            yield step, rails
+        children = reversed(below[id(step)].values())
+        stack += [(child, (*rails[:DEEPEST], n > 0)) for n, child in enumerate(children)]
+
+
+def _escaped(text: str) -> str:
+    return regex.sub(r"[^\w ./-]", lambda match: f"#{ord(match[0])};", text)

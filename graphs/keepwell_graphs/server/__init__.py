@@ -1,0 +1,1 @@
+"""What `langgraph dev` serves, and its authentication."""

@@ -1,0 +1,52 @@
+"""Authentication for the server. langgraph.auth.json switches it on."""
+
+import asyncio
+from typing import Any
+
+from langgraph_sdk import Auth
+
+from keepwell_agent import RefusedError
+from keepwell_agent.turn import ownership
+from keepwell_agent.upkeep.nodes import OPERATOR
+from keepwell_graphs.identity import identify
+from keepwell_graphs.server.service import service
+
+auth = Auth()
+
+
+@auth.authenticate
+async def authenticate(authorization: str | None) -> Auth.types.MinimalUserDict:
+    caller = await asyncio.to_thread(identify, authorization, (await service()).settings)
+    if not caller:
+        raise Auth.exceptions.HTTPException(401, "A valid bearer token is required.")
+    return {"identity": caller.user, "permissions": caller.scopes}
+
+
+@auth.on
+async def operators_only(ctx: Auth.types.AuthContext, value: Any) -> bool:
+    """All that the handlers below don't allow: changing assistants, crons and the store."""
+    return OPERATOR in ctx.permissions
+
+
+@auth.on(resources="assistants", actions=["read", "search"])
+async def anyone(ctx: Auth.types.AuthContext, value: Any) -> bool:
+    return True
+
+
+@auth.on.threads
+async def own_threads(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.FilterType:
+    if ctx.action in ("create", "create_run") and value.get("thread_id"):
+        await _check_checkpoints(str(value["thread_id"]), ctx.user.identity)
+    if ctx.action in ("create", "create_run", "update"):
+        value.setdefault("metadata", {})["owner"] = ctx.user.identity
+    return {"owner": ctx.user.identity}
+
+
+async def _check_checkpoints(thread: str, user: str) -> None:
+    """The checkpointer may have a thread that the server doesn't know, such as an app's."""
+    saver = (await service()).saver
+    latest = await asyncio.to_thread(saver.get_tuple, {"configurable": {"thread_id": thread}})
+    try:
+        ownership.check(user, latest.checkpoint["channel_values"] if latest else {})
+    except RefusedError as error:
+        raise Auth.exceptions.HTTPException(403, str(error)) from None

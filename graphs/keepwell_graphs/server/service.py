@@ -1,0 +1,63 @@
+"""What the server has one of. It loads server.py once for each name, so this is a file apart."""
+
+import asyncio
+import os
+import threading
+from contextlib import ExitStack, suppress
+from functools import cache
+
+from langgraph_sdk import get_client
+from langgraph_sdk.errors import NotFoundError
+
+from keepwell_graphs import models, threads
+from keepwell_graphs.graph import build_graph
+from keepwell_graphs.settings import LOCAL_USER, Settings
+from keepwell_graphs.upkeep import build_upkeep
+
+
+class Service:
+    loop: asyncio.AbstractEventLoop
+
+    def __init__(self) -> None:
+        self.settings = settings = Settings.read()
+        self.stack = ExitStack()
+        self.memory = memory = self.stack.enter_context(models.open_memory(settings))
+        self.saver = self.stack.enter_context(threads.open_sync(memory, settings))
+        dev = os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
+        if "keepwell_graphs/server/auth.py" in os.environ.get("LANGGRAPH_AUTH", ""):
+            from keepwell_graphs.identity import require_keys
+
+            require_keys(settings)
+        chat_models = models.chat_models(settings)
+        self.agent = build_graph(
+            memory,
+            **chat_models,
+            default_user=LOCAL_USER if dev and not os.environ.get("LANGGRAPH_AUTH") else None,
+        )
+        self.upkeep = build_upkeep(
+            memory,
+            model=chat_models["model"],
+            checkpointer=self.saver,
+            calls_a_day=settings.upkeep_calls,
+            drop=lambda thread: asyncio.run_coroutine_threadsafe(_drop(thread), self.loop).result(),
+        )
+
+
+async def service() -> Service:
+    def once() -> Service:
+        with _building:
+            return _built()
+
+    return await asyncio.to_thread(once)
+
+
+_building, _built = threading.Lock(), cache(Service)
+
+
+async def _drop(thread_id: str) -> None:
+    """The server keeps a thread's values and its runs' inputs. Only deleting it ends that."""
+    client = get_client()
+    with suppress(NotFoundError):
+        thread = await client.threads.get(thread_id)
+        await client.threads.delete(thread_id)
+        await client.threads.create(thread_id=thread_id, metadata=thread["metadata"])

@@ -1,0 +1,77 @@
+"""Turns texts into the vectors that the ledger stores, with any LangChain `Embeddings`."""
+
+import struct
+from collections.abc import Sequence
+from itertools import accumulate, islice, pairwise
+
+import numpy as np
+import regex
+from langchain_core.embeddings import Embeddings
+
+from keepwell_memory.embeddings.minilm import Encoding, MiniLM, Vectors, unit
+from keepwell_memory.text.strings import well_formed
+
+PASSAGE = 700
+MAX_PASSAGES = 64
+"""What follows these in a very long text is found by its words alone."""
+
+_PASSAGE = regex.compile(
+    rf"(?s).{{1,{PASSAGE}}}\Z|.{{{PASSAGE // 2},{PASSAGE - 1}}}\s|.{{{PASSAGE}}}"
+)
+
+
+def passages(text: str) -> list[str]:
+    """Pieces short enough to embed, cut between words where there are any."""
+    return _PASSAGE.findall(text)
+
+
+class Embedder:
+    def __init__(self, embeddings: Embeddings) -> None:
+        self._embeddings = embeddings
+        # `Embeddings` has no name of its own, but these are what its subclasses call theirs.
+        attributes = ("model", "model_name", "model_id", "dimensions", "size")
+        values = [getattr(embeddings, name, None) for name in attributes]
+        details = ", ".join(str(value) for value in values if isinstance(value, str | int))
+        self.name = f"{type(embeddings).__name__}({details})"
+        self.is_minilm = isinstance(embeddings, MiniLM)
+
+    def documents(self, texts: Sequence[str]) -> dict[str, bytes]:
+        """Each text's passages, embedded and packed."""
+        embedded = {}
+        for start in range(0, len(texts), 256):
+            batch = {t: passages(well_formed(t))[:MAX_PASSAGES] for t in texts[start : start + 256]}
+            encodings = iter(self._encode([part for parts in batch.values() for part in parts]))
+            for text, parts in batch.items():
+                embedded[text] = _pack(list(islice(encodings, len(parts))))
+        return embedded
+
+    def query(self, text: str) -> Encoding:
+        text = well_formed(text) or " "  # Endpoints refuse an empty one.
+        if self.is_minilm:
+            return self._encode([text])[0]
+        return Encoding(unit(self._embeddings.embed_query(text)))
+
+    def _encode(self, texts: list[str]) -> list[Encoding]:
+        if isinstance(self._embeddings, MiniLM):
+            return self._embeddings.encode(texts)
+        return list(map(Encoding, unit(self._embeddings.embed_documents(texts))))
+
+
+def _pack(encodings: list[Encoding]) -> bytes:
+    """The counts, the passages' vectors at half precision, then the signs of their words'.
+
+    At one bit a dimension, all the words of a message take about as much room as its vector.
+    """
+    vectors = np.array([encoding.vector for encoding in encodings], "<f2")
+    signs = [np.packbits(encoding.word_vectors > 0).tobytes() for encoding in encodings]
+    header = struct.pack(f"<{2 + len(signs)}I", *vectors.shape, *map(len, signs))
+    return b"".join([header, vectors.tobytes(), *signs])
+
+
+def unpack(data: bytes) -> tuple[Vectors, list[bytes]]:
+    """For each passage, its vector and the signs of its words' vectors."""
+    count, width = struct.unpack_from("<2I", data)
+    sizes, start = struct.unpack_from(f"<{count}I", data, 8), 8 + 4 * count
+    vectors = np.frombuffer(data, "<f2", count * width, start).reshape(count, width)
+    bounds = accumulate(sizes, initial=start + vectors.nbytes)
+    return vectors.astype(np.float32), [data[a:b] for a, b in pairwise(bounds)]

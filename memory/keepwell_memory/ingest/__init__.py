@@ -1,0 +1,1 @@
+"""Bringing files and documents into the ledger."""

@@ -1,0 +1,160 @@
+"""Bringing the graph into line with what manifests say, and keeping prose for recall."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from keepwell_memory import manifests, validation
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.ingest import prose
+from keepwell_memory.manifests.found import UNREAD, Found, Node
+from keepwell_memory.records import Relation
+from keepwell_memory.text import names
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.writes import relations
+from keepwell_memory.writes.entities import EXTERNAL, Directory, editing
+
+NAMED_APART = ("queue", "namespace", "ingress")
+"""Each of these may have the name of a service, and be another thing."""
+
+
+@dataclass(frozen=True)
+class Report:
+    added: list[Relation]
+    retired: list[Relation]
+    entities: list[str]
+    """All that the files define or name."""
+    passages_added: int
+    passages_retired: int
+    read: list[str]
+    skipped: dict[str, str]
+    """Each file that is no manifest, and why."""
+    notes: list[str]
+
+
+def ingest(
+    scope: Scope, paths: Sequence[Path], origin: str | None, at: datetime | None, dry_run: bool
+) -> Report:
+    found, texts = _gather(paths)
+    origins = {path: origin or str(path) for path in paths}
+    ours = set(origins.values())
+    passages = prose.read({file: _holders(file, origins) for file in texts}, validation.time(at))
+    with editing(scope, embed=passages) as (account, directory):
+        at, before = at or datetime.now(UTC), directory.view.stored
+        held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
+        if at < (last := max((r.until or r.since for r in held), default=at)):
+            raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
+        named = _declare(directory, found.nodes)
+        holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
+        stated = [
+            Relation(
+                subject=named[edge.subject],
+                relation=edge.relation,
+                object=named[edge.object],
+                since=at,
+                sources=(str(edge.file),),
+                origins=holders[edge.file],
+            )
+            for edge in found.edges
+        ]
+        current = {relation.id: relation for relation in relations.add(account, directory, stated)}
+        live = account.get(relation.id for relation in held if relation.holds(at)).values()
+        changed = list(
+            _reconcile(directory, cast(Iterable[Relation], live), stated, ours, found, at)
+        )
+        account.put(changed)
+        new_passages, old_passages, unfounded = prose.reconcile(account, ours, passages, at)
+        changed += unfounded
+        report = Report(
+            added=[relation for id, relation in current.items() if id not in before],
+            retired=[relations.shown(directory, r) for r in changed if not r.holds(at)],
+            entities=list(dict.fromkeys(directory.root(name).name for name in named.values())),
+            passages_added=new_passages,
+            passages_retired=old_passages,
+            read=list(map(str, [*found.read, *texts])),
+            skipped={str(path): why for path, why in found.skipped.items()},
+            notes=found.notes,
+        )
+        if dry_run:
+            directory.changed.clear()
+            account.discard()
+    return report
+
+
+def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
+    """The manifests, and the prose: files that were named, or in a folder that has no manifest."""
+    texts = list(filter(prose.is_prose, paths))
+    found = manifests.read([path for path in paths if path not in texts])
+    bare = set(paths).difference(*(file.parents for file in found.read))
+    texts += [f for f in found.skipped if prose.is_prose(f) and not bare.isdisjoint(f.parents)]
+    for file in texts:
+        found.skipped.pop(file, None)
+    return found, texts
+
+
+def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:
+    """Makes an entity of each node, and gives its name. Services have first pick of names."""
+    named = {}
+    for node in sorted(nodes, key=lambda node: (node.type == EXTERNAL, node.type in NAMED_APART)):
+        name, known = node.name, directory.get(node.name)
+        types = {node.type, (known and directory.kind(known)) or node.type}
+        if len(types) > 1 and not types.isdisjoint(NAMED_APART):
+            name, known = f"{name} ({node.type})", None
+        if node.type != EXTERNAL:
+            directory.define(name)
+        if node.type != EXTERNAL or not known:
+            directory.describe(name, node.type, {UNREAD: "", **node.properties})
+        named[node] = name
+    for node, name in named.items():
+        directory.alias(name, node.aliases)
+    return named
+
+
+def _holders(file: Path, origins: Mapping[Path, str]) -> dict[str, float]:
+    """The origins that a file belongs to. One that was included from outside belongs to all."""
+    within = [origins[path] for path in (file, *file.parents) if path in origins]
+    return dict.fromkeys(within or origins.values(), 1.0)
+
+
+def _newly_unread(directory: Directory, name: str) -> set[str]:
+    """A checkout may always lack an env file. One that has gone missing is more likely a typo."""
+    now, before = directory.ensure(name), directory.view.entities[names.key(name)]
+    lacked = before.properties.get(UNREAD, "").splitlines()
+    return set(now.properties.get(UNREAD, "").splitlines()).difference(lacked)
+
+
+def _reconcile(
+    directory: Directory,
+    live: Iterable[Relation],
+    stated: Sequence[Relation],
+    ours: set[str],
+    found: Found,
+    at: datetime,
+) -> Iterator[Relation]:
+    """The edges that have lost an origin or a file. One that has lost all its origins ends."""
+    still = defaultdict(list)
+    for relation in stated:
+        still[relations.shown(directory, relation).slot].append(relation)
+    read, skipped = set(map(str, found.read)), set(map(str, found.skipped))
+    for old in live:
+        same = still[relations.shown(directory, old).slot]
+        lost = ours.difference(*(relation.origins for relation in same))
+        files = {file for relation in same for file in relation.sources}
+        if not same and (broken := skipped.intersection(old.sources)):
+            raise InvalidInputError(
+                f"{min(broken)}, line 1: it was a manifest, and now reads as none "
+                f"({found.skipped[Path(min(broken))]}). Fix it, or delete it to retire its edges."
+            )
+        if not same and (unread := _newly_unread(directory, old.subject)):
+            raise InvalidInputError(
+                f"{old.sources[-1]}: {old.subject} would lose edges while {min(unread)} is "
+                "missing. Fix the reference, or take it out."
+            )
+        new = relations.released(old, lost, at)
+        if new.holds(at):
+            new = replace(new, sources=tuple(s for s in old.sources if s in files or s not in read))
+        if new != old:
+            yield new

@@ -1,0 +1,1 @@
+"""The SQL database that holds all that is remembered."""

@@ -1,0 +1,116 @@
+"""PostgreSQL, for many processes on many machines. Different users' writes run side by side."""
+
+import selectors
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, create_engine, event, exc, func, select
+
+from keepwell_memory.errors import SetupError, StoreError
+from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT, Database
+from keepwell_memory.process import forks
+
+CONNECTIONS = 15
+PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
+"""A server that has vanished gives an error, not a hang."""
+
+# The first half of each advisory lock's key, which keeps ours apart from an app's.
+_STORE, _WRITER, _WORKER, CHECKPOINTER = range(0x6B770, 0x6B774)
+
+
+def is_postgres(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
+def conninfo(url: str) -> str:
+    """The URL as libpq reads it, with our defaults for what it doesn't set."""
+    if not find_spec("psycopg"):
+        raise SetupError("PostgreSQL needs Keepwell's `postgres` extra.")
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+    try:
+        return make_conninfo("", **{**PATIENCE, **conninfo_to_dict(url), "client_encoding": "utf8"})
+    except ProgrammingError:  # Its message may quote the password.
+        raise StoreError(
+            "The PostgreSQL URL is malformed. Are its special signs escaped?"
+        ) from None
+
+
+class Postgres(Database):
+    def __init__(self, url: str) -> None:
+        info = conninfo(url)
+        import psycopg
+
+        def connect() -> psycopg.Connection[tuple[object, ...]]:
+            connection = psycopg.connect(info)
+            connection.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}s'")
+            connection.commit()
+            return connection
+
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=connect,
+            isolation_level="READ COMMITTED",
+            pool_size=CONNECTIONS,
+            max_overflow=0,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        event.listen(engine, "checkout", _discard_if_closed)
+        self._glances = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
+        super().__init__(engine, "PostgreSQL")
+        forks.in_child(self._leave_connections)
+
+    def _leave_connections(self) -> None:
+        """They are the parent's: to close them would end its sessions."""
+        self._engine.dispose(close=False)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._failing_clearly(), self._snapshots.begin() as db:
+            yield db
+
+    @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        with self._failing_clearly(), self._glances.connect() as db:
+            yield db
+
+    @contextmanager
+    def writing(self, lock: bytes | None = None) -> Iterator[Connection]:
+        with self._failing_clearly(), self._engine.begin() as db:
+            if lock:
+                own = func.pg_advisory_xact_lock(_WRITER, _number(lock))
+                db.execute(select(func.pg_advisory_xact_lock_shared(_STORE, 0), own))
+            else:
+                db.execute(select(func.pg_advisory_xact_lock(_STORE, 0)))
+            yield db
+
+    @contextmanager
+    def try_lock(self, name: bytes) -> Iterator[bool]:
+        with self._failing_clearly(), self._engine.begin() as db:
+            yield bool(db.scalar(select(func.pg_try_advisory_xact_lock(_WORKER, _number(name)))))
+
+    def shred(self, db: Connection, column: Column[bytes], where: ColumnElement[bool]) -> None:
+        db.execute(column.table.delete().where(where))
+
+    def sweep(self, db: Connection) -> None:
+        """Nothing is left."""
+
+    def scrub(self, *, thoroughly: bool = False) -> None:
+        """Dead rows and the write-ahead log are the server's to recycle."""
+
+
+def _discard_if_closed(connection: Any, *_: object) -> None:
+    """An idle connection has something to read only if the server has gone. No ping is needed."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        if selector.select(0):
+            raise exc.DisconnectionError
+
+
+def _number(digest: bytes) -> int:
+    return int.from_bytes(digest[:4]) // 2

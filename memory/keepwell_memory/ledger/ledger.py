@@ -1,0 +1,128 @@
+"""The ledger: the one place where everything remembered is kept."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, LargeBinary, Text, bindparam, func, select
+
+from keepwell_memory import validation
+from keepwell_memory.errors import StoreError
+from keepwell_memory.ledger import databases, migrations
+from keepwell_memory.ledger.encryption import Cipher, Keyring
+from keepwell_memory.ledger.schema import items, purges, settings, users
+from keepwell_memory.ledger.transaction import Account, Head, Stamp
+
+MAX_ITEMS = 1_000_000
+
+_SETTINGS = select(settings.c.name, settings.c.value)
+_USER, _THREAD = bindparam("user", type_=Text), bindparam("thread", type_=LargeBinary)
+_HEAD = (
+    select(
+        settings.c.value.label("keyring"),
+        select(settings.alias().c.value).filter_by(name="embedder").label("embedder"),
+        select(users.c.epoch).filter_by(user_id=_USER).label("epoch"),
+        select(func.max(items.c.version)).where(items.c.user_id == _USER).label("version"),
+        *purges.c["stamp", "wipe", "erased"],
+    )
+    .select_from(settings)
+    .outerjoin(purges, (purges.c.user_id == _USER) & (purges.c.thread == _THREAD))
+    .where(settings.c.name == "keyring")
+)
+
+
+class Ledger:
+    def __init__(
+        self, location: str | Path, embedder: str, key: str | None, max_items: int = MAX_ITEMS
+    ) -> None:
+        if key is not None:
+            validation.text(key, "The key")
+        self.database = databases.connect(location)
+        self.embedder = embedder
+        self.max_items = max_items
+        try:
+            self._key, self.locked = key, self._prepare(key)
+            self.keyring = Keyring.unlock(self.locked, key)
+        except BaseException:
+            self.database.close()
+            raise
+        self.cipher = Cipher(self.keyring.content)
+
+    def _prepare(self, key: str | None) -> str:
+        """Brings the store up to date, and returns its keyring."""
+        with self.database.reading() as db:
+            outdated = migrations.pending(db)
+        with self.database.writing() if outdated else self.database.reading() as db:
+            if outdated:
+                migrations.migrate(db)
+            if "keyring" not in _settings(db):
+                first = {"embedder": self.embedder, "keyring": Keyring.new(key).lock(key)}
+                db.execute(settings.insert(), [{"name": n, "value": v} for n, v in first.items()])
+            return _settings(db)["keyring"]
+
+    def adopt(self, locked: str) -> bool:
+        """Takes another store's keyring, if this one is empty and has the same key."""
+        try:
+            keyring = Keyring.unlock(locked, self._key)
+        except StoreError:
+            return False
+        with self.transaction(write=True) as db:
+            if any(db.execute(select(table).limit(1)).first() for table in (users, purges)):
+                return keyring == self.keyring
+            db.execute(settings.update().filter_by(name="keyring").values(value=locked))
+        self.locked, self.keyring, self.cipher = locked, keyring, Cipher(keyring.content)
+        return True
+
+    @contextmanager
+    def transaction(
+        self, *, write: bool = False, lock: bytes | None = None, any_embedder: bool = False
+    ) -> Iterator[Connection]:
+        """Checks the store's key and embedder each time, as another process may change them."""
+        with self.database.writing(lock) if write else self.database.reading() as db:
+            stored = _settings(db)
+            self._check(stored["keyring"], self.embedder if any_embedder else stored["embedder"])
+            yield db
+
+    def account(
+        self, db: Connection, user: str, thread: str = "", *, any_embedder: bool = False
+    ) -> Account:
+        """One statement makes the same checks, and reads the user's head and a thread's stamp."""
+        asked = {"user": self.keyring.digest(user).hex(), "thread": self.keyring.digest(thread)}
+        row = db.execute(_HEAD, asked).one()
+        self._check(row.keyring, self.embedder if any_embedder else row.embedder)
+        head = Head(row.epoch or "", row.version or 0)
+        erased = frozenset(json.loads(row.erased or "[]"))
+        stamp = Stamp(head.epoch + (row.wipe or ""), row.stamp or "", erased)
+        return Account(db, user, self, head, stamp)
+
+    def _check(self, keyring: str, embedder: str) -> None:
+        if keyring != self.locked:
+            raise StoreError("This store's key has changed. Open it again with the new one.")
+        if embedder != self.embedder:
+            raise StoreError(
+                f"This store was embedded with {embedder}, not {self.embedder}. Open it with that "
+                "embedder, or change it with `keepwell reindex` or `Memory.reindex`."
+            )
+
+    @contextmanager
+    def read(self, user: str) -> Iterator[Account]:
+        """A transaction that sees one moment."""
+        with self.database.reading() as db:
+            yield self.account(db, user)
+
+    @contextmanager
+    def peek(self, user: str, thread: str = "") -> Iterator[Account]:
+        """Without the round trips of a transaction: each statement sees a moment of its own."""
+        with self.database.glancing() as db:
+            yield self.account(db, user, thread)
+
+    @contextmanager
+    def write(self, user: str, thread: str = "") -> Iterator[Account]:
+        """All or nothing, and one writer at a time for a user."""
+        with self.database.writing(self.keyring.digest(user)) as db:
+            yield self.account(db, user, thread)
+
+
+def _settings(db: Connection) -> dict[str, str]:
+    return dict(db.execute(_SETTINGS).all())

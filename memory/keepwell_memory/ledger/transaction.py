@@ -1,0 +1,309 @@
+"""One user's part of the ledger, within one transaction. It can reach no other's."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
+
+from keepwell_memory.errors import LimitError, NotFoundError
+from keepwell_memory.ledger import codec
+from keepwell_memory.ledger.databases.base import insert_new, upsert
+from keepwell_memory.ledger.schema import (
+    contents,
+    items,
+    settings,
+    stale_vectors,
+    usage,
+    users,
+    vectors,
+)
+from keepwell_memory.records import Claim, Fact, Forgotten, Item, Message, Shown, new_id, searchable
+
+if TYPE_CHECKING:
+    from keepwell_memory.ledger.ledger import Ledger
+
+T = TypeVar("T", bound=Item)
+
+PAGE = 500
+"""How many keys or rows go into one statement."""
+
+_CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.version)
+_WITH_BODIES = select(items, contents.c.body).select_from(items.join(contents, _CURRENT))
+# Those that run often are built once.
+_BY_ID = select(items).where(
+    items.c.user_id == bindparam("user"), items.c.id.in_(bindparam("ids", expanding=True))
+)
+_BODIES_BY_ID = _BY_ID.add_columns(contents.c.body).outerjoin(contents, _CURRENT)
+_EMBEDDED = (vectors.c.user_id == items.c.user_id) & (vectors.c.digest == items.c.vector)
+_CHANGES: Select[int, str, str, bytes, bytes, bytes, bytes] = (
+    select(*items.c["version", "id", "kind", "slot", "vector"], contents.c.body, vectors.c.data)
+    .select_from(items.outerjoin(contents, _CURRENT))
+    .outerjoin(vectors, _EMBEDDED & (vectors.c.embedder == bindparam("embedder")))
+    .where(items.c.user_id == bindparam("user"), items.c.version > bindparam("after"))
+    .where(items.c.kind.concat("").in_(bindparam("kinds")))  # So that no index on it is chosen.
+    .order_by(items.c.version)
+    .limit(PAGE)
+)
+_INSERT_ITEMS, _INSERT_CONTENTS = items.insert(), contents.insert()
+
+
+class Head(NamedTuple):
+    """How far a user's ledger has come."""
+
+    epoch: str = ""
+    version: int = 0
+
+
+class Stamp(NamedTuple):
+    """How far forgetting has come in one thread."""
+
+    generation: str = ""
+    """Another one when the user is erased, or all of the thread is forgotten."""
+    latest: str = ""
+    """Another one whenever something that the thread held is forgotten."""
+    erased: frozenset[str] = frozenset()
+    """Until its checkpoints are purged, the ids of its messages that erasing the user took."""
+
+    def __str__(self) -> str:
+        return self.generation + self.latest
+
+
+class Change(NamedTuple):
+    item: Item | Forgotten
+    version: int
+    vector: bytes | None = None
+    digest: bytes = b""
+    """Of the text that the vector is for."""
+
+
+class Account:
+    embed: Callable[[list[str]], Mapping[str, bytes]]
+    """Set by whoever writes messages or facts."""
+
+    def __init__(
+        self, db: Connection, user: str, ledger: "Ledger", head: Head, stamp: Stamp
+    ) -> None:
+        self.db, self.user, self._ledger = db, user, ledger
+        self.head, self.stamp = head, stamp
+        self.digest = ledger.keyring.digest
+        self.id = self.digest(user).hex()
+
+    # Reading
+
+    def latest_version(self) -> int:
+        """`head`'s, or a later one if this is outside a transaction."""
+        return self._ledger.account(self.db, self.user).head.version
+
+    def get(self, ids: Iterable[str]) -> dict[str, Item]:
+        return self.look_up(ids)[0]
+
+    def look_up(self, ids: Iterable[str]) -> tuple[dict[str, Item], dict[str, Forgotten]]:
+        """The items that are stored, and those that were forgotten."""
+        rows = list(self._by_id(_BODIES_BY_ID, ids))
+        stored = {row.id: self.decode(row) for row in rows if row.body}
+        return stored, {r.id: Forgotten(r.id, r.kind, r.slot) for r in rows if not r.body}
+
+    def require(self, id: str) -> Item:
+        return self.require_all([id])[0]
+
+    def require_all(self, ids: Sequence[str]) -> list[Item]:
+        found = self.get(ids)
+        if missing := [id for id in ids if id not in found]:
+            raise NotFoundError(f"Nothing is stored under the id {missing[0]!r}.")
+        return [found[id] for id in ids]
+
+    def used(self, ids: Iterable[str]) -> set[str]:
+        """Those of the ids that are stored, or were until they were forgotten."""
+        return {row.id for row in self._by_id(_BY_ID, ids)}
+
+    def _by_id(self, query: Select[Any], ids: Iterable[str]) -> Iterator[Any]:
+        for portion in _portions(list(set(ids))):
+            yield from self.db.execute(query, {"user": self.id, "ids": portion})
+
+    def forgotten(self) -> list[Forgotten]:
+        query = select(*items.c["id", "kind", "slot"]).where(self.owns(items), items.c.forgotten)
+        return [Forgotten(*row) for row in sorted(self.db.execute(query))]
+
+    def find(self, kind: type[T], slots: Iterable[str] | None = None) -> list[T]:
+        """The items of a kind, or those in the given slots, in the order written."""
+        query = self.items().where(items.c.kind == kind.kind)
+        if slots is None:
+            rows = list(self.db.execute(query))
+        else:
+            rows = list(self.among(query, items.c.slot, map(self.digest, slots)))
+        rows.sort(key=lambda row: row.version)
+        return [cast(T, self.decode(row)) for row in rows]
+
+    def scan(self, kind: type[T], wanted: Callable[[str], bool]) -> list[T]:
+        """The items of a kind whose JSON passes a test, which is quicker than decoding them all."""
+        query = self.items().with_only_columns(items.c.version, contents.c.body)
+        rows = self.db.execute(query.where(items.c.kind == kind.kind))
+        bodies = ((version, self.unseal(body)) for version, body in sorted(rows))
+        return [
+            cast(T, codec.decode(kind.kind, body, version))
+            for version, body in bodies
+            if wanted(body.decode(errors="replace"))
+        ]
+
+    def changes(self, kinds: Iterable[type[Item]], after: int) -> Iterator[list[Change]]:
+        """All that has changed since a version, in order, a page at a time."""
+        asked = {"user": self.id, "embedder": self._ledger.embedder}
+        names = [kind.kind for kind in kinds]
+        while rows := self.db.execute(_CHANGES, {**asked, "kinds": names, "after": after}).all():
+            yield [self._change(*row) for row in rows]
+            if len(rows) < PAGE:
+                return
+            after = rows[-1].version
+
+    def _change(
+        self, version: int, id: str, kind: str, slot: bytes, digest: bytes, body: bytes, data: bytes
+    ) -> Change:
+        if not body:
+            return Change(Forgotten(id, kind, slot), version)
+        item = codec.decode(kind, self.unseal(body), version)
+        return Change(item, version, data and self.unseal(data), digest)
+
+    def unembedded(self, texts: Iterable[str]) -> list[str]:
+        missing = {self.digest(text): text for text in texts}
+        query = select(vectors.c.digest).filter_by(user_id=self.id, embedder=self._ledger.embedder)
+        for row in self.among(query, vectors.c.digest, missing):
+            del missing[row.digest]
+        return list(missing.values())
+
+    # Writing
+
+    def append(self, new: Sequence[Item], embedded: Mapping[str, bytes]) -> None:
+        """Adds items whose ids are known to be free, and the vectors that the ledger may lack."""
+        if new:
+            self._check_room(sum(not isinstance(item, Shown) for item in new))
+            rows = self._versioned([self._row(item) for item in new])
+            self.db.execute(_INSERT_ITEMS, rows)
+            self._put_bodies(rows, new)
+            self.put_vectors(embedded)
+
+    def put(self, changed: Sequence[Item]) -> None:
+        """Adds or replaces items, each stamped with the user's next version."""
+        if not (changed := list({item.id: item for item in changed}.values())):
+            return
+        old = {row.id: row for row in self._by_id(_BY_ID, (item.id for item in changed))}
+        self._check_room(len(changed) - len(old))
+        rows = self._versioned([self._row(item) for item in changed])
+        for row in rows:
+            if row["kind"] == Message.kind and row["id"] in old and row["due"] is not None:
+                row.update(due=old[row["id"]].due, tries=old[row["id"]].tries)  # It is read once.
+        self._replace(list(old.values()), rows)
+        self._put_bodies(rows, changed)
+        texts = (searchable(item) for item in changed if isinstance(item, Message | Fact))
+        if missing := self.unembedded(texts):
+            self.put_vectors(self.embed(missing))
+
+    def put_vectors(self, embedded: Mapping[str, bytes], staged: str | None = None) -> None:
+        owner = {"user_id": self.id, "embedder": staged or self._ledger.embedder}
+        rows = [{"digest": self.digest(t), "data": self.seal(d)} for t, d in embedded.items()]
+        insert_new(self.db, vectors, [owner | row for row in rows])
+
+    def destroy(self, gone: Sequence[Item | Forgotten]) -> None:
+        """Leaves only their ids, so that views drop them and nothing records them again."""
+        if gone:
+            old = list(self._by_id(_BY_ID, (item.id for item in gone)))
+            self._replace(old, self._versioned([self._empty_row(item) for item in gone]))
+
+    def erase(self) -> None:
+        self._queue_for_chroma([b""])
+        for table in (items, contents, vectors, usage):
+            self.db.execute(table.delete().where(self.owns(table)))
+        self.head = Head(new_id(), 0)
+        upsert(self.db, users, [{"user_id": self.id, "name": None, "epoch": self.head.epoch}])
+
+    def discard(self) -> None:
+        """Takes back all that this transaction has written, and ends it."""
+        self.db.rollback()
+
+    def _versioned(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        epoch, version = self.head
+        if not version:
+            name = self.seal(self.user.encode())
+            upsert(self.db, users, [{"user_id": self.id, "epoch": epoch, "name": name}])
+        self.head = Head(epoch, version + len(rows))
+        return [row | {"version": n} for n, row in enumerate(rows, version + 1)]
+
+    def _put_bodies(self, rows: list[dict[str, Any]], changed: Sequence[Item]) -> None:
+        bodies = [
+            {"user_id": self.id, "version": row["version"], "body": self.seal(codec.encode(item))}
+            for row, item in zip(rows, changed, strict=True)
+        ]
+        self.db.execute(_INSERT_CONTENTS, bodies)
+
+    def _replace(self, old: list[Any], rows: list[dict[str, Any]]) -> None:
+        """Writes the rows, and shreds the bodies and vectors that only the old ones had."""
+        shred = self._ledger.database.shred
+        for portion in _portions([row.version for row in old]):
+            shred(self.db, contents.c.body, self.owns(contents) & contents.c.version.in_(portion))
+        upsert(self.db, items, rows)
+        unused = {row.vector for row in old} - {row["vector"] for row in rows} - {None}
+        in_use = select(items.c.vector).where(self.owns(items))
+        unused -= {row.vector for row in self.among(in_use, items.c.vector, unused)}
+        for portion in _portions(list(unused)):
+            shred(self.db, vectors.c.data, self.owns(vectors) & vectors.c.digest.in_(portion))
+            self._queue_for_chroma(portion)
+
+    def _queue_for_chroma(self, digests: Iterable[bytes]) -> None:
+        if self.db.scalar(select(settings.c.value).filter_by(name="chroma")):
+            rows = [{"id": new_id(), "user_id": self.id, "digest": digest} for digest in digests]
+            upsert(self.db, stale_vectors, rows)
+
+    def _check_room(self, new: int) -> None:
+        most = self._ledger.max_items
+        if new and self.head.version + new > most:
+            stored = select(func.count()).where(self.owns(items), ~items.c.forgotten)
+            if self.db.execute(stored).scalar_one() + new > most:
+                raise LimitError(
+                    f"This user's memory is full at {most:,} items, so nothing was stored. "
+                    "Forget some, or raise KEEPWELL_MAX_ITEMS or `max_items`."
+                )
+
+    def _row(self, item: Item) -> dict[str, Any]:
+        return {
+            "user_id": self.id,
+            "id": item.id,
+            "kind": item.kind,
+            "slot": self.digest(item.slot),
+            "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
+            "due": item.due if isinstance(item, Message | Fact) else None,
+            "tries": 0,
+            "forgotten": False,
+            "aside": isinstance(item, Message | Claim) and item.aside,
+        }
+
+    def _empty_row(self, item: Item | Forgotten) -> dict[str, Any]:
+        # A message's slot is its thread. Any other is the digest of what it says.
+        slot = item.thread if isinstance(item, Forgotten) else None
+        if isinstance(item, Message):
+            slot = self.digest(item.slot)
+        nothing = {"vector": None, "due": None, "tries": 0, "forgotten": True, "aside": False}
+        return {"user_id": self.id, "id": item.id, "kind": item.kind, "slot": slot, **nothing}
+
+    # For the modules that keep a table of their own
+
+    def owns(self, table: Table) -> ColumnElement[bool]:
+        return table.c.user_id == self.id
+
+    def items(self) -> Select[Any]:
+        return _WITH_BODIES.where(self.owns(items))
+
+    def among(self, query: Select[Any], column: Column[Any], keys: Iterable[Any]) -> Iterator[Any]:
+        for portion in _portions(list(set(keys))):
+            yield from self.db.execute(query.where(column.in_(portion)))
+
+    def decode(self, row: Any) -> Item:
+        return codec.decode(row.kind, self.unseal(row.body), row.version)
+
+    def seal(self, data: bytes) -> bytes:
+        return self._ledger.cipher.seal(data, self.id)
+
+    def unseal(self, data: bytes) -> bytes:
+        return self._ledger.cipher.unseal(data, self.id)
+
+
+def _portions(keys: list[Any]) -> Iterator[list[Any]]:
+    return (keys[start : start + PAGE] for start in range(0, len(keys), PAGE))

@@ -1,0 +1,1 @@
+"""Forgetting, and taking memory out: exports and backups."""

@@ -1,0 +1,65 @@
+"""Noting which threads were shown what, so that forgetting can follow. Only ids are written."""
+
+from collections.abc import Set
+from contextvars import ContextVar, Token
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Self
+
+from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.privacy import purge_queue
+from keepwell_memory.records import CUT, GRAPH, Entity, Forgotten, Message, Relation, Shown
+from keepwell_memory.views.user_store import Scope
+
+_current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+
+
+@dataclass
+class Watch:
+    """Within its `with` block, it collects the ids of what is read of one user's memory."""
+
+    user: str
+    since: int
+    """A version of the ledger from before any of those reads."""
+    ids: set[str] = field(default_factory=set)
+    _token: Token["Watch | None"] = field(init=False)
+
+    @staticmethod
+    def current(user: str) -> "Watch | None":
+        watch = _current.get()
+        return watch if watch and watch.user == user else None
+
+    def __enter__(self) -> Self:
+        self._token = _current.set(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _current.reset(self._token)
+
+
+def add(scope: Scope, thread: str, ids: Set[str], since: int | None = None) -> None:
+    """If one of the items was forgotten after it was read, the thread is queued for purging."""
+    if not ids:
+        return
+    with scope.search() as view:
+        new = set(ids).difference(*(note.ids for note in view.notes.get(thread, ())))
+    if not new:  # Then forgetting knows of this thread already.
+        return
+    with scope.write() as account:
+        too_late = bool(account.look_up(new)[1]) or (
+            since is not None and _lost(account, new, since)
+        )
+        account.append([Shown(thread=thread, ids=tuple(sorted(new)), at=datetime.now(UTC))], {})
+        if too_late:
+            purge_queue.queue(account, [thread], renew=True)
+
+
+def _lost(account: Account, ids: Set[str], since: int) -> bool:
+    """Whether a message among them has lost sentences since a version, or the graph an item."""
+    for page in account.changes([Message, Relation, Entity], since):
+        for item, *_ in page:
+            if isinstance(item, Message) and item.id in ids and CUT in item.text:
+                return True
+            if isinstance(item, Forgotten) and GRAPH in ids and item.kind in ("relation", "entity"):
+                return True
+    return False

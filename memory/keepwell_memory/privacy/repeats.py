@@ -1,0 +1,100 @@
+"""Whether a sentence plainly repeats one that is to be forgotten.
+
+It errs towards no. What only may repeat it is a suspect, and the user decides.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Set
+from dataclasses import dataclass
+from datetime import datetime
+
+from keepwell_memory.records import CUT
+from keepwell_memory.text import rarity, sentences
+from keepwell_memory.text.rarity import Word
+from keepwell_memory.text.sentences import Span
+from keepwell_memory.text.terms import terms
+
+Moment = tuple[datetime, int]
+"""A time, and the serial that orders the messages which have that time."""
+IsNew = Callable[[Collection[Word]], bool]
+"""Whether a reply can have taken these words, together, from nowhere but the secret."""
+
+RARE = 2.3
+"""So much weight, in words that can have come from nowhere else, is a repeat."""
+SOME = 1.0
+"""Less weight than this in common means nothing."""
+
+
+@dataclass(frozen=True)
+class Secret:
+    """One sentence that is to be forgotten.
+
+    Its methods take the terms of one sentence of a reply, and of the question that this answers.
+    """
+
+    words: dict[Word, float]
+    said: Moment
+    length: int
+    """In terms."""
+    alone: bool = False
+    """It is all that was said, so even one word may be all of it."""
+    is_code: bool = False
+    """Most lines of code are in many programs."""
+    only_whole: bool = False
+    """The two names of an edge: either by itself says nothing of the edge."""
+
+    @property
+    def weight(self) -> float:
+        return self._weigh(self.words)
+
+    def is_repeated(self, sentence: Set[str], asked: Set[str], is_new: IsNew) -> bool:
+        """In a reply that had it in its prompt."""
+        shared = [word for word in self.words if word <= sentence]
+        if self.only_whole:
+            return len(shared) == len(self.words)
+        if self._weigh(shared) < SOME or all(word <= asked for word in shared):
+            return False
+        new = self._weigh([word for word in shared if is_new([word])])
+        if self.is_code:
+            return new >= 2 * RARE and self.is_copied(sentence, asked, is_new)
+        has_rare_words = new >= max(RARE, self.weight / 4)
+        has_the_one_word = self.alone and new >= max(1.3, 0.8 * self.weight)
+        has_most_words = len(shared) > 1 and self._weigh(shared) >= 0.6 * self.weight
+        is_distinctive = self.alone or (self.length > 2 and is_new(shared))  # Unlike "Next steps".
+        return has_rare_words or has_the_one_word or (has_most_words and is_distinctive)
+
+    def is_copied(self, sentence: Set[str], asked: Set[str], is_new: IsNew) -> bool:
+        """Nearly word for word, as it must be in a reply that never had it in its prompt."""
+        shared = [word for word in self.words if word <= sentence]
+        nearly_all = len(shared) > 1 and self._weigh(shared) >= max(RARE, 0.85 * self.weight)
+        little_else = len(sentence) <= 2 * self.length + 2
+        if not (nearly_all and little_else) or all(word <= asked for word in shared):
+            return False
+        is_boilerplate = self.is_code and self.length < 6
+        return self.alone or (not is_boilerplate and is_new(shared))
+
+    def _weigh(self, words: Collection[Word]) -> float:
+        return sum(self.words[word] for word in words)
+
+
+def secrets(text: str, said: Moment) -> Iterator[Secret]:
+    spans, is_code = sentences_of(text), False
+    for start, end in spans:
+        sentence = text[start:end]
+        if sentence.startswith("```"):
+            is_code ^= sentence.count("```") == 1
+        if words := rarity.weights(sentence):
+            yield Secret(words, said, len(terms(sentence)), len(spans) == 1, is_code)
+
+
+def edge(subject: str, object: str, said: Moment) -> Secret:
+    names = {frozenset(terms(name) or [name]): rarity.MOST for name in (subject, object)}
+    return Secret(names, said, 1 + sum(map(len, names)), only_whole=True)
+
+
+def sentences_of(text: str) -> list[Span]:
+    """Without the marks of earlier cuts, which stay."""
+    spans, start = [], 0
+    for piece in text.split(CUT):
+        spans += sentences.split(text, start, start + len(piece))
+        start += len(piece) + len(CUT)
+    return spans

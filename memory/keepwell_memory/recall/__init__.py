@@ -1,0 +1,1 @@
+"""Finding what bears on a query, and writing it out for a model."""

@@ -1,0 +1,103 @@
+"""How memory is written out for a model: quoted, dated and attributed, one item a line."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from keepwell_memory.records import Entity, Fact, Item, Message, Relation
+from keepwell_memory.text import dates
+from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
+from keepwell_memory.views import traversal
+from keepwell_memory.views.combined_graph import Atlas, distinct
+from keepwell_memory.views.traversal import Reached
+
+
+def caveat(it: Message | Fact, at: datetime, outdated: bool, scope: str | None) -> str:
+    notes = [f", from the shared memory {label(scope)} and not from this user"] if scope else []
+    if outdated:
+        notes.append(", said before a change and no longer true")
+    if isinstance(it, Fact) and it.unconfirmed(at):
+        notes.append(f", unconfirmed since {it.confirmed.date()} (ask if it matters)")
+    return "".join(notes)
+
+
+def item(it: Message | Fact, tokens: int, start: int = 0, caveat: str = "") -> str:
+    """One line. Of a text that is too long, the part from `start`."""
+    day = (it.since if isinstance(it, Fact) else it.at).date()
+    if isinstance(it, Fact):
+        head = f"- {'finding' if it.finding else 'fact'} since {day}"
+    else:
+        head = f"- {day} {label(it.name)} ({it.role})" if it.name else f"- {day} {it.role}"
+
+    def line(text: str, note: str = "") -> str:
+        # Models take "yesterday" for the day on which it was said.
+        days = list(dates.relative_days(text, day).items())[:2]
+        return f"{head}{caveat}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
+
+    keep = 4 * tokens
+    shown = line(it.text[:keep])
+    while count_tokens(shown) > tokens and keep:
+        keep = keep * 9 // 10
+        shown = line(it.text[start : start + keep].strip(), ", excerpt")
+    return shown
+
+
+def text(it: Item) -> str:
+    if isinstance(it, Message | Fact):
+        return it.text
+    return relation(it) if isinstance(it, Relation) else getattr(it, "name", "")
+
+
+def briefly(it: Item) -> str:
+    """For a person who must confirm that it goes."""
+    return item(it, 80) if isinstance(it, Message | Fact) else f"- {it.kind}: {quote(text(it))}"
+
+
+def relation(it: Relation) -> str:
+    doubt = f" (confidence {it.confidence:g})" if it.confidence < 1 else ""
+    return f"{label(it.subject)} {label(it.relation)} {label(it.object)}{doubt}"
+
+
+def dependants(name: str, affected: Sequence[Reached], tokens: int) -> str:
+    """Names before proofs, so that the list is complete whenever it can be."""
+    if not affected:
+        return f"Nothing known depends on {label(name)}."
+    head = f"All that depends on {label(name)}, directly or not ({len(affected):,}):\n"
+    tokens -= count_tokens(head)
+    for proof in (lambda step: step.path[::-1], lambda step: [step.via]):
+        if len(affected) < tokens // 5:
+            lines = [f"- {label(s.name)}: {'; '.join(map(relation, proof(s)))}" for s in affected]
+            if count_tokens(proven := "\n".join(lines)) <= tokens:
+                return head + proven
+    return head + listing([f"- {label(step.name)}" for step in affected], tokens)
+
+
+def profile(it: Entity, tokens: int) -> str:
+    """What is known of an entity besides its relations. Empty if nothing is."""
+    known = [f"also called {', '.join(map(label, it.aliases))}"] if it.aliases else []
+    known += [
+        f"{label(name)}: {quote(excerpt(value, tokens // 3))}"
+        for name, value in it.properties.items()
+    ]
+    kind = f" ({label(it.type)})" if it.type else ""
+    lines = [f"About {label(it.name)}{kind}:", *(f"- {each}" for each in known)]
+    return listing(lines, tokens) if known else ""
+
+
+def entity(atlas: Atlas, it: Entity, at: datetime, tokens: int) -> str:
+    """What depends on an entity, then its other relations, then its properties."""
+    affected = traversal.impact(atlas, it.name, at)
+    shown = {step.via.id for step in affected}
+    others = distinct(r for _, r in atlas.edges(it.name, at, "both") if r.id not in shown)
+    parts = [dependants(it.name, affected, tokens - 30 * bool(others))] if affected else []
+
+    def room() -> int:
+        return tokens - count_tokens("\n".join([*parts, ""]))
+
+    if others and room() > count_tokens(head := f"Relations of {label(it.name)}:") + 12:
+        parts.append(head)
+        parts.append(
+            listing([f"- since {r.since:%Y-%m-%d}: {relation(r)}" for r in others], room())
+        )
+    if room() > 30:
+        parts.append(profile(atlas.profile(it), room()))
+    return "\n".join(filter(None, parts))

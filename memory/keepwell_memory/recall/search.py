@@ -1,0 +1,131 @@
+"""Finding the messages and facts that answer a query."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from keepwell_memory.process.timing import timed
+from keepwell_memory.recall import ranking
+from keepwell_memory.recall.signals import Match, Signals
+from keepwell_memory.records import Fact, Message
+from keepwell_memory.views import filters
+from keepwell_memory.views.query import Query
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.vectors import Rows, best
+
+CANDIDATES = 70
+WIDENED = 20
+"""This many of the best candidates bring their neighbours in the thread."""
+RESCORED = 35
+REPEATS = "repeats a better hit"
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    id: str
+    text: str
+    kind: str
+    """`message` or `fact`."""
+    role: str | None
+    name: str | None
+    at: datetime
+    thread: str | None
+    score: float
+    why: Mapping[str, float] = field(repr=False, compare=False)
+    """What each signal adds to the score."""
+    outdated: bool = False
+    """Whether a fact that came from this message has ended since."""
+    scope: str | None = None
+    """The shared scope that it is from, if it isn't the user's own."""
+
+    @property
+    def reasons(self) -> list[tuple[str, float]]:
+        """`why` for a person to read: the five kinds of signal that weigh most."""
+        sums = dict(self.why)
+        for group, signals in ranking.GROUPS.items():
+            sums[group] = sum(sums.pop(signal, 0) for signal in (group, *signals))
+        telling = (part for part in sums.items() if abs(part[1]) >= 0.05)
+        return sorted(telling, key=lambda part: -abs(part[1]))[:5]
+
+
+def recall(
+    scope: Scope,
+    text: str,
+    limit: int,
+    as_of: datetime | None,
+    entities: Sequence[str],
+    tags: Sequence[str],
+) -> list[Hit]:
+    hits = []
+    for user, each in scope.pinned().readable().items():
+        with (
+            timed(__name__, "recall") as counts,
+            matching(each, text, as_of=as_of, entities=entities, tags=tags) as match,
+        ):
+            found = search(match, limit) if match else []
+            counts["hits"] = len(found)
+        hits += found if user == scope.user else [replace(hit, scope=user) for hit in found]
+    return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+
+@contextmanager
+def matching(
+    scope: Scope,
+    text: str,
+    *,
+    as_of: datetime | None = None,
+    entities: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    exclude: Collection[str] = (),
+) -> Iterator[Match | None]:
+    """The query against what it may find, or None if that is nothing."""
+    query = Query.read(text, as_of or datetime.now(UTC), scope.embedder)
+    with scope.search() as view:
+        # A summary can't say what was said on a given day.
+        dated = bool(as_of or query.days(range(2000, 2001)))
+        allowed = view.live(as_of) & ~view.compressed(originals=not dated)
+        allowed[[view.rows[id] for id in exclude if id in view.rows]] = False
+        nearness = np.zeros(len(allowed), np.float32)
+        if tags:
+            allowed &= filters.tagged(view, tags)
+        if entities:
+            with scope.atlas() as atlas:
+                nearness = filters.nearness(view, atlas, entities, query.now)
+            allowed &= nearness > 0
+        yield Match(view, query, allowed, nearness) if allowed.any() else None
+
+
+def gather(match: Match, limit: int) -> tuple[Rows, Signals]:
+    """The candidates, and the neighbours of the best of them."""
+    rows = match.candidates(max(CANDIDATES, 3 * limit))
+    rows = np.union1d(rows, match.with_neighbours(match.leaders(rows, WIDENED)))
+    return rows, match.rough(rows)
+
+
+def search(match: Match, limit: int) -> list[Hit]:
+    """The best of the allowed rows, best first."""
+    rows, signals = gather(match, limit)
+    stage = ranking.ROUGH
+    scores = ranking.weigh(signals, stage).sum(axis=0)
+    signals[REPEATS] = match.repeats(rows, scores)
+    top = best(ranking.weigh(signals, stage).sum(axis=0), max(RESCORED, limit))
+    rows, signals = rows[top], {name: values[top] for name, values in signals.items()}
+    if match.query.encoding.words:
+        signals, stage = signals | match.fine(rows), ranking.FINE
+    parts = ranking.weigh(signals, stage)
+    scores = parts.sum(axis=0)
+    hits = []
+    for n in np.lexsort((-rows, -scores))[:limit]:
+        why = {name: part for name, part in zip(signals, parts[:, n].tolist(), strict=True) if part}
+        hits.append(_hit(match.view.items[rows[n]], float(scores[n]), why, match.outdated))
+    return hits
+
+
+def _hit(item: Message | Fact, score: float, why: dict[str, float], outdated: set[str]) -> Hit:
+    if isinstance(item, Fact):
+        return Hit(item.id, item.text, item.kind, None, None, item.since, None, score, why)
+    said = item.role, item.name, item.at, item.thread or None
+    return Hit(item.id, item.text, item.kind, *said, score, why, item.id in outdated)

@@ -1,0 +1,60 @@
+"""When two spellings are one name."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import regex
+
+from keepwell_memory.text.strings import normalize
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{So}]+[+#]*")
+_TOKEN = regex.compile(rf"{_WORD.pattern}(?:[-._]{_WORD.pattern})*")
+_CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
+_NOT_BETWEEN_DIGITS = regex.compile(r"(?<!\d)\.|\.(?!\d)")
+
+KINDS = {
+    **dict.fromkeys(("queue", "topic", "channel"), "queue"),
+    **dict.fromkeys(("service", "svc"), "service"),
+    **dict.fromkeys(("db", "database"), "database"),
+}
+"""Words at the end of a name that may say no more than the entity's type."""
+
+
+def words(name: str) -> list[str]:
+    """`OrdersCreated` and `orders.created` have the same words. `C`, `C++` and `C#` don't."""
+    return _WORD.findall(_CAMEL_HUMP.sub(" ", normalize("NFKC", name)).casefold())
+
+
+def tokens(text: str) -> list[list[str]]:
+    """A text's words, in groups that are written as one: `orders-db` doesn't mention `orders`."""
+    return [words(token) for token in _TOKEN.findall(text)]
+
+
+def join(parts: Iterable[str]) -> str:
+    """Separators count only between digits: `cart-service` is `cartservice`, `v1.2` isn't `v12`."""
+    return _NOT_BETWEEN_DIGITS.sub("", ".".join(parts))
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    return join(words(name))
+
+
+@lru_cache(maxsize=256)
+def verb(relation: str) -> str:
+    """`depends on` and `dependsOn` are `DEPENDS_ON`."""
+    return "_".join(words(relation)).upper()
+
+
+def first_name(name: str) -> str | None:
+    """`sam`, of a name that is written like Sam Ortiz."""
+    first, _, rest = name.partition(" ")
+    return key(first) if rest and first.istitle() else None
+
+
+def roles(subject: str, relation: str, object: str) -> Iterator[tuple[str, str]]:
+    """The types that an edge shows its ends to have. What is read may be anything."""
+    if relation in ("CALLS", "CONSUMES", "PUBLISHES_TO", "READS_FROM", "WRITES_TO"):
+        yield subject, "service"
+    if relation in ("CALLS", "CONSUMES", "PUBLISHES_TO"):
+        yield object, "service" if relation == "CALLS" else "queue"

@@ -1,0 +1,58 @@
+"""The terms by which keyword search finds a text, in any script."""
+
+from functools import lru_cache
+
+import regex
+import Stemmer
+
+from keepwell_memory.text.strings import normalize
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but
+    by can could d did do does doing for from had has have having he her here hers him his how i if
+    in into is it its just ll m me more most my of on or other our out over re s she should so some
+    such t than that the their them then there these they this those to too up us ve very was we
+    were what when where which while who whom why will with would you your""".split()
+)
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
+_WORD = regex.compile(rf"(?V1)[{UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
+_IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENT.sub("", normalize("NFKD", text).casefold())
+    return normalize("NFC", bare)
+
+
+def terms(text: str) -> list[str]:
+    return [term for word in _WORD.findall(fold(text)) for term in _terms_of(word)]
+
+
+@lru_cache(maxsize=50_000)
+def _terms_of(word: str) -> tuple[str, ...]:
+    if _IS_UNSPACED.match(word):
+        return (*regex.findall(r"[\p{Han}\p{Hangul}]", word), *_grams(word, 2))
+    if len(parts := regex.split(r"[-._/:]", word)) > 1:
+        # An identifier such as 2.31.0 counts whole as well, to beat its near twins. So does
+        # a name such as cart-service, to meet cartservice.
+        return tuple(term for part in parts for term in _terms_of(part)) + (
+            (word,) if any(map(str.isdigit, word)) else _terms_of("".join(parts))
+        )
+    if word in STOP_WORDS:
+        return ()
+    if not word.isascii():
+        # With no stemmer for the language, shared pieces find a word under its endings.
+        return (word, *_grams(word, 3))
+    # Threads can't share a stemmer, and a new one takes a microsecond.
+    stem: str = Stemmer.Stemmer("english", 0).stemWord(word)
+    return (stem,)
+
+
+def _grams(word: str, size: int) -> list[str]:
+    return [word[start : start + size] for start in range(max(1, len(word) - size + 1))]

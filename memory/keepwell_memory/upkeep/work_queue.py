@@ -1,0 +1,114 @@
+"""What upkeep has still to do for a user. It is kept in the ledger, so a worker can be killed."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import cast
+
+from sqlalchemy import ColumnElement, bindparam, func, select
+
+from keepwell_memory.ledger.databases.base import upsert
+from keepwell_memory.ledger.ledger import Ledger
+from keepwell_memory.ledger.schema import items, usage, users
+from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.records import STALE_AFTER, Fact, Message
+from keepwell_memory.views.user_store import Scope
+
+DAY = 86_400
+CALLS_A_DAY = 2_000
+"""To a model, for one user's upkeep."""
+
+
+@dataclass(frozen=True)
+class Agenda:
+    scope: Scope
+
+    def claim(self) -> AbstractContextManager[bool]:
+        """Says whether this worker has the user to itself. The claim ends if its process dies."""
+        return self.scope.ledger.database.try_lock(
+            self.scope.ledger.keyring.digest(self.scope.user)
+        )
+
+    def unread(self, limit: int) -> list[tuple[Message, int]]:
+        """Messages that nothing has been extracted from, each with how often that has failed.
+
+        Those that failed least come first, and of those the newest, so no backlog holds up a chat.
+        """
+        with self.scope.read() as account:
+            query = account.items().where(_is_due(), items.c.kind == Message.kind)
+            rows = account.db.execute(
+                query.order_by(items.c.tries, items.c.version.desc()).limit(limit)
+            )
+            return [(cast(Message, account.decode(row)), row.tries) for row in rows]
+
+    def stale(self) -> list[Fact]:
+        """Changeable facts that haven't been confirmed, or checked, for 30 days."""
+        with self.scope.read() as account:
+            query = account.items().where(_is_due(), items.c.kind == Fact.kind)
+            return [cast(Fact, account.decode(row)) for row in account.db.execute(query)]
+
+    def checked(self, fact: Fact) -> None:
+        now = datetime.now(UTC)
+        with self.scope.write() as account:
+            if account.get([fact.id]).get(fact.id) == fact:
+                again = (now + STALE_AFTER).timestamp() if fact.holds(now) else None
+                schedule(account, {fact.id: again})
+
+    def failed(self, batch: Sequence[Message]) -> None:
+        """They wait twice as long each time, and are never given up on."""
+        with self.scope.write() as account:
+            ids = items.c.id.in_([message.id for message in batch])
+            failing = account.owns(items) & ids & items.c.due.is_not(None)
+            tries = account.db.scalar(select(func.max(items.c.tries)).where(failing)) or 0
+            due = time.time() + min(30 * 2 ** min(tries, 20), DAY)
+            account.db.execute(items.update().where(failing).values(due=due, tries=tries + 1))
+
+    def postpone(self, seconds: float) -> None:
+        """Moves the work that is waiting to so long from now."""
+        now = time.time()
+        waiting = items.c.due.is_not(None) & ((items.c.kind == Message.kind) | (items.c.due <= now))
+        with self.scope.write() as account:
+            update = items.update().where(account.owns(items), waiting)
+            account.db.execute(update.values(due=now + seconds if seconds else 0))
+
+    def spend(self, what: str, a_day: int) -> bool:
+        """Counts one more use today, if that is within the allowance."""
+        with self.scope.write() as account:
+            today = {"user_id": account.id, "what": what, "day": datetime.now(UTC).toordinal()}
+            used = account.db.scalar(select(usage.c["count"]).filter_by(**today)) or 0
+            if used < a_day:
+                upsert(account.db, usage, [today | {"count": used + 1}])
+            return used < a_day
+
+
+def _is_due() -> ColumnElement[bool]:
+    return (items.c.due <= time.time()) & ~items.c.aside
+
+
+def schedule(account: Account, dues: Mapping[str, float | None]) -> None:
+    """Sets when each item is next due. None is never."""
+    if dues:
+        update = items.update().where(account.owns(items), items.c.id == bindparam("item"))
+        account.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
+
+
+def until_tomorrow() -> float:
+    return DAY - time.time() % DAY
+
+
+def users_due(ledger: Ledger, postponed_too: bool) -> list[str]:
+    waiting = (items.c.due <= time.time()) | ((items.c.kind == Message.kind) & postponed_too)
+    due = (
+        select(items.c.user_id).where(items.c.due.is_not(None), ~items.c.aside, waiting).distinct()
+    )
+    with ledger.transaction() as db:
+        rows = db.execute(select(users).where(users.c.user_id.in_(due))).all()
+    return [ledger.cipher.unseal(row.name, row.user_id).decode() for row in rows]
+
+
+def everyone(ledger: Ledger) -> list[str]:
+    with ledger.transaction(any_embedder=True) as db:
+        rows = db.execute(select(users).where(users.c.name.is_not(None))).all()
+    return sorted(ledger.cipher.unseal(row.name, row.user_id).decode() for row in rows)

@@ -1,0 +1,108 @@
+"""What the modules behind a user's handle work on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+
+from keepwell_memory.embeddings.embedder import Embedder
+from keepwell_memory.ledger.ledger import Ledger
+from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.records import Fact, Message, searchable
+from keepwell_memory.views.cache import UserViews, Views
+from keepwell_memory.views.chroma_server import ChromaServer, OnServer
+from keepwell_memory.views.combined_graph import Atlas
+from keepwell_memory.views.graph import GraphView
+from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.vectors import Finder, InProcess
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One user's part of the ledger, and the views of it."""
+
+    user: str
+    ledger: Ledger
+    embedder: Embedder
+    cache: Views
+    chroma: ChromaServer | None
+    shared: tuple[str, ...] = ()
+    """Other users, whose memory this one may read."""
+    pins: Mapping[str, UserViews] = field(default_factory=dict)
+    """The views that are taken as they are, without asking the ledger again."""
+
+    def readable(self) -> dict[str, "Scope"]:
+        """The shared scopes and, last, this one."""
+        if not self.shared:
+            return {self.user: self}
+        everyone = (*(user for user in self.shared if user != self.user), self.user)
+        return {user: replace(self, user=user, shared=everyone) for user in everyone}
+
+    # The ledger
+
+    def read(self) -> AbstractContextManager[Account]:
+        return self.ledger.read(self.user)
+
+    def peek(self, thread: str = "") -> AbstractContextManager[Account]:
+        return self.ledger.peek(self.user, thread)
+
+    @contextmanager
+    def write(self, embed: Sequence[Message | Fact] = (), thread: str = "") -> Iterator[Account]:
+        """Embeds first, so that no other writer waits for the embedder."""
+        ready: dict[str, bytes] = {}
+        if embed:
+            with self.peek() as account:
+                texts = account.unembedded(map(searchable, embed))
+            ready = self.embedder.documents(texts)
+
+        def vectors(texts: list[str]) -> dict[str, bytes]:
+            # A vector that was there a moment ago may have been forgotten since.
+            late = self.embedder.documents([text for text in texts if text not in ready])
+            return {text: ready.get(text) or late[text] for text in texts}
+
+        with self.ledger.write(self.user, thread) as account:
+            account.embed = vectors
+            yield account
+
+    # The views
+
+    def pinned(self, *, search: bool = True) -> "Scope":
+        """For one read that opens several views: each user's are caught up once, and now."""
+        readable = self.readable().items()
+        return replace(self, pins={user: each.views(search=search) for user, each in readable})
+
+    def pinned_to(self, account: Account, *, search: bool = True) -> "Scope":
+        """With this user's views as a transaction sees them, before it has written anything."""
+        views = self.cache.current(account, self._new_search if search else None)
+        return replace(self, pins={**self.pins, self.user: views})
+
+    def views(self, *, search: bool = True) -> UserViews:
+        pinned = self.pins.get(self.user)
+        if pinned and (pinned.search or not search):
+            return pinned
+        with self.peek() as account:
+            return self.cache.current(account, self._new_search if search else None)
+
+    def search(self) -> AbstractContextManager[SearchView]:
+        search = self.views().search
+        assert search, "it was just asked for"
+        return search.open()
+
+    @contextmanager
+    def graph(self) -> Iterator[GraphView]:
+        with self.views(search=False).graph.open() as view:
+            view.settle()
+            yield view
+
+    @contextmanager
+    def atlas(self) -> Iterator[Atlas]:
+        """Views are locked in one order everywhere: a search view, then graphs by their user."""
+        with ExitStack() as stack:
+            scopes = self.pinned(search=False).readable()
+            views = {user: stack.enter_context(scopes[user].graph()) for user in sorted(scopes)}
+            yield Atlas([views[user] for user in scopes])
+
+    def _new_search(self) -> SearchView:
+        return SearchView(self._finder)
+
+    def _finder(self) -> Finder:
+        return OnServer(self.chroma, self.user) if self.chroma else InProcess()

@@ -1,0 +1,1 @@
+"""Storing messages, facts, relations and entities, and following edits."""

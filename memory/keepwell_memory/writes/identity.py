@@ -1,0 +1,64 @@
+"""Which stored message a given one is. Callers reuse ids: across threads, and to edit."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from keepwell_memory.credentials import MASK, mask
+from keepwell_memory.records import CUT, Forgotten, Item, Message
+from keepwell_memory.text.strings import well_formed
+
+
+@dataclass(frozen=True)
+class Identities:
+    """What the ledger has, as a view or a transaction knows it."""
+
+    look_up: Callable[[str], Item | Forgotten | None]
+    renamed: Callable[[str, str], Iterable[Message]]
+    """The messages of a thread that came with an id, and are stored under another."""
+    digest: Callable[[str], bytes]
+
+    def find(self, thread: str, id: str, text: str) -> Message | Forgotten | None:
+        """This very message, or what is left of it. None if it is new."""
+        if not (holder := self.look_up(id)):
+            return None
+        versions = self.versions(thread, id)
+        if same := next((m for m in versions if m.text == text), None):
+            return same
+        if isinstance(other := self.look_up(self.other_id(thread, id, text)), Message | Forgotten):
+            return other
+        if same := next((m for m in versions if says_the_same(m.text, text)), None):
+            return same
+        was_here = isinstance(holder, Forgotten) and holder.thread in (None, self.digest(thread))
+        return holder if was_here and isinstance(holder, Forgotten) else None
+
+    def versions(self, thread: str, id: str) -> list[Message]:
+        """The messages that have come to this thread under this id."""
+        holder = self.look_up(id)
+        own = [holder] if isinstance(holder, Message) and holder.thread == thread else []
+        return [*own, *self.renamed(thread, id)]
+
+    def other_id(self, thread: str, id: str, text: str) -> str:
+        """For a message whose id is taken. It is the same each time."""
+        return self.digest(f"{thread} {id} {well_formed(text)}").hex()
+
+
+def says_the_same(stored: str, given: str) -> bool:
+    """Equal, but for the sentences and credentials that have been taken out of the stored text."""
+    if stored == given:
+        return True
+    # A checkpoint gives a text back well formed.
+    stored, given = well_formed(mask(stored)), well_formed(mask(given))
+    for mark in (CUT, MASK):
+        if stored.count(mark) > given.count(mark):
+            return _has_in_order(given, stored.split(mark))
+    return stored == given
+
+
+def _has_in_order(text: str, pieces: list[str]) -> bool:
+    first, *middle, last = pieces
+    at = len(first)
+    for piece in middle:
+        if (at := text.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return text.startswith(first) and text[at:].endswith(last)

@@ -1,0 +1,151 @@
+"""Reading and storing the messages that callers hand to `record`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from langchain_core.messages import BaseMessage
+
+from keepwell_memory import validation
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.process.timing import timed
+from keepwell_memory.records import Forgotten, Item, Message, new_id
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.writes import aside
+from keepwell_memory.writes.identity import Identities
+
+MessageLike = BaseMessage | Mapping[str, Any]
+
+DEFAULT_THREAD = "default"
+ROLES = {
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+    "tool": "tool",
+    "function": "tool",
+    "system": "system",
+    "developer": "system",
+}
+
+
+def parse_all(messages: Iterable[MessageLike], thread: str | None) -> list[Message]:
+    if isinstance(messages, str | BaseMessage | Mapping):
+        raise InvalidInputError("`record` takes a list of messages.")
+    parsed = []
+    for position, message in enumerate(messages, 1):
+        try:
+            parsed.append(parse(message, thread))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"Message {position}: {error}") from None
+    return [message for message in parsed if message]
+
+
+def parse(message: MessageLike, thread: str | None) -> Message | None:
+    """None for a message that rightly has no text, such as a picture or a bare tool call."""
+    if isinstance(message, BaseMessage):
+        message = {"role": message.type, **dict(message)}
+    if not isinstance(message, Mapping):
+        raise InvalidInputError("It must be a LangChain message, or a dict with role and content.")
+    role = ROLES.get(str(message.get("role")))
+    if role is None:
+        raise InvalidInputError("Its role must be user, assistant, tool or system.")
+
+    content = message.get("content")
+    wordless = role == "tool" or message.get("tool_calls")
+    if content and isinstance(content, list):
+        content, wordless = text_of(content), True
+    if wordless and not str(content or "").strip():
+        return None
+
+    def label(field: str) -> str | None:
+        value = message.get(field)
+        if value is None or value == "":
+            return None
+        return validation.name(str(value), f"Its {field}")
+
+    return Message(
+        id=label("id") or new_id(),
+        thread=label("thread") or thread or DEFAULT_THREAD,
+        role=role,
+        name=label("name"),
+        text=validation.content(content, "Its content"),
+        at=validation.time(message.get("at")),
+        recalled=validation.labels(message.get("recalled", ()), "An id that it recalled"),
+    )
+
+
+def text_of(content: str | list[Any]) -> str:
+    """The text blocks, without images or reasoning."""
+    if isinstance(content, str):
+        return content
+    blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in content]
+    if not all(isinstance(block, Mapping) for block in blocks):
+        raise InvalidInputError("Its content must be text, or a list of content blocks.")
+    kinds = ("text", "input_text", "output_text", "text-plain")
+    return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))
+
+
+def transcript(scope: Scope, threads: list[str] | None) -> list[Message]:
+    """The current messages of some threads or of all, in the order said."""
+    with scope.read() as account:
+        current = [message for message in account.find(Message, threads) if not message.aside]
+    return sorted(current, key=lambda message: message.order)
+
+
+def store(scope: Scope, messages: Sequence[Message]) -> tuple[list[str], int]:
+    """All or none. Returns the id that each is stored under, and how many were new."""
+    with scope.peek() as account:
+        ids, new, switched = _place(account, messages)
+    if not (new or switched):
+        return ids, 0
+    with timed(__name__, "record") as counts, scope.write(embed=new) as account:
+        ids, new, switched = _place(account, messages)
+        account.put(new)
+        aside.switch(account, switched)
+        counts["messages"] = len(new)
+    return ids, len(new)
+
+
+def _place(
+    account: Account, messages: Sequence[Message]
+) -> tuple[list[str], list[Message], list[Message]]:
+    """Their ids, the new messages, and the stored ones that an edit sets aside or brings back."""
+    stored, forgotten = account.look_up(message.id for message in messages)
+    known: dict[str, Item | Forgotten] = {**stored, **forgotten}
+    renamed: dict[tuple[str, str], list[str]] = defaultdict(list)
+    identities = Identities(
+        known.get,
+        lambda thread, id: [cast(Message, known[each]) for each in renamed[thread, id]],
+        account.digest,
+    )
+    uses = Counter(message.id for message in messages)
+    if reused := [m for m in messages if m.id in known or uses[m.id] > 1]:
+        others = account.look_up(identities.other_id(m.thread, m.id, m.text) for m in reused)
+        known |= {**others[0], **others[1]}
+        for old in account.find(Message, {message.thread for message in reused}):
+            if old.given_id:
+                known[old.id] = old
+                renamed[old.thread, old.given_id].append(old.id)
+
+    before, ids = dict(known), []
+    for message in messages:
+        thread, id = message.thread, message.id
+        versions = identities.versions(thread, id) if thread != DEFAULT_THREAD else []
+        if not (found := identities.find(thread, id, message.text)):
+            if id in known:
+                other_id = identities.other_id(thread, id, message.text)
+                message = replace(message, id=other_id, given_id=id)
+                renamed[thread, id].append(other_id)
+            if versions:  # An edit stands where the original did.
+                message = replace(message, at=versions[0].at, serial=versions[0].serial)
+            known[message.id] = found = message
+        ids.append(found.id)
+        was_edited = len({found.id, *(version.id for version in versions)}) > 1
+        if was_edited and isinstance(found, Message):
+            known |= {v.id: replace(v, aside=v.id != found.id) for v in versions}
+    changed = [m for id, m in known.items() if isinstance(m, Message) and m != before.get(id)]
+    return ids, [m for m in changed if m.id not in before], [m for m in changed if m.id in before]

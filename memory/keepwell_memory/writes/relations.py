@@ -1,0 +1,51 @@
+"""Adding and retiring edges, under whichever spellings their entities have."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.records import Relation
+from keepwell_memory.views.user_store import Scope
+from keepwell_memory.writes import timelines
+from keepwell_memory.writes.entities import Directory, editing
+
+
+def relate(scope: Scope, relation: Relation, quote: str | None) -> Relation:
+    with editing(scope) as (account, directory):
+        return add(account, directory, [timelines.with_quotes(account, relation, quote)])[0]
+
+
+def add(account: Account, directory: Directory, relations: Sequence[Relation]) -> list[Relation]:
+    """Returns, for each, the edge that now stands for it, as it shows."""
+    linked = [_as_known(directory, directory.link(relation)) for relation in relations]
+    return [shown(directory, edge) for edge in timelines.add(account, Relation, linked)]
+
+
+def retract(scope: Scope, id: str, at: datetime | None, by: str | None) -> None:
+    """Ends a fact, or an edge and the same edge under another spelling."""
+    with editing(scope) as (account, directory):
+        timelines.end(account, id, at := at or datetime.now(UTC), by)
+        if relation := directory.view.stored.get(id):
+            for twin in directory.view.twins(relation):
+                if twin.holds(at) and relation.holds(at):
+                    timelines.end(account, twin.id, at, by)
+
+
+def released(edge: Relation, origins: Container[str], at: datetime) -> Relation:
+    """Without these origins. If no other holds it, it ends."""
+    left = {origin: sure for origin, sure in edge.origins.items() if origin not in origins}
+    return replace(edge, origins=left) if left else replace(edge, until=at)
+
+
+def shown(directory: Directory, relation: Relation) -> Relation:
+    subject, object = directory.root(relation.subject), directory.root(relation.object)
+    return replace(relation, subject=subject.name, object=object.name)
+
+
+def _as_known(directory: Directory, new: Relation) -> Relation:
+    """If the edge is live under other spellings, then under those, so that it isn't added again."""
+    live = [twin for twin in directory.view.twins(shown(directory, new)) if twin.holds(new.since)]
+    if not live or any(twin.slot == new.slot for twin in live):
+        return new
+    return replace(new, subject=live[0].subject, object=live[0].object)

@@ -1,0 +1,114 @@
+"""The life cycle that facts and relations share.
+
+The claims of one slot form a timeline on which at most one holds at any moment. A claim takes
+its place there by when it was said, so the order of arrival doesn't matter.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from keepwell_memory.errors import InvalidInputError, NotFoundError
+from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.records import Fact, Message, Relation, new_id
+from keepwell_memory.text import sentences
+
+C = TypeVar("C", Fact, Relation)
+
+
+def with_quotes(account: Account, claim: C, quote: str | None) -> C:
+    """Checks that its sources are messages, and notes the words in each that state it."""
+    found = account.get(claim.sources).items()
+    sources = {id: item for id, item in found if isinstance(item, Message)}
+    if unknown := set(claim.sources) - sources.keys():
+        raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
+    words = quote or (claim.text if isinstance(claim, Fact) else "")
+    quotes = {id: said for id, m in sources.items() if (said := sentences.quoted(words, m.text))}
+    if quote and not quotes:
+        raise InvalidInputError("The quote is in none of the sources.")
+    return replace(claim, quotes={**quotes, **claim.quotes})
+
+
+def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
+    """Stores the claims. Returns, for each, the stored one that now stands for it."""
+    timelines: dict[str, dict[str, C]] = defaultdict(dict)
+    slots = [claim.slot for claim in claims]
+    for claim in account.find(kind, slots):
+        if not claim.aside:
+            timelines[claim.slot][claim.id] = claim
+    stored, changed = [], {}
+    for slot, claim in zip(slots, claims, strict=True):
+        timeline = timelines[slot]
+        settled = settle(claim, list(timeline.values()))
+        stored.append(settled[0])
+        for each in settled:
+            old = timeline.get(each.id)
+            if not old or each != old or each.stated != old.stated:
+                timeline[each.id] = changed[each.id] = each
+    account.put(list(changed.values()))
+    return stored
+
+
+def settle(new: C, timeline: Sequence[C]) -> list[C]:
+    """Fits a claim into its timeline. Returns the claim as stored, then the others it changed."""
+    at = new.since
+    current = next((claim for claim in timeline if claim.holds(at)), None)
+    if current and current.gist == new.gist:
+        return [_restate(current, new)]
+
+    changed: list[Any] = _cut(current, at) if current else []
+    later = [claim for claim in timeline if claim.since > at] + changed[1:]
+    following = min(later, key=lambda claim: claim.since, default=None)
+    if following and following.gist == new.gist and new.holds(following.since):
+        following = replace(following, stated=following.stated or (following.since,))
+        return [replace(_restate(following, new), since=at), *changed]
+    return [replace(new, until=following.since if following else None), *changed]
+
+
+def end(account: Account, id: str, at: datetime, by: str | None = None) -> None:
+    """`by` is the id of the message that says so."""
+    claim = account.require(id)
+    if not isinstance(claim, Fact | Relation):
+        raise InvalidInputError(f"{id!r} is a {claim.kind}; only facts and relations can end.")
+    if at < claim.since:
+        raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
+    if claim.until is None or at < claim.until:
+        ended, *again = _cut(claim, at)
+        account.put([replace(ended, ended_by=by), *again])
+
+
+def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:
+    """Ends a claim. One that was stated again after that holds again from then."""
+    before = tuple(time for time in claim.stated if time <= at)
+    ended = replace(claim, until=at, stated=before)
+    if again := claim.stated[len(before) :]:
+        return [ended, replace(claim, id=new_id(), since=again[0], stated=again)]
+    return [ended]
+
+
+def _restate(old: C, new: C) -> C:
+    sources = tuple(dict.fromkeys(old.sources + new.sources))
+    once_unsourced = not (old.sources and new.sources)
+    old_and_new = replace(
+        old,
+        sources=sources,
+        quotes={**new.quotes, **old.quotes},
+        standalone=bool(sources) and (old.standalone or once_unsourced),
+        stated=tuple(sorted({*old.stated, *new.stated})),
+    )
+    if isinstance(old, Relation):
+        surer = {who: max(sure, old.origins.get(who, 0)) for who, sure in new.origins.items()}
+        # Adding a live edge again is no new statement of it, unless a message is.
+        stated = old_and_new.stated if new.sources or new.since < old.since else old.stated
+        return replace(old_and_new, origins={**old.origins, **surer}, stated=stated)
+    latest = new if new.confirmed >= old.confirmed else old
+    return replace(
+        old_and_new,
+        expires=latest.expires,
+        changeable=old.changeable and new.changeable,
+        category=new.category or old.category,
+        importance=max(old.importance, new.importance),
+        tags=tuple(dict.fromkeys(old.tags + new.tags)),
+    )
