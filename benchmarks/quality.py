@@ -29,8 +29,8 @@ def answers(user, question, rival):
     """The ids that each method finds."""
     with search.matching(user.scope, question) as match:
         view = match.view
-        words = np.array([view.lexical.rarity(t) for t in match.query.terms], np.float32)
-        bm25 = best(words @ view.lexical.matches(match.query.terms), 10)
+        words = np.array([view.keywords.rarity(t) for t in match.query.terms], np.float32)
+        bm25 = best(words @ view.keywords.matches(match.query.terms), 10)
         nearest = view.vectors.scan(match.query.encoding.vector, 10, match.allowed)
     return {
         "Keepwell": [hit.id for hit in user.recall(question)],

@@ -224,7 +224,7 @@ _PATH_OR_HASH = re.compile(
 _PLACEHOLDER = re.compile(
     r"pass|pwd|secret|token|key|your|example|sample|dummy|test|fake|change|replace|placeholder"
     r"|redacted|hash|required|invalid|incorrect|wrong|confirm|x{3}"
-    r"|^(?:none|null|nil|undefined|true|false|str|string|text|bytes|any|optional|todo|foo|bar|abc"
+    r"|^(?:none|null|nil|undefined|true|false|str|string|text|bytes|any|optional|queue|foo|bar|abc"
     r"|pw|user|admin|root|guest|postgres|mysql|short|weak|hidden)$"
 )
 _HEX = re.compile(r"(?i)(?=\d{0,30}[a-f])(?=[a-f]{0,30}\d)[\da-f]{16}")

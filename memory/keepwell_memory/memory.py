@@ -22,7 +22,7 @@ from keepwell_memory.upkeep import work_queue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.cache import Views
 from keepwell_memory.views.chroma_server import ChromaServer
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 
 class Memory:
@@ -105,7 +105,7 @@ class Memory:
     def user(self, user_id: str) -> UserMemory:
         user = validation.name(user_id, "The user id")
         return UserMemory(
-            Scope(user, self.ledger, self._embedder, self._views, self.chroma, self.shared)
+            UserStore(user, self.ledger, self._embedder, self._views, self.chroma, self.shared)
         )
 
     def sharing(self, scopes: Iterable[str]) -> Self:

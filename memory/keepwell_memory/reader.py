@@ -19,22 +19,22 @@ from keepwell_memory.validation import Time
 from keepwell_memory.views import filters, traversal
 from keepwell_memory.views.combined_graph import Direction, distinct
 from keepwell_memory.views.traversal import Reached
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 
 class MemoryReader:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, store: UserStore) -> None:
+        self._store = store
 
     def _shown(self, ids: Iterable[str]) -> None:
         """Every method that gives out text calls this, so that forgetting can follow the text."""
-        if watch := Watch.current(self._scope.user):
+        if watch := Watch.current(self._store.user):
             watch.ids.update(ids)
 
     def get(self, ids: Iterable[str]) -> dict[str, Item]:
         """Those of the ids that this user has, whether or not they still hold."""
-        with self._scope.peek() as account:
-            found = account.get(validation.labels(ids, "An id"))
+        with self._store.read_unchecked() as transaction:
+            found = transaction.get(validation.labels(ids, "An id"))
         self._shown(found)
         return found
 
@@ -59,7 +59,7 @@ class MemoryReader:
             as_of: Search as things stood then.
         """
         hits = search.recall(
-            self._scope,
+            self._store,
             validation.query(query),
             validation.count(limit, "The limit"),
             validation.optional_time(as_of),
@@ -98,7 +98,7 @@ class MemoryReader:
         """
         budget, at = validation.count(budget, "The budget"), validation.optional_time(as_of)
         with timed(__name__, "context") as counts:
-            pinned = self._scope.pinned()
+            pinned = self._store.pinned()
             clips = context.choose(pinned, validation.query(query), budget, at, exclude, weak)
             counts["clips"] = len(clips)
         return clips
@@ -110,7 +110,7 @@ class MemoryReader:
             clips: From `choose`.
             as_of: The same as there.
         """
-        lines = context.render(self._scope, clips, validation.optional_time(as_of))
+        lines = context.render(self._store, clips, validation.optional_time(as_of))
         self._shown(context.seen(clips))
         return lines
 
@@ -125,8 +125,10 @@ class MemoryReader:
             findings: Also what came from the assistant or a tool, and not from the user.
         """
         at = validation.time(as_of)
-        with self._scope.read() as account:
-            held = [f for f in account.find(Fact) if f.holds(at) and category in (None, f.category)]
+        with self._store.read() as transaction:
+            held = [
+                f for f in transaction.find(Fact) if f.holds(at) and category in (None, f.category)
+            ]
         held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
         self._shown(fact.id for fact in held)
         return Table(held)
@@ -141,11 +143,11 @@ class MemoryReader:
             as_of: Those that held then.
         """
         self._shown([GRAPH])
-        with self._scope.atlas() as atlas:
+        with self._store.combined_graph() as combined:
             if entity is None:
-                return Table(distinct(atlas.relations(validation.time(as_of))))
-            name = atlas.resolve(validation.entity(entity)).name
-            edges = atlas.edges(name, validation.time(as_of), "both")
+                return Table(distinct(combined.relations(validation.time(as_of))))
+            name = combined.resolve(validation.entity(entity)).name
+            edges = combined.edges(name, validation.time(as_of), "both")
             return Table(distinct(edge for _, edge in edges))
 
     def walk(
@@ -172,10 +174,10 @@ class MemoryReader:
         only = None if relations is None else validation.labels(relations, "A relation")
         verbs = None if only is None else {names.verb(relation) for relation in only}
         self._shown([GRAPH])
-        with self._scope.atlas() as atlas:
-            start = atlas.resolve(validation.entity(entity)).name
+        with self._store.combined_graph() as combined:
+            start = combined.resolve(validation.entity(entity)).name
             return Table(
-                traversal.walk(atlas, start, validation.time(as_of), direction, verbs, depth)
+                traversal.walk(combined, start, validation.time(as_of), direction, verbs, depth)
             )
 
     def impact(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
@@ -186,21 +188,21 @@ class MemoryReader:
             as_of: In the graph as it stood then.
         """
         self._shown([GRAPH])
-        with self._scope.atlas() as atlas:
-            start = atlas.resolve(validation.entity(entity)).name
-            return Table(traversal.impact(atlas, start, validation.time(as_of)))
+        with self._store.combined_graph() as combined:
+            start = combined.resolve(validation.entity(entity)).name
+            return Table(traversal.impact(combined, start, validation.time(as_of)))
 
     def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
         """A copy of the entities, and of the edges that hold now or at `as_of`."""
         self._shown([GRAPH])
-        with self._scope.atlas() as atlas:
-            return atlas.copy(validation.time(as_of))
+        with self._store.combined_graph() as combined:
+            return combined.copy(validation.time(as_of))
 
     def entity(self, name: str) -> Entity:
         """The entity that has `name` as one of its spellings, with all that is known of it."""
         self._shown([GRAPH])
-        with self._scope.atlas() as atlas:
-            return atlas.profile(atlas.resolve(validation.entity(name)))
+        with self._store.combined_graph() as combined:
+            return combined.profile(combined.resolve(validation.entity(name)))
 
     def mentions(self, entity: str, *, as_of: Time | None = None) -> list[Message | Fact]:
         """The user's messages and facts that name an entity, newest first.
@@ -210,9 +212,9 @@ class MemoryReader:
             as_of: Only what had been said by then.
         """
         self._shown([GRAPH])
-        pinned = self._scope.pinned()
-        with pinned.search() as view, pinned.atlas() as atlas:
-            found = atlas.resolve(validation.entity(entity))
-            naming = filters.naming(view, atlas, found, validation.optional_time(as_of))
+        pinned = self._store.pinned()
+        with pinned.search() as view, pinned.combined_graph() as combined:
+            found = combined.resolve(validation.entity(entity))
+            naming = filters.naming(view, combined, found, validation.optional_time(as_of))
         self._shown(item.id for item in naming)
         return naming

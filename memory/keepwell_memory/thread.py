@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from keepwell_memory.ledger import starts
-from keepwell_memory.ledger.transaction import Account, Change, Stamp
+from keepwell_memory.ledger.transaction import Change, Stamp, UserTransaction
 from keepwell_memory.privacy import notes, purge_queue
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.reader import MemoryReader
@@ -13,7 +13,7 @@ from keepwell_memory.recall.context import Clip
 from keepwell_memory.records import Forgotten, Message, searchable
 from keepwell_memory.tables import Table
 from keepwell_memory.views.search import SearchView
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import aside, messages
 from keepwell_memory.writes.branches import Changes, Said, Tree
 from keepwell_memory.writes.identity import Identities
@@ -27,17 +27,17 @@ class ThreadMemory(MemoryReader):
     replies are checked for it, and its checkpoints are purged.
     """
 
-    def __init__(self, scope: Scope, id: str, stamp: Stamp | None = None) -> None:
-        super().__init__(scope)
+    def __init__(self, store: UserStore, id: str, stamp: Stamp | None = None) -> None:
+        super().__init__(store)
         self.id, self._stamp = id, stamp
 
     def record(self, said: Iterable[MessageLike]) -> list[str]:
         """Stores messages in this thread, as `UserMemory.record` does, and returns their ids."""
-        return messages.store(self._scope, messages.parse_all(said, self.id))[0]
+        return messages.record(self._store, messages.parse_all(said, self.id))[0]
 
     def transcript(self) -> Table[Message]:
         """The current branch, however much of it has left the window."""
-        return Table(messages.transcript(self._scope, [self.id]))
+        return Table(messages.transcript(self._store, [self.id]))
 
     # For an agent that keeps a window of the thread
 
@@ -48,24 +48,24 @@ class ThreadMemory(MemoryReader):
             check: If off, not even now: it takes the views as this process has them. `follow`
                 checks all the same, before it writes.
         """
-        scope = self._scope
-        if not check and (views := scope.cache.cached(scope.user)) and views.search:
-            return ThreadMemory(replace(scope, pins={scope.user: views}), self.id)
-        with scope.peek(self.id) as account:
-            scope, stamp = scope.pinned_to(account), account.stamp
-        return ThreadMemory(scope, self.id, stamp)
+        store = self._store
+        if not check and (views := store.cache.cached(store.user)) and views.search:
+            return ThreadMemory(replace(store, pins={store.user: views}), self.id)
+        with store.read_unchecked(self.id) as transaction:
+            store, stamp = store.pinned_to(transaction), transaction.stamp
+        return ThreadMemory(store, self.id, stamp)
 
     @property
     def stamp(self) -> Stamp:
         """It changes whenever something that this thread held is forgotten."""
         if self._stamp is not None:
             return self._stamp
-        with self._scope.peek(self.id) as account:
-            return account.stamp
+        with self._store.read_unchecked(self.id) as transaction:
+            return transaction.stamp
 
     def find(self, window: Sequence[Said]) -> dict[str, Message | Forgotten]:
         """By its id in `window`, each message that the ledger has, or has forgotten."""
-        with self._scope.search() as view:
+        with self._store.search() as view:
             return self._tree(view).find(window)
 
     def follow(
@@ -87,50 +87,52 @@ class ThreadMemory(MemoryReader):
         Returns:
             False if any of that has been forgotten meanwhile. Then nothing is written.
         """
-        seen, planned_at = context.seen(recalled), self._scope.views().head
-        with self._scope.search() as view:
+        seen, planned_at = context.seen(recalled), self._store.views().head
+        with self._store.search() as view:
             changes = self._tree(view).follow(window, seen, rewound)
             texts = self._unembedded(view, changes)
-        embedded = self._scope.embedder.documents(texts)
+        embedded = self._store.embedder.documents(texts)
 
-        opened = self._scope.write(thread=self.id) if changes else self._scope.peek(self.id)
-        with opened as account:
-            scope = self._scope.pinned_to(account)
-            if str(account.stamp) != stamp or context.intact(scope, recalled) != list(recalled):
+        opened = (
+            self._store.write(thread=self.id) if changes else self._store.read_unchecked(self.id)
+        )
+        with opened as transaction:
+            store = self._store.pinned_to(transaction)
+            if str(transaction.stamp) != stamp or context.intact(store, recalled) != list(recalled):
                 return False
             if not changes:
                 return True
-            if account.head != planned_at:
-                with scope.search() as view:
+            if transaction.head != planned_at:
+                with store.search() as view:
                     changes = self._tree(view).follow(window, seen, rewound)
                     late = [t for t in self._unembedded(view, changes) if t not in embedded]
-                embedded |= scope.embedder.documents(late)
-            added = _write(account, changes, embedded)
-        scope.views().add(added)
-        if self._scope.pins:  # It sees its own write.
-            self._scope = self.pinned()._scope if changes.moved or changes.switched else scope
+                embedded |= store.embedder.documents(late)
+            added = _write(transaction, changes, embedded)
+        store.views().add(added)
+        if self._store.pins:  # It sees its own write.
+            self._store = self.pinned()._store if changes.moved or changes.switched else store
         return True
 
     def intact(self, clips: Iterable[Clip]) -> list[Clip]:
         """Those of the clips of which nothing has been forgotten since they were chosen."""
-        return context.intact(self._scope, clips)
+        return context.intact(self._store, clips)
 
     def render_for_reply(self, clips: Sequence[Clip]) -> dict[str, str]:
         """As `render`, with no note: `follow` will record the reply with what it recalled."""
-        return context.render(self._scope, clips, None)
+        return context.render(self._store, clips, None)
 
     def queue_purge(self, *, renew: bool = False) -> None:
         """Has upkeep purge the thread's checkpoints. `renew` changes its stamp as well."""
-        with self._scope.write() as account:
-            purge_queue.queue(account, [self.id], renew=renew)
+        with self._store.write() as transaction:
+            purge_queue.queue(transaction, [self.id], renew=renew)
 
     def reserve(self) -> bool:
         """Keeps other users from beginning this thread. Says whether it was free."""
-        return starts.reserve(self._scope.ledger, self.id, self._scope.user)
+        return starts.reserve(self._store.ledger, self.id, self._store.user)
 
     def release(self) -> None:
         """Ends `reserve`, once a checkpoint says whose the thread is."""
-        starts.release(self._scope.ledger, self.id, self._scope.user)
+        starts.release(self._store.ledger, self.id, self._store.user)
 
     # Noting what was shown
 
@@ -139,39 +141,43 @@ class ThreadMemory(MemoryReader):
 
         Pass it to `note` afterwards.
         """
-        views = self._scope.cache.cached(self._scope.user)
-        return Watch(self._scope.user, views.head.version if views else 0)
+        views = self._store.cache.cached(self._store.user)
+        return Watch(self._store.user, views.head.version if views else 0)
 
     def note(self, watch: Watch) -> None:
         """Notes that this thread was shown what a watch has collected."""
-        notes.add(self._scope, self.id, watch.ids, watch.since)
+        notes.add(self._store, self.id, watch.ids, watch.since)
 
     def _shown(self, ids: Iterable[str]) -> None:
-        if watch := Watch.current(self._scope.user):
+        if watch := Watch.current(self._store.user):
             watch.ids.update(ids)
         else:
-            notes.add(self._scope, self.id, set(ids))
+            notes.add(self._store, self.id, set(ids))
 
     def _tree(self, view: SearchView) -> Tree:
         identities = Identities(
             lambda id: view.get(id) or view.forgotten.get(id),
             view.renamed_from,
-            self._scope.ledger.keyring.digest,
+            self._store.ledger.keyring.digest,
         )
         return Tree(view, self.id, identities)
 
     def _unembedded(self, view: SearchView, changes: Changes) -> list[str]:
-        digest = self._scope.ledger.keyring.digest
+        digest = self._store.ledger.keyring.digest
         return [t for t in map(searchable, changes.new) if digest(t) not in view.embedded]
 
 
-def _write(account: Account, changes: Changes, embedded: dict[str, bytes]) -> list[Change]:
+def _write(
+    transaction: UserTransaction, changes: Changes, embedded: dict[str, bytes]
+) -> list[Change]:
     """Returns the new messages as a view takes them."""
-    texts, first = list(map(searchable, changes.new)), account.head.version + 1
-    account.append(changes.new, {text: embedded[text] for text in texts if text in embedded})
-    account.put(changes.moved)
-    aside.switch(account, changes.switched)
+    texts, first = list(map(searchable, changes.new)), transaction.head.version + 1
+    transaction.append(changes.new, {text: embedded[text] for text in texts if text in embedded})
+    transaction.put(changes.moved)
+    aside.switch(transaction, changes.switched)
     return [
-        Change(replace(m, serial=m.serial or version), version, embedded.get(t), account.digest(t))
+        Change(
+            replace(m, serial=m.serial or version), version, embedded.get(t), transaction.digest(t)
+        )
         for version, (m, t) in enumerate(zip(changes.new, texts, strict=True), first)
     ]

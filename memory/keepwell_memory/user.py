@@ -17,18 +17,18 @@ from keepwell_memory.text import cues, names
 from keepwell_memory.thread import ThreadMemory
 from keepwell_memory.validation import StrPath, Time
 from keepwell_memory.views.traversal import DEPENDENCIES
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import entities, facts, relations
-from keepwell_memory.writes.messages import MessageLike, parse_all, store, transcript
+from keepwell_memory.writes.messages import MessageLike, parse_all, record, transcript
 
 
 class UserMemory(MemoryReader):
     """Made by `Memory.user`. Cheap to make, and safe to share between threads."""
 
-    def __init__(self, scope: Scope) -> None:
-        super().__init__(scope)
-        self.id = scope.user
-        self.scope = scope
+    def __init__(self, store: UserStore) -> None:
+        super().__init__(store)
+        self.id = store.user
+        self.scope = store
 
     # Messages
 
@@ -45,19 +45,19 @@ class UserMemory(MemoryReader):
             thread: For those that name none.
         """
         parsed = parse_all(messages, thread and validation.name(thread, "The thread"))
-        return store(self._scope, parsed)[0]
+        return record(self._store, parsed)[0]
 
     def thread(self, id: str) -> ThreadMemory:
         """The handle through which an agent records and recalls for the thread `id`."""
-        return ThreadMemory(self._scope, validation.name(str(id), "The thread"))
+        return ThreadMemory(self._store, validation.name(str(id), "The thread"))
 
     def threads(self) -> list[str]:
         """Their ids, oldest first."""
-        return list(dict.fromkeys(m.thread for m in transcript(self._scope, None) if m.spoken))
+        return list(dict.fromkeys(m.thread for m in transcript(self._store, None) if m.spoken))
 
     def transcript(self, thread: str) -> Table[Message]:
         """The current branch of `thread`, however much of it has left the window."""
-        said = transcript(self._scope, [str(thread)])
+        said = transcript(self._store, [str(thread)])
         self._shown(message.id for message in said)
         return Table(said)
 
@@ -108,7 +108,7 @@ class UserMemory(MemoryReader):
         )
         if changeable is None:
             changeable = not finding and cues.is_changeable(fact.text, fact.key, fact.category)
-        fact = facts.remember(self._scope, replace(fact, changeable=changeable), _quote(quote))
+        fact = facts.remember(self._store, replace(fact, changeable=changeable), _quote(quote))
         self._shown([fact.id])
         return fact
 
@@ -127,7 +127,7 @@ class UserMemory(MemoryReader):
             validation.content(text, "The fact", validation.MAX_FACT),
         )
         cited = validation.labels(sources, "A source")
-        fact = facts.revise(self._scope, id, text, cited, _quote(quote))
+        fact = facts.revise(self._store, id, text, cited, _quote(quote))
         self._shown([fact.id])
         return fact
 
@@ -140,7 +140,7 @@ class UserMemory(MemoryReader):
             source: The id of the message that says so. If that is edited away, it holds again.
         """
         relations.retract(
-            self._scope, validation.name(id, "The id"), validation.optional_time(at), source
+            self._store, validation.name(id, "The id"), validation.optional_time(at), source
         )
 
     # The entity graph
@@ -180,7 +180,7 @@ class UserMemory(MemoryReader):
                 validation.name(origin, "The origin"): validation.share(confidence, "Confidence")
             },
         )
-        edge = relations.relate(self._scope, edge, _quote(quote))
+        edge = relations.relate(self._store, edge, _quote(quote))
         self._shown([edge.id])
         return edge
 
@@ -202,7 +202,7 @@ class UserMemory(MemoryReader):
         """
         origin = origin and validation.name(origin, "The origin")
         return ingest(
-            self._scope, validation.paths(paths), origin, validation.optional_time(at), dry_run
+            self._store, validation.paths(paths), origin, validation.optional_time(at), dry_run
         )
 
     def describe(
@@ -223,7 +223,7 @@ class UserMemory(MemoryReader):
         """
         name, type = validation.entity(name), type and validation.name(type, "The type")
         described = validation.properties(properties or {})
-        with entities.editing(self._scope) as (_, directory):
+        with entities.editing(self._store) as (_, directory):
             directory.describe(name, type and type.strip().lower(), described)
             if taken := directory.alias(name, validation.labels(aliases, "An alias")):
                 raise InvalidInputError(f"{taken[0]!r} is another entity. `merge` joins two.")
@@ -231,13 +231,13 @@ class UserMemory(MemoryReader):
 
     def merge(self, entity: str, into: str) -> Entity:
         """Says that `entity` and `into` are one, under the name of the second."""
-        with entities.editing(self._scope) as (_, directory):
+        with entities.editing(self._store) as (_, directory):
             directory.merge(validation.entity(entity), validation.entity(into))
         return self.entity(into)
 
     def unmerge(self, entity: str) -> Entity:
         """Undoes a merge. `entity` has again the edges that were stated under its name."""
-        with entities.editing(self._scope) as (_, directory):
+        with entities.editing(self._store) as (_, directory):
             directory.unmerge(validation.entity(entity))
         return self.entity(entity)
 
@@ -264,7 +264,7 @@ class UserMemory(MemoryReader):
         if not ids:
             raise InvalidInputError("Give at least one id.")
         chosen = validation.labels(ids, "The id")
-        return forgetting.forget(self._scope, chosen, *_spared(keep, confirmed), dry_run)
+        return forgetting.forget(self._store, chosen, *_spared(keep, confirmed), dry_run)
 
     def forget_thread(
         self,
@@ -281,20 +281,20 @@ class UserMemory(MemoryReader):
             dry_run, keep, confirmed: As for `forget`.
         """
         thread = validation.name(str(thread), "The thread")
-        return forgetting.forget_thread(self._scope, thread, *_spared(keep, confirmed), dry_run)
+        return forgetting.forget_thread(self._store, thread, *_spared(keep, confirmed), dry_run)
 
     def erase(self) -> Receipt:
         """Destroys all of this user."""
-        return forgetting.erase(self._scope)
+        return forgetting.erase(self._store)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Everything, history included, as JSON-ready rows."""
         self._shown([EVERYTHING])
-        return exports.export(self._scope)
+        return exports.export(self._store)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in the `rows` of an export, all or none. Returns how many items were new."""
-        return exports.restore(self._scope, rows)
+        return exports.restore(self._store, rows)
 
 
 def _quote(quote: str | None) -> str | None:

@@ -78,7 +78,9 @@ def test_any_order_of_arrival_gives_the_timeline_as_it_was_said(statements, rand
     timeline = {}
     for n in random.sample(list(statements), len(statements)):
         new = Fact(text=statements[n], key="k", since=day(n), stated=(day(n),))
-        timeline |= {fact.id: fact for fact in timelines.settle(new, list(timeline.values()))}
+        timeline |= {
+            fact.id: fact for fact in timelines.place_on_timeline(new, list(timeline.values()))
+        }
     for n in range(1, 29):
         expected = [statements[said] for said in sorted(statements) if said <= n][-1:]
         assert [fact.text for fact in timeline.values() if fact.holds(day(n))] == expected

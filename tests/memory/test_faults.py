@@ -85,8 +85,8 @@ def test_a_slow_transaction_is_seen_by_every_reader(postgres, fast_user):
             return {hit.text for name in ("ana", "bo") for hit in reader.user(name).recall("x")}
 
         slow = Message(thread="t", role="user", text="slow", at=validation.time(None))
-        with writer.user("ana").scope.write([slow]) as account:
-            account.put([slow])
+        with writer.user("ana").scope.write([slow]) as transaction:
+            transaction.put([slow])
             fast = pool.submit(writer.user(fast_user).record, [said("fast")])
             if fast_user == "bo":
                 fast.result()

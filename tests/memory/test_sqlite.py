@@ -65,9 +65,9 @@ def test_no_stale_copy_is_left_in_a_page_that_was_rebalanced(ana, store):
         ids = [f"{round}-{n}" for n in range(300)]
         items = [Entity(id=id, name=f"zq{id}x" + "." * rng.choice([9, 99, 700])) for id in ids]
         rng.shuffle(live := live + items)
-        with ana.scope.write() as account:
-            account.put([*items, *(replace(item, type="t" * round) for item in live[:100])])
-            account.destroy(live[-150:])
+        with ana.scope.write() as transaction:
+            transaction.put([*items, *(replace(item, type="t" * round) for item in live[:100])])
+            transaction.destroy(live[-150:])
         live = live[:-150]
     ana.forget(live[0].id)
     left = set(re.findall(r"zq([\d-]+)x", (store / "ledger.db").read_text("latin-1")))

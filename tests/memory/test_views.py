@@ -37,7 +37,7 @@ def test_a_long_history_is_scanned_until_chroma_has_it(searches):
     assert 7 in index.nearest(points[7, 0], 10, everything)
     assert searches == []
     with index._loading:  # Free again once the background is done.
-        assert index._finder.loaded == 1000
+        assert index._backend.loaded == 1000
     assert 7 in index.nearest(points[7, 0], 10, everything)
     assert searches == [10]
 

@@ -16,7 +16,7 @@ from keepwell_agent.upkeep.candidates import BriefExtraction, Extraction
 from keepwell_memory import Fact, Message, UserMemory
 from keepwell_memory.text.rarity import rare_terms
 from keepwell_memory.text.strings import count_tokens, excerpt
-from keepwell_memory.upkeep.saving import learn
+from keepwell_memory.upkeep.saving import save
 
 BATCH, BATCH_TOKENS, KNOWN = 20, 4_000, 40
 
@@ -59,9 +59,9 @@ class Extractor:
         """Returns how many facts and relations passed verification."""
         read = list(filter(self.reads, batch))
         known = _bearing_on(read, user.facts()) if read else []
-        lessons = verification.verify(self._ask(read, known), read, known)
-        stored = learn(user.scope, batch, [fact.id for fact in known], lessons)
-        return len(lessons.facts) * stored, len(lessons.edges) * stored
+        extracted = verification.verify(self._ask(read, known), read, known)
+        stored = save(user.scope, batch, [fact.id for fact in known], extracted)
+        return len(extracted.facts) * stored, len(extracted.edges) * stored
 
     def _ask(self, read: Sequence[Message], known: Sequence[Fact]) -> Extraction | BriefExtraction:
         if not read:

@@ -19,7 +19,7 @@ from keepwell_memory.process.timing import timed
 from keepwell_memory.text.rarity import rare_terms
 from keepwell_memory.upkeep import work_queue
 from keepwell_memory.upkeep.compression import compress
-from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, Agenda
+from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 
 OPERATOR = "operator"
 """The permission to act for other users, on a server with auth."""
@@ -77,7 +77,7 @@ class Upkeep:
             [only] if only else work_queue.users_due(self._memory.ledger, not state.get("patient"))
         )
         for user in () if state.get("patient") else users:
-            Agenda(self._memory.user(user).scope).postpone(0)
+            WorkQueue(self._memory.user(user).scope).postpone(0)
         return {"users": users, "unfinished": users, "failures": 0}
 
     def purge(self, state: UpkeepState) -> UpkeepState:
@@ -91,10 +91,10 @@ class Upkeep:
     def extract(self, state: UpkeepState) -> UpkeepState:
         """One batch a user, so that users take turns and a purge never waits long."""
         tally, unfinished = _Tally(state), []
-        for user, todo in self._claimed(state["unfinished"], tally):
-            if unread := todo.unread(200):
+        for user, queue in self._claimed(state["unfinished"], tally):
+            if unread := queue.unread(200):
                 batch = self._extractor.batch(unread)
-                if self._read(user, todo, batch, tally):
+                if self._read(user, queue, batch, tally):
                     tally.add(read=len(batch))
                 unfinished.append(user.id)
         return tally.update(unfinished=unfinished)
@@ -105,13 +105,13 @@ class Upkeep:
     def revalidate(self, state: UpkeepState) -> UpkeepState:
         """Reads later messages again, now beside the fact that they may confirm or change."""
         tally = _Tally(state)
-        for user, todo in self._claimed(state["users"], tally):
-            for fact in todo.stale():
+        for user, queue in self._claimed(state["users"], tally):
+            for fact in queue.stale():
                 later = [] if self._extractor.is_small else _later_messages(user, fact)
-                if later and not self._read(user, todo, later, tally):
-                    todo.postpone(3_600)
+                if later and not self._read(user, queue, later, tally):
+                    queue.postpone(3_600)
                     break
-                todo.checked(fact)
+                queue.checked(fact)
                 tally.add(revalidated=1)
         return tally.update()
 
@@ -122,18 +122,20 @@ class Upkeep:
 
     def _claimed(
         self, users: Sequence[str], tally: "_Tally"
-    ) -> Iterator[tuple[UserMemory, Agenda]]:
+    ) -> Iterator[tuple[UserMemory, WorkQueue]]:
         """Those whom no other worker has."""
         for user in map(self._memory.user, users):
             if tally.failures >= FAILURES:
                 return
-            with (todo := Agenda(user.scope)).claim() as ours:
+            with (queue := WorkQueue(user.scope)).claim() as ours:
                 if ours:
-                    yield user, todo
+                    yield user, queue
 
-    def _read(self, user: UserMemory, todo: Agenda, batch: list[Message], tally: "_Tally") -> bool:
-        if any(map(self._extractor.reads, batch)) and not todo.spend("calls", self._calls_a_day):
-            todo.postpone(work_queue.until_tomorrow())
+    def _read(
+        self, user: UserMemory, queue: WorkQueue, batch: list[Message], tally: "_Tally"
+    ) -> bool:
+        if any(map(self._extractor.reads, batch)) and not queue.spend("calls", self._calls_a_day):
+            queue.postpone(work_queue.until_tomorrow())
             tally.problem(
                 f"A user has had today's {self._calls_a_day:,} model calls for upkeep; the rest "
                 "waits until tomorrow. KEEPWELL_UPKEEP_CALLS or `calls_a_day` sets the cap."
@@ -146,7 +148,7 @@ class Upkeep:
         except Exception as error:
             # Another's error may quote the conversation.
             cause = safe_cause(error)
-            todo.failed(batch)
+            queue.failed(batch)
             tally.failures += 1
             tally.problem(f"Upkeep couldn't read a batch, and will try again: {cause}")
             return False

@@ -51,7 +51,7 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
     except Exception as error:
         purged, failures = [], [*failures, *[safe_cause(error)] * len(purged)]
     for job in purged:
-        purge_queue.settle(memory.ledger, job)
+        purge_queue.mark_purged(memory.ledger, job)
     if not failures:
         return Purged(len(purged), [])
     problem = f"{len(failures):,} threads can't be purged yet, and stay queued: {failures[0]}"
@@ -67,7 +67,7 @@ def _purge_thread(
     latest = savers.latest(saver, _config(job.thread)) or savers.latest(saver, _config(spare))
     if not (latest and _is_theirs(latest, job.user)):
         if time.time() - job.queued > GIVE_UP_AFTER:
-            purge_queue.settle(memory.ledger, job)
+            purge_queue.mark_purged(memory.ledger, job)
         return False
     if _is_busy(latest) or (not drop and "assistant_id" in latest.metadata):
         return False

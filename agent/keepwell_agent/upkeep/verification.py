@@ -21,7 +21,7 @@ from keepwell_memory.records import MODEL
 from keepwell_memory.text import cues, names, sentences
 from keepwell_memory.text.statements import compatible, gist, negated
 from keepwell_memory.text.terms import terms
-from keepwell_memory.upkeep.saving import Lessons
+from keepwell_memory.upkeep.saving import Extracted
 
 CONFIDENCE = 0.6
 LONGEST_FACT = 400
@@ -66,16 +66,16 @@ _NEW_SUBJECT = re.compile(rf"(?:\band|\bbut|[,;]) (?!also|then|it |and )\S+ (?:{
 
 def verify(
     found: Extraction | BriefExtraction, batch: Sequence[Message], known: Sequence[Fact]
-) -> Lessons:
-    lessons = Lessons()
+) -> Extracted:
+    extracted = Extracted()
     for fact in found.facts:
         for message, passage in _sources(fact.quote, batch):
-            lessons.facts += filter(None, [_fact(fact, message, passage, batch, known)])
+            extracted.facts += filter(None, [_fact(fact, message, passage, batch, known)])
     for relation in found.relations:
         for message, passage in _sources(relation.quote, batch):
             with suppress(InvalidInputError):
-                _relation(relation, message, passage, lessons)
-    return lessons
+                _relation(relation, message, passage, extracted)
+    return extracted
 
 
 def _sources(quote: str, batch: Sequence[Message]) -> Iterator[tuple[Message, Passage]]:
@@ -177,7 +177,7 @@ def _key_of(text: str) -> str | None:
     return next((key for key, cue in KEYS.items() if re.search(cue, text, re.IGNORECASE)), None)
 
 
-def _relation(found: BriefRelation, message: Message, passage: Passage, into: Lessons) -> None:
+def _relation(found: BriefRelation, message: Message, passage: Passage, into: Extracted) -> None:
     subject, object = validation.entity(found.subject), validation.entity(found.object)
     verb, said = names.verb(validation.name(found.relation, "The relation")), passage.sentence
     first, second = evidence.position(subject, said), evidence.position(object, said)

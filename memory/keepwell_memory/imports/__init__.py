@@ -13,9 +13,9 @@ from keepwell_memory.imports import files, formats
 from keepwell_memory.imports.files import Record
 from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes.identity import says_the_same
-from keepwell_memory.writes.messages import store
+from keepwell_memory.writes.messages import record as record_messages
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
 MOST_PROBLEMS = 100
@@ -49,16 +49,16 @@ def import_file(
 
 
 def _messages(
-    scope: Scope, records: Iterable[Record], opening: Any, problems: list[str]
+    store: UserStore, records: Iterable[Record], opening: Any, problems: list[str]
 ) -> Iterator[Message]:
     """A missing id or thread is made from what was said, since files get renamed and reordered."""
     seen = Counter[int]()
 
     def made_up(*parts: Any) -> str:
         seen[key := hash(repr(parts))] += 1
-        return _id(scope, *parts, seen[key])
+        return _id(store, *parts, seen[key])
 
-    loose = f"imported {_id(scope, opening, 1)[:12]}"
+    loose = f"imported {_id(store, opening, 1)[:12]}"
     for record in records:
         try:
             read = formats.messages(record.value)
@@ -87,23 +87,23 @@ def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
     yield batch
 
 
-def _store(scope: Scope, batch: list[Message]) -> int:
+def _store(store: UserStore, batch: list[Message]) -> int:
     """Ids that count from 1 in each conversation must not hide each other."""
-    with scope.read() as account:
-        holders, forgotten = account.look_up(message.id for message in batch)
+    with store.read() as transaction:
+        holders, forgotten = transaction.look_up(message.id for message in batch)
     unique = []
     for message in batch:
         holder = holders.setdefault(message.id, message)
         if message.id in forgotten:
-            same = forgotten[message.id].thread in (None, account.digest(message.thread))
+            same = forgotten[message.id].thread in (None, transaction.digest(message.thread))
         else:
             in_thread = isinstance(holder, Message) and holder.thread == message.thread
             same = in_thread and says_the_same(cast(Message, holder).text, message.text)
         if not same:
-            message = replace(message, id=_id(scope, message.thread, message.id, message.text))
+            message = replace(message, id=_id(store, message.thread, message.id, message.text))
         unique.append(message)
-    return store(scope, unique)[1]
+    return record_messages(store, unique)[1]
 
 
-def _id(scope: Scope, *parts: Any) -> str:
-    return scope.ledger.keyring.digest(repr(parts)).hex()
+def _id(store: UserStore, *parts: Any) -> str:
+    return store.ledger.keyring.digest(repr(parts)).hex()

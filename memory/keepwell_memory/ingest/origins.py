@@ -13,7 +13,7 @@ from keepwell_memory.ingest import prose
 from keepwell_memory.manifests.found import UNREAD, Found, Node
 from keepwell_memory.records import Relation
 from keepwell_memory.text import names
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import relations
 from keepwell_memory.writes.entities import EXTERNAL, Directory, editing
 
@@ -36,13 +36,13 @@ class Report:
 
 
 def ingest(
-    scope: Scope, paths: Sequence[Path], origin: str | None, at: datetime | None, dry_run: bool
+    store: UserStore, paths: Sequence[Path], origin: str | None, at: datetime | None, dry_run: bool
 ) -> Report:
     found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
     passages = prose.read({file: _holders(file, origins) for file in texts}, validation.time(at))
-    with editing(scope, embed=passages) as (account, directory):
+    with editing(store, embed=passages) as (transaction, directory):
         at, before = at or datetime.now(UTC), directory.view.stored
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
@@ -60,13 +60,15 @@ def ingest(
             )
             for edge in found.edges
         ]
-        current = {relation.id: relation for relation in relations.add(account, directory, stated)}
-        live = account.get(relation.id for relation in held if relation.holds(at)).values()
+        current = {
+            relation.id: relation for relation in relations.add(transaction, directory, stated)
+        }
+        live = transaction.get(relation.id for relation in held if relation.holds(at)).values()
         changed = list(
             _reconcile(directory, cast(Iterable[Relation], live), stated, ours, found, at)
         )
-        account.put(changed)
-        new_passages, old_passages, unfounded = prose.reconcile(account, ours, passages, at)
+        transaction.put(changed)
+        new_passages, old_passages, unfounded = prose.reconcile(transaction, ours, passages, at)
         changed += unfounded
         report = Report(
             added=[relation for id, relation in current.items() if id not in before],
@@ -80,7 +82,7 @@ def ingest(
         )
         if dry_run:
             directory.changed.clear()
-            account.discard()
+            transaction.discard()
     return report
 
 

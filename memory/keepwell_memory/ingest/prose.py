@@ -9,7 +9,7 @@ from pathlib import Path
 from keepwell_memory import validation
 from keepwell_memory.credentials import mask
 from keepwell_memory.embeddings.embedder import passages
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.documents import read_text
 from keepwell_memory.records import MODEL, Message, Relation
 from keepwell_memory.writes import relations
@@ -39,22 +39,22 @@ def thread(origin: str) -> str:
 
 
 def reconcile(
-    account: Account, origins: Collection[str], current: Sequence[Message], at: datetime
+    transaction: UserTransaction, origins: Collection[str], current: Sequence[Message], at: datetime
 ) -> tuple[int, int, list[Relation]]:
     """Returns how many passages were added and retired, and the edges that went with those."""
-    stored = account.find(Message, map(thread, origins))
+    stored = transaction.find(Message, map(thread, origins))
     before = {(m.thread, m.name, m.text): m for m in stored if not m.until and not m.spoken}
     now = {(m.thread, m.name, m.text): m for m in current}
     added = [message for key, message in now.items() if key not in before]
     ended = {m.id: replace(m, until=max(at, m.at)) for key, m in before.items() if key not in now}
-    account.put([*added, *ended.values()])
+    transaction.put([*added, *ended.values()])
     unfounded = []
-    for edge in account.scan(Relation, lambda body: f'"{MODEL}"' in body) if ended else ():
+    for edge in transaction.scan(Relation, lambda body: f'"{MODEL}"' in body) if ended else ():
         if edge.holds(at) and not ended.keys().isdisjoint(edge.sources):
-            cited = account.get(edge.sources).values()
+            cited = transaction.get(edge.sources).values()
             if all(isinstance(source, Message) and source.until for source in cited):
                 unfounded.append(relations.released(edge, [MODEL], at))
-    account.put(unfounded)
+    transaction.put(unfounded)
     return len(added), len(ended), [edge for edge in unfounded if not edge.holds(at)]
 
 

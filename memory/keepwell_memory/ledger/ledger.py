@@ -12,7 +12,7 @@ from keepwell_memory.errors import StoreError
 from keepwell_memory.ledger import databases, migrations
 from keepwell_memory.ledger.encryption import Cipher, Keyring
 from keepwell_memory.ledger.schema import items, purges, settings, users
-from keepwell_memory.ledger.transaction import Account, Head, Stamp
+from keepwell_memory.ledger.transaction import Head, Stamp, UserTransaction
 
 MAX_ITEMS = 1_000_000
 
@@ -84,9 +84,9 @@ class Ledger:
             self._check(stored["keyring"], self.embedder if any_embedder else stored["embedder"])
             yield db
 
-    def account(
+    def for_user(
         self, db: Connection, user: str, thread: str = "", *, any_embedder: bool = False
-    ) -> Account:
+    ) -> UserTransaction:
         """One statement makes the same checks, and reads the user's head and a thread's stamp."""
         asked = {"user": self.keyring.digest(user).hex(), "thread": self.keyring.digest(thread)}
         row = db.execute(_HEAD, asked).one()
@@ -94,7 +94,7 @@ class Ledger:
         head = Head(row.epoch or "", row.version or 0)
         erased = frozenset(json.loads(row.erased or "[]"))
         stamp = Stamp(head.epoch + (row.wipe or ""), row.stamp or "", erased)
-        return Account(db, user, self, head, stamp)
+        return UserTransaction(db, user, self, head, stamp)
 
     def _check(self, keyring: str, embedder: str) -> None:
         if keyring != self.locked:
@@ -106,22 +106,22 @@ class Ledger:
             )
 
     @contextmanager
-    def read(self, user: str) -> Iterator[Account]:
+    def read(self, user: str) -> Iterator[UserTransaction]:
         """A transaction that sees one moment."""
         with self.database.reading() as db:
-            yield self.account(db, user)
+            yield self.for_user(db, user)
 
     @contextmanager
-    def peek(self, user: str, thread: str = "") -> Iterator[Account]:
+    def read_unchecked(self, user: str, thread: str = "") -> Iterator[UserTransaction]:
         """Without the round trips of a transaction: each statement sees a moment of its own."""
-        with self.database.glancing() as db:
-            yield self.account(db, user, thread)
+        with self.database.connection() as db:
+            yield self.for_user(db, user, thread)
 
     @contextmanager
-    def write(self, user: str, thread: str = "") -> Iterator[Account]:
+    def write(self, user: str, thread: str = "") -> Iterator[UserTransaction]:
         """All or nothing, and one writer at a time for a user."""
         with self.database.writing(self.keyring.digest(user)) as db:
-            yield self.account(db, user, thread)
+            yield self.for_user(db, user, thread)
 
 
 def _settings(db: Connection) -> dict[str, str]:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, func, select
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, settings, users, vectors
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Fact, Message, searchable
 
 Progress = Callable[[int, int], None]
@@ -34,23 +34,23 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
             for start in range(0, len(ids), BATCH):
                 with ledger.transaction(any_embedder=True) as db:
                     texts = _texts(
-                        ledger.account(db, user, any_embedder=True), ids[start : start + BATCH]
+                        ledger.for_user(db, user, any_embedder=True), ids[start : start + BATCH]
                     )
                 embedded = embedder.documents(list(texts.values()))
                 with ledger.transaction(
                     write=True, lock=ledger.keyring.digest(user), any_embedder=True
                 ) as db:
-                    account = ledger.account(db, user, any_embedder=True)
+                    transaction = ledger.for_user(db, user, any_embedder=True)
                     # What was forgotten meanwhile must leave no vector.
-                    remaining = _texts(account, list(texts)).values()
-                    account.put_vectors({text: embedded[text] for text in remaining}, staged)
+                    remaining = _texts(transaction, list(texts)).values()
+                    transaction.put_vectors({text: embedded[text] for text in remaining}, staged)
                 progress(done := done + len(texts), total)
     ledger.database.scrub(thoroughly=True)
     return done
 
 
-def _texts(account: Account, ids: list[str]) -> dict[str, str]:
-    found = account.get(ids).values()
+def _texts(transaction: UserTransaction, ids: list[str]) -> dict[str, str]:
+    found = transaction.get(ids).values()
     return {item.id: searchable(item) for item in found if isinstance(item, Message | Fact)}
 
 

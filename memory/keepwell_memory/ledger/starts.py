@@ -14,7 +14,7 @@ def reserve(ledger: Ledger, thread: str, user: str) -> bool:
     """Says whether this user got it."""
     ours, now = ledger.keyring.digest(user).hex(), time.time()
     holder = {"user_id": ours, "expires": now + LONGEST}
-    with ledger.database.glancing() as db:
+    with ledger.database.connection() as db:
         insert = dialect_insert(db.dialect.name, starts)
         insert = insert.values(thread=ledger.keyring.digest(thread), **holder)
         is_free = (starts.c.user_id == ours) | (starts.c.expires < now)
@@ -24,5 +24,5 @@ def reserve(ledger: Ledger, thread: str, user: str) -> bool:
 
 def release(ledger: Ledger, thread: str, user: str) -> None:
     ours = {"thread": ledger.keyring.digest(thread), "user_id": ledger.keyring.digest(user).hex()}
-    with ledger.database.glancing() as db:
+    with ledger.database.connection() as db:
         db.execute(starts.delete().filter_by(**ours))

@@ -76,7 +76,7 @@ class Change(NamedTuple):
     """Of the text that the vector is for."""
 
 
-class Account:
+class UserTransaction:
     embed: Callable[[list[str]], Mapping[str, bytes]]
     """Set by whoever writes messages or facts."""
 
@@ -92,7 +92,7 @@ class Account:
 
     def latest_version(self) -> int:
         """`head`'s, or a later one if this is outside a transaction."""
-        return self._ledger.account(self.db, self.user).head.version
+        return self._ledger.for_user(self.db, self.user).head.version
 
     def get(self, ids: Iterable[str]) -> dict[str, Item]:
         return self.look_up(ids)[0]

@@ -14,12 +14,12 @@ from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger import codec
 from keepwell_memory.ledger.ledger import Ledger
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.privacy import purge_queue
 from keepwell_memory.records import Entity, Fact, Forgotten, Item, Message, Relation
 from keepwell_memory.text import names
 from keepwell_memory.upkeep import work_queue
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import timelines
 
 C = TypeVar("C", Fact, Relation)
@@ -30,11 +30,11 @@ READABLE = (1, 2)
 log = logging.getLogger(__name__)
 
 
-def export(scope: Scope) -> Iterator[dict[str, Any]]:
+def export(store: UserStore) -> Iterator[dict[str, Any]]:
     """As of one moment, in the order written. `due` is upkeep's progress."""
-    with scope.read() as account:
-        rows = account.db.execute(account.items()).all()
-    written = [(account.decode(row), row) for row in rows]
+    with store.read() as transaction:
+        rows = transaction.db.execute(transaction.items()).all()
+    written = [(transaction.decode(row), row) for row in rows]
     written.sort(key=lambda each: (getattr(each[0], "serial", each[1].version), each[1].version))
     for item, row in written:
         body = {field.name: getattr(item, field.name) for field in fields(item)}
@@ -42,33 +42,35 @@ def export(scope: Scope) -> Iterator[dict[str, Any]]:
         yield {"format": FORMAT, "kind": row.kind, **codec.loads(codec.dumps(body)), "due": row.due}
 
 
-def restore(scope: Scope, rows: Iterable[Mapping[str, Any]]) -> int:
+def restore(store: UserStore, rows: Iterable[Mapping[str, Any]]) -> int:
     """All or none, without what is there already or was forgotten. Returns how many were new."""
     read = {item.id: (item, due) for item, due in map(_read, enumerate(rows, 1))}
-    with scope.read() as account:
-        used = account.used(read)
+    with store.read() as transaction:
+        used = transaction.used(read)
     new = [item for id, (item, _) in read.items() if id not in used]
-    with scope.write(embed=[item for item in new if isinstance(item, Message | Fact)]) as account:
-        before, used = account.head.version, account.used(read)
+    with store.write(
+        embed=[item for item in new if isinstance(item, Message | Fact)]
+    ) as transaction:
+        before, used = transaction.head.version, transaction.used(read)
         cited = (id for item in new for id in getattr(item, "sources", ()))
-        forgotten = set(account.look_up(cited)[1])
+        forgotten = set(transaction.look_up(cited)[1])
         new = [item for item in new if item.id not in used and not _came_only_from(forgotten, item)]
-        new = _with_known_entities(account, new)
-        facts, edges = _clashing(account, Fact, new), _clashing(account, Relation, new)
+        new = _with_known_entities(transaction, new)
+        facts, edges = _clashing(transaction, Fact, new), _clashing(transaction, Relation, new)
         clashing = {claim.id for claim in (*facts, *edges)}
-        account.put(whole := [item for item in new if item.id not in clashing])
-        work_queue.schedule(account, {item.id: read[item.id][1] for item in whole})
-        timelines.add(account, Fact, facts)
-        timelines.add(account, Relation, edges)
-        return account.head.version - before
+        transaction.put(whole := [item for item in new if item.id not in clashing])
+        work_queue.schedule(transaction, {item.id: read[item.id][1] for item in whole})
+        timelines.add(transaction, Fact, facts)
+        timelines.add(transaction, Relation, edges)
+        return transaction.head.version - before
 
 
-def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dict[str, Any]]:
+def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator[dict[str, Any]]:
     yield {"format": FORMAT, "kind": "store", "keyring": ledger.locked}
     queued = purge_queue.pending(ledger)
     for user in sorted({*work_queue.everyone(ledger), *(job.user for job in queued)}):
-        with ledger.read(user) as account:
-            forgotten = account.forgotten()
+        with ledger.read(user) as transaction:
+            forgotten = transaction.forgotten()
         threads = [job.thread for job in queued if job.user == user]
         yield {
             "user": user,
@@ -78,11 +80,11 @@ def export_all(ledger: Ledger, scope_of: Callable[[str], Scope]) -> Iterator[dic
             "forgotten_in": {gone.id: gone.thread.hex() for gone in forgotten if gone.thread},
             "purge": threads,
         }
-        yield from ({"user": user, **row} for row in export(scope_of(user)))
+        yield from ({"user": user, **row} for row in export(store_of(user)))
 
 
 def restore_all(
-    ledger: Ledger, rows: Iterable[Mapping[str, Any]], scope_of: Callable[[str], Scope]
+    ledger: Ledger, rows: Iterable[Mapping[str, Any]], store_of: Callable[[str], UserStore]
 ) -> int:
     first, new = next(rows := iter(rows), {}), 0
     if first.get("kind") != "store" or first.get("format") not in READABLE:
@@ -93,20 +95,20 @@ def restore_all(
             "threads, nor erase its vectors on a Chroma server: delete those."
         )
     for user, group in groupby(rows, lambda row: row.get("user", "")):
-        scope, head = scope_of(user), next(group)
+        store, head = store_of(user), next(group)
         if head.get("kind") != "user" or head.get("format") not in READABLE:
             raise InvalidInputError("Each user's rows must begin as `export --all` wrote them.")
-        new += restore(scope, group)  # noqa: B031
-        with scope.write() as account:
+        new += restore(store, group)  # noqa: B031
+        with store.write() as transaction:
             ids = validation.labels(head["forgotten"], "An id")
-            used = account.used(ids)
+            used = transaction.used(ids)
             threads = head.get("forgotten_in", {}) if same_digests else {}
             gone = [
                 Forgotten(id, Message.kind, bytes.fromhex(threads.get(id, "")) or None)
                 for id in ids
             ]
-            account.destroy([each for each in gone if each.id not in used])
-            purge_queue.queue(account, validation.labels(head["purge"], "A thread"), renew=True)
+            transaction.destroy([each for each in gone if each.id not in used])
+            purge_queue.queue(transaction, validation.labels(head["purge"], "A thread"), renew=True)
     return new
 
 
@@ -115,9 +117,9 @@ def _came_only_from(ids: set[str], item: Item) -> bool:
     return bool(sources) and ids.issuperset(sources)
 
 
-def _with_known_entities(account: Account, new: list[Item]) -> list[Item]:
+def _with_known_entities(transaction: UserTransaction, new: list[Item]) -> list[Item]:
     """An entity that the user has already keeps its spelling and its merges."""
-    known = {entity.slot: entity.name for entity in account.find(Entity)}
+    known = {entity.slot: entity.name for entity in transaction.find(Entity)}
     spelled = {item.slot: item.name for item in new if isinstance(item, Entity)} | known
 
     def spelling(name: str) -> str:
@@ -138,10 +140,10 @@ def _with_known_entities(account: Account, new: list[Item]) -> list[Item]:
     return result
 
 
-def _clashing(account: Account, kind: type[C], new: list[Item]) -> list[C]:
+def _clashing(transaction: UserTransaction, kind: type[C], new: list[Item]) -> list[C]:
     """The open claims in slots that are in use. They must take their place on those timelines."""
     candidates = [item for item in new if isinstance(item, kind) and not (item.until or item.aside)]
-    taken = {claim.slot for claim in account.find(kind, (claim.slot for claim in candidates))}
+    taken = {claim.slot for claim in transaction.find(kind, (claim.slot for claim in candidates))}
     return [claim for claim in candidates if claim.slot in taken]
 
 

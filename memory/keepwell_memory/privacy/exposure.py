@@ -179,7 +179,7 @@ class Exposure:
 
     def _having(self, word: Word) -> Rows:
         if word not in self._rows_with:
-            self._rows_with[word] = _in_all(map(self._view.lexical.having, word))
+            self._rows_with[word] = _in_all(map(self._view.keywords.having, word))
         return self._rows_with[word]
 
 

@@ -8,13 +8,13 @@ from sqlalchemy import select
 
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ledger.schema import items, stale_vectors
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.privacy import purge_queue
 from keepwell_memory.privacy.plan import Confirmed, Plan
 from keepwell_memory.process.timing import timed
 from keepwell_memory.records import Item, Message, Shown
 from keepwell_memory.text.sentences import Span
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Receipt:
 
 
 def forget(
-    scope: Scope,
+    store: UserStore,
     ids: Sequence[str],
     keep: Collection[str],
     confirmed: Confirmed | None,
@@ -66,59 +66,64 @@ def forget(
     if both := set(ids).intersection(keep):
         raise InvalidInputError(f"{min(both)!r} can't be both forgotten and kept.")
     confirmed = confirmed and confirmed._replace(whole={*confirmed.whole, *ids})
-    return _carry_out(scope, lambda account: account.require_all(ids), keep, confirmed, dry_run)
+    return _carry_out(
+        store, lambda transaction: transaction.require_all(ids), keep, confirmed, dry_run
+    )
 
 
 def forget_thread(
-    scope: Scope, thread: str, keep: Collection[str], confirmed: Confirmed | None, dry_run: bool
+    store: UserStore, thread: str, keep: Collection[str], confirmed: Confirmed | None, dry_run: bool
 ) -> Receipt:
-    def targets(account: Account) -> list[Item]:
-        messages = sorted(account.find(Message, [thread]), key=lambda message: message.order)
-        notes = account.find(Shown, [thread])
+    def targets(transaction: UserTransaction) -> list[Item]:
+        messages = sorted(transaction.find(Message, [thread]), key=lambda message: message.order)
+        notes = transaction.find(Shown, [thread])
         if not (messages or notes):
             raise NotFoundError(f"Nothing is stored of the thread {thread!r}.")
         return [*messages]
 
-    return _carry_out(scope, targets, keep, confirmed, dry_run, whole_thread=thread)
+    return _carry_out(store, targets, keep, confirmed, dry_run, whole_thread=thread)
 
 
-def erase(scope: Scope) -> Receipt:
-    with scope.write() as account:
-        stored = account.items().with_only_columns(items.c.kind, items.c.id)
-        gone = _by_kind(account.db.execute(stored).all())
-        threads: dict[str, list[str]] = {note.thread: [] for note in account.find(Shown)}
-        for message in account.find(Message):
+def erase(store: UserStore) -> Receipt:
+    with store.write() as transaction:
+        stored = transaction.items().with_only_columns(items.c.kind, items.c.id)
+        gone = _by_kind(transaction.db.execute(stored).all())
+        threads: dict[str, list[str]] = {note.thread: [] for note in transaction.find(Shown)}
+        for message in transaction.find(Message):
             if message.spoken:
                 threads.setdefault(message.thread, []).append(message.given_id or message.id)
-        account.erase()
-        scope.ledger.database.sweep(account.db)
-        purge_queue.queue_erased(account, threads)
-    scope.ledger.database.scrub(thoroughly=True)
-    scope.cache.drop(scope.user)
-    return Receipt(gone, sorted(threads), _vectors_pending(scope))
+        transaction.erase()
+        store.ledger.database.sweep(transaction.db)
+        purge_queue.queue_erased(transaction, threads)
+    store.ledger.database.scrub(thoroughly=True)
+    store.cache.drop(store.user)
+    return Receipt(gone, sorted(threads), _vectors_pending(store))
 
 
 def _carry_out(
-    scope: Scope,
-    targets: Callable[[Account], list[Item]],
+    store: UserStore,
+    targets: Callable[[UserTransaction], list[Item]],
     keep: Collection[str],
     confirmed: Confirmed | None,
     dry_run: bool,
     whole_thread: str | None = None,
 ) -> Receipt:
-    scope.views()  # Loaded first, so that no other writer waits for that.
-    with timed(__name__, "forget") as counts, (scope.peek if dry_run else scope.write)() as account:
-        pinned, chosen = scope.pinned_to(account), targets(account)
+    store.views()  # Loaded first, so that no other writer waits for that.
+    with (
+        timed(__name__, "forget") as counts,
+        (store.read_unchecked if dry_run else store.write)() as transaction,
+    ):
+        pinned, chosen = store.pinned_to(transaction), targets(transaction)
         with pinned.search() as view, pinned.graph() as graph:
             plan = Plan(view, graph, chosen, set(keep), confirmed, whole_thread=bool(whole_thread))
             rewritten, suspects, threads = list(plan.rewritten()), plan.suspects(), plan.threads()
         wiped = {whole_thread} if whole_thread else set()
         counts.update(items=len(plan.gone), edited=len(plan.cuts), dry_run=dry_run)
         if not dry_run:
-            account.put(rewritten)
-            account.destroy([*plan.gone.values(), *account.find(Shown, wiped)])
-            purge_queue.queue(account, threads - wiped, renew=True)
-            purge_queue.queue(account, wiped, renew=True, wipe=True)
+            transaction.put(rewritten)
+            transaction.destroy([*plan.gone.values(), *transaction.find(Shown, wiped)])
+            purge_queue.queue(transaction, threads - wiped, renew=True)
+            purge_queue.queue(transaction, wiped, renew=True, wipe=True)
     receipt = Receipt(
         gone=_by_kind((item.kind, item.id) for item in plan.gone.values()),
         pending=sorted(threads | wiped),
@@ -129,8 +134,8 @@ def _carry_out(
     )
     if dry_run:
         return receipt
-    scope.ledger.database.scrub()
-    return replace(receipt, vectors_pending=_vectors_pending(scope))
+    store.ledger.database.scrub()
+    return replace(receipt, vectors_pending=_vectors_pending(store))
 
 
 def _by_kind(gone: Iterable[Sequence[str]]) -> dict[str, list[str]]:
@@ -141,9 +146,9 @@ def _by_kind(gone: Iterable[Sequence[str]]) -> dict[str, list[str]]:
     return dict(by_kind)
 
 
-def _vectors_pending(scope: Scope) -> bool:
-    if scope.chroma:
-        scope.chroma.drain()
-    with scope.peek() as account:
-        queued = select(stale_vectors).where(account.owns(stale_vectors)).limit(1)
-        return bool(account.db.execute(queued).all())
+def _vectors_pending(store: UserStore) -> bool:
+    if store.chroma:
+        store.chroma.drain()
+    with store.read_unchecked() as transaction:
+        queued = select(stale_vectors).where(transaction.owns(stale_vectors)).limit(1)
+        return bool(transaction.db.execute(queued).all())

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.privacy import purge_queue
 from keepwell_memory.records import CUT, GRAPH, Entity, Forgotten, Message, Relation, Shown
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 _current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 
@@ -37,26 +37,26 @@ class Watch:
         _current.reset(self._token)
 
 
-def add(scope: Scope, thread: str, ids: Set[str], since: int | None = None) -> None:
+def add(store: UserStore, thread: str, ids: Set[str], since: int | None = None) -> None:
     """If one of the items was forgotten after it was read, the thread is queued for purging."""
     if not ids:
         return
-    with scope.search() as view:
+    with store.search() as view:
         new = set(ids).difference(*(note.ids for note in view.notes.get(thread, ())))
     if not new:  # Then forgetting knows of this thread already.
         return
-    with scope.write() as account:
-        too_late = bool(account.look_up(new)[1]) or (
-            since is not None and _lost(account, new, since)
+    with store.write() as transaction:
+        too_late = bool(transaction.look_up(new)[1]) or (
+            since is not None and _lost(transaction, new, since)
         )
-        account.append([Shown(thread=thread, ids=tuple(sorted(new)), at=datetime.now(UTC))], {})
+        transaction.append([Shown(thread=thread, ids=tuple(sorted(new)), at=datetime.now(UTC))], {})
         if too_late:
-            purge_queue.queue(account, [thread], renew=True)
+            purge_queue.queue(transaction, [thread], renew=True)
 
 
-def _lost(account: Account, ids: Set[str], since: int) -> bool:
+def _lost(transaction: UserTransaction, ids: Set[str], since: int) -> bool:
     """Whether a message among them has lost sentences since a version, or the graph an item."""
-    for page in account.changes([Message, Relation, Entity], since):
+    for page in transaction.changes([Message, Relation, Entity], since):
         for item, *_ in page:
             if isinstance(item, Message) and item.id in ids and CUT in item.text:
                 return True

@@ -19,7 +19,7 @@ from keepwell_memory.records import CUT, GRAPH, Fact, Message
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.text.terms import fold
 from keepwell_memory.views.traits import NONE
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 STANDING = 0.7
 """A fact this important is shown whatever the query."""
@@ -52,9 +52,9 @@ def seen(clips: Iterable[Clip]) -> list[str]:
     return list(dict.fromkeys(GRAPH if clip["kind"] == "entity" else clip["id"] for clip in own))
 
 
-def intact(scope: Scope, clips: Iterable[Clip]) -> list[Clip]:
+def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
     """Those of which nothing has been forgotten since they were chosen."""
-    with scope.search() as view, scope.graph() as graph:
+    with store.search() as view, store.graph() as graph:
 
         def is_intact(clip: Clip) -> bool:
             if clip["kind"] == "entity":
@@ -66,7 +66,7 @@ def intact(scope: Scope, clips: Iterable[Clip]) -> list[Clip]:
 
 
 def choose(
-    scope: Scope,
+    store: UserStore,
     query: str,
     budget: int,
     as_of: datetime | None,
@@ -74,37 +74,39 @@ def choose(
     weak: bool,
 ) -> list[Clip]:
     """In the order shown: facts, the entities that the query names, then messages by time."""
-    clips, used = _entities(scope, query, budget * 3 // 4, as_of or datetime.now(UTC))
-    scopes = scope.readable()
-    for count, (user, each) in enumerate(scopes.items()):
-        own, room = user == scope.user, (budget - used) // (len(scopes) - count)
+    clips, used = _entities(store, query, budget * 3 // 4, as_of or datetime.now(UTC))
+    stores = store.readable()
+    for count, (user, each) in enumerate(stores.items()):
+        own, room = user == store.user, (budget - used) // (len(stores) - count)
         with search.matching(each, query, as_of=as_of, exclude=exclude if own else ()) as match:
             if match:
-                page = _Page(
+                selection = _Selection(
                     match,
                     min(LINE_TOKENS, budget // 2),
                     None if own else user,
                     _retired_sources(each, match.query.now),
                 )
-                used += page.fill(room, weak)
-                clips += page.in_time_order()
+                used += selection.fill(room, weak)
+                clips += selection.in_time_order()
     return sorted(clips, key=lambda clip: ("fact", "entity", "message").index(clip["kind"]))
 
 
-def render(scope: Scope, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
+def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
     """The clips' text as it is now. What has ended since they were chosen is left out."""
     if not clips:
         return {}
-    scope = scope.pinned()
+    store = store.pinned()
     at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(key, clips), "")
-    with scope.atlas() as atlas:
+    with store.combined_graph() as combined:
         for clip in clips:
-            if clip["kind"] == "entity" and (name := atlas.name_of(clip["id"])):
-                lines[key(clip)] = describe.entity(atlas, atlas.resolve(name), at, clip["tokens"])
-    for user, each in scope.readable().items():
+            if clip["kind"] == "entity" and (name := combined.name_of(clip["id"])):
+                lines[key(clip)] = describe.entity(
+                    combined, combined.resolve(name), at, clip["tokens"]
+                )
+    for user, each in store.readable().items():
         with each.search() as view:
             live, outdated = view.live(as_of), view.outdated(at) | _retired_sources(each, at)
-            for clip in (c for c in clips if c.get("scope", scope.user) == user):
+            for clip in (c for c in clips if c.get("scope", store.user) == user):
                 if (row := view.rows.get(clip["id"])) is not None and live[row]:
                     lines[key(clip)] = _line(view.items[row], clip, outdated, at)
     return {id: line for id, line in lines.items() if line}
@@ -115,22 +117,22 @@ def _line(item: Message | Fact, clip: Clip, outdated: Collection[str], at: datet
     return describe.item(item, clip["tokens"], clip["start"], note)
 
 
-def _retired_sources(scope: Scope, at: datetime) -> set[str]:
-    with scope.graph() as view:
+def _retired_sources(store: UserStore, at: datetime) -> set[str]:
+    with store.graph() as view:
         retired = (edge for edge in view.ended.values() if edge.since <= at and not edge.holds(at))
         return {source for edge in retired for source in edge.sources}
 
 
-def _entities(scope: Scope, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
+def _entities(store: UserStore, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
     """The entities that the query names, and the tokens that they take."""
     clips, used = [], 0
-    with scope.graph() as graph:
+    with store.graph() as graph:
         cuts = graph.forgotten
-    with scope.atlas() as atlas:
-        named = atlas.named_in(query, first_names=True)[:MOST_ENTITIES]
+    with store.combined_graph() as combined:
+        named = combined.named_in(query, first_names=True)[:MOST_ENTITIES]
         for count, entity in enumerate(named):
             tokens = (room - used) // (len(named) - count)
-            text = describe.entity(atlas, entity, at, tokens - 1)
+            text = describe.entity(combined, entity, at, tokens - 1)
             if text and (cost := count_tokens(text + "\n")) <= tokens:
                 clips.append(
                     Clip(kind="entity", id=entity.id, start=0, tokens=tokens - 1, cuts=cuts)
@@ -149,7 +151,7 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
             yield asked
 
 
-class _Page:
+class _Selection:
     """The messages and facts chosen so far."""
 
     def __init__(

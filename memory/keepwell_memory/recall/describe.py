@@ -7,7 +7,7 @@ from keepwell_memory.records import Entity, Fact, Item, Message, Relation
 from keepwell_memory.text import dates
 from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.views import traversal
-from keepwell_memory.views.combined_graph import Atlas, distinct
+from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.traversal import Reached
 
 
@@ -83,11 +83,11 @@ def profile(it: Entity, tokens: int) -> str:
     return listing(lines, tokens) if known else ""
 
 
-def entity(atlas: Atlas, it: Entity, at: datetime, tokens: int) -> str:
+def entity(combined: CombinedGraph, it: Entity, at: datetime, tokens: int) -> str:
     """What depends on an entity, then its other relations, then its properties."""
-    affected = traversal.impact(atlas, it.name, at)
+    affected = traversal.impact(combined, it.name, at)
     shown = {step.via.id for step in affected}
-    others = distinct(r for _, r in atlas.edges(it.name, at, "both") if r.id not in shown)
+    others = distinct(r for _, r in combined.edges(it.name, at, "both") if r.id not in shown)
     parts = [dependants(it.name, affected, tokens - 30 * bool(others))] if affected else []
 
     def room() -> int:
@@ -99,5 +99,5 @@ def entity(atlas: Atlas, it: Entity, at: datetime, tokens: int) -> str:
             listing([f"- since {r.since:%Y-%m-%d}: {relation(r)}" for r in others], room())
         )
     if room() > 30:
-        parts.append(profile(atlas.profile(it), room()))
+        parts.append(profile(combined.profile(it), room()))
     return "\n".join(filter(None, parts))

@@ -13,7 +13,7 @@ from keepwell_memory.recall.signals import Match, Signals
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.views import filters
 from keepwell_memory.views.query import Query
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import Rows, best
 
 CANDIDATES = 70
@@ -52,7 +52,7 @@ class Hit:
 
 
 def recall(
-    scope: Scope,
+    store: UserStore,
     text: str,
     limit: int,
     as_of: datetime | None,
@@ -60,20 +60,20 @@ def recall(
     tags: Sequence[str],
 ) -> list[Hit]:
     hits = []
-    for user, each in scope.pinned().readable().items():
+    for user, each in store.pinned().readable().items():
         with (
             timed(__name__, "recall") as counts,
             matching(each, text, as_of=as_of, entities=entities, tags=tags) as match,
         ):
             found = search(match, limit) if match else []
             counts["hits"] = len(found)
-        hits += found if user == scope.user else [replace(hit, scope=user) for hit in found]
+        hits += found if user == store.user else [replace(hit, scope=user) for hit in found]
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 
 @contextmanager
 def matching(
-    scope: Scope,
+    store: UserStore,
     text: str,
     *,
     as_of: datetime | None = None,
@@ -82,8 +82,8 @@ def matching(
     exclude: Collection[str] = (),
 ) -> Iterator[Match | None]:
     """The query against what it may find, or None if that is nothing."""
-    query = Query.read(text, as_of or datetime.now(UTC), scope.embedder)
-    with scope.search() as view:
+    query = Query.read(text, as_of or datetime.now(UTC), store.embedder)
+    with store.search() as view:
         # A summary can't say what was said on a given day.
         dated = bool(as_of or query.days(range(2000, 2001)))
         allowed = view.live(as_of) & ~view.compressed(originals=not dated)
@@ -92,8 +92,8 @@ def matching(
         if tags:
             allowed &= filters.tagged(view, tags)
         if entities:
-            with scope.atlas() as atlas:
-                nearness = filters.nearness(view, atlas, entities, query.now)
+            with store.combined_graph() as combined:
+                nearness = filters.nearness(view, combined, entities, query.now)
             allowed &= nearness > 0
         yield Match(view, query, allowed, nearness) if allowed.any() else None
 

@@ -38,9 +38,9 @@ class Match:
             self.speaker |= view["speaker"] == n
         # A speaker's name says who, not what.
         wanted = [term for term in query.terms if [term] not in named.values()] or query.terms
-        self.terms = sorted(wanted, key=view.lexical.rarity, reverse=True)[:MAX_TERMS]
-        self.shares = _shares([view.lexical.rarity(term) for term in self.terms])
-        self.matches = view.lexical.matches(self.terms) * allowed
+        self.terms = sorted(wanted, key=view.keywords.rarity, reverse=True)[:MAX_TERMS]
+        self.shares = _shares([view.keywords.rarity(term) for term in self.terms])
+        self.matches = view.keywords.matches(self.terms) * allowed
         self.words = self.shares @ self.matches
         self.dated = self._dated()
         self.outdated = view.outdated(query.now)
@@ -175,7 +175,7 @@ class Match:
 
     def fine(self, rows: Rows) -> Signals:
         """Late interaction: each of the query's words meets its closest word in a row."""
-        encoding, lexical = self.query.encoding, self.view.lexical
+        encoding, lexical = self.query.encoding, self.view.keywords
         involved = self.with_neighbours(rows)
         self.meaning(involved)
         signs = [self.view.vectors.signs[passage] for passage in self.passage[involved].tolist()]

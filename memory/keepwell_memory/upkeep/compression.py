@@ -13,9 +13,9 @@ import numpy as np
 from keepwell_memory.records import Message
 from keepwell_memory.text import statements
 from keepwell_memory.text.terms import terms
-from keepwell_memory.upkeep.work_queue import Agenda
+from keepwell_memory.upkeep.work_queue import WorkQueue
 from keepwell_memory.views.search import SearchView
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 FROM_SIZE = 1_000
 AGE = timedelta(days=30)
@@ -25,22 +25,22 @@ TERMS = range(3, 200)
 """A shorter message, such as "Yes, thanks", means what its neighbours make of it."""
 
 
-def compress(scope: Scope, *, daily: bool = False) -> int:
+def compress(store: UserStore, *, daily: bool = False) -> int:
     """Returns how many messages the new summaries stand for."""
-    with scope.read() as account:
-        small = account.head.version < FROM_SIZE
-    if small or (daily and not Agenda(scope).spend("compressions", 1)):
+    with store.read() as transaction:
+        small = transaction.head.version < FROM_SIZE
+    if small or (daily and not WorkQueue(store).spend("compressions", 1)):
         return 0
-    with scope.search() as view:
+    with store.search() as view:
         old = view["since"] < (datetime.now(UTC) - AGE).timestamp()
         rows = np.flatnonzero(view.live(None) & old & ~view.compressed(originals=True)).tolist()
         said = [(row, m) for row in rows if isinstance(m := view.items[row], Message) and m.spoken]
     # The view's rows only grow, so the slow part can run while others read.
     clusters = [cluster for cluster in _clusters(view, said) if len(cluster) >= SMALLEST]
     summaries = list(map(_summary, clusters))
-    with scope.write(embed=summaries) as account:
-        whole = [s for s in summaries if len(account.get(s.sources)) == len(s.sources)]
-        account.put(whole)
+    with store.write(embed=summaries) as transaction:
+        whole = [s for s in summaries if len(transaction.get(s.sources)) == len(s.sources)]
+        transaction.put(whole)
     return sum(len(summary.sources) for summary in whole)
 
 

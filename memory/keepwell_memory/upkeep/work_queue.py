@@ -12,9 +12,9 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage, users
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import STALE_AFTER, Fact, Message
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 DAY = 86_400
 CALLS_A_DAY = 2_000
@@ -22,13 +22,13 @@ CALLS_A_DAY = 2_000
 
 
 @dataclass(frozen=True)
-class Agenda:
-    scope: Scope
+class WorkQueue:
+    store: UserStore
 
     def claim(self) -> AbstractContextManager[bool]:
         """Says whether this worker has the user to itself. The claim ends if its process dies."""
-        return self.scope.ledger.database.try_lock(
-            self.scope.ledger.keyring.digest(self.scope.user)
+        return self.store.ledger.database.try_lock(
+            self.store.ledger.keyring.digest(self.store.user)
         )
 
     def unread(self, limit: int) -> list[tuple[Message, int]]:
@@ -36,50 +36,50 @@ class Agenda:
 
         Those that failed least come first, and of those the newest, so no backlog holds up a chat.
         """
-        with self.scope.read() as account:
-            query = account.items().where(_is_due(), items.c.kind == Message.kind)
-            rows = account.db.execute(
+        with self.store.read() as transaction:
+            query = transaction.items().where(_is_due(), items.c.kind == Message.kind)
+            rows = transaction.db.execute(
                 query.order_by(items.c.tries, items.c.version.desc()).limit(limit)
             )
-            return [(cast(Message, account.decode(row)), row.tries) for row in rows]
+            return [(cast(Message, transaction.decode(row)), row.tries) for row in rows]
 
     def stale(self) -> list[Fact]:
         """Changeable facts that haven't been confirmed, or checked, for 30 days."""
-        with self.scope.read() as account:
-            query = account.items().where(_is_due(), items.c.kind == Fact.kind)
-            return [cast(Fact, account.decode(row)) for row in account.db.execute(query)]
+        with self.store.read() as transaction:
+            query = transaction.items().where(_is_due(), items.c.kind == Fact.kind)
+            return [cast(Fact, transaction.decode(row)) for row in transaction.db.execute(query)]
 
     def checked(self, fact: Fact) -> None:
         now = datetime.now(UTC)
-        with self.scope.write() as account:
-            if account.get([fact.id]).get(fact.id) == fact:
+        with self.store.write() as transaction:
+            if transaction.get([fact.id]).get(fact.id) == fact:
                 again = (now + STALE_AFTER).timestamp() if fact.holds(now) else None
-                schedule(account, {fact.id: again})
+                schedule(transaction, {fact.id: again})
 
     def failed(self, batch: Sequence[Message]) -> None:
         """They wait twice as long each time, and are never given up on."""
-        with self.scope.write() as account:
+        with self.store.write() as transaction:
             ids = items.c.id.in_([message.id for message in batch])
-            failing = account.owns(items) & ids & items.c.due.is_not(None)
-            tries = account.db.scalar(select(func.max(items.c.tries)).where(failing)) or 0
+            failing = transaction.owns(items) & ids & items.c.due.is_not(None)
+            tries = transaction.db.scalar(select(func.max(items.c.tries)).where(failing)) or 0
             due = time.time() + min(30 * 2 ** min(tries, 20), DAY)
-            account.db.execute(items.update().where(failing).values(due=due, tries=tries + 1))
+            transaction.db.execute(items.update().where(failing).values(due=due, tries=tries + 1))
 
     def postpone(self, seconds: float) -> None:
         """Moves the work that is waiting to so long from now."""
         now = time.time()
         waiting = items.c.due.is_not(None) & ((items.c.kind == Message.kind) | (items.c.due <= now))
-        with self.scope.write() as account:
-            update = items.update().where(account.owns(items), waiting)
-            account.db.execute(update.values(due=now + seconds if seconds else 0))
+        with self.store.write() as transaction:
+            update = items.update().where(transaction.owns(items), waiting)
+            transaction.db.execute(update.values(due=now + seconds if seconds else 0))
 
     def spend(self, what: str, a_day: int) -> bool:
         """Counts one more use today, if that is within the allowance."""
-        with self.scope.write() as account:
-            today = {"user_id": account.id, "what": what, "day": datetime.now(UTC).toordinal()}
-            used = account.db.scalar(select(usage.c["count"]).filter_by(**today)) or 0
+        with self.store.write() as transaction:
+            today = {"user_id": transaction.id, "what": what, "day": datetime.now(UTC).toordinal()}
+            used = transaction.db.scalar(select(usage.c["count"]).filter_by(**today)) or 0
             if used < a_day:
-                upsert(account.db, usage, [today | {"count": used + 1}])
+                upsert(transaction.db, usage, [today | {"count": used + 1}])
             return used < a_day
 
 
@@ -87,11 +87,11 @@ def _is_due() -> ColumnElement[bool]:
     return (items.c.due <= time.time()) & ~items.c.aside
 
 
-def schedule(account: Account, dues: Mapping[str, float | None]) -> None:
+def schedule(transaction: UserTransaction, dues: Mapping[str, float | None]) -> None:
     """Sets when each item is next due. None is never."""
     if dues:
-        update = items.update().where(account.owns(items), items.c.id == bindparam("item"))
-        account.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
+        update = items.update().where(transaction.owns(items), items.c.id == bindparam("item"))
+        transaction.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
 
 
 def until_tomorrow() -> float:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.transaction import Account, Change, Head
+from keepwell_memory.ledger.transaction import Change, Head, UserTransaction
 from keepwell_memory.process.timing import timed
 from keepwell_memory.records import Item
 from keepwell_memory.views.graph import GraphView
@@ -72,19 +72,21 @@ class UserViews:
     def broken(self) -> bool:
         return any(view.broken for view in self._loaded)
 
-    def catch_up(self, account: Account, new_search: Callable[[], SearchView] | None) -> None:
+    def catch_up(
+        self, transaction: UserTransaction, new_search: Callable[[], SearchView] | None
+    ) -> None:
         """One query serves both views."""
-        if self.head.version >= account.head.version and (self.search or not new_search):
+        if self.head.version >= transaction.head.version and (self.search or not new_search):
             return
         with self._lock:
-            if self.head.version < account.head.version:
+            if self.head.version < transaction.head.version:
                 kinds = [kind for view in self._loaded for kind in view.kinds]
-                for page in account.changes(kinds, self.head.version):
+                for page in transaction.changes(kinds, self.head.version):
                     self._send(page)
-                self.head = max(self.head, account.head)
+                self.head = max(self.head, transaction.head)
             if new_search and not self.search:
                 search = Locked(new_search())
-                for page in account.changes(search.kinds, 0):
+                for page in transaction.changes(search.kinds, 0):
                     search.send(page)
                     self.size += len(page)
                     with search.open():  # A page at a time, so that they don't pile up.
@@ -109,16 +111,18 @@ class Views:
         self._users: OrderedDict[str, UserViews] = OrderedDict()
         self._lock = threading.Lock()
 
-    def current(self, account: Account, new_search: Callable[[], SearchView] | None) -> UserViews:
-        """The user's views, at least as far as `account`, which must have written nothing yet.
+    def current(
+        self, transaction: UserTransaction, new_search: Callable[[], SearchView] | None
+    ) -> UserViews:
+        """The user's views, as far as `transaction` at least, which has written nothing yet.
 
         It reads through the caller's connection: a second one could be long in coming.
         """
-        views = self.cached(account.user)
-        if not (views and _continues(views.head, account)) or views.broken:
-            views = UserViews(account.head.epoch)
-            self._keep(account.user, views)
-        views.catch_up(account, new_search)
+        views = self.cached(transaction.user)
+        if not (views and _continues(views.head, transaction)) or views.broken:
+            views = UserViews(transaction.head.epoch)
+            self._keep(transaction.user, views)
+        views.catch_up(transaction, new_search)
         return views
 
     def cached(self, user: str) -> UserViews | None:
@@ -150,9 +154,9 @@ class Views:
                 size -= users.popitem(last=False)[1].size
 
 
-def _continues(head: Head, account: Account) -> bool:
+def _continues(head: Head, transaction: UserTransaction) -> bool:
     """Not if the user was erased, or the database was restored to an earlier state."""
-    if head.epoch != account.head.epoch:
+    if head.epoch != transaction.head.epoch:
         return False
     # Another thread may just have got further than this transaction's first look.
-    return head.version <= account.head.version or head.version <= account.latest_version()
+    return head.version <= transaction.head.version or head.version <= transaction.latest_version()

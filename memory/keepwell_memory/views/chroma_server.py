@@ -163,9 +163,11 @@ class OnServer:
 
     def _delete_dead(self, ids: Collection[str]) -> None:
         digests = {id: bytes.fromhex(id.split(":")[1]) for id in ids}
-        with self._server.ledger.read(self._user) as account:
-            stored = select(vectors.c.digest).where(account.owns(vectors))
-            live = {row.digest for row in account.among(stored, vectors.c.digest, digests.values())}
+        with self._server.ledger.read(self._user) as transaction:
+            stored = select(vectors.c.digest).where(transaction.owns(vectors))
+            live = {
+                row.digest for row in transaction.among(stored, vectors.c.digest, digests.values())
+            }
         dead = [id for id, digest in digests.items() if digest not in live]
         for start in range(0, len(dead), 1_000):
             self._call("delete", ids=dead[start : start + 1_000])

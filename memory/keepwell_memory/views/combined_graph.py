@@ -23,7 +23,7 @@ LONGEST_NAME = 8
 """In words, when a text is searched for the entities that it names."""
 
 
-class Atlas:
+class CombinedGraph:
     def __init__(self, views: Sequence[GraphView]) -> None:
         # Nothing is copied. The first graph keeps its names, and the others' are mapped to them.
         self._views = [view for view in views if view.entities]

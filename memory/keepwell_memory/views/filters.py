@@ -11,7 +11,7 @@ from keepwell_memory.records import Entity, Fact, Message
 from keepwell_memory.text import names
 from keepwell_memory.text.terms import terms
 from keepwell_memory.views import traversal
-from keepwell_memory.views.combined_graph import Atlas
+from keepwell_memory.views.combined_graph import CombinedGraph
 from keepwell_memory.views.search import Mentions, SearchView
 from keepwell_memory.views.vectors import Mask, Rows
 
@@ -25,7 +25,9 @@ def tagged(view: SearchView, tags: Collection[str]) -> Mask:
     return mask
 
 
-def nearness(view: SearchView, graph: Atlas, entities: Sequence[str], at: datetime) -> Vectors:
+def nearness(
+    view: SearchView, graph: CombinedGraph, entities: Sequence[str], at: datetime
+) -> Vectors:
     """For each row, from 1 if it mentions every one of the entities to 0 if it is far from all."""
     total = np.zeros(len(view.items), np.float32)
     for name in entities:
@@ -39,7 +41,7 @@ def nearness(view: SearchView, graph: Atlas, entities: Sequence[str], at: dateti
 
 
 def naming(
-    view: SearchView, graph: Atlas, entity: Entity, as_of: datetime | None
+    view: SearchView, graph: CombinedGraph, entity: Entity, as_of: datetime | None
 ) -> list[Message | Fact]:
     """The live items that name an entity, newest first."""
     rows = mentions(view, graph, entity)
@@ -47,7 +49,7 @@ def naming(
     return [view.items[row] for row in rows[np.lexsort((-rows, -view["since"][rows]))]]
 
 
-def mentions(view: SearchView, graph: Atlas, entity: Entity) -> Rows:
+def mentions(view: SearchView, graph: CombinedGraph, entity: Entity) -> Rows:
     """The rows that name an entity, also those from before it was known.
 
     The keyword index proposes rows. Each is read once, until a new entity could change the reading.
@@ -72,7 +74,7 @@ def mentions(view: SearchView, graph: Atlas, entity: Entity) -> Rows:
 
 
 def _having_all(view: SearchView, wanted: Sequence[str], start: int) -> Rows:
-    rows = [view.lexical.having(term) for term in wanted] or [np.arange(len(view.items))]
+    rows = [view.keywords.having(term) for term in wanted] or [np.arange(len(view.items))]
     return reduce(
         lambda a, b: a[np.isin(a, b)], rows, (fewest := min(rows, key=len))[fewest >= start]
     )

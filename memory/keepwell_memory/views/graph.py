@@ -67,7 +67,7 @@ class GraphView:
             self.first_names.get(names.first_name(name) or "", {}).pop(name, None)
             self.edition = object()
 
-    def settle(self) -> None:
+    def flush_edges(self) -> None:
         """Edges wait until now, because an entity that was changed comes after its relations."""
         if self._regrouped:
             self._clear()

@@ -16,7 +16,7 @@ ROOT = 4
 """Terms that begin with this many letters in common may be one word under two endings."""
 
 
-class LexicalIndex:
+class KeywordIndex:
     def __init__(self) -> None:
         # For each term: row, count, row, count and so on.
         self._postings: dict[str, array[int]] = {}

@@ -17,9 +17,9 @@ from keepwell_memory.text import dates
 from keepwell_memory.text.terms import terms
 from keepwell_memory.views import traits
 from keepwell_memory.views.growing import Growing
-from keepwell_memory.views.keywords import LexicalIndex
+from keepwell_memory.views.keywords import KeywordIndex
 from keepwell_memory.views.traits import NONE
-from keepwell_memory.views.vectors import Finder, Mask, Rows, VectorIndex
+from keepwell_memory.views.vectors import Mask, Rows, VectorBackend, VectorIndex
 
 _BLANK = Message(thread="", role="system", text="", at=datetime.min.replace(tzinfo=UTC))
 
@@ -37,7 +37,7 @@ class Mentions:
 class SearchView:
     kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown)
 
-    def __init__(self, new_finder: Callable[[], Finder]) -> None:
+    def __init__(self, new_backend: Callable[[], VectorBackend]) -> None:
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
@@ -51,8 +51,8 @@ class SearchView:
         self.embedded: dict[bytes, int] = {}
         """By the digest of a text, a row that has its vectors."""
         self.speakers: dict[str, int] = {}
-        self.lexical = LexicalIndex()
-        self.vectors = VectorIndex(new_finder)
+        self.keywords = KeywordIndex()
+        self.vectors = VectorIndex(new_backend)
         self.spoken_of = Growing(np.int32)
         """The days that texts speak of: row, first day, last day."""
         self.mentions = Mentions()
@@ -126,7 +126,7 @@ class SearchView:
         self.items += items
         self._digests += [digest for *_, digest in new]
         self.vectors.extend([(*vectors, digest) for _, vectors, digest in new])
-        novelty = self.lexical.extend([terms(searchable(item)) for item in items])
+        novelty = self.keywords.extend([terms(searchable(item)) for item in items])
         values = [{**traits.of(item), "novelty": n} for item, n in zip(items, novelty, strict=True)]
         for name, column in self._traits.items():
             column.extend([each.get(name, NONE if name in traits.LINKS else 0) for each in values])

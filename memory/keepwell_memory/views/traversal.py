@@ -7,7 +7,7 @@ from datetime import datetime
 
 from keepwell_memory.records import Relation
 from keepwell_memory.text import names
-from keepwell_memory.views.combined_graph import Atlas, Direction
+from keepwell_memory.views.combined_graph import CombinedGraph, Direction
 
 DEPENDENCIES = frozenset(
     {"CONSUMES", "PUBLISHES_TO", "CALLS", "READS_FROM", "WRITES_TO", "DEPLOYED_TO", "DEPENDS_ON"}
@@ -39,7 +39,7 @@ class Reached:
 
 
 def walk(
-    atlas: Atlas,
+    combined: CombinedGraph,
     start: str,
     at: datetime,
     direction: Direction,
@@ -53,21 +53,21 @@ def walk(
         name, distance = queue.popleft()
         if distance == depth:
             break
-        for other, relation in atlas.edges(name, at, direction, reached):
+        for other, relation in combined.edges(name, at, direction, reached):
             if other not in reached and (verbs is None or names.verb(relation.relation) in verbs):
                 reached[other] = Reached(other, relation, reached[name])
                 queue.append((other, distance + 1))
     return [step for step in reached.values() if step]
 
 
-def impact(atlas: Atlas, start: str, at: datetime) -> list[Reached]:
+def impact(combined: CombinedGraph, start: str, at: datetime) -> list[Reached]:
     """All that depends on `start`, each by its surest path: surest first, then nearest.
 
     A channel that something affected publishes to is starved, not broken. It is on the path to
     its consumers but isn't listed itself, and its other publishers go on as before.
     """
     affected: dict[str, Reached | None] = {start: None}
-    starved, publishers = {start}, atlas.publishers()
+    starved, publishers = {start}, combined.publishers()
     queue: deque[tuple[str, Reached | None, bool]] = deque([(start, None, True)])
     # An edge that is less sure than the paths so far waits until those are exhausted.
     sure = 1.0
@@ -89,11 +89,11 @@ def impact(atlas: Atlas, start: str, at: datetime) -> list[Reached]:
                 follow(*waiting)
             continue
         name, step, broken = queue.popleft()
-        for other, relation in atlas.edges(name, at, "in", affected):
+        for other, relation in combined.edges(name, at, "in", affected):
             if relation.relation in (DEPENDENCIES if broken else ("CONSUMES",)):
                 follow(other, relation, step, True)
         if broken and name in publishers:
-            for other, relation in atlas.edges(name, at, "out", starved):
+            for other, relation in combined.edges(name, at, "out", starved):
                 if relation.relation == "PUBLISHES_TO":
                     follow(other, relation, step, False)
     return [step for step in affected.values() if step]

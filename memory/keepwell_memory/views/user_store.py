@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Fact, Message, searchable
 from keepwell_memory.views.cache import UserViews, Views
 from keepwell_memory.views.chroma_server import ChromaServer, OnServer
-from keepwell_memory.views.combined_graph import Atlas
+from keepwell_memory.views.combined_graph import CombinedGraph
 from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import SearchView
-from keepwell_memory.views.vectors import Finder, InProcess
+from keepwell_memory.views.vectors import InProcess, VectorBackend
 
 
 @dataclass(frozen=True)
-class Scope:
+class UserStore:
     """One user's part of the ledger, and the views of it."""
 
     user: str
@@ -30,7 +30,7 @@ class Scope:
     pins: Mapping[str, UserViews] = field(default_factory=dict)
     """The views that are taken as they are, without asking the ledger again."""
 
-    def readable(self) -> dict[str, "Scope"]:
+    def readable(self) -> dict[str, "UserStore"]:
         """The shared scopes and, last, this one."""
         if not self.shared:
             return {self.user: self}
@@ -39,19 +39,21 @@ class Scope:
 
     # The ledger
 
-    def read(self) -> AbstractContextManager[Account]:
+    def read(self) -> AbstractContextManager[UserTransaction]:
         return self.ledger.read(self.user)
 
-    def peek(self, thread: str = "") -> AbstractContextManager[Account]:
-        return self.ledger.peek(self.user, thread)
+    def read_unchecked(self, thread: str = "") -> AbstractContextManager[UserTransaction]:
+        return self.ledger.read_unchecked(self.user, thread)
 
     @contextmanager
-    def write(self, embed: Sequence[Message | Fact] = (), thread: str = "") -> Iterator[Account]:
+    def write(
+        self, embed: Sequence[Message | Fact] = (), thread: str = ""
+    ) -> Iterator[UserTransaction]:
         """Embeds first, so that no other writer waits for the embedder."""
         ready: dict[str, bytes] = {}
         if embed:
-            with self.peek() as account:
-                texts = account.unembedded(map(searchable, embed))
+            with self.read_unchecked() as transaction:
+                texts = transaction.unembedded(map(searchable, embed))
             ready = self.embedder.documents(texts)
 
         def vectors(texts: list[str]) -> dict[str, bytes]:
@@ -59,28 +61,28 @@ class Scope:
             late = self.embedder.documents([text for text in texts if text not in ready])
             return {text: ready.get(text) or late[text] for text in texts}
 
-        with self.ledger.write(self.user, thread) as account:
-            account.embed = vectors
-            yield account
+        with self.ledger.write(self.user, thread) as transaction:
+            transaction.embed = vectors
+            yield transaction
 
     # The views
 
-    def pinned(self, *, search: bool = True) -> "Scope":
+    def pinned(self, *, search: bool = True) -> "UserStore":
         """For one read that opens several views: each user's are caught up once, and now."""
         readable = self.readable().items()
         return replace(self, pins={user: each.views(search=search) for user, each in readable})
 
-    def pinned_to(self, account: Account, *, search: bool = True) -> "Scope":
+    def pinned_to(self, transaction: UserTransaction, *, search: bool = True) -> "UserStore":
         """With this user's views as a transaction sees them, before it has written anything."""
-        views = self.cache.current(account, self._new_search if search else None)
+        views = self.cache.current(transaction, self._new_search if search else None)
         return replace(self, pins={**self.pins, self.user: views})
 
     def views(self, *, search: bool = True) -> UserViews:
         pinned = self.pins.get(self.user)
         if pinned and (pinned.search or not search):
             return pinned
-        with self.peek() as account:
-            return self.cache.current(account, self._new_search if search else None)
+        with self.read_unchecked() as transaction:
+            return self.cache.current(transaction, self._new_search if search else None)
 
     def search(self) -> AbstractContextManager[SearchView]:
         search = self.views().search
@@ -90,19 +92,19 @@ class Scope:
     @contextmanager
     def graph(self) -> Iterator[GraphView]:
         with self.views(search=False).graph.open() as view:
-            view.settle()
+            view.flush_edges()
             yield view
 
     @contextmanager
-    def atlas(self) -> Iterator[Atlas]:
+    def combined_graph(self) -> Iterator[CombinedGraph]:
         """Views are locked in one order everywhere: a search view, then graphs by their user."""
         with ExitStack() as stack:
-            scopes = self.pinned(search=False).readable()
-            views = {user: stack.enter_context(scopes[user].graph()) for user in sorted(scopes)}
-            yield Atlas([views[user] for user in scopes])
+            stores = self.pinned(search=False).readable()
+            views = {user: stack.enter_context(stores[user].graph()) for user in sorted(stores)}
+            yield CombinedGraph([views[user] for user in stores])
 
     def _new_search(self) -> SearchView:
-        return SearchView(self._finder)
+        return SearchView(self._backend)
 
-    def _finder(self) -> Finder:
+    def _backend(self) -> VectorBackend:
         return OnServer(self.chroma, self.user) if self.chroma else InProcess()

@@ -42,10 +42,10 @@ def best(scores: NDArray[Any], count: int) -> Rows:
 
 
 class UnavailableError(Exception):
-    """A finder can't be relied on. A new one starts again."""
+    """A backend can't be relied on. A new one starts again."""
 
 
-class Finder(Protocol):
+class VectorBackend(Protocol):
     """Chroma, as one index uses it. It takes the passages in order."""
 
     loaded: int
@@ -82,7 +82,7 @@ class InProcess:
 class VectorIndex:
     """A row has one or more passages, and each of those a vector."""
 
-    def __init__(self, new_finder: Callable[[], Finder]) -> None:
+    def __init__(self, new_backend: Callable[[], VectorBackend]) -> None:
         self.signs: list[bytes] = []
         """For each passage, the signs of its words' vectors."""
         self._vectors = Growing(np.float32)
@@ -91,7 +91,7 @@ class VectorIndex:
         self._first.extend([0])
         self._sum: Any = 0
         self._keys: list[str] = []
-        self._new_finder, self._finder = new_finder, new_finder()
+        self._new_backend, self._backend = new_backend, new_backend()
         self._loading = threading.Lock()
 
     def extend(self, rows: Sequence[tuple[Vectors, list[bytes], bytes]]) -> None:
@@ -108,7 +108,7 @@ class VectorIndex:
 
     def forget(self, row: int) -> None:
         for passage in range(*self._first.array[row : row + 2]):
-            self._finder.discard(self._keys[passage])
+            self._backend.discard(self._keys[passage])
             self._keys[passage] = ""
 
     @property
@@ -161,28 +161,28 @@ class VectorIndex:
 
     def _ask(self, query: Vectors, count: int) -> tuple[list[int], int]:
         """Chroma's nearest passages, and how many passages it has taken in."""
-        finder, total = self._finder, len(self._vectors.array)
+        backend, total = self._backend, len(self._vectors.array)
         try:
             if (
-                not finder.loaded
+                not backend.loaded
                 and total <= AT_ONCE
-                and finder.ready
+                and backend.ready
                 and not self._loading.locked()
             ):
-                self._load(finder, AT_ONCE)
-            loaded = finder.loaded
-            return finder.query(query, count) if loaded else [], loaded
+                self._load(backend, AT_ONCE)
+            loaded = backend.loaded
+            return backend.query(query, count) if loaded else [], loaded
         except UnavailableError:
-            self._finder = self._new_finder()
+            self._backend = self._new_backend()
             return [], 0
 
-    def _load(self, finder: Finder, count: int) -> None:
-        batch = self._vectors.array[(start := finder.loaded) : start + count]
-        finder.add(batch, self._keys[start : start + len(batch)])
+    def _load(self, backend: VectorBackend, count: int) -> None:
+        batch = self._vectors.array[(start := backend.loaded) : start + count]
+        backend.add(batch, self._keys[start : start + len(batch)])
 
     @property
     def _is_behind(self) -> bool:
-        return len(self._vectors.array) - self._finder.loaded >= self._finder.worth_loading
+        return len(self._vectors.array) - self._backend.loaded >= self._backend.worth_loading
 
 
 def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
@@ -191,11 +191,11 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
     def step() -> None:
         if index := reference():
             try:
-                index._load(index._finder, BATCH)
+                index._load(index._backend, BATCH)
                 if index._is_behind:
                     return _load_later(reference)
             except (UnavailableError, StoreError):
-                index._finder = index._new_finder()
+                index._backend = index._new_backend()
             except Exception:
                 log.exception("Chroma failed to load; the exact scan stands in.")
             index._loading.release()

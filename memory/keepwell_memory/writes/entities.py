@@ -7,27 +7,30 @@ from dataclasses import replace
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.text import names
 from keepwell_memory.text.strings import label
-from keepwell_memory.views.combined_graph import Atlas
+from keepwell_memory.views.combined_graph import CombinedGraph
 from keepwell_memory.views.graph import GraphView
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 
 EXTERNAL = "external"
 
 
 @contextmanager
 def editing(
-    scope: Scope, embed: Sequence[Message | Fact] = ()
-) -> Iterator[tuple[Account, "Directory"]]:
+    store: UserStore, embed: Sequence[Message | Fact] = ()
+) -> Iterator[tuple[UserTransaction, "Directory"]]:
     """A write that knows the user's graph as it stands."""
-    with scope.graph():  # Loaded first, so that no other writer waits for that.
+    with store.graph():  # Loaded first, so that no other writer waits for that.
         pass
-    with scope.write(embed) as account, scope.pinned_to(account, search=False).graph() as view:
-        yield account, (directory := Directory(view))
-        account.put(list(directory.changed.values()))
+    with (
+        store.write(embed) as transaction,
+        store.pinned_to(transaction, search=False).graph() as view,
+    ):
+        yield transaction, (directory := Directory(view))
+        transaction.put(list(directory.changed.values()))
 
 
 class Directory:
@@ -86,12 +89,12 @@ class Directory:
         return taken
 
     def merge(self, name: str, into: str) -> None:
-        merged, kept = (Atlas([self.view]).resolve(each) for each in (name, into))
+        merged, kept = (CombinedGraph([self.view]).resolve(each) for each in (name, into))
         if merged != kept:
             self._set(merged, same_as=kept.name, distinct=True)
 
     def unmerge(self, name: str) -> None:
-        entity = self.get(name) or Atlas([self.view]).resolve(name)
+        entity = self.get(name) or CombinedGraph([self.view]).resolve(name)
         if not entity.same_as:
             aliases = ", ".join(map(label, self.view.aliases.get(entity.name, ())))
             hint = aliases and f" These are merged into it: {aliases}."

@@ -5,39 +5,45 @@ from datetime import UTC, datetime
 
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.records import Fact, new_id
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import timelines
 
 
-def remember(scope: Scope, fact: Fact, quote: str | None) -> Fact:
-    with scope.write(embed=[fact]) as account:
-        return timelines.add(account, Fact, [timelines.with_quotes(account, fact, quote)])[0]
+def remember(store: UserStore, fact: Fact, quote: str | None) -> Fact:
+    with store.write(embed=[fact]) as transaction:
+        return timelines.add(transaction, Fact, [timelines.with_quotes(transaction, fact, quote)])[
+            0
+        ]
 
 
-def revise(scope: Scope, id: str, text: str, sources: tuple[str, ...], quote: str | None) -> Fact:
-    with scope.read() as account:
-        old = account.require(id)
+def revise(
+    store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None
+) -> Fact:
+    with store.read() as transaction:
+        old = transaction.require(id)
     if not isinstance(old, Fact):
         raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
     new = replace(old, id=new_id(), text=text, sources=sources, until=None, revises=id)
-    with scope.write(embed=[new]) as account:
+    with store.write(embed=[new]) as transaction:
         # Checked under the lock, so that of two corrections at once only one stands.
         at = max(datetime.now(UTC), old.since)
-        current = account.require(id)
+        current = transaction.require(id)
         if not (isinstance(current, Fact) and current.holds(at)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
         if sources:
-            new = timelines.with_quotes(account, replace(new, quotes={}, standalone=False), quote)
+            new = timelines.with_quotes(
+                transaction, replace(new, quotes={}, standalone=False), quote
+            )
         else:  # A correction with no source of its own still comes from the words that it corrects.
             new = replace(new, sources=current.sources, quotes=current.quotes)
-        timelines.end(account, id, at)
-        return timelines.add(account, Fact, [replace(new, since=at, stated=(at,))])[0]
+        timelines.end(transaction, id, at)
+        return timelines.add(transaction, Fact, [replace(new, since=at, stated=(at,))])[0]
 
 
-def histories(scope: Scope) -> list[list[Fact]]:
+def histories(store: UserStore) -> list[list[Fact]]:
     """Each fact followed by its earlier versions. Those that hold come first, newest first."""
-    with scope.read() as account:
-        stored = sorted((f for f in account.find(Fact) if not f.aside), key=lambda f: f.since)
+    with store.read() as transaction:
+        stored = sorted((f for f in transaction.find(Fact) if not f.aside), key=lambda f: f.since)
     by_slot: dict[str, list[Fact]] = {}
     by_id: dict[str | None, list[Fact]] = {}
     for fact in stored:

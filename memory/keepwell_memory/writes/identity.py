@@ -50,7 +50,7 @@ def says_the_same(stored: str, given: str) -> bool:
     stored, given = well_formed(mask(stored)), well_formed(mask(given))
     for mark in (CUT, MASK):
         if stored.count(mark) > given.count(mark):
-            return _has_in_order(given, stored.split(mark))
+            return stored != mark and _has_in_order(given, stored.split(mark))
     return stored == given
 
 

@@ -9,10 +9,10 @@ from langchain_core.messages import BaseMessage
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.process.timing import timed
 from keepwell_memory.records import Forgotten, Item, Message, new_id
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import aside
 from keepwell_memory.writes.identity import Identities
 
@@ -89,44 +89,44 @@ def text_of(content: str | list[Any]) -> str:
     return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))
 
 
-def transcript(scope: Scope, threads: list[str] | None) -> list[Message]:
+def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:
     """The current messages of some threads or of all, in the order said."""
-    with scope.read() as account:
-        current = [message for message in account.find(Message, threads) if not message.aside]
+    with store.read() as transaction:
+        current = [message for message in transaction.find(Message, threads) if not message.aside]
     return sorted(current, key=lambda message: message.order)
 
 
-def store(scope: Scope, messages: Sequence[Message]) -> tuple[list[str], int]:
+def record(store: UserStore, messages: Sequence[Message]) -> tuple[list[str], int]:
     """All or none. Returns the id that each is stored under, and how many were new."""
-    with scope.peek() as account:
-        ids, new, switched = _place(account, messages)
+    with store.read_unchecked() as transaction:
+        ids, new, switched = _place(transaction, messages)
     if not (new or switched):
         return ids, 0
-    with timed(__name__, "record") as counts, scope.write(embed=new) as account:
-        ids, new, switched = _place(account, messages)
-        account.put(new)
-        aside.switch(account, switched)
+    with timed(__name__, "record") as counts, store.write(embed=new) as transaction:
+        ids, new, switched = _place(transaction, messages)
+        transaction.put(new)
+        aside.switch(transaction, switched)
         counts["messages"] = len(new)
     return ids, len(new)
 
 
 def _place(
-    account: Account, messages: Sequence[Message]
+    transaction: UserTransaction, messages: Sequence[Message]
 ) -> tuple[list[str], list[Message], list[Message]]:
     """Their ids, the new messages, and the stored ones that an edit sets aside or brings back."""
-    stored, forgotten = account.look_up(message.id for message in messages)
+    stored, forgotten = transaction.look_up(message.id for message in messages)
     known: dict[str, Item | Forgotten] = {**stored, **forgotten}
     renamed: dict[tuple[str, str], list[str]] = defaultdict(list)
     identities = Identities(
         known.get,
         lambda thread, id: [cast(Message, known[each]) for each in renamed[thread, id]],
-        account.digest,
+        transaction.digest,
     )
     uses = Counter(message.id for message in messages)
     if reused := [m for m in messages if m.id in known or uses[m.id] > 1]:
-        others = account.look_up(identities.other_id(m.thread, m.id, m.text) for m in reused)
+        others = transaction.look_up(identities.other_id(m.thread, m.id, m.text) for m in reused)
         known |= {**others[0], **others[1]}
-        for old in account.find(Message, {message.thread for message in reused}):
+        for old in transaction.find(Message, {message.thread for message in reused}):
             if old.given_id:
                 known[old.id] = old
                 renamed[old.thread, old.given_id].append(old.id)

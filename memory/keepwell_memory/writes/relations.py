@@ -4,32 +4,34 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Relation
-from keepwell_memory.views.user_store import Scope
+from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import timelines
 from keepwell_memory.writes.entities import Directory, editing
 
 
-def relate(scope: Scope, relation: Relation, quote: str | None) -> Relation:
-    with editing(scope) as (account, directory):
-        return add(account, directory, [timelines.with_quotes(account, relation, quote)])[0]
+def relate(store: UserStore, relation: Relation, quote: str | None) -> Relation:
+    with editing(store) as (transaction, directory):
+        return add(transaction, directory, [timelines.with_quotes(transaction, relation, quote)])[0]
 
 
-def add(account: Account, directory: Directory, relations: Sequence[Relation]) -> list[Relation]:
+def add(
+    transaction: UserTransaction, directory: Directory, relations: Sequence[Relation]
+) -> list[Relation]:
     """Returns, for each, the edge that now stands for it, as it shows."""
     linked = [_as_known(directory, directory.link(relation)) for relation in relations]
-    return [shown(directory, edge) for edge in timelines.add(account, Relation, linked)]
+    return [shown(directory, edge) for edge in timelines.add(transaction, Relation, linked)]
 
 
-def retract(scope: Scope, id: str, at: datetime | None, by: str | None) -> None:
+def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
     """Ends a fact, or an edge and the same edge under another spelling."""
-    with editing(scope) as (account, directory):
-        timelines.end(account, id, at := at or datetime.now(UTC), by)
+    with editing(store) as (transaction, directory):
+        timelines.end(transaction, id, at := at or datetime.now(UTC), by)
         if relation := directory.view.stored.get(id):
             for twin in directory.view.twins(relation):
                 if twin.holds(at) and relation.holds(at):
-                    timelines.end(account, twin.id, at, by)
+                    timelines.end(transaction, twin.id, at, by)
 
 
 def released(edge: Relation, origins: Container[str], at: datetime) -> Relation:

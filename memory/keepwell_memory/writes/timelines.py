@@ -11,16 +11,16 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from keepwell_memory.errors import InvalidInputError, NotFoundError
-from keepwell_memory.ledger.transaction import Account
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Fact, Message, Relation, new_id
 from keepwell_memory.text import sentences
 
 C = TypeVar("C", Fact, Relation)
 
 
-def with_quotes(account: Account, claim: C, quote: str | None) -> C:
+def with_quotes(transaction: UserTransaction, claim: C, quote: str | None) -> C:
     """Checks that its sources are messages, and notes the words in each that state it."""
-    found = account.get(claim.sources).items()
+    found = transaction.get(claim.sources).items()
     sources = {id: item for id, item in found if isinstance(item, Message)}
     if unknown := set(claim.sources) - sources.keys():
         raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
@@ -31,27 +31,27 @@ def with_quotes(account: Account, claim: C, quote: str | None) -> C:
     return replace(claim, quotes={**quotes, **claim.quotes})
 
 
-def add(account: Account, kind: type[C], claims: Sequence[C]) -> list[C]:
+def add(transaction: UserTransaction, kind: type[C], claims: Sequence[C]) -> list[C]:
     """Stores the claims. Returns, for each, the stored one that now stands for it."""
     timelines: dict[str, dict[str, C]] = defaultdict(dict)
     slots = [claim.slot for claim in claims]
-    for claim in account.find(kind, slots):
+    for claim in transaction.find(kind, slots):
         if not claim.aside:
             timelines[claim.slot][claim.id] = claim
     stored, changed = [], {}
     for slot, claim in zip(slots, claims, strict=True):
         timeline = timelines[slot]
-        settled = settle(claim, list(timeline.values()))
+        settled = place_on_timeline(claim, list(timeline.values()))
         stored.append(settled[0])
         for each in settled:
             old = timeline.get(each.id)
             if not old or each != old or each.stated != old.stated:
                 timeline[each.id] = changed[each.id] = each
-    account.put(list(changed.values()))
+    transaction.put(list(changed.values()))
     return stored
 
 
-def settle(new: C, timeline: Sequence[C]) -> list[C]:
+def place_on_timeline(new: C, timeline: Sequence[C]) -> list[C]:
     """Fits a claim into its timeline. Returns the claim as stored, then the others it changed."""
     at = new.since
     current = next((claim for claim in timeline if claim.holds(at)), None)
@@ -67,16 +67,16 @@ def settle(new: C, timeline: Sequence[C]) -> list[C]:
     return [replace(new, until=following.since if following else None), *changed]
 
 
-def end(account: Account, id: str, at: datetime, by: str | None = None) -> None:
+def end(transaction: UserTransaction, id: str, at: datetime, by: str | None = None) -> None:
     """`by` is the id of the message that says so."""
-    claim = account.require(id)
+    claim = transaction.require(id)
     if not isinstance(claim, Fact | Relation):
         raise InvalidInputError(f"{id!r} is a {claim.kind}; only facts and relations can end.")
     if at < claim.since:
         raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
     if claim.until is None or at < claim.until:
         ended, *again = _cut(claim, at)
-        account.put([replace(ended, ended_by=by), *again])
+        transaction.put([replace(ended, ended_by=by), *again])
 
 
 def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:

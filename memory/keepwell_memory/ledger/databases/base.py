@@ -24,7 +24,7 @@ class Database(ABC):
         """A transaction that sees one moment."""
 
     @abstractmethod
-    def glancing(self) -> AbstractContextManager[Connection]:
+    def connection(self) -> AbstractContextManager[Connection]:
         """For a single statement, without the round trips of a transaction."""
 
     @abstractmethod

@@ -60,7 +60,7 @@ class Postgres(Database):
             hide_parameters=True,
         )
         event.listen(engine, "checkout", _discard_if_closed)
-        self._glances = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._autocommit = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
         super().__init__(engine, "PostgreSQL")
         forks.in_child(self._leave_connections)
@@ -75,8 +75,8 @@ class Postgres(Database):
             yield db
 
     @contextmanager
-    def glancing(self) -> Iterator[Connection]:
-        with self._failing_clearly(), self._glances.connect() as db:
+    def connection(self) -> Iterator[Connection]:
+        with self._failing_clearly(), self._autocommit.connect() as db:
             yield db
 
     @contextmanager

@@ -41,12 +41,12 @@ class SQLite(Database):
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.glancing() as db, db.begin():
+        with self.connection() as db, db.begin():
             db.exec_driver_sql("BEGIN")
             yield db
 
     @contextmanager
-    def glancing(self) -> Iterator[Connection]:
+    def connection(self) -> Iterator[Connection]:
         if self.folder in _forked_in_use:
             raise StoreError(
                 "This process was forked in the middle of a transaction, so it can't use the "
@@ -66,7 +66,7 @@ class SQLite(Database):
     def _sole_writer(self) -> Iterator[Connection]:
         """SQLite's own write lock is lost if another thread copies the folder. This one isn't."""
         lock = FileLock(self.folder / "write.lock", mode=0o600)
-        with self.glancing() as db, ExitStack() as stack:
+        with self.connection() as db, ExitStack() as stack:
             try:
                 stack.enter_context(lock.acquire(LOCK_TIMEOUT, poll_interval=0.005))
             except OSError as error:  # A timeout is one too.
