@@ -14,6 +14,7 @@ import numpy as np
 import sets
 from keepwell_memory import Memory
 from keepwell_memory.recall import ranking, search
+from keepwell_memory.recall.signals import FINE_SIGNALS, measure
 
 FOLDS = 4
 RIDGE = 0.1
@@ -44,11 +45,11 @@ def examples(memory, conversation):
     user = memory.user(conversation.name)
     user.record(conversation.messages)
     for question in conversation.questions:
-        with search.matching(user.scope, question["question"]) as match:
+        with search.matching(user._store, question["question"]) as match:
             rows, signals = search.gather(match, 10)
             signals[search.REPEATS] = np.zeros(len(rows))  # It follows from the ranking.
             ids = np.array([match.view.items[row].id for row in rows])
-            yield Example(conversation, question, ids, signals | match.fine(rows))
+            yield Example(conversation, question, ids, signals | measure(FINE_SIGNALS, match, rows))
 
 
 def fit(train, names):

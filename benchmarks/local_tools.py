@@ -6,10 +6,25 @@ The requests are model-labelled, and none of them is among the examples in its p
 """
 
 from tempfile import TemporaryDirectory
+from typing import Literal
+
+from pydantic import create_model
 
 from keepwell_agent import LocalChat, memory_tools
 from keepwell_memory import Memory
 
+EXAMPLES = {
+    "Good morning!": "none",
+    "What did I say about my car?": "search_memory",
+    "Remember that I play the cello.": "save_fact",
+    "What should I cook tonight?": "none",
+    "Actually I no longer work at Acme.": "correct_memory",
+    "checkout publishes to the payments queue.": "relate_entities",
+    "Tell me a joke.": "none",
+    "What is linked to checkout?": "explore_entity",
+    "What fails if the payments queue goes down?": "find_dependants",
+    "How do vaccines work?": "none",
+}
 REQUESTS = {
     "Hi, how are you today?": None,
     "What is 17 times 23?": None,
@@ -33,12 +48,24 @@ REQUESTS = {
     "Who depends on the email-service?": "find_dependants",
 }
 
+
+def chooser(tools):
+    """Its chat template knows no tools, so a grammar holds it to their names."""
+    menu = "".join(f"- {tool.name}: {tool.description}\n" for tool in tools)
+    other = "- none: Anything else: chat, advice, general knowledge, writing."
+    prompt = [("system", f"Choose the tool for the user's message.\n{menu}{other}")]
+    for example, name in EXAMPLES.items():
+        prompt += [("user", example), ("assistant", f'{{"tool": "{name}"}}')]
+    choice = create_model("Choice", tool=Literal[(*(tool.name for tool in tools), "none")])
+    model = LocalChat().with_structured_output(choice)
+    return lambda request: model.invoke([*prompt, ("user", request)]).tool
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, Memory.open(folder) as memory:
-        model, right = LocalChat(max_tokens=80).bind_tools(memory_tools(memory)), 0
-        for request, wanted in REQUESTS.items():
-            reply = model.invoke(request)
-            picked = next((c["name"] for c in reply.tool_calls + reply.invalid_tool_calls), None)
-            right += picked == wanted
-            print(f"{'ok' if picked == wanted else 'WRONG':6}{picked!s:17}{request}")
-        print(f"{right} of {len(REQUESTS)}")
+        choose, right = chooser(memory_tools(memory)), 0
+    for request, wanted in REQUESTS.items():
+        is_right = (picked := choose(request)) == (wanted or "none")
+        right += is_right
+        print(f"{'ok' if is_right else 'WRONG':6}{picked:17}{request}")
+    print(f"{right} of {len(REQUESTS)}")

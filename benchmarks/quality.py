@@ -27,7 +27,7 @@ UNRELATED_AT_MOST = 0.05
 
 def answers(user, question, rival):
     """The ids that each method finds."""
-    with search.matching(user.scope, question) as match:
+    with search.matching(user._store, question) as match:
         view = match.view
         words = np.array([view.keywords.rarity(t) for t in match.query.terms], np.float32)
         bm25 = best(words @ view.keywords.matches(match.query.terms), 10)
@@ -48,7 +48,7 @@ def measure(conversations, folder, with_mem0):
             user, rival = memory.user(conversation.name), Mem0(folder) if with_mem0 else None
             for each in filter(None, [user, rival]):
                 each.record(conversation.messages)
-            compression.compress(user.scope)
+            user.work_queue().compress()
             for question in conversation.questions:
                 groups = conversation.set, f"{conversation.set}: {question['kind']}"
                 for method, ids in answers(user, question["question"], rival).items():

@@ -31,7 +31,7 @@ start = time.perf_counter()
 user = Memory.open(sys.argv[1]).user("u")
 user.recall("Where did we go camping?")
 first = time.perf_counter() - start
-with user.scope.search() as view, view.vectors._loading:
+with user._store.search() as view, view.vectors._loading:
     peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(json.dumps([first, int(peak.split()[1]) / 1024]))
 """
@@ -73,7 +73,7 @@ def encryption(folder, messages, queries):
 def warm(user):
     """Waits until Chroma has all of the user's vectors, and returns them."""
     user.recall("warm up")
-    with user.scope.search() as view, view.vectors._loading:
+    with user._store.search() as view, view.vectors._loading:
         return view.vectors[np.arange(len(view.items))]
 
 

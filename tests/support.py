@@ -1,8 +1,12 @@
 """Small helpers that tests in several folders use."""
 
 import os
+import re
 import subprocess
 import sys
+import zlib
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import psycopg
@@ -96,15 +100,33 @@ class Agent:
         return "\n".join(texts(self.model.prompts[-1]))
 
 
+def unpacked(data):
+    """The bytes, and as much as can be read of each compressed checkpoint in them."""
+    parts = [data]
+    for start in re.finditer(b"\x78\x5e", data):
+        stream = zlib.decompressobj()
+        with suppress(zlib.error):
+            for at in range(start.start(), min(len(data), start.start() + 20_000), 50):
+                parts.append(stream.decompress(data[at : at + 50]))
+    return b"".join(parts)
+
+
 def on_disk(folder, text):
     """The files under a folder that have the text in their bytes, or a database's tables."""
     if str(folder).startswith("postgresql://"):
         with psycopg.connect(folder) as db:
             tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
             rows = {name: db.execute(f"TABLE {name}").fetchall() for (name,) in tables.fetchall()}
-        return [name for name in rows if text in str(rows[name])]
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return [path.name for path in files if text.encode() in path.read_bytes()]
+        contents = {name: b"".join(map(_as_bytes, chain(*rows[name]))) for name in rows}
+    else:
+        contents = {
+            str(path): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+        }
+    return [Path(name).name for name, data in contents.items() if text.encode() in unpacked(data)]
+
+
+def _as_bytes(value):
+    return value if isinstance(value, bytes) else str(value).encode()
 
 
 def extracted(*facts, relations=()):

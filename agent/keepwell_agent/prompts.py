@@ -8,8 +8,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 
 from keepwell_agent.window import question_at
 from keepwell_memory import Fact, Message
-from keepwell_memory.text.strings import quote, well_formed
-from keepwell_memory.writes.messages import text_of
+from keepwell_memory.text import quote, text_of, well_formed
 
 # Told that it "remembers", or warned about the user's data, a small model often replies that it
 # has no access to any. benchmarks/local_answers.py measures a change of wording.

@@ -18,7 +18,7 @@ from keepwell_agent.upkeep.verification import CONFIDENCE
 from keepwell_memory import Clip, InvalidInputError, Memory, Message
 from keepwell_memory.recall import describe
 from keepwell_memory.records import MODEL
-from keepwell_memory.text.strings import listing, quote
+from keepwell_memory.text import listing, quote
 
 OUTPUT_TOKENS = 1_500
 UNSUPPORTED = "The user didn't say that. Copy their words as `quote`, and keep `text` to them."

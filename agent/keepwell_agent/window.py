@@ -9,8 +9,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from keepwell_memory.text.strings import count_tokens, excerpt
-from keepwell_memory.writes.messages import text_of
+from keepwell_memory.text import count_tokens, excerpt, text_of
 
 MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
 MEDIA_TOKENS = 500

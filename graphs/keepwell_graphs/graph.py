@@ -24,7 +24,19 @@ def build_graph(
     limits: Limits | None = None,
     default_user: str | None = None,
 ) -> Graph:
-    """The compiled agent. Give `default_user` only where one person has it all to themselves."""
+    """The compiled agent.
+
+    Args:
+        memory: The store.
+        model: The chat model that answers.
+        summary_model: A cheaper one for summaries. By default, the same.
+        filter_model: One that is asked which of the recalled items matter. By default, none is.
+        tools: Yours, besides the memory tools.
+        checkpointer: Where threads are kept. Leave it unset in a subgraph, or on a server.
+        shared: Users whose memory every run may read.
+        limits: How large the parts of a prompt may be. By default, they suit the model.
+        default_user: For a run that names none. Only where one person has it all to themselves.
+    """
     nodes = Nodes(
         memory.sharing(shared),
         model=model,

@@ -53,9 +53,14 @@ def chat_models(settings: Settings) -> dict[str, Any]:
     return {"model": LocalChat()}
 
 
+def is_local(settings: Settings) -> bool:
+    """Whether the local model answers, since no other is configured."""
+    return not _endpoint(settings)
+
+
 def capable_model(settings: Settings) -> Any:
     """The endpoint's chat model, or None if there is only the local one."""
-    return chat_models(settings)["model"] if _endpoint(settings) else None
+    return None if is_local(settings) else chat_models(settings)["model"]
 
 
 def _endpoint(settings: Settings) -> dict[str, Any] | None:

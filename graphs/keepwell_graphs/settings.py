@@ -5,9 +5,7 @@ from typing import Self
 from pydantic import Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from keepwell_memory import SetupError
-from keepwell_memory.ledger.ledger import MAX_ITEMS
-from keepwell_memory.upkeep.work_queue import CALLS_A_DAY
+from keepwell_memory import CALLS_A_DAY, MAX_ITEMS, SetupError
 
 LOCAL_USER = "local"
 

@@ -11,9 +11,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from keepwell_agent.upkeep.nodes import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
 from keepwell_agent.upkeep.savers import Saver
-from keepwell_memory import Memory
-from keepwell_memory.errors import safe_cause
-from keepwell_memory.upkeep.work_queue import CALLS_A_DAY
+from keepwell_memory import CALLS_A_DAY, Memory, safe_cause
 
 UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
 
@@ -30,7 +28,15 @@ def build_upkeep(
     calls_a_day: int = CALLS_A_DAY,
     drop: Callable[[str], None] | None = None,
 ) -> UpkeepGraph:
-    """`checkpointer` is the agent's, to be purged. `drop` deletes a server's copy of a thread."""
+    """The compiled upkeep graph, for a scheduler of your own.
+
+    Args:
+        memory: The store.
+        model: The chat model that reads messages.
+        checkpointer: The agent's, from which forgotten text is purged.
+        calls_a_day: The most model calls for one user.
+        drop: Deletes a server's own copy of a thread.
+    """
     nodes = Upkeep(memory, model, checkpointer, calls_a_day, drop)
     graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
     graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
@@ -48,14 +54,19 @@ def start_upkeep(
     calls_a_day: int = CALLS_A_DAY,
     interval: float = INTERVAL,
 ) -> "Worker":
-    """Runs upkeep in the background, until it is stopped or the memory is closed."""
+    """Runs upkeep in the background, until it is stopped or the memory is closed.
+
+    Args:
+        memory, model, checkpointer, calls_a_day: As for `build_upkeep`.
+        interval: The seconds between runs.
+    """
     graph = build_upkeep(memory, model=model, checkpointer=checkpointer, calls_a_day=calls_a_day)
     return Worker(memory, graph, interval)
 
 
 class Worker:
     def __init__(self, memory: Memory, graph: UpkeepGraph, interval: float = INTERVAL) -> None:
-        self._database, self._graph, self._interval = memory.ledger.database, graph, interval
+        self._memory, self._graph, self._interval = memory, graph, interval
         self._stopped, self._last = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="keepwell-upkeep", daemon=True)
         self._thread.start()
@@ -85,7 +96,7 @@ class Worker:
             last |= self._is_over()
 
     def _is_over(self) -> bool:
-        return self._stopped.is_set() or self._database.closed
+        return self._stopped.is_set() or self._memory.closed
 
     def __enter__(self) -> Self:
         return self

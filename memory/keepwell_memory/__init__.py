@@ -1,6 +1,13 @@
-"""What is remembered, and how it is found. No language model is needed for either."""
+"""What is remembered, and how it is found. No language model is needed for either.
+
+`Memory` opens a store, `UserMemory` is one user's part of it, and `ThreadMemory` one thread's.
+Besides the names here, `records`, `text`, `validation`, `recall.describe` and `ledger.databases`
+are public.
+"""
 
 from keepwell_memory.checklist import Checklist
+from keepwell_memory.credentials import mask
+from keepwell_memory.embeddings.hub import download
 from keepwell_memory.embeddings.minilm import MiniLM
 from keepwell_memory.errors import (
     InvalidInputError,
@@ -9,23 +16,38 @@ from keepwell_memory.errors import (
     NotFoundError,
     SetupError,
     StoreError,
+    safe_cause,
 )
+from keepwell_memory.imports import import_file
 from keepwell_memory.ingest.origins import Report
+from keepwell_memory.ledger.encryption import Cipher
+from keepwell_memory.ledger.ledger import MAX_ITEMS
 from keepwell_memory.ledger.transaction import Stamp
 from keepwell_memory.memory import Memory
 from keepwell_memory.privacy.forgetting import Receipt
-from keepwell_memory.recall.context import Clip
+from keepwell_memory.privacy.notes import Watch
+from keepwell_memory.privacy.purge_queue import Purge
+from keepwell_memory.recall.context import Clip, clip_key
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.thread import ThreadMemory
+from keepwell_memory.upkeep.saving import Extracted
+from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 from keepwell_memory.user import UserMemory
+from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.writes.branches import Said
+from keepwell_memory.writes.messages import check_message
 
 __all__ = [
+    "CALLS_A_DAY",
+    "MAX_ITEMS",
     "Checklist",
+    "Cipher",
     "Clip",
+    "Conversation",
     "Entity",
+    "Extracted",
     "Fact",
     "Hit",
     "InvalidInputError",
@@ -35,6 +57,7 @@ __all__ = [
     "Message",
     "MiniLM",
     "NotFoundError",
+    "Purge",
     "Reached",
     "Receipt",
     "Relation",
@@ -45,4 +68,12 @@ __all__ = [
     "StoreError",
     "ThreadMemory",
     "UserMemory",
+    "Watch",
+    "WorkQueue",
+    "check_message",
+    "clip_key",
+    "download",
+    "import_file",
+    "mask",
+    "safe_cause",
 ]

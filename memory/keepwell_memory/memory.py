@@ -12,11 +12,13 @@ from keepwell_memory import validation
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import MiniLM
 from keepwell_memory.errors import SetupError
+from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS, Ledger
 from keepwell_memory.ledger.reindex import Progress, reindex
 from keepwell_memory.ledger.rekey import rekey
-from keepwell_memory.privacy import exports
+from keepwell_memory.privacy import exports, purge_queue
 from keepwell_memory.privacy.backup import backup
+from keepwell_memory.privacy.purge_queue import Purge
 from keepwell_memory.process import forks
 from keepwell_memory.upkeep import work_queue
 from keepwell_memory.user import UserMemory
@@ -29,7 +31,7 @@ class Memory:
     """All users' memories. Open one a process; threads and forked children may share it."""
 
     def __init__(self, ledger: Ledger, embedder: Embedder, chroma: ChromaServer | None) -> None:
-        self.ledger, self.chroma = ledger, chroma
+        self._ledger, self._chroma = ledger, chroma
         self.shared: tuple[str, ...] = ()
         self._embedder = embedder
         self._views = Views()
@@ -46,7 +48,16 @@ class Memory:
         plain_vectors: bool = False,
         max_items: int = MAX_ITEMS,
     ) -> Self:
-        """Opens the store in a folder or at a postgresql:// URL, and makes it if it isn't there."""
+        """Opens the store in a folder or at a postgresql:// URL, and makes it if it isn't there.
+
+        Args:
+            location: The folder or URL.
+            embedder: Any LangChain embeddings. A store keeps the one that it was made with.
+            key: Encrypts a new store, and opens one that is encrypted.
+            chroma_url: A Chroma server for the vectors. By default, Chroma runs in this process.
+            plain_vectors: Accepts that it holds an encrypted store's vectors in the clear.
+            max_items: The most that one user may store.
+        """
         if key and chroma_url and not plain_vectors:
             raise SetupError(
                 "A Chroma server can't hold vectors encrypted, and they reveal what was said. "
@@ -70,7 +81,13 @@ class Memory:
         key: str | None = None,
         progress: Progress = lambda done, total: None,
     ) -> int:
-        """Embeds a whole store anew. Safe to interrupt. Returns how many texts it embedded."""
+        """Embeds a whole store anew. Safe to interrupt. Returns how many texts it embedded.
+
+        Args:
+            location, key: As for `open`.
+            embedder: The new one.
+            progress: Is called with how many texts are done, and how many there are.
+        """
         chosen = Embedder(embedder or MiniLM())
         ledger = Ledger(location, chosen.name, key)
         with closing(ledger.database):
@@ -78,21 +95,28 @@ class Memory:
 
     @staticmethod
     def rekey(location: str | Path, key: str, *, old_key: str | None = None) -> None:
-        """Encrypts a store, or changes its key. Safe to interrupt."""
+        """Encrypts a store, or changes its key. Safe to interrupt.
+
+        Args:
+            location: As for `open`.
+            key: The new key.
+            old_key: The present one, if there is one.
+        """
         ledger = Ledger(location, Embedder(MiniLM()).name, old_key)
         with closing(ledger.database):
             rekey(ledger, validation.text(key, "The key"))
 
     def users(self) -> list[str]:
-        return work_queue.everyone(self.ledger)
+        """The ids of all who have something stored."""
+        return work_queue.everyone(self._ledger)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The whole store, to move it: every user's export, with what is forgotten or to purge."""
-        return exports.export_all(self.ledger, lambda user: self.user(user).scope)
+        return exports.export_all(self._ledger, self._store_of)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
-        """Takes in a whole store's export, a user at a time. Returns how many items were new."""
-        return exports.restore_all(self.ledger, rows, lambda user: self.user(user).scope)
+        """Takes in the `rows` of `export`, a user at a time. Returns how many items were new."""
+        return exports.restore_all(self._ledger, rows, self._store_of)
 
     def backup(self, folder: str | Path) -> None:
         """Copies a SQLite store as of one moment, while it is in use. `Memory.open` opens the copy.
@@ -100,27 +124,60 @@ class Memory:
         Args:
             folder: Where the copy goes. It must be new or empty.
         """
-        backup(self.ledger.database, folder)
+        backup(self._ledger.database, folder)
 
     def user(self, user_id: str) -> UserMemory:
+        """The handle on the memory of `user_id`, who need not have any yet."""
+        return UserMemory(self._store_of(user_id))
+
+    def _store_of(self, user_id: str) -> UserStore:
         user = validation.name(user_id, "The user id")
-        return UserMemory(
-            UserStore(user, self.ledger, self._embedder, self._views, self.chroma, self.shared)
-        )
+        return UserStore(user, self._ledger, self._embedder, self._views, self._chroma, self.shared)
 
     def sharing(self, scopes: Iterable[str]) -> Self:
-        """The same store, in which every user also reads these users' memory."""
+        """The same store, in which every user also reads the memory of the users in `scopes`."""
         shared = copy(self)
         shared.shared = validation.labels(
             [*self.shared, *validation.labels(scopes, "A scope")], "A scope"
         )
         return shared
 
+    # For upkeep, and for checkpointers
+
+    def users_due(self, *, postponed_too: bool = False) -> list[str]:
+        """Those for whom upkeep has work. With `postponed_too`, also work that is to wait."""
+        return work_queue.users_due(self._ledger, postponed_too)
+
+    def purges(self) -> list[Purge]:
+        """The threads whose checkpoints may hold something forgotten, oldest first."""
+        return purge_queue.pending(self._ledger)
+
+    def mark_purged(self, done: Purge) -> None:
+        """Takes `done` off that list, unless it has been queued again meanwhile."""
+        purge_queue.mark_purged(self._ledger, done)
+
+    def purge_vectors(self) -> None:
+        """Deletes what a Chroma server still has of forgotten items, if it answers."""
+        if self._chroma:
+            self._chroma.drain()
+
+    @property
+    def thread_cipher(self) -> Cipher | None:
+        """For checkpoints, which are kept outside the ledger. None if the store has no key."""
+        secret = self._ledger.keyring.threads
+        return Cipher(secret) if secret else None
+
+    @property
+    def closed(self) -> bool:
+        """Whether `close` has been called."""
+        return self._ledger.database.closed
+
     def close(self) -> None:
+        """Ends all connections. A `with` block does this too."""
         self._views.clear()
-        if self.chroma:
-            self.chroma.close()
-        self.ledger.database.close()
+        if self._chroma:
+            self._chroma.close()
+        self._ledger.database.close()
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from keepwell_memory.text import names
 
+DEFAULT_THREAD = "default"
 STATED, MODEL = "relate", "model"
 """The origins of edges that no manifest gave."""
 GRAPH = "the graph"

@@ -15,7 +15,10 @@ from keepwell_memory.records import EVERYTHING, STATED, Entity, Fact, Message, R
 from keepwell_memory.tables import Table
 from keepwell_memory.text import cues, names
 from keepwell_memory.thread import ThreadMemory
+from keepwell_memory.upkeep.work_queue import WorkQueue
 from keepwell_memory.validation import StrPath, Time
+from keepwell_memory.views import conversations
+from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import DEPENDENCIES
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import entities, facts, relations
@@ -28,7 +31,6 @@ class UserMemory(MemoryReader):
     def __init__(self, store: UserStore) -> None:
         super().__init__(store)
         self.id = store.user
-        self.scope = store
 
     # Messages
 
@@ -60,6 +62,19 @@ class UserMemory(MemoryReader):
         said = transcript(self._store, [str(thread)])
         self._shown(message.id for message in said)
         return Table(said)
+
+    def conversations(self, *, limit: int = 50, before: Time | None = None) -> list[Conversation]:
+        """The threads, for a list of chats. The one with the latest message comes first.
+
+        Args:
+            limit: How many.
+            before: For the next page, the `last` of the last one so far.
+        """
+        count, end = validation.count(limit, "The limit"), validation.optional_time(before)
+        with self._store.search() as view:
+            found = conversations.latest(view, count, end)
+        self._shown([EVERYTHING])  # Their titles quote them.
+        return found
 
     # Facts
 
@@ -130,6 +145,12 @@ class UserMemory(MemoryReader):
         fact = facts.revise(self._store, id, text, cited, _quote(quote))
         self._shown([fact.id])
         return fact
+
+    def histories(self) -> list[list[Fact]]:
+        """Each fact followed by its earlier versions. Those that hold come first, newest first."""
+        found = facts.histories(self._store)
+        self._shown(fact.id for history in found for fact in history)
+        return found
 
     def retract(self, id: str, *, at: Time | None = None, source: str | None = None) -> None:
         """Ends a fact or relation that is no longer true. Its history stays.
@@ -295,6 +316,12 @@ class UserMemory(MemoryReader):
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in the `rows` of an export, all or none. Returns how many items were new."""
         return exports.restore(self._store, rows)
+
+    # Upkeep
+
+    def work_queue(self) -> WorkQueue:
+        """What upkeep has still to do for this user."""
+        return WorkQueue(self._store)
 
 
 def _quote(quote: str | None) -> str | None:

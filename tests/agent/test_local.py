@@ -1,6 +1,7 @@
 import pytest
+from pydantic import BaseModel
 
-from keepwell_agent import LocalChat, memory_tools
+from keepwell_agent import LocalChat
 from support import keepwell
 
 pytestmark = pytest.mark.local_model
@@ -19,8 +20,8 @@ def test_it_streams_and_reads_template_tokens_as_text():
     assert len(chunks) > 5
 
 
-def test_a_grammar_holds_it_to_a_tools_schema(memory):
-    reply = LocalChat().bind_tools(memory_tools(memory)).invoke("What breaks if we remove redis?")
-    (made,) = reply.tool_calls
-    assert (made["name"], made["args"]["name"]) == ("find_dependants", "redis")
-    assert made["args"].keys() <= {"name", "as_of"}
+def test_a_grammar_holds_it_to_a_schema():
+    class City(BaseModel):
+        name: str
+
+    assert LocalChat().with_structured_output(City).invoke("The capital of France?").name == "Paris"

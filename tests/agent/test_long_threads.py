@@ -103,7 +103,8 @@ def test_content_blocks(memory, ana):
     agent.say([image])
     assert agent.summaries.prompts == []
     _, picture, reply, _ = agent.model.prompts[-1]
-    assert (picture.content[1], reply.content[0]) == (image, thought)
+    assert picture.content[1] == image
+    assert reply.content[0] == thought
     assert texts(ana.transcript("t1")) == ["My cat Miso", "Cute.", "Noted."]
 
 

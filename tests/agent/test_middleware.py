@@ -38,7 +38,8 @@ def test_it_remembers_recalls_and_summarises(memory, ana, asynchronous):
         assert_acceptable(agent.model.prompts[-1])
     assert agent.prompt.startswith("Rhyme.\nToday is")
     assert all(part in agent.prompt for part in ('"Allergic to shellfish"', "They talked."))
-    assert (len(ana.transcript("t2")), texts(ana.facts())) == (12, ["Allergic to shellfish"])
+    assert len(ana.transcript("t2")) == 12
+    assert texts(ana.facts()) == ["Allergic to shellfish"]
 
 
 def test_anothers_run_is_refused_and_leaves_nothing(memory):

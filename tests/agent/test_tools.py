@@ -32,7 +32,8 @@ def test_a_fact_needs_the_users_words(memory, ana):
     assert ana.facts() == []
     use(memory, request, says="Well, I'm a nurse.", thread="t2")
     (fact,) = ana.facts()
-    assert (fact.finding, fact.sources) == (False, (ana.transcript("t2")[0].id,))
+    assert not (fact.finding)
+    assert fact.sources == (ana.transcript("t2")[0].id,)
 
 
 def test_a_finding_is_shown_as_one(memory, ana):
@@ -63,7 +64,8 @@ def test_the_graph_tools_look_back_and_show_what_was_said(memory, ana):
     assert "web" not in use(memory, call("find_dependants", name="auth"))
     assert "web" in use(memory, call("find_dependants", name="auth", as_of="2024-05-31"))
     explored = use(memory, call("explore_entity", name="auth", as_of="2024-05-31"))
-    assert ("web CALLS auth" in explored, "fell over" in explored) == (True, True)
+    assert "web CALLS auth" in explored
+    assert "fell over" in explored
 
 
 def test_output_is_bounded(memory, ana):
@@ -87,4 +89,5 @@ def test_the_model_ends_and_makes_nothing_on_its_own_word(memory, ana):
     use(memory, call("relate_entities", subject="user", relation="BANKS_AT", object="Acme"))
     use(memory, call("relate_entities", subject="job", relation="CALLS", object="web"))
     use(memory, call("correct_memory", id=edge.id), "web no longer calls auth", thread="t2")
-    assert (ana.facts(), [r.origins for r in ana.relations()]) == ([fact], [{"model": 0.6}])
+    assert ana.facts() == [fact]
+    assert [r.origins for r in ana.relations()] == [{"model": 0.6}]

@@ -31,10 +31,8 @@ def test_a_fact_is_superseded_by_when_it_was_said(memory, ana, history):
     lines = ana.context("Where do I live?").splitlines()
     assert all("no longer true" in line for line in lines if "Porto" in line)
     hits = ana.recall("Where do I live?")
-    assert ("Ghent" in hits[0].text, [h.text for h in hits if h.outdated]) == (
-        True,
-        ["I live in Porto"],
-    )
+    assert "Ghent" in hits[0].text
+    assert [h.text for h in hits if h.outdated] == ["I live in Porto"]
     assert upkeep(memory)["prompts"] == []
 
 
@@ -131,11 +129,9 @@ def test_a_failed_batch_is_tried_again_and_blocks_no_other(memory, ana):
     facts = [f"I own {n} goats" for n in range(30)]
     ana.record(map(said, [*facts, "poison"]))
     report = upkeep(memory, then=choking)
-    assert (report["read"], len(report["problems"]), "poison" in report["problems"][0]) == (
-        11,
-        1,
-        False,
-    )
+    assert report["read"] == 11
+    assert len(report["problems"]) == 1
+    assert "poison" not in report["problems"][0]
     for _ in range(2):
         upkeep(memory, then=choking)
     assert sorted(texts(ana.facts())) == sorted(facts)
@@ -160,7 +156,8 @@ def test_what_is_forgotten_while_the_model_reads_it_does_not_come_back(memory, a
 def test_the_daily_cap_says_so_and_drops_nothing(memory, ana):
     ana.record([said(f"note {n}") for n in range(50)])
     report = upkeep(memory, calls_a_day=1)
-    assert (report["read"], "KEEPWELL_UPKEEP_CALLS" in report["problems"][0]) == (20, True)
+    assert report["read"] == 20
+    assert "KEEPWELL_UPKEEP_CALLS" in report["problems"][0]
     worker = build_upkeep(memory, model=ScriptedModel(), calls_a_day=1)
     assert worker.invoke({"patient": True})["problems"] == []
     assert upkeep(memory, calls_a_day=9)["read"] == 30
@@ -186,7 +183,8 @@ def test_a_stale_fact_is_checked_against_later_messages(memory, ana):
 def test_a_plan_expires(memory, ana):
     ana.record([said("I'm in Rome until 9 May", at="2024-05-01")])
     upkeep(memory, extracted({"quote": "I'm in Rome until 9 May", "expires": "2024-05-10"}))
-    assert (len(ana.facts(as_of="2024-05-09")), ana.facts()) == (1, [])
+    assert len(ana.facts(as_of="2024-05-09")) == 1
+    assert ana.facts() == []
 
 
 def edge(quote, subject, relation, object, **more):
@@ -211,11 +209,13 @@ def test_prose_is_recalled_and_its_edges_are_a_models(memory, ana, tmp_path):
     upkeep(memory, extracted(relations=found))
     assert {(r.subject, r.confidence) for r in ana.relations()} == {("web", 1), ("mailer", 0.6)}
     assert ana.recall("how to restart billing")[0].text.startswith("Billing > Restarts\n")
-    assert (ana.threads(), ana.ingest(docs).passages_added) == ([], 0)
+    assert ana.threads() == []
+    assert ana.ingest(docs).passages_added == 0
 
     (docs / "runbook.md").write_text(intro)
     assert [r.subject for r in ana.ingest(docs).retired] == ["mailer"]
-    assert (names(ana.impact("db")), len(ana.recall("mailer"))) == ({"web"}, 1)
+    assert names(ana.impact("db")) == {"web"}
+    assert len(ana.recall("mailer")) == 1
 
 
 def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
@@ -231,10 +231,12 @@ def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
     ids = ana.record(
         [said(text, at=f"2024-05-{n + 1:02}") for n, text in enumerate(repeats * 5 + others)]
     )
-    assert (upkeep(memory)["compressed"], compression.compress(ana.scope)) == (10, 0)
+    assert upkeep(memory)["compressed"] == 10
+    assert ana.work_queue().compress() == 0
     recalled = set(texts(ana.recall("backup")))
     (summary,) = recalled - set(others)
-    assert (len(recalled), "10 times since 2024-05-01" in summary) == (3, True)
+    assert len(recalled) == 3
+    assert "10 times since 2024-05-01" in summary
     assert len(ana.transcript("default")) == 12
     assert ana.recall("What finished on 3 May 2024?")[0].id == ids[2]
     ana.forget(ids[0])
@@ -274,7 +276,8 @@ def test_another_fact_neither_confirms_nor_ends_a_known_one(memory, ana, old, ne
     known = ana.remember(old, key="home")
     ana.record([said(new)])
     upkeep(memory, extracted({"quote": new, **claim}))
-    assert (ana.facts()[0], texts(ana.facts())) == (known, [old, new])
+    assert ana.facts()[0] == known
+    assert texts(ana.facts()) == [old, new]
 
 
 @pytest.mark.parametrize(

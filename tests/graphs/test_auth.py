@@ -89,7 +89,8 @@ def test_the_identity_decides_the_user(client, anas, endpoint, env):
         client("bo").post("/runs/wait", json=run("What illness do I have?", **claim))
         assert "lupus" not in endpoint.prompt
     with Memory.open(env["KEEPWELL_URL"]) as memory:
-        assert (len(memory.user("ana").threads()), bool(memory.user("bo").threads())) == (1, True)
+        assert len(memory.user("ana").threads()) == 1
+        assert memory.user("bo").threads()
 
 
 def test_no_route_reaches_anothers_thread(client, anas, endpoint):
@@ -200,7 +201,8 @@ def test_the_example_app_with_two_workers(postgres, redis, chroma, tmp_path):
             assert fact.text == "Has lupus"
             model.replies = [("forget_memory", json.dumps({"ids": [fact.id]}), "tool_calls")]
             assert say("ana", "c", "Forget that").endswith("for good? (yes or no)")
-            assert (say("ana", "c", "yes"), memory.user("ana").facts()) == ("Noted.", [])
+            assert say("ana", "c", "yes") == "Noted."
+            assert memory.user("ana").facts() == []
         broken = {"content": rb'{"message": "\ud800"}', "headers": bearer("ana")}
         broken["headers"]["Content-Type"] = "application/json"
         assert httpx.post(f"{url}/threads/a", **broken).status_code == 422
@@ -223,3 +225,9 @@ def test_a_providers_token_must_be_for_this_audience(tmp_path):
         assert caller("keepwell").user == "ana"
         assert caller("another app") is caller("keepwell", SECRET, "HS256") is None
         provider.shutdown()
+
+
+def test_a_server_with_auth_and_no_key_does_not_start(tmp_path, endpoint):
+    server = dev_server(tmp_path, "langgraph.auth.json", OPENAI_BASE_URL=endpoint.url)
+    with pytest.raises(AssertionError, match="needs KEEPWELL_JWT_SECRET"), server:
+        pass

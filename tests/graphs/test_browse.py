@@ -114,7 +114,8 @@ def test_it_is_closed_to_other_sites_and_users(link, ana):
         httpx.post(**retract, headers={"Origin": "http://127.0.0.1:1"}),
     ]
     assert all(r.status_code in (400, 403) and "Ghent" not in r.text for r in refused)
-    assert (origin.startswith("http://127.0.0.1:"), len(ana.facts())) == (True, 1)
+    assert origin.startswith("http://127.0.0.1:")
+    assert len(ana.facts()) == 1
     assert list(map(json.loads, httpx.get(f"{link}export").text.splitlines())) == list(ana.export())
 
 

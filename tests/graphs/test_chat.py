@@ -25,14 +25,16 @@ def test_tell_quit_start_ask(chat, endpoint):
     endpoint.then = "To \x1b[2Jshellfish."
     ran = chat("What am I allergic to?\n")
     assert '"I\'m allergic to shellfish."' in endpoint.prompt
-    assert (ran.returncode, ran.stdout) == (0, "To [2Jshellfish.\n")
+    assert ran.returncode == 0
+    assert ran.stdout == "To [2Jshellfish.\n"
     assert "Recalled" in ran.stderr
 
 
 def test_a_thread_goes_on_for_its_owner_alone(chat, endpoint):
     chat("One\n", "--thread", "t")
     refused = chat("Hello\n", "--thread", "t", "--user", "bo")
-    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.returncode == 1
+    assert refused.stdout == ""
     assert "another user" in refused.stderr
     chat("Two\n", "--thread", "t")
     assert endpoint.prompt.endswith("One\nNoted.\nTwo")
@@ -77,7 +79,9 @@ def test_a_failing_endpoint_is_named_and_loses_nothing(
     if reply is None:
         endpoint.__exit__()
     ran = chat("Keep this\n", "--thread", "t", **env)
-    assert (ran.returncode, ran.stdout, len(endpoint.requests)) == (1, "", tries)
+    assert ran.returncode == 1
+    assert ran.stdout == ""
+    assert len(endpoint.requests) == tries
     assert cause in ran.stderr
     assert "Traceback" not in ran.stderr
     assert texts(memory.user("local").transcript("t")) == ["Keep this"]
@@ -94,7 +98,8 @@ def test_a_failing_endpoint_is_named_and_loses_nothing(
 )
 def test_bad_settings_get_one_line(chat, args, env, cause):
     ran = chat("Hi\n", *args, **env)
-    assert (ran.returncode, ran.stderr.count("\n")) == (1, 1)
+    assert ran.returncode == 1
+    assert ran.stderr.count("\n") == 1
     assert cause in ran.stderr
 
 
@@ -106,7 +111,8 @@ def test_ctrl_c_cancels_a_reply_and_loses_nothing(chat, endpoint, memory):
     assert endpoint.hanging.wait(60)
     process.send_signal(signal.SIGINT)
     out, err = process.communicate("And this\n", timeout=30)
-    assert (out, "Cancelled" in err) == ("Noted.\n", True)
+    assert out == "Noted.\n"
+    assert "Cancelled" in err
     assert texts(memory.user("local").transcript("t")) == ["Keep this", "And this", "Noted."]
     assert [m["role"] for m in endpoint.requests[-1]["messages"][1:]] == [
         "user",

@@ -8,7 +8,9 @@ def test_recall_shows_why(ana):
     shown = keepwell("recall", "dog", "--user", "ana", "--limit", 1).stdout
     assert all(part in shown for part in ("[m1]", "spaniel", "meaning"))
     hits = json.loads(keepwell("recall", "dog", "--user", "ana", "--json").stdout)
-    assert (len(hits), hits[0]["id"], hits[0]["why"]["meaning"] > 0) == (2, "m1", True)
+    assert len(hits) == 2
+    assert hits[0]["id"] == "m1"
+    assert hits[0]["why"]["meaning"] > 0
 
 
 def test_only_reindex_changes_the_embedder(ana, endpoint):
@@ -33,4 +35,5 @@ def test_ingest_and_impact(tmp_path):
     assert keepwell("impact", "db", **shared).stdout == "db\n└── web: web DEPENDS_ON db\n"
     assert keepwell("impact", "db", "--mermaid", **shared).stdout.startswith("graph RL")
     (web,) = json.loads(keepwell("impact", "db", "--json", **shared).stdout)
-    assert (web["name"], web["path"][0]["sources"]) == ("web", [str(file)])
+    assert web["name"] == "web"
+    assert web["path"][0]["sources"] == [str(file)]

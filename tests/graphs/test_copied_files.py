@@ -67,7 +67,7 @@ def test_writes_survive_a_copy_a_visitor_and_a_kill(store, form):
 
 
 def test_a_copy_in_the_middle_of_a_write_lets_no_second_writer_in(ana, store):
-    with ana.scope.write():
+    with ana._store.write():
         shutil.copytree(store, "copy")
         command = [sys.executable, "-c", SECOND_WRITER, store]
         second = subprocess.run(command, capture_output=True, text=True)

@@ -168,7 +168,8 @@ def test_no_kind_of_input_reaches_anothers_thread(memory, given):
     before = agent.say("My secret")
     with pytest.raises(RefusedError):
         shown.extend(agent.graph.stream(**agent.run(given, user="bo"), stream_mode="debug"))
-    assert (shown, agent.state()) == ([], before)
+    assert shown == []
+    assert agent.state() == before
 
 
 def test_a_history_can_be_seeded(memory):

@@ -62,7 +62,8 @@ def test_a_secret_ends_up_in_no_file_and_no_prompt(memory, ana, store, saver):
         assert_acceptable(agent.model.prompts[-1])
     assert "lupus" not in str(agent.model.prompts[4:] + summaries.prompts)
     assert "Item 2 is a kettle" in texts(ana.transcript("t1"))
-    assert (ana.facts(), on_disk(store, "lupus")) == ([], [])
+    assert ana.facts() == []
+    assert on_disk(store, "lupus") == []
     assert len(list(saver.list({"configurable": {"thread_id": "untouched"}}))) > 1
     with pytest.raises(RefusedError):
         agent.say("Mine now", user="bo")
@@ -74,12 +75,14 @@ def test_the_tool_shows_what_would_go_and_waits_for_a_yes(memory, ana, store, sa
     calls = call("search_memory", query="lupus"), call("forget_memory", ids=["m1"])
     agent = Agent(memory, *calls, "Done.", checkpointer=saver)
     (asked,) = agent.say("Forget that I have lupus")["__interrupt__"]
-    assert (SECRET in str(asked.value), bool(ana.get(["m1"]))) == (True, True)
+    assert SECRET in str(asked.value)
+    assert ana.get(["m1"])
     assert agent.say(Command(resume=answer))["messages"][-1].text == "Done."
     assert_acceptable(agent.model.prompts[-1])
     upkeep(memory, checkpointer=saver)
     agreed = answer in YES
-    assert ("lupus" not in agent.prompt, on_disk(store, "lupus") == []) == (agreed, agreed)
+    assert ("lupus" not in agent.prompt) == agreed
+    assert (on_disk(store, "lupus") == []) == agreed
 
 
 @pytest.mark.parametrize("purged", [False, True])
@@ -111,7 +114,8 @@ def test_a_running_thread_is_purged_once_it_ends(memory, ana, store, saver):
 
     agent = Agent(memory, meanwhile, checkpointer=saver)
     agent.graph.invoke(**agent.run(SECRET), durability="sync")
-    assert (upkeep(memory, checkpointer=saver)["purged"], on_disk(store, "upus")) == (1, [])
+    assert upkeep(memory, checkpointer=saver)["purged"] == 1
+    assert on_disk(store, "upus") == []
 
 
 def test_a_turn_that_was_not_remembered_is_purged_too(memory, ana, store, saver):

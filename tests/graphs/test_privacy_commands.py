@@ -23,23 +23,27 @@ def _configured(endpoint, monkeypatch):
 def test_chat_extracts_and_forget_asks_then_leaves_nothing(store, endpoint):
     keepwell("chat", "--thread", "t", lines=f"I have lupus\nMy key is sk-{'a1B2' * 8}\n")
     assert on_disk(store, "a1B2") == []
+    assert "threads.db" in on_disk(store, "lupus")
     (fact,) = json.loads(keepwell("facts", "--json").stdout)
     refused = keepwell("forget", fact["id"], lines="")
-    assert (refused.returncode, "I have lupus" in refused.stderr) == (1, True)
+    assert refused.returncode == 1
+    assert "I have lupus" in refused.stderr
     assert (
         json.loads(keepwell("forget", fact["id"], "--json", lines="yes\n").stdout)["pending"] == []
     )
     assert on_disk(store, "lupus") == []
     assert keepwell("chat", "--thread", "t", lines="Hello\n").stdout == "Noted.\n"
     assert keepwell("erase", "--yes").returncode == 0
-    assert (keepwell("export").stdout, on_disk(store, "Hello")) == ("", [])
+    assert keepwell("export").stdout == ""
+    assert on_disk(store, "Hello") == []
 
 
 def test_chat_asks_before_the_model_forgets(memory, store, endpoint):
     memory.user("local").record([said("I have lupus", id="m1")])
     endpoint.replies = [("forget_memory", '{"ids": ["m1"]}', "tool_calls"), "Gone."]
     ran = keepwell("chat", lines="Forget my lupus\nyes\n")
-    assert (ran.stdout, "I have lupus" in ran.stderr) == ("Gone.\n", True)
+    assert ran.stdout == "Gone.\n"
+    assert "I have lupus" in ran.stderr
     assert on_disk(store, "lupus") == []
 
 

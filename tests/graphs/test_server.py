@@ -38,7 +38,8 @@ def test_it_remembers_and_falls_back_on_the_local_user(client, endpoint, project
     assert "shellfish" in endpoint.prompt
     say(client, "What am I allergic to?", user_id="bo", model="other", system_prompt="Rhyme.")
     assert "shellfish" not in endpoint.prompt
-    assert (endpoint.requests[-1]["model"], endpoint.prompt[:6]) == ("other", "Rhyme.")
+    assert endpoint.requests[-1]["model"] == "other"
+    assert endpoint.prompt[:6] == "Rhyme."
     with Memory.open(project / ".keepwell") as memory:
         assert texts(memory.user("local").facts()) == ["Allergic to shellfish"]
 
@@ -92,7 +93,8 @@ def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, proje
     assert client.runs.wait(None, "upkeep", input={})["problems"] == []
     eventually(lambda: not on_disk(project, "lupus"))
     messages = say(client, "Still there?", thread["thread_id"], user_id="eve")["messages"]
-    assert (len(messages), "lupus" in endpoint.prompt) == (4, False)
+    assert len(messages) == 4
+    assert "lupus" not in endpoint.prompt
 
 
 def test_a_thread_cannot_be_copied_out_of_forgettings_reach(client):

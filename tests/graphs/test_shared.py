@@ -23,7 +23,8 @@ def test_a_run_reads_a_shared_scope_together_with_its_own(memory, ana, edge):
     assert 'shared memory infra and not from this user: "Drain the queue' in agent.prompt
     assert "on Mondays" in agent.prompt
     agent.say("What breaks without orders.created?", thread="t2", user="ben")
-    assert ("billing-service" in agent.prompt, "my-report" in agent.prompt) == (True, False)
+    assert "billing-service" in agent.prompt
+    assert "my-report" not in agent.prompt
 
 
 def test_no_run_writes_to_a_shared_scope(memory, edge):
@@ -36,7 +37,8 @@ def test_no_run_writes_to_a_shared_scope(memory, edge):
     with pytest.raises(RefusedError, match="shared scope"):
         agent.say("Hello", thread="t2", user="infra")
     infra = memory.user("infra")
-    assert (infra.relations(), infra.threads()) == ([edge], ["default"])
+    assert infra.relations() == [edge]
+    assert infra.threads() == ["default"]
 
 
 def test_a_client_cannot_choose_the_scopes(memory, edge):

@@ -14,7 +14,7 @@ from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory, SetupError, StoreError
 from servers import eventually, free_port
-from support import Agent, keepwell, on_disk, said, texts, upkeep
+from support import Agent, keepwell, on_disk, said, texts, unpacked, upkeep
 
 
 @pytest.fixture(params=["postgres", "redis"])
@@ -35,7 +35,10 @@ def holds(settings, text):
     with Valkey.from_url(settings.threads_url) as client:
         values = [json.loads(client.get(key)) for key in client.keys("[cw]*")]
     parts = [part for value in values for part in (value if isinstance(value, list) else [value])]
-    return any(text.encode() in base64.b64decode(p.get("checkpoint") or p["value"]) for p in parts)
+    return any(
+        text.encode() in unpacked(base64.b64decode(p.get("checkpoint") or p["value"]))
+        for p in parts
+    )
 
 
 @pytest.mark.parametrize("thread", ["t1", "ana:[1]", "*"])
@@ -48,7 +51,8 @@ def test_forgotten_text_is_purged_and_other_threads_stay(memory, ana, settings, 
         assert holds(settings, "lupus")
         ana.forget(ana.transcript(thread)[0].id)
         assert upkeep(memory, checkpointer=saver)["purged"] == 1
-        assert (holds(settings, "lupus"), holds(settings, "asthma")) == (False, True)
+        assert not (holds(settings, "lupus"))
+        assert holds(settings, "asthma")
         assert "I like tea" in texts(agent.say("Hello", thread=thread)["messages"])
 
 
@@ -58,7 +62,8 @@ def test_a_key_covers_messages_and_the_summary(store, settings):
         agent = Agent(memory, summaries=summaries, checkpointer=saver, limits=Limits(messages=2))
         for _ in range(2):
             agent.say("I have lupus")
-        assert (agent.summary, holds(settings, "lupus")) == ("They have lupus.", False)
+        assert agent.summary == "They have lupus."
+        assert not (holds(settings, "lupus"))
 
 
 def test_a_restart_gives_errors_and_then_the_thread_goes_on(memory, server, settings):
@@ -126,7 +131,8 @@ def test_erasing_without_redis_says_what_is_left(ana, url):
         "erase", "--user", "ana", "--yes", "--json", KEEPWELL_THREADS_URL=url.format(free_port())
     )
     assert json.loads(ran.stdout)["pending"] == ["t"]
-    assert ("Redis" in ran.stderr, "hunter2" in ran.stderr) == (True, False)
+    assert "Redis" in ran.stderr
+    assert "hunter2" not in ran.stderr
 
 
 @pytest.mark.parametrize("typo", ["host=db password=x", "postgresql:/me:x@db/a", "db:6379"])

@@ -51,7 +51,7 @@ def test_recall_answers_and_the_view_heals(chroma, ana, caplog, monkeypatch, fau
         chroma.process.send_signal(signal.SIGSTOP)
     elif fault == "behind":
         id, _, owner = chroma.records()[0]
-        ana.scope.chroma.call(owner["user"], "delete", ids=[id])
+        ana._store.chroma.call(owner["user"], "delete", ids=[id])
     else:
         chroma.kill()
     if fault == "wiped":
@@ -100,4 +100,5 @@ def test_a_password_in_the_url_is_not_logged(memory, store, chroma, caplog):
     caplog.set_level(logging.INFO)
     with Memory.open(store, chroma_url=chroma.url.replace("//", "//me:hunter2@")) as guarded:
         holds(chroma, guarded.user("ana"), 3)
-    assert ("HTTP Request" in caplog.text, "hunter2" in caplog.text) == (True, False)
+    assert "HTTP Request" in caplog.text
+    assert "hunter2" not in caplog.text

@@ -51,10 +51,8 @@ def test_a_merge_can_be_undone(ana, store):
     with Memory.open(store) as fresh:
         assert names(fresh.user("ana").impact("primary")) == {"shop", "till", "kiosk"}
     ana.unmerge("primary")
-    assert (names(ana.impact("pg-main")), names(ana.impact("primary"))) == (
-        {"shop"},
-        {"till", "kiosk"},
-    )
+    assert names(ana.impact("pg-main")) == {"shop"}
+    assert names(ana.impact("primary")) == {"till", "kiosk"}
     with pytest.raises(ValueError, match="isn't merged"):
         ana.unmerge("primary")
 
@@ -81,7 +79,9 @@ def test_an_entity_has_a_type_properties_and_aliases(ana):
     ana.describe("pg-main", type="Database", properties={"port": 5432}, aliases=["primary"])
     ana.describe("primary", properties={"owner": "platform"})
     found = ana.entity("PG Main DB")
-    assert (found.name, found.type, found.aliases) == ("pg-main", "database", ("primary",))
+    assert found.name == "pg-main"
+    assert found.type == "database"
+    assert found.aliases == ("primary",)
     assert found.properties == {"port": "5432", "owner": "platform"}
     assert "platform" in ana.context("Who owns pg-main?")
     with pytest.raises(ValueError, match="another entity"):
@@ -117,4 +117,5 @@ def test_the_networkx_graph_is_a_copy(ana):
         ("shop", "till", "CALLS", 0.8)
     ]
     graph.clear()
-    assert (len(ana.graph().edges), len(ana.graph(as_of="2023-01-01").edges)) == (1, 0)
+    assert len(ana.graph().edges) == 1
+    assert len(ana.graph(as_of="2023-01-01").edges) == 0

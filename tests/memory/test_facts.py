@@ -19,7 +19,8 @@ def test_a_key_is_superseded_by_when_it_was_said(ana, order):
         ana.remember(text, key="home", at=at)
     assert texts(ana.facts()) == texts(ana.recall("where do I live?")) == [GHENT[0]]
     (porto,) = ana.facts(as_of="2024-03-01")
-    assert (porto.text, porto.until) == (PORTO[0], datetime(2024, 6, 10, tzinfo=UTC))
+    assert porto.text == PORTO[0]
+    assert porto.until == datetime(2024, 6, 10, tzinfo=UTC)
     assert texts(ana.recall("where do I live?", as_of="2024-03-01")) == [PORTO[0]]
     assert ana.facts(as_of="2023-01-01") == []
 
@@ -90,4 +91,5 @@ def test_a_backdated_retraction_spares_a_later_restatement(ana):
     fact = ana.remember("I live in Porto", at="2024-01-01")
     ana.remember("I live in Porto", at="2024-06-01")
     ana.retract(fact.id, at="2024-03-01")
-    assert (len(ana.facts(as_of="2024-04-01")), len(ana.facts())) == (0, 1)
+    assert len(ana.facts(as_of="2024-04-01")) == 0
+    assert len(ana.facts()) == 1

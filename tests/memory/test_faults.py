@@ -73,7 +73,8 @@ def test_of_two_writers_at_once_one_claim_holds(store):
                 both(lambda user, n, id=fact.id: user.revise(id, f"Town {n}")) == users[1].facts()
             )
             both(lambda user, n: user.relate(["web-app", "WebApp"][n], "CALLS", "db"))
-            assert (len(users[0].relations()), len(users[1].graph())) == (1, 2)
+            assert len(users[0].relations()) == 1
+            assert len(users[1].graph()) == 2
 
 
 @pytest.mark.parametrize("fast_user", ["ana", "bo"])
@@ -85,7 +86,7 @@ def test_a_slow_transaction_is_seen_by_every_reader(postgres, fast_user):
             return {hit.text for name in ("ana", "bo") for hit in reader.user(name).recall("x")}
 
         slow = Message(thread="t", role="user", text="slow", at=validation.time(None))
-        with writer.user("ana").scope.write([slow]) as transaction:
+        with writer.user("ana")._store.write([slow]) as transaction:
             transaction.put([slow])
             fast = pool.submit(writer.user(fast_user).record, [said("fast")])
             if fast_user == "bo":

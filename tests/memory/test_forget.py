@@ -40,7 +40,8 @@ def test_a_fact_goes_with_its_sources_and_echoes_and_no_more(ana, store):
             "Travels in June",
         }
     assert [fact.sources for fact in ana.facts()] == [("m2",)]
-    assert (len(receipt.gone["message"]), len(receipt.gone["fact"])) == (4, 2)
+    assert len(receipt.gone["message"]) == 4
+    assert len(receipt.gone["fact"]) == 2
     assert receipt.pending == ["a", "b", "imported"]
     assert "lupus" not in repr(receipt)
 
@@ -115,7 +116,8 @@ def test_erase_leaves_nothing_and_others_whole(memory, store):
         assert len(eve.erase().gone["message"]) == 1200
         assert other.user(eve.id).recall("lupus") == other.user(eve.id).relations() == []
     assert on_disk(store, "lupus") == []
-    assert (memory.users(), texts(bo.recall("note"))) == (["bo"], ["Bo's note"])
+    assert memory.users() == ["bo"]
+    assert texts(bo.recall("note")) == ["Bo's note"]
     eve.record(history[:1])
     assert texts(eve.recall("note")) == ["lupus note 0"]
 
@@ -235,7 +237,8 @@ def test_keep_spares_and_a_confirmation_takes_nothing_unlisted(ana):
     listed = ana.forget("m1", dry_run=True)
     ana.record([said("I'm so sorry.", "assistant", id="late")])
     receipt = ana.forget("m1", keep=["r1"], confirmed=listed)
-    assert (receipt.ids, receipt.suspects[0]) == (["m1"], "late")
+    assert receipt.ids == ["m1"]
+    assert receipt.suspects[0] == "late"
     assert ana.forget("m0").ids == ["m0"]
 
 
@@ -247,7 +250,8 @@ def test_a_thread_goes_with_what_rests_on_it_alone(ana, store):
     ana.remember("Has lupus", sources=["m1"])
     ana.remember("Likes tea", sources=["m2", "m3"])
     assert ana.forget_thread("a").pending == ["a"]
-    assert (ana.threads(), texts(ana.facts())) == (["b"], ["Likes tea"])
+    assert ana.threads() == ["b"]
+    assert texts(ana.facts()) == ["Likes tea"]
     assert on_disk(store, "lupus") == []
     with pytest.raises(LookupError, match="thread"):
         ana.forget_thread("a")

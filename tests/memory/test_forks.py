@@ -140,7 +140,7 @@ def test_a_fork_while_other_threads_use_the_store(store):
 def test_a_child_refuses_a_store_whose_transaction_outlasted_the_wait(store):
     script = """
         def hold():
-            with ana.scope.write():
+            with ana._store.write():
                 begun.set()
                 done.wait()
 

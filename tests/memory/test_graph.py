@@ -34,7 +34,8 @@ def test_a_retired_edge_is_history(ana, billing):
     assert names(ana.impact("orders.created")) == {"fulfillment-api", "audit-logger"}
     assert names(ana.impact("orders.created", as_of="2024-05-31")) == FOUR
     assert ana.relate("billing-service", "CONSUMES", "orders.created").id != billing.id
-    assert (len(ana.relations()), len(ana.relations(as_of="2024-07-01"))) == (4, 3)
+    assert len(ana.relations()) == 4
+    assert len(ana.relations(as_of="2024-07-01")) == 3
 
 
 def test_a_starved_channel_affects_consumers_and_not_publishers(ana):
@@ -117,7 +118,8 @@ def test_pictures_show_every_path_and_keep_names_as_text(ana):
         "│       └── books: books CONSUMES sales",
     ]
     diagram = pictures.mermaid("db", ana.impact("db"))
-    assert (diagram.count("-->"), diagram.count("<")) == (4, 0)
+    assert diagram.count("-->") == 4
+    assert diagram.count("<") == 0
     assert 'n1 -->|"PUBLISHES_TO"| n2' in diagram
 
 

@@ -113,7 +113,8 @@ def test_a_bad_message_is_named_and_comes_in_alone_once_mended(memory):
     history = [said("ok"), said("b"), said("ok")]
     done = import_file(memory, "ana", save([history[0], {"role": "user"}, history[2]], "lines"))
     assert done.problems == ["conversations.json, record 2 (line 3): It lacks 'content'."]
-    assert (done.new, import_file(memory, "ana", save(history, "json")).new) == (2, 1)
+    assert done.new == 2
+    assert import_file(memory, "ana", save(history, "json")).new == 1
 
 
 @pytest.mark.parametrize("data", [[{"role": "user"}, said("a")], [{"name": "x"}] * 200])
@@ -131,7 +132,8 @@ def test_a_longer_or_renamed_file_neither_doubles_nor_brings_back(memory, ana, i
     chat["messages"].append(said("More"))
     newest = {"messages": [rules, said("Newest")]}
     renamed = Path(save([newest, chat, other], "json")).rename("chat (1).json")
-    assert (import_file(memory, "ana", renamed).new, len(ana.threads())) == (3, 3)
+    assert import_file(memory, "ana", renamed).new == 3
+    assert len(ana.threads()) == 3
     assert "I have gout" not in texts(ana.recall("gout"))
 
 
@@ -191,4 +193,5 @@ def test_a_large_file_is_streamed(monkeypatch, shape):
     count = sum(1 for _ in files.records(Path("big.json"), lambda done, total: None))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (count, peak < 2_000_000) == (10_000, True)
+    assert count == 10_000
+    assert peak < 2_000_000

@@ -27,12 +27,16 @@ def test_ingesting_again_retires_what_is_gone(ana, file):
     assert pairs(first.added) == {"web api", "web db", "api db"}
     assert {edge.sources for edge in ana.relations()} == {(str(file),)}
     same = ana.ingest([str(file)], at="2024-02-01")
-    assert (same.added, same.retired, ana.relations()) == ([], [], first.added)
+    assert same.added == []
+    assert same.retired == []
+    assert ana.relations() == first.added
 
     compose(file, web="api", api="cache", cache="")
     report = ana.ingest(file, at="2024-03-01")
-    assert (pairs(report.added), pairs(report.retired)) == ({"api cache"}, {"web db", "api db"})
-    assert (ana.impact("db"), names(ana.impact("db", as_of="2024-02-29"))) == ([], {"web", "api"})
+    assert pairs(report.added) == {"api cache"}
+    assert pairs(report.retired) == {"web db", "api db"}
+    assert ana.impact("db") == []
+    assert names(ana.impact("db", as_of="2024-02-29")) == {"web", "api"}
     with pytest.raises(ValueError, match="last changed later"):
         ana.ingest(file, at="2024-02-15")
 
@@ -100,7 +104,8 @@ def test_an_external_host_becomes_the_service_that_has_its_name(ana, tmp_path):
     assert ana.entity("edge").type == "external"
     ana.ingest(callee)
     assert ana.ingest(caller).added == []
-    assert (names(ana.impact("gateway")), ana.entity("edge").type) == ({"web"}, "service")
+    assert names(ana.impact("gateway")) == {"web"}
+    assert ana.entity("edge").type == "service"
     assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.glob(".keepwell/*"))
 
 
@@ -108,7 +113,9 @@ def test_a_merge_by_hand_outlasts_an_ingest(ana, file):
     ana.ingest(file)
     ana.merge("api", "web")
     report = ana.ingest(file)
-    assert (report.added, report.retired, names(ana.impact("db"))) == ([], [], {"web"})
+    assert report.added == []
+    assert report.retired == []
+    assert names(ana.impact("db")) == {"web"}
 
 
 def test_a_mistyped_env_file_retires_nothing(ana, file):

@@ -59,10 +59,8 @@ def test_an_export_restores_to_the_same_bytes(memory, ana):
     fill(ana)
     lines = [json.dumps(row) for row in ana.export()]
     bo = memory.user("bo")
-    assert (bo.restore(map(json.loads, lines)), bo.restore(map(json.loads, lines))) == (
-        len(lines),
-        0,
-    )
+    assert bo.restore(map(json.loads, lines)) == len(lines)
+    assert bo.restore(map(json.loads, lines)) == 0
     assert [json.dumps(row) for row in bo.export()] == lines
     assert names(bo.impact("surgery")) == {"app"}
 
@@ -74,7 +72,8 @@ def test_an_export_joins_what_a_user_has(memory, ana):
     bo.relate("APP", "CALLS", "Surgery")
     bo.restore(ana.export())
     assert bo.restore(ana.export()) == 0
-    assert ([f.text[:8] for f in bo.facts()], len(bo.relations())) == (["Allergic"], 1)
+    assert [f.text[:8] for f in bo.facts()] == ["Allergic"]
+    assert len(bo.relations()) == 1
 
 
 @pytest.mark.parametrize(

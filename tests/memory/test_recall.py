@@ -5,6 +5,7 @@ import pytest
 from langchain_core.embeddings import Embeddings
 
 from keepwell_memory import Memory, MiniLM
+from keepwell_memory.recall import signals
 from keepwell_memory.text.strings import count_tokens
 from support import said, texts
 
@@ -271,3 +272,10 @@ def test_a_question_with_no_topic_gets_the_latest(ana, query, wanted):
     ana.record([said("I play the oboe", thread="a"), said("Why do comets have tails?", thread="b")])
     ana.remember("Works as a welder")
     assert {word for word in ("oboe", "comets", "welder") if word in ana.context(query)} == wanted
+
+
+def test_a_signal_with_no_weight_is_an_error(ana, monkeypatch):
+    monkeypatch.setitem(signals.SIGNALS, "mistyped", signals.fact)
+    ana.remember("I collect stamps")
+    with pytest.raises(KeyError, match="'mistyped' has no weight"):
+        ana.recall("stamps")

@@ -65,7 +65,7 @@ def test_no_stale_copy_is_left_in_a_page_that_was_rebalanced(ana, store):
         ids = [f"{round}-{n}" for n in range(300)]
         items = [Entity(id=id, name=f"zq{id}x" + "." * rng.choice([9, 99, 700])) for id in ids]
         rng.shuffle(live := live + items)
-        with ana.scope.write() as transaction:
+        with ana._store.write() as transaction:
             transaction.put([*items, *(replace(item, type="t" * round) for item in live[:100])])
             transaction.destroy(live[-150:])
         live = live[:-150]

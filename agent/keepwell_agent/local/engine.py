@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 from keepwell_agent.local import weights
 from keepwell_memory import SetupError
-from keepwell_memory.text.strings import count_tokens
+from keepwell_memory.text import count_tokens
 
 Piece = tuple[str, str | None]
 """Some text and, at the end, the reason for stopping."""

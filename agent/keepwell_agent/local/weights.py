@@ -14,8 +14,7 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from keepwell_memory import SetupError
-from keepwell_memory.embeddings import hub
+from keepwell_memory import SetupError, download
 
 REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
@@ -75,7 +74,7 @@ def _quantize(folder: Path) -> None:
 
     log.info("First start: downloading %s (3.4 GB).", REPO)
     for name in (*FILES, "model.safetensors"):
-        source = hub.download(REPO, name).parent
+        source = download(REPO, name).parent
     log.info("Quantizing it into %s (1 GB). This takes about a minute, once.", folder)
     # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
     partial = Path(f"{folder}.partial")

@@ -11,7 +11,7 @@ from langgraph.types import Send
 from keepwell_agent import marks
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
-from keepwell_memory.writes.messages import parse
+from keepwell_memory import check_message
 
 
 def user_of(context: Context, signed_in: Any, default_user: str | None) -> str:
@@ -89,4 +89,4 @@ def _check_input(messages: Sequence[AnyMessage]) -> None:
         mark = marks.read(message)
         is_new = message.type == "human" and "stamp" not in mark
         if is_new and (mark.get("remember") or message is messages[-1]):
-            parse(message, None)
+            check_message(message)

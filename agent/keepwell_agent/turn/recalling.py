@@ -9,10 +9,8 @@ from langchain_core.messages import AnyMessage
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
-from keepwell_memory import Clip
-from keepwell_memory.recall import context
-from keepwell_memory.text import cues
-from keepwell_memory.writes.messages import text_of
+from keepwell_memory import Clip, clip_key
+from keepwell_memory.text import is_follow_up, text_of
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +19,7 @@ def query(messages: Sequence[AnyMessage]) -> str:
     """The user's message. A follow-up, such as "and her?", is joined to the turn before it."""
     at = window.question_at(messages)
     question, earlier = text_of(messages[at].content), messages[:at]
-    if not (earlier and cues.is_follow_up(question)):
+    if not (earlier and is_follow_up(question)):
         return question
     asked, answer = earlier[window.question_at(earlier)], earlier[-1]
     return f"{text_of(asked.content)[:300]} {text_of(answer.content)[:150]} {question}"
@@ -42,4 +40,4 @@ def filtered(
             "The filter failed (%s), so all that was recalled is used.", type(error).__name__
         )
         return clips
-    return [clip for clip in clips if context.key(clip) in kept]
+    return [clip for clip in clips if clip_key(clip) in kept]

@@ -6,8 +6,7 @@ from langchain_core.messages import AnyMessage, ToolMessage
 
 from keepwell_agent import marks, prompts
 from keepwell_memory import Said, validation
-from keepwell_memory.text.strings import excerpt
-from keepwell_memory.writes.messages import text_of
+from keepwell_memory.text import excerpt, text_of
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 

@@ -13,7 +13,7 @@ from keepwell_agent import marks, prompts
 from keepwell_agent.turn.recording import as_said
 from keepwell_memory import Message, Stamp, ThreadMemory
 from keepwell_memory.records import CUT, Forgotten
-from keepwell_memory.writes.messages import text_of
+from keepwell_memory.text import text_of
 
 FORGET_TOOL = "forget_memory"
 """Its result quotes nothing, and tells the model that the forgetting is done."""

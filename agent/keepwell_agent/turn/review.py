@@ -7,10 +7,9 @@ from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel
 
 from keepwell_agent import prompts
-from keepwell_memory import Checklist, UserMemory
-from keepwell_memory.errors import safe_cause
+from keepwell_memory import Checklist, UserMemory, safe_cause
 from keepwell_memory.recall import describe
-from keepwell_memory.text.strings import excerpt
+from keepwell_memory.text import excerpt
 
 log = logging.getLogger(__name__)
 

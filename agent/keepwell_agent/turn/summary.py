@@ -12,7 +12,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts
 from keepwell_agent.window import Limits, batches
-from keepwell_memory.text.strings import excerpt
+from keepwell_memory.text import excerpt
 
 log = logging.getLogger(__name__)
 

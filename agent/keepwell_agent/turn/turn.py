@@ -19,9 +19,8 @@ from keepwell_agent.state import Update, replace_messages
 from keepwell_agent.turn import ownership, recalling, redaction, repair
 from keepwell_agent.turn.recording import as_said
 from keepwell_agent.window import Limits
-from keepwell_memory import Clip, InvalidInputError, Memory, Message
-from keepwell_memory.privacy.notes import Watch
-from keepwell_memory.writes.messages import DEFAULT_THREAD
+from keepwell_memory import Clip, InvalidInputError, Memory, Message, Watch
+from keepwell_memory.records import DEFAULT_THREAD
 
 
 @dataclass(frozen=True)

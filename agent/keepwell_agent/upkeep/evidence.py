@@ -4,8 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from keepwell_memory.text import statements
-from keepwell_memory.text.terms import fold, terms
+from keepwell_memory.text import (
+    LIKING,
+    SENTENCE_END,
+    fold,
+    gist,
+    negated,
+    numbers,
+    sentences_in,
+    terms_of,
+)
 
 
 def cue(pattern: str) -> re.Pattern[str]:
@@ -45,14 +53,16 @@ _CLAUSE_END = re.compile(
 )
 _SOMEONE_ELSE = re.compile(r"(?i)^\W*(?:(?:my|our) (\w+)|(he|she|they|his|her|their|you|your)\b)")
 _FRAMING = frozenset(
-    terms("user years old now currently cannot not no never doesn isn don longer owns named called")
+    terms_of(
+        "user years old now currently cannot not no never doesn isn don longer owns named called"
+    )
 )
 # A claim may put it in another word, but one of these must have been said.
 _SYNONYMS = [
-    statements.LIKING | {"prefer"},
-    frozenset(terms("live move relocate based reside home settle")),
-    frozenset(terms("work job employer employed join hired")),
-    frozenset(terms("plan going want book")),
+    LIKING | {"prefer"},
+    frozenset(terms_of("live move relocate based reside home settle")),
+    frozenset(terms_of("work job employer employed join hired")),
+    frozenset(terms_of("plan going want book")),
 ]
 FIRST_PERSON = cue("i|my|we|our|mine")
 ABOUT_THE_USER = cue(r"user|you|your|i|my|me|customer|he|she|his|her")
@@ -83,18 +93,18 @@ class Passage(NamedTuple):
 
     def support(self, claim: str, context: str = "") -> float:
         """The share of a claim's words that are here or in `context`. 0 if it says otherwise."""
-        said, claimed = f"{self.sentence} {context}", set(terms(claim))
-        has, needed = set(terms(said)), claimed - _FRAMING
+        said, claimed = f"{self.sentence} {context}", set(terms_of(claim))
+        has, needed = set(terms_of(said)), claimed - _FRAMING
         for words in _SYNONYMS:
             if needed & words and not has & words:
                 return 0
             needed -= words
-        ours, theirs = statements.gist(claim), statements.gist(self.clause)
-        if ours.negated != theirs.negated or statements.numbers(claim) - statements.numbers(said):
+        ours, theirs = gist(claim), gist(self.clause)
+        if ours.negated != theirs.negated or numbers(claim) - numbers(said):
             return 0
         # "My sister lives in Oslo" doesn't say where the user lives.
         if other := _SOMEONE_ELSE.search(self.clause):
-            whose = set(terms(other[1] or "")) - _FRAMING.union(*_SYNONYMS, terms("name new"))
+            whose = set(terms_of(other[1] or "")) - _FRAMING.union(*_SYNONYMS, terms_of("name new"))
             if whose - claimed or (other[2] and other[2].lower() not in claim.lower().split()):
                 return 0
         found = sum(any(_is_a_form(term, word) for word in has) for term in needed)
@@ -102,8 +112,8 @@ class Passage(NamedTuple):
 
     def ends(self, claim: str) -> bool:
         """Whether it says that a claim no longer holds."""
-        denies = statements.negated(self.clause) != statements.negated(claim)
-        on_topic = set(terms(self.sentence)) & set(terms(claim)) - _FRAMING
+        denies = negated(self.clause) != negated(claim)
+        on_topic = set(terms_of(self.sentence)) & set(terms_of(claim)) - _FRAMING
         return bool(on_topic and (denies or CHANGE.search(self.sentence)))
 
 
@@ -121,7 +131,7 @@ def find(quote: str, message: str) -> Passage | None:
         pattern = rf"(?<!\w){pattern}(?!\w)"
     if not (words and (match := re.search(pattern, message, re.IGNORECASE))):
         return None
-    first, last = _around(statements.SENTENCE_END, message, *match.span())
+    first, last = _around(SENTENCE_END, message, *match.span())
     sentence = message[first:last]
     start, end = _around(_CLAUSE_END, sentence, match.start() - first, match.end() - first)
     return Passage(message, match.start(), sentence[start:end].strip(), sentence.strip())
@@ -130,7 +140,7 @@ def find(quote: str, message: str) -> Passage | None:
 def passages(message: str) -> Iterator[Passage]:
     """Each clause, for a claim that came with no quote."""
     start = 0
-    for sentence in map(str.strip, statements.sentences(message[:10_000])):
+    for sentence in map(str.strip, sentences_in(message[:10_000])):
         start = message.index(sentence, start)
         for clause in filter(str.strip, _CLAUSE_END.split(sentence)):
             yield Passage(message, start + sentence.index(clause), clause.strip(), sentence)

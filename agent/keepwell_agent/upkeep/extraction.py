@@ -10,13 +10,10 @@ from langchain_core.runnables import Runnable
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
-from keepwell_agent.local.chat import LocalChat
 from keepwell_agent.upkeep import evidence, verification
 from keepwell_agent.upkeep.candidates import BriefExtraction, Extraction
 from keepwell_memory import Fact, Message, UserMemory
-from keepwell_memory.text.rarity import rare_terms
-from keepwell_memory.text.strings import count_tokens, excerpt
-from keepwell_memory.upkeep.saving import save
+from keepwell_memory.text import count_tokens, excerpt, rare_terms
 
 BATCH, BATCH_TOKENS, KNOWN = 20, 4_000, 40
 
@@ -25,7 +22,7 @@ _MAY_STATE = re.compile(r"(?i)\b(?:i|my|we|our)\b|" + "|".join(verification.VERB
 
 class Extractor:
     def __init__(self, model: BaseChatModel) -> None:
-        aside = isinstance(model, LocalChat)
+        aside = hasattr(model, "background")  # The local model, which must not hold up a reply.
         self._model = model.model_copy(update={"background": True}) if aside else model
         self.is_small = window.is_small(model)
 
@@ -60,7 +57,7 @@ class Extractor:
         read = list(filter(self.reads, batch))
         known = _bearing_on(read, user.facts()) if read else []
         extracted = verification.verify(self._ask(read, known), read, known)
-        stored = save(user.scope, batch, [fact.id for fact in known], extracted)
+        stored = user.work_queue().save(batch, [fact.id for fact in known], extracted)
         return len(extracted.facts) * stored, len(extracted.edges) * stored
 
     def _ask(self, read: Sequence[Message], known: Sequence[Fact]) -> Extraction | BriefExtraction:

@@ -13,13 +13,8 @@ from keepwell_agent.errors import RefusedError
 from keepwell_agent.upkeep.extraction import Extractor
 from keepwell_agent.upkeep.purge import purge
 from keepwell_agent.upkeep.savers import Saver
-from keepwell_memory import Fact, Memory, Message, UserMemory
-from keepwell_memory.errors import safe_cause
-from keepwell_memory.process.timing import timed
-from keepwell_memory.text.rarity import rare_terms
-from keepwell_memory.upkeep import work_queue
-from keepwell_memory.upkeep.compression import compress
-from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
+from keepwell_memory import CALLS_A_DAY, Fact, Memory, Message, UserMemory, WorkQueue, safe_cause
+from keepwell_memory.text import rare_terms
 
 OPERATOR = "operator"
 """The permission to act for other users, on a server with auth."""
@@ -73,16 +68,13 @@ class Upkeep:
             if only not in (None, caller.identity):
                 raise RefusedError("Only an operator may start upkeep for another user.")
             only = caller.identity
-        users = (
-            [only] if only else work_queue.users_due(self._memory.ledger, not state.get("patient"))
-        )
+        users = [only] if only else self._memory.users_due(postponed_too=not state.get("patient"))
         for user in () if state.get("patient") else users:
-            WorkQueue(self._memory.user(user).scope).postpone(0)
+            self._memory.user(user).work_queue().postpone(0)
         return {"users": users, "unfinished": users, "failures": 0}
 
     def purge(self, state: UpkeepState) -> UpkeepState:
-        if self._memory.chroma:
-            self._memory.chroma.drain()
+        self._memory.purge_vectors()
         if self._checkpointer is None:
             return {"purged": 0}
         purged, problems = purge(self._memory, self._checkpointer, self._drop)
@@ -118,7 +110,7 @@ class Upkeep:
     def compress(self, state: UpkeepState) -> UpkeepState:
         users = self._claimed(state["users"], _Tally({}))
         daily = bool(state.get("patient"))
-        return {"compressed": sum(compress(user.scope, daily=daily) for user, _ in users)}
+        return {"compressed": sum(queue.compress(daily=daily) for _, queue in users)}
 
     def _claimed(
         self, users: Sequence[str], tally: "_Tally"
@@ -127,7 +119,7 @@ class Upkeep:
         for user in map(self._memory.user, users):
             if tally.failures >= FAILURES:
                 return
-            with (queue := WorkQueue(user.scope)).claim() as ours:
+            with (queue := user.work_queue()).claim() as ours:
                 if ours:
                     yield user, queue
 
@@ -135,16 +127,14 @@ class Upkeep:
         self, user: UserMemory, queue: WorkQueue, batch: list[Message], tally: "_Tally"
     ) -> bool:
         if any(map(self._extractor.reads, batch)) and not queue.spend("calls", self._calls_a_day):
-            queue.postpone(work_queue.until_tomorrow())
+            queue.postpone_until_tomorrow()
             tally.problem(
                 f"A user has had today's {self._calls_a_day:,} model calls for upkeep; the rest "
                 "waits until tomorrow. KEEPWELL_UPKEEP_CALLS or `calls_a_day` sets the cap."
             )
             return False
         try:
-            with timed(__name__, "extract", logging.INFO) as counts:
-                facts, relations = self._extractor.extract(user, batch)
-                counts.update(messages=len(batch), facts=facts, relations=relations)
+            facts, relations = self._extractor.extract(user, batch)
         except Exception as error:
             # Another's error may quote the conversation.
             cause = safe_cause(error)
@@ -152,6 +142,7 @@ class Upkeep:
             tally.failures += 1
             tally.problem(f"Upkeep couldn't read a batch, and will try again: {cause}")
             return False
+        log.info("Read %d messages: %d facts, %d relations.", len(batch), facts, relations)
         tally.failures = 0
         tally.add(facts=facts, relations=relations)
         return True

@@ -14,10 +14,7 @@ from keepwell_agent import marks
 from keepwell_agent.turn.redaction import redact
 from keepwell_agent.upkeep import savers
 from keepwell_agent.upkeep.savers import Saver
-from keepwell_memory import Memory
-from keepwell_memory.errors import safe_cause
-from keepwell_memory.privacy import purge_queue
-from keepwell_memory.privacy.purge_queue import Purge
+from keepwell_memory import Memory, Purge, safe_cause
 
 BUSY_FOR = 60
 """Seconds. A run that outlasts this finds its thread's new stamp, and queues the thread again."""
@@ -38,7 +35,7 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
     A server keeps copies of its own. `drop` deletes those, and only then is its thread done.
     """
     purged, failures = [], []
-    for job in purge_queue.pending(memory.ledger):
+    for job in memory.purges():
         try:
             if _purge_thread(memory, saver, job, drop):
                 purged.append(job)
@@ -51,7 +48,7 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
     except Exception as error:
         purged, failures = [], [*failures, *[safe_cause(error)] * len(purged)]
     for job in purged:
-        purge_queue.mark_purged(memory.ledger, job)
+        memory.mark_purged(job)
     if not failures:
         return Purged(len(purged), [])
     problem = f"{len(failures):,} threads can't be purged yet, and stay queued: {failures[0]}"
@@ -67,7 +64,7 @@ def _purge_thread(
     latest = savers.latest(saver, _config(job.thread)) or savers.latest(saver, _config(spare))
     if not (latest and _is_theirs(latest, job.user)):
         if time.time() - job.queued > GIVE_UP_AFTER:
-            purge_queue.mark_purged(memory.ledger, job)
+            memory.mark_purged(job)
         return False
     if _is_busy(latest) or (not drop and "assistant_id" in latest.metadata):
         return False

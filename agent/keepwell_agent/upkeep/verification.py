@@ -16,12 +16,10 @@ from keepwell_agent.upkeep.candidates import (
     RelationCandidate,
 )
 from keepwell_agent.upkeep.evidence import Passage
-from keepwell_memory import Fact, InvalidInputError, Message, Relation, validation
+from keepwell_memory import Extracted, Fact, InvalidInputError, Message, Relation, validation
 from keepwell_memory.records import MODEL
-from keepwell_memory.text import cues, names, sentences
-from keepwell_memory.text.statements import compatible, gist, negated
-from keepwell_memory.text.terms import terms
-from keepwell_memory.upkeep.saving import Extracted
+from keepwell_memory.text import PREFERS, compatible, gist, is_changeable, negated, quoted, terms_of
+from keepwell_memory.text import verb as verb_of
 
 CONFIDENCE = 0.6
 LONGEST_FACT = 400
@@ -105,9 +103,7 @@ def _fact(
         if not evidence.FIRST_PERSON.search(text) or _PASSING.search(text) or _ONE_OFF.search(text):
             return None
         key = _key_of(text)
-        importance = (
-            0.9 if candidate.category == "health" and cues.PREFERS.search(text.lower()) else 0.5
-        )
+        importance = 0.9 if candidate.category == "health" and PREFERS.search(text.lower()) else 0.5
     if not text or len(text) > LONGEST_FACT or message.role == "document":
         return None
     fact = Fact(
@@ -116,7 +112,7 @@ def _fact(
         since=message.at,
         stated=(message.at,),
         sources=(message.id,),
-        quotes={message.id: sentences.quoted(candidate.quote, message.text) or passage.clause},
+        quotes={message.id: quoted(candidate.quote, message.text) or passage.clause},
     )
     if message.role != "user":
         echo = message.recalled or evidence.ABOUT_THE_USER.search(f"{text} {passage.sentence}")
@@ -128,7 +124,7 @@ def _fact(
         key = key and f"{message.name} {key}"
     elif key:
         key = next((old.key for old in known if old.key and _key_of(old.text) == key), key)
-    changeable = cues.is_changeable(text, key, candidate.category)
+    changeable = is_changeable(text, key, candidate.category)
     fact = replace(fact, text=text, key=key, importance=importance, changeable=changeable)
     return _among(known, fact, candidate, passage) if isinstance(candidate, FactCandidate) else fact
 
@@ -159,7 +155,7 @@ def _among(known: Sequence[Fact], fact: Fact, candidate: FactCandidate, passage:
         # Liking coffee doesn't end liking tea.
         both = was.liking and now.liking and was.negated == now.negated
         changed = evidence.CHANGE.search(passage.sentence)
-        if set(terms(old.text)) & set(terms(fact.text)) - {"user"} and (changed or not both):
+        if set(terms_of(old.text)) & set(terms_of(fact.text)) - {"user"} and (changed or not both):
             return replace(fact, revises=old.id, key=fact.key or old.key)
         if changed and fact.category == old.category:
             return replace(fact, revises=old.id)
@@ -179,7 +175,7 @@ def _key_of(text: str) -> str | None:
 
 def _relation(found: BriefRelation, message: Message, passage: Passage, into: Extracted) -> None:
     subject, object = validation.entity(found.subject), validation.entity(found.object)
-    verb, said = names.verb(validation.name(found.relation, "The relation")), passage.sentence
+    verb, said = verb_of(validation.name(found.relation, "The relation")), passage.sentence
     first, second = evidence.position(subject, said), evidence.position(object, said)
     if message.role not in ("user", "document") or min(first, second) < 0 or first == second:
         return

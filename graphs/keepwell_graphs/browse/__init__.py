@@ -11,8 +11,8 @@ from flask import Flask, Response, abort, render_template, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from keepwell_graphs.browse.pages import pages
-from keepwell_memory import KeepwellError, NotFoundError, Receipt, UserMemory
-from keepwell_memory.text.strings import well_formed
+from keepwell_memory import Checklist, KeepwellError, NotFoundError, Receipt, UserMemory
+from keepwell_memory.text import well_formed
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -25,13 +25,18 @@ HEADERS = {
 
 
 def serve(
-    user: UserMemory, port: int, purge: Callable[[Receipt], Receipt]
+    user: UserMemory,
+    port: int,
+    review: Callable[[Checklist], Checklist],
+    purge: Callable[[Receipt], Receipt],
 ) -> tuple[BaseWSGIServer, str]:
     """The server, which is yet to be run, and the link to it."""
     # The token is in the path, because a cookie would go to every port of this machine.
     token = secrets.token_urlsafe(24)
     app = Flask(__name__, static_url_path=f"/{token}/static")
-    app.config.update(USER=user, PURGE=purge, TRUSTED_HOSTS=["127.0.0.1", "localhost"])
+    app.config.update(
+        USER=user, REVIEW=review, PURGE=purge, TRUSTED_HOSTS=["127.0.0.1", "localhost"]
+    )
     app.jinja_env.finalize = _printable
     app.register_blueprint(pages, url_prefix=f"/{token}")
 

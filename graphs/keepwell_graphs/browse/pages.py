@@ -1,6 +1,7 @@
 """The pages. Each reads the user's handle and fills a template, which escapes all that it shows."""
 
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -10,10 +11,8 @@ from flask import Blueprint, current_app, redirect, render_template, request, ur
 from werkzeug import Response
 
 from keepwell_graphs.browse import drawing
-from keepwell_graphs.cli import jobs
 from keepwell_memory import Checklist, Fact, UserMemory
 from keepwell_memory.recall import describe
-from keepwell_memory.writes import facts
 
 PAGE = 50
 
@@ -37,7 +36,7 @@ def _on_every_page() -> dict[str, Any]:
 
 @pages.get("/")
 def fact_list() -> str:
-    paged = _paged(facts.histories(_user().scope))
+    paged = _paged(_user().histories())
     cited = {id for history in paged["rows"] for fact in history for id in fact.sources[-3:]}
     return render_template("facts.html", sources=_user().get(cited), **paged)
 
@@ -50,16 +49,12 @@ def search() -> str:
 
 @pages.get("/threads")
 def threads() -> str:
-    with _user().scope.search() as view:
-        found = view.threads()
-    newest_first = sorted(found.values(), key=lambda messages: messages[-1].at, reverse=True)
-    return render_template("threads.html", **_paged(newest_first))
+    return render_template("threads.html", **_paged(_user().conversations(limit=sys.maxsize)))
 
 
 @pages.get("/thread")
 def thread() -> str:
-    with _user().scope.search() as view:
-        messages = view.threads().get(request.args["id"], [])
+    messages = _user().transcript(request.args["id"])
     wanted = request.args.get("message")
     position = next((n for n, message in enumerate(messages) if message.id == wanted), 0)
     return render_template("thread.html", **_paged(messages, position))
@@ -102,7 +97,7 @@ def retract() -> Response:
 @pages.get("/forget")
 def confirm() -> str:
     ids, thread = request.args.getlist("id"), request.args.get("thread")
-    checklist = jobs.checklist_for(_user(), ids, thread)
+    checklist = current_app.config["REVIEW"](Checklist.of(_user(), ids, thread=thread))
     items = _user().get(entry.id for entry in checklist.entries)
     listed = json.dumps(asdict(checklist))
     return render_template("forget.html", checklist=checklist, items=items, listed=listed)

@@ -15,18 +15,16 @@ from langgraph.types import Command, Interrupt
 from prompt_toolkit import PromptSession
 from prompt_toolkit.output import create_output
 
-from keepwell_agent import LocalChat, marks, prompts
-from keepwell_agent.local import weights
+from keepwell_agent import marks, prompts
 from keepwell_agent.upkeep.purge import purge
 from keepwell_graphs import threads
 from keepwell_graphs.cli import display, terminal
 from keepwell_graphs.graph import build_graph
 from keepwell_graphs.guarded import Graph
-from keepwell_graphs.models import chat_models, open_memory
+from keepwell_graphs.models import chat_models, is_local, open_memory
 from keepwell_graphs.settings import Settings
 from keepwell_graphs.upkeep import start_upkeep
-from keepwell_memory import Clip, Memory, UserMemory
-from keepwell_memory.credentials import mask
+from keepwell_memory import Clip, Memory, UserMemory, mask
 
 LAST_UPKEEP = 20
 """The seconds that quitting may wait for."""
@@ -40,7 +38,9 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
         with terminal.notices.status("Starting"):
             models = chat_models(settings)
             user.choose("")  # Loads the embedder and the user's history.
-            if isinstance(models["model"], LocalChat):
+            if is_local(settings):
+                from keepwell_agent.local import weights
+
                 terminal.note(f"Loading {weights.REPO}.")
                 weights.runner()
                 terminal.note("The local model runs without tools; it still recalls by itself.")
@@ -67,7 +67,7 @@ def _upkeep(memory: Memory, settings: Settings, model: BaseChatModel) -> Iterato
     ):
         yield
         # What the local model hasn't read waits for the next chat; it is recalled all the same.
-        if not isinstance(model, LocalChat):
+        if not is_local(settings):
             with terminal.notices.status("Tidying up"):
                 worker.finish(LAST_UPKEEP)
         purge(memory, saver)

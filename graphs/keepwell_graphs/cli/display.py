@@ -9,7 +9,7 @@ from typing import Any
 from keepwell_graphs.cli import terminal
 from keepwell_memory import Fact, Hit, Reached, Receipt, Relation, Report
 from keepwell_memory.recall import describe
-from keepwell_memory.text.strings import excerpt, label, quote
+from keepwell_memory.text import excerpt, label, quote
 
 
 def as_json(data: Any) -> None:

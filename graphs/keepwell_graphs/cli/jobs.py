@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,8 @@ from keepwell_memory import (
     SetupError,
     StoreError,
     UserMemory,
+    import_file,
 )
-from keepwell_memory.imports import import_file
-from keepwell_memory.privacy import purge_queue
 
 
 def forget(
@@ -34,7 +34,7 @@ def forget(
         return user.forget_thread(thread, keep=keep) if thread else user.forget(*ids, keep=keep)
     from keepwell_agent.turn import confirmation
 
-    checklist = checklist_for(user, ids, thread)
+    checklist = _reviewed(user, Checklist.of(user, ids, thread=thread))
     checklist, agreed = checklist.with_ticks(set(checklist.ticked) - set(keep)), None
     while agreed is None:
         terminal.ask(display.confirmation(confirmation.request(checklist, user)))
@@ -44,14 +44,12 @@ def forget(
     return checklist.carry_out(user)
 
 
-def checklist_for(user: UserMemory, ids: list[str], thread: str | None) -> Checklist:
+def _reviewed(user: UserMemory, checklist: Checklist) -> Checklist:
     """With the suspects ticked that the configured model picks, if there is a capable one."""
     from keepwell_agent.turn.review import reviewed
 
-    checklist = Checklist.of(user, ids, thread=thread)
-    if not checklist.suspects:
-        return checklist
-    return reviewed(checklist, user, models.capable_model(Settings.read()))
+    model = models.capable_model(Settings.read()) if checklist.suspects else None
+    return reviewed(checklist, user, model)
 
 
 def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
@@ -64,7 +62,7 @@ def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
             purge(memory, saver)
     except KeepwellError as error:
         terminal.note(f"It is gone from the ledger, but its threads are not yet purged. {error}")
-    left = {job.thread for job in purge_queue.pending(memory.ledger) if job.user == user}
+    left = {job.thread for job in memory.purges() if job.user == user}
     return replace(receipt, pending=[thread for thread in receipt.pending if thread in left])
 
 
@@ -123,7 +121,8 @@ def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
 def browse(memory: Memory, user: str, port: int) -> None:
     from keepwell_graphs.browse import serve
 
-    server, link = serve(memory.user(user), port, lambda receipt: purged(memory, user, receipt))
+    handle = memory.user(user)
+    server, link = serve(handle, port, partial(_reviewed, handle), partial(purged, memory, user))
     terminal.out(link)
     terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
     server.serve_forever()

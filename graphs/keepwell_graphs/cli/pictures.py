@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
+from keepwell_memory import Reached
 from keepwell_memory.recall import describe
-from keepwell_memory.views.traversal import Reached
 
 DEEPEST = 30
 """Further down, a tree's lines are indented no more."""

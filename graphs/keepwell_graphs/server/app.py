@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Send, Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepwell_agent.upkeep.savers import Saver
 from keepwell_graphs import threads

@@ -8,9 +8,11 @@ from langgraph_sdk import Auth
 from keepwell_agent import RefusedError
 from keepwell_agent.turn import ownership
 from keepwell_agent.upkeep.nodes import OPERATOR
-from keepwell_graphs.identity import identify
+from keepwell_graphs.identity import identify, require_keys
 from keepwell_graphs.server.service import service
+from keepwell_graphs.settings import Settings
 
+require_keys(Settings.read())  # The server loads this file only if it is to use it.
 auth = Auth()
 
 

@@ -24,10 +24,6 @@ class Service:
         self.memory = memory = self.stack.enter_context(models.open_memory(settings))
         self.saver = self.stack.enter_context(threads.open_sync(memory, settings))
         dev = os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
-        if "keepwell_graphs/server/auth.py" in os.environ.get("LANGGRAPH_AUTH", ""):
-            from keepwell_graphs.identity import require_keys
-
-            require_keys(settings)
         chat_models = models.chat_models(settings)
         self.agent = build_graph(
             memory,

@@ -5,17 +5,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import cast
 
-from langgraph.checkpoint.serde.base import CipherProtocol, SerializerProtocol
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from keepwell_agent.upkeep.savers import Saver
 from keepwell_graphs.settings import Settings
+from keepwell_graphs.threads.serde import CIPHER, Compressed, Sealed
 from keepwell_memory import Memory, SetupError
-from keepwell_memory.ledger.databases import is_folder
-from keepwell_memory.ledger.databases.postgres import is_postgres
-from keepwell_memory.ledger.encryption import Cipher
-
-CIPHER = "aesgcm"
+from keepwell_memory.ledger.databases import is_folder, is_postgres
 
 
 def open_async(memory: Memory, settings: Settings) -> AbstractAsyncContextManager[Saver]:
@@ -28,15 +25,16 @@ def open_sync(memory: Memory, settings: Settings) -> AbstractContextManager[Save
     return cast(AbstractContextManager[Saver], opened)
 
 
-def serializer(memory: Memory) -> SerializerProtocol | None:
-    """For any checkpointer's `serde=`: it encrypts if the store does."""
-    secret = memory.ledger.keyring.threads
-    return EncryptedSerializer(_Sealed(secret)) if secret else None
+def serializer(memory: Memory) -> SerializerProtocol:
+    """For any checkpointer's `serde=`. It compresses, and encrypts if `memory` has a key."""
+    cipher = memory.thread_cipher
+    return EncryptedSerializer(Sealed(cipher), Compressed()) if cipher else Compressed()
 
 
 def encrypt_old(memory: Memory, settings: Settings) -> None:
     """Encrypts the checkpoints from before the store had a key."""
-    _backend(settings).encrypt_old(settings, Cipher(memory.ledger.keyring.threads).seal, CIPHER)
+    if cipher := memory.thread_cipher:
+        _backend(settings).encrypt_old(settings, cipher.seal, CIPHER)
 
 
 def _backend(settings: Settings) -> ModuleType:
@@ -53,14 +51,3 @@ def _backend(settings: Settings) -> ModuleType:
         return import_module(f"{__name__}.{name}")
     except ImportError as error:
         raise SetupError(f"These threads need Keepwell's `{name}` extra.") from error
-
-
-class _Sealed(CipherProtocol):
-    def __init__(self, secret: bytes) -> None:
-        self._cipher = Cipher(secret)
-
-    def encrypt(self, plaintext: bytes) -> tuple[str, bytes]:
-        return CIPHER, self._cipher.seal(plaintext)
-
-    def decrypt(self, ciphername: str, ciphertext: bytes) -> bytes:
-        return self._cipher.unseal(ciphertext)

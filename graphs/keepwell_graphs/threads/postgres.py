@@ -15,7 +15,7 @@ from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from keepwell_graphs.settings import Settings
 from keepwell_memory import StoreError
-from keepwell_memory.ledger.databases.postgres import CHECKPOINTER, conninfo
+from keepwell_memory.ledger.databases import CHECKPOINTER, conninfo
 
 _CONNECTION: dict[str, Any] = {"autocommit": True, "row_factory": dict_row}
 # A saver uses one connection at a time. The pool is there to replace one that breaks.

@@ -43,8 +43,8 @@ def import_file(
         into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
     result, opening = Imported(), formats.opening(record.value for record in head)
-    for batch in _batches(_messages(handle.scope, records, opening, result.problems)):
-        result.new += _store(handle.scope, batch)
+    for batch in _batches(_messages(handle._store, records, opening, result.problems)):
+        result.new += _store(handle._store, batch)
     return result
 
 

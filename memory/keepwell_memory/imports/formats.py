@@ -8,7 +8,8 @@ from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.records import Message
-from keepwell_memory.writes.messages import parse, text_of
+from keepwell_memory.text.strings import text_of
+from keepwell_memory.writes.messages import parse
 
 Given = dict[str, Any]
 

@@ -1,13 +1,14 @@
 """One user's part of the ledger, within one transaction. It can reach no other's."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
 
 from keepwell_memory.errors import LimitError, NotFoundError
 from keepwell_memory.ledger import codec
-from keepwell_memory.ledger.databases.base import insert_new, upsert
+from keepwell_memory.ledger.databases.base import Database, insert_new, upsert
+from keepwell_memory.ledger.encryption import Cipher, Keyring
 from keepwell_memory.ledger.schema import (
     contents,
     items,
@@ -18,9 +19,6 @@ from keepwell_memory.ledger.schema import (
     vectors,
 )
 from keepwell_memory.records import Claim, Fact, Forgotten, Item, Message, Shown, new_id, searchable
-
-if TYPE_CHECKING:
-    from keepwell_memory.ledger.ledger import Ledger
 
 T = TypeVar("T", bound=Item)
 
@@ -76,12 +74,22 @@ class Change(NamedTuple):
     """Of the text that the vector is for."""
 
 
+class LedgerLike(Protocol):
+    """What a transaction needs of the ledger that made it."""
+
+    database: Database
+    keyring: Keyring
+    cipher: Cipher
+    embedder: str
+    max_items: int
+
+
 class UserTransaction:
     embed: Callable[[list[str]], Mapping[str, bytes]]
     """Set by whoever writes messages or facts."""
 
     def __init__(
-        self, db: Connection, user: str, ledger: "Ledger", head: Head, stamp: Stamp
+        self, db: Connection, user: str, ledger: LedgerLike, head: Head, stamp: Stamp
     ) -> None:
         self.db, self.user, self._ledger = db, user, ledger
         self.head, self.stamp = head, stamp
@@ -92,7 +100,7 @@ class UserTransaction:
 
     def latest_version(self) -> int:
         """`head`'s, or a later one if this is outside a transaction."""
-        return self._ledger.for_user(self.db, self.user).head.version
+        return self.db.scalar(select(func.max(items.c.version)).where(self.owns(items))) or 0
 
     def get(self, ids: Iterable[str]) -> dict[str, Item]:
         return self.look_up(ids)[0]
@@ -207,6 +215,12 @@ class UserTransaction:
         if gone:
             old = list(self._by_id(_BY_ID, (item.id for item in gone)))
             self._replace(old, self._versioned([self._empty_row(item) for item in gone]))
+
+    def schedule(self, dues: Mapping[str, float | None]) -> None:
+        """Sets when upkeep next has work on each item. None is never."""
+        if dues:
+            update = items.update().where(self.owns(items), items.c.id == bindparam("item"))
+            self.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
 
     def erase(self) -> None:
         self._queue_for_chroma([b""])

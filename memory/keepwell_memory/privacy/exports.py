@@ -59,7 +59,7 @@ def restore(store: UserStore, rows: Iterable[Mapping[str, Any]]) -> int:
         facts, edges = _clashing(transaction, Fact, new), _clashing(transaction, Relation, new)
         clashing = {claim.id for claim in (*facts, *edges)}
         transaction.put(whole := [item for item in new if item.id not in clashing])
-        work_queue.schedule(transaction, {item.id: read[item.id][1] for item in whole})
+        transaction.schedule({item.id: read[item.id][1] for item in whole})
         timelines.add(transaction, Fact, facts)
         timelines.add(transaction, Relation, edges)
         return transaction.head.version - before

@@ -15,7 +15,7 @@ from keepwell_memory.privacy.repeats import Moment, Secret
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.text.rarity import Word
 from keepwell_memory.text.sentences import Span
-from keepwell_memory.text.terms import terms
+from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Mask, Rows
@@ -123,7 +123,7 @@ class Exposure:
         test = Secret.is_repeated if self._saw[row] else Secret.is_copied
         spans = []
         for start, end in repeats.sentences_of(text):
-            has = set(terms(text[start:end]))
+            has = set(terms_of(text[start:end]))
             if any(test(each, has, asked, partial(self._is_new, each, row)) for each in secrets):
                 spans.append((start, end))
         return spans
@@ -143,7 +143,7 @@ class Exposure:
             row = view["previous"][row]
         if row == NONE or not self._others[row] or view["fact"][row]:
             return set()
-        return set(terms(view.items[row].text[:5_000]))
+        return set(terms_of(view.items[row].text[:5_000]))
 
     def _shared_words(self) -> Vectors:
         """For each row, from 0 to 1, how much it has of the words of some secret."""

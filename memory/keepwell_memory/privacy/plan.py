@@ -26,7 +26,7 @@ from keepwell_memory.records import (
 )
 from keepwell_memory.text import sentences
 from keepwell_memory.text.sentences import Span
-from keepwell_memory.text.terms import terms
+from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.writes import turns
@@ -292,8 +292,8 @@ def _stating(claim: Fact | Relation, source: Message) -> list[Span]:
     quoted = sentences.find(claim.quotes.get(source.id, ""), source.text)
     spans = [(a, b) for a, b in every if any(start < b and a < end for start, end in quoted)]
     if not spans and isinstance(claim, Relation):
-        names = {*terms(claim.subject), *terms(claim.object)}
-        spans = [(a, b) for a, b in every if names <= set(terms(source.text[a:b]))]
+        names = {*terms_of(claim.subject), *terms_of(claim.object)}
+        spans = [(a, b) for a, b in every if names <= set(terms_of(source.text[a:b]))]
     return spans or every
 
 

@@ -11,7 +11,7 @@ from keepwell_memory.records import CUT
 from keepwell_memory.text import rarity, sentences
 from keepwell_memory.text.rarity import Word
 from keepwell_memory.text.sentences import Span
-from keepwell_memory.text.terms import terms
+from keepwell_memory.text.terms import terms_of
 
 Moment = tuple[datetime, int]
 """A time, and the serial that orders the messages which have that time."""
@@ -83,11 +83,11 @@ def secrets(text: str, said: Moment) -> Iterator[Secret]:
         if sentence.startswith("```"):
             is_code ^= sentence.count("```") == 1
         if words := rarity.weights(sentence):
-            yield Secret(words, said, len(terms(sentence)), len(spans) == 1, is_code)
+            yield Secret(words, said, len(terms_of(sentence)), len(spans) == 1, is_code)
 
 
 def edge(subject: str, object: str, said: Moment) -> Secret:
-    names = {frozenset(terms(name) or [name]): rarity.MOST for name in (subject, object)}
+    names = {frozenset(terms_of(name) or [name]): rarity.MOST for name in (subject, object)}
     return Secret(names, said, 1 + sum(map(len, names)), only_whole=True)
 
 

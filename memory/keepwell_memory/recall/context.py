@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 
 from keepwell_memory.embeddings.embedder import passages
 from keepwell_memory.recall import describe, relevance, search
-from keepwell_memory.recall.signals import Match
+from keepwell_memory.recall.match import Match
 from keepwell_memory.records import CUT, GRAPH, Fact, Message
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.text.terms import fold
@@ -41,7 +41,7 @@ class Clip(TypedDict):
     """How much had been forgotten of it when it was chosen."""
 
 
-def key(clip: Clip) -> str:
+def clip_key(clip: Clip) -> str:
     """An id is unique only within its scope."""
     return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
 
@@ -96,11 +96,11 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
     if not clips:
         return {}
     store = store.pinned()
-    at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(key, clips), "")
+    at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(clip_key, clips), "")
     with store.combined_graph() as combined:
         for clip in clips:
             if clip["kind"] == "entity" and (name := combined.name_of(clip["id"])):
-                lines[key(clip)] = describe.entity(
+                lines[clip_key(clip)] = describe.entity(
                     combined, combined.resolve(name), at, clip["tokens"]
                 )
     for user, each in store.readable().items():
@@ -108,7 +108,7 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
             live, outdated = view.live(as_of), view.outdated(at) | _retired_sources(each, at)
             for clip in (c for c in clips if c.get("scope", store.user) == user):
                 if (row := view.rows.get(clip["id"])) is not None and live[row]:
-                    lines[key(clip)] = _line(view.items[row], clip, outdated, at)
+                    lines[clip_key(clip)] = _line(view.items[row], clip, outdated, at)
     return {id: line for id, line in lines.items() if line}
 
 

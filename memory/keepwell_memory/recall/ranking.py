@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.recall.signals import Signals
+Signals = dict[str, NDArray[Any]]
+"""By the name of each signal, its number for each row."""
 
 ROUGH, FINE = 0, 1
 
@@ -62,5 +63,13 @@ GROUPS = {
 
 def weigh(signals: Signals, stage: int) -> NDArray[Any]:
     """What each signal adds to each row's score, in the order of `signals`."""
-    weights = [CHOSEN.get(name) or FITTED.get(name, (0, 0))[stage] for name in signals]
+    weights = [_weight(name, stage) for name in signals]
     return np.asarray(np.array(weights)[:, None] * np.array(list(signals.values()), np.float32))
+
+
+def _weight(signal: str, stage: int) -> float:
+    if signal in CHOSEN:
+        return CHOSEN[signal]
+    if signal in FITTED:
+        return FITTED[signal][stage]
+    raise KeyError(f"The signal {signal!r} has no weight. Give it one in CHOSEN, in ranking.py.")

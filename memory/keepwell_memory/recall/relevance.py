@@ -6,7 +6,7 @@ benchmarks/quality.py measures both sides of these thresholds, with the default 
 import numpy as np
 
 from keepwell_memory.embeddings.minilm import Vectors
-from keepwell_memory.recall.signals import Match
+from keepwell_memory.recall.match import Match
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Mask, Rows
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import ranking
-from keepwell_memory.recall.signals import Match, Signals
+from keepwell_memory.recall.match import Match
+from keepwell_memory.recall.ranking import Signals
+from keepwell_memory.recall.signals import FINE_SIGNALS, SIGNALS, measure
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.views import filters
 from keepwell_memory.views.query import Query
@@ -102,7 +104,7 @@ def gather(match: Match, limit: int) -> tuple[Rows, Signals]:
     """The candidates, and the neighbours of the best of them."""
     rows = match.candidates(max(CANDIDATES, 3 * limit))
     rows = np.union1d(rows, match.with_neighbours(match.leaders(rows, WIDENED)))
-    return rows, match.rough(rows)
+    return rows, measure(SIGNALS, match, rows)
 
 
 def search(match: Match, limit: int) -> list[Hit]:
@@ -114,7 +116,7 @@ def search(match: Match, limit: int) -> list[Hit]:
     top = best(ranking.weigh(signals, stage).sum(axis=0), max(RESCORED, limit))
     rows, signals = rows[top], {name: values[top] for name, values in signals.items()}
     if match.query.encoding.words:
-        signals, stage = signals | match.fine(rows), ranking.FINE
+        signals, stage = signals | measure(FINE_SIGNALS, match, rows), ranking.FINE
     parts = ranking.weigh(signals, stage)
     scores = parts.sum(axis=0)
     hits = []

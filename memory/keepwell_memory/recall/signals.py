@@ -1,211 +1,261 @@
-"""The evidence that a row answers a query. Each signal is a number a row; ranking weighs them."""
+"""The evidence that a row answers a query. A signal gives a number for each candidate row.
 
-from datetime import date
+To add one, write its function, name it in `SIGNALS`, and give it a weight in ranking.py.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.embeddings.minilm import Vectors, unit
-from keepwell_memory.text.terms import terms
-from keepwell_memory.views.query import Query
-from keepwell_memory.views.search import SearchView
+from keepwell_memory.embeddings.minilm import unit
+from keepwell_memory.recall.match import Match, shares
+from keepwell_memory.records import Fact, Message
 from keepwell_memory.views.traits import NONE
-from keepwell_memory.views.vectors import Mask, Rows, best
+from keepwell_memory.views.vectors import Rows
 
-Signals = dict[str, NDArray[Any]]
+Numbers = NDArray[Any]
 
-MAX_TERMS = 48
 MONTH = 30 * 86_400
 
 
-class Match:
-    """One query held against one view."""
+class Candidates:
+    """The rows to be scored, and what several signals need to know of them."""
 
-    def __init__(self, view: SearchView, query: Query, allowed: Mask, nearness: Vectors) -> None:
-        view.vectors.check(query.encoding.vector)
-        self.view, self.query, self.allowed, self.nearness = view, query, allowed, nearness
-        self.passage = np.full(len(allowed), NONE)
-        """For each row whose meaning has been asked for, its best passage."""
-        self._meaning = np.zeros(len(allowed), np.float32)
-        self.mean = view.vectors.mean
-        self.direction = unit(query.encoding.vector - self.mean)
+    def __init__(self, match: Match, rows: Rows) -> None:
+        self.match, self.query, self.rows = match, match.query, rows
 
-        named = {n: t for name, n in view.speakers.items() if (t := terms(name)[:1])}
-        named = {n: t for n, t in named.items() if t[0] in query.terms}
-        self.speaker = np.zeros(len(allowed), bool)
-        for n in named:
-            self.speaker |= view["speaker"] == n
-        # A speaker's name says who, not what.
-        wanted = [term for term in query.terms if [term] not in named.values()] or query.terms
-        self.terms = sorted(wanted, key=view.keywords.rarity, reverse=True)[:MAX_TERMS]
-        self.shares = _shares([view.keywords.rarity(term) for term in self.terms])
-        self.matches = view.keywords.matches(self.terms) * allowed
-        self.words = self.shares @ self.matches
-        self.dated = self._dated()
-        self.outdated = view.outdated(query.now)
+    def __getitem__(self, trait: str) -> Numbers:
+        """One of the columns in views/traits.py, such as "fact" or "since"."""
+        return self.match.view[trait][self.rows]
 
-    def _dated(self) -> dict[str, Mask]:
-        """Which rows were said on, just after or within the days asked about, or speak of them."""
-        day = self.view["day"]
-        years = range(date.fromordinal(day.min()).year, date.fromordinal(day.max()).year + 1)
-        kinds = ("said then", "said soon after", "said in that month", "speaks of then")
-        dated = {kind: np.zeros(len(day), bool) for kind in kinds}
-        for first, last in self.query.days(years[-20:])[:40]:
-            if last - first < 7:
-                dated["said then"] |= (first <= day) & (day <= last)
-                dated["said soon after"] |= (first - 1 <= day) & (day <= last + 7)
-            if last - first < 31:
-                start = date.fromordinal(first).replace(day=1).toordinal()
-                dated["said in that month"] |= (start <= day) & (day <= max(last, start + 30) + 3)
-            if len(spoken := self.view.spoken_of.array):
-                rows, begin, end = spoken.T
-                narrow = end - begin <= max(7, last - first)
-                dated["speaks of then"][rows[narrow & (begin <= last) & (first <= end)]] = True
-        return dated
+    @cached_property
+    def items(self) -> list[Message | Fact]:
+        return [self.match.view.items[row] for row in self.rows]
 
-    def candidates(self, count: int) -> Rows:
-        """Chroma and the keyword index propose. So do dates, preferences and facts, in fewer."""
-        view, allowed = self.view, self.allowed
-        then = (self.dated["said soon after"] | self.dated["speaks of then"]) & allowed
-        matched = np.flatnonzero(self.words)
-        favoured = 1 + self.speaker[matched] + self.dated["said in that month"][matched]
-        proposed = [
-            view.vectors.nearest(self.direction, count, allowed),
-            matched[best(self.words[matched] * favoured, count)],
-            view.vectors.scan(self.direction, 20, then),
-            view.vectors.scan(self.direction, 20, self.dated["said in that month"] & allowed),
-            view.vectors.scan(self.direction, 10, view["fact"] & allowed),
-        ]
-        if self.nearness.any():
-            proposed.append(
-                view.vectors.scan(
-                    self.direction, 20, allowed & (self.nearness == self.nearness.max())
-                )
-            )
-        if self.query.wants_advice:
-            proposed.append(view.vectors.scan(self.direction, 20, view["prefers"] & allowed))
-        return np.unique(np.concatenate(proposed))
+    @cached_property
+    def around(self) -> Rows:
+        """For each, the rows two and one before it in its thread, and one and two after."""
+        return self.match.view.around(self.rows)
 
-    def with_neighbours(self, rows: Rows) -> Rows:
-        around = self.view.around(rows).ravel()
-        return np.union1d(rows, around[(around != NONE) & self.allowed[around]])
+    @cached_property
+    def is_there(self) -> Numbers:
+        """Which of those exist, and may be found."""
+        return np.asarray((self.around != NONE) & self.match.allowed[self.around])
 
-    def meaning(self, rows: Rows) -> Vectors:
-        """The cosine, less what all texts share. For a long row, half at its best passage and half
-        at its first, or it would win by having more chances."""
-        if len(new := np.unique(rows[self.passage[rows] == NONE])):
-            passages, starts = self.view.vectors.passages(new)
-            vectors = self.view.vectors[passages]
-            distance = np.sqrt((1 - 2 * (vectors @ self.mean) + self.mean @ self.mean).clip(1e-4))
-            cosine = (vectors @ self.direction - self.mean @ self.direction) / distance
-            owner = np.repeat(starts, np.diff(starts, append=len(passages)))
-            top = np.lexsort((-cosine, owner))[starts]
-            self.passage[new] = passages[top]
-            self._meaning[new] = (cosine[top] + cosine[starts]) / 2 * self.query.understood
-        return self._meaning[rows]
+    @cached_property
+    def before(self) -> Numbers:
+        """How well the two rows before each one match."""
+        scores = self.match.plain(self.around[:2].ravel().clip(0)).reshape(2, -1)
+        return np.asarray(scores * self.is_there[:2])
 
-    def plain(self, rows: Rows) -> Vectors:
-        return self.meaning(rows) + self.words[rows]
+    @cached_property
+    def has(self) -> Numbers:
+        """For each of the query's terms and each row, up to 1 if the row has it."""
+        return np.minimum(self.match.matches[:, self.rows], 1)
 
-    def leaders(self, rows: Rows, count: int) -> Rows:
-        return rows[best(self.plain(rows) + 0.3 * self.speaker[rows], count)]
-
-    def repeats(self, rows: Rows, scores: Vectors) -> Mask:
-        """Which rows say what a better one says. Only a reply may differ a little: of a user's
-        near twins, either could be the true one."""
-        vectors = self.view.vectors[self.passage[rows]]
-        echo = np.where(self.view["assistant"][rows], 0.9, 0.999)
-        rank = np.argsort(np.lexsort((rows, scores)))
-        return np.asarray(((_dots(vectors, vectors) > echo) & (rank[:, None] > rank)).any(axis=0))
-
-    def rough(self, rows: Rows) -> Signals:
-        """What is cheap to know of every candidate."""
-        view, query, advice = self.view, self.query, self.query.wants_advice
-        meaning, around = self.meaning(rows), view.around(rows)
-        there = (around != NONE) & self.allowed[around]
-        before = self.plain(around[:2].ravel().clip(0)).reshape(2, -1) * there[:2]
-        has = np.minimum(self.matches[:, rows], 1)
-        nearby = np.minimum(self.matches[:, around] * there, 1).max(axis=1, initial=0)
-        _, thread = np.unique(view["thread"][rows], return_inverse=True)
-        best_in_thread = np.zeros(len(rows))
-        np.maximum.at(best_in_thread, thread, self.plain(rows))
-        topic = unit(
-            unit(view.vectors[self.passage[self.leaders(rows, 5)]] - self.mean).sum(axis=0)
-        )
-        identifiers = [any(map(str.isdigit, term)) and len(term) > 4 for term in self.terms]
-        # Each further preference counts for less, or a user's many would crowd out the topic.
-        closer_preferences = (meaning[view["prefers"][rows]] > meaning[:, None]).sum(axis=1)
-        outdated = [view.rows[id] for id in self.outdated if id in view.rows]
-        age = (query.now.timestamp() - view["since"][rows]).clip(0)
-
-        def trait(name: str) -> NDArray[Any]:
-            return view[name][rows]
-
-        return {
-            "meaning": meaning,
-            "words": self.words[rows],
-            "words that were ever said": _shares(self.shares * self.matches.any(axis=1)) @ has,
-            "words in it or around it": self.shares @ np.maximum(has, nearby),
-            "messages before it": before.sum(axis=0),
-            "the question it answers": before[1] * view["asks"][around[1]],
-            "its thread": best_in_thread[thread],
-            "like the best hits": (view.vectors[self.passage[rows]] - self.mean)
-            @ topic
-            * query.understood,
-            "speaker": self.speaker[rows],
-            **{kind: mask[rows] for kind, mask in self.dated.items()},
-            "gives a time": trait("has_time") * query.asks_when,
-            "assistant, unasked": trait("assistant") * (not query.about_assistant),
-            "assistant, asked": trait("assistant") * query.about_assistant,
-            "advice: a preference": trait("prefers") * advice * 10 / (10 + closer_preferences),
-            "about oneself": trait("personal"),
-            "tells what was done": trait("did") * (not advice),
-            "ends with a question": trait("ends_asking"),
-            "opens its thread": 3 / (3 + trait("position")),
-            "new words": np.log1p(trait("novelty")),
-            "identifier": (has[identifiers] > 0.5).sum(axis=0) / max(sum(identifiers), 1),
-            "near the entities": self.nearness[rows],
-            "fact": trait("fact"),
-            "no longer true": np.isin(rows, outdated) * (not query.looks_back),
-            "importance": trait("importance") - 0.5,
-            "recent": np.exp2(-age / MONTH),
-            "often used": trait("uses") / (trait("uses") + 5),
-        }
-
-    def fine(self, rows: Rows) -> Signals:
-        """Late interaction: each of the query's words meets its closest word in a row."""
-        encoding, lexical = self.query.encoding, self.view.keywords
-        involved = self.with_neighbours(rows)
-        self.meaning(involved)
-        signs = [self.view.vectors.signs[passage] for passage in self.passage[involved].tolist()]
-        width = len(encoding.vector)
-        counts = np.array([len(each) for each in signs]) // (width // 8)
-        rarity = np.array([max(map(lexical.rarity, terms(w)), default=0) for w in encoding.words])
-        telling = best(rarity, MAX_TERMS // 2)
-        asked = unit(encoding.word_vectors[telling]) / np.float32(np.sqrt(width))
-
-        bits = np.unpackbits(np.frombuffer(b"".join(signs), np.uint8)).reshape(-1, width)
-        cosines = 2 * _dots(bits.astype(np.float32), asked).T - asked.sum(axis=1, keepdims=True)
-        closest = np.zeros((len(asked), len(involved) + 1), np.float32)
-        if len(worded := np.flatnonzero(counts)):
-            closest[:, worded] = np.maximum.reduceat(cosines, (counts.cumsum() - counts)[worded], 1)
-        around = self.view.around(rows)
-        there = (around != NONE) & self.allowed[around]
-        own = closest[:, np.searchsorted(involved, rows)]
-        nearby = closest[:, np.where(there, np.searchsorted(involved, around), -1)].max(axis=1)
-        shares = _shares(rarity[telling]) * self.query.understood
-        return {
-            "word meanings": shares @ own,
-            "word meanings in it or around it": shares @ np.maximum(own, nearby),
-        }
+    @cached_property
+    def word_meanings(self) -> tuple[Numbers, Numbers]:
+        return self.match.word_meanings(self.rows)
 
 
-def _dots(many: Vectors, few: Vectors) -> Vectors:
-    """`many @ few.T`, a row at a time. For the whole, BLAS wakes threads that go on spinning."""
-    return (few @ many[:, :, None])[:, :, 0]
+# What it says
 
 
-def _shares(weights: Any) -> NDArray[np.float32]:
-    array = np.asarray(weights, np.float32)
-    return array / np.float32(array.sum() or 1)
+def meaning(c: Candidates) -> Numbers:
+    return c.match.meaning(c.rows)
+
+
+def words(c: Candidates) -> Numbers:
+    return c.match.words[c.rows]
+
+
+def words_ever_said(c: Candidates) -> Numbers:
+    """A word of the query that no row has doesn't count against any."""
+    return shares(c.match.shares * c.match.matches.any(axis=1)) @ c.has
+
+
+def identifier(c: Candidates) -> Numbers:
+    """The share of the query's versions and ticket numbers that it has exactly."""
+    wanted = [len(term) > 4 and any(map(str.isdigit, term)) for term in c.match.terms]
+    return np.asarray((c.has[wanted] > 0.5).sum(axis=0) / max(sum(wanted), 1))
+
+
+def like_the_best_hits(c: Candidates) -> Numbers:
+    match, vectors = c.match, c.match.view.vectors
+    leaders = vectors[match.passage[match.leaders(c.rows, 5)]]
+    topic = unit(unit(leaders - match.mean).sum(axis=0))
+    return (vectors[match.passage[c.rows]] - match.mean) @ topic * c.query.understood
+
+
+def near_the_entities(c: Candidates) -> Numbers:
+    return c.match.nearness[c.rows]
+
+
+# What is around it
+
+
+def words_in_or_around(c: Candidates) -> Numbers:
+    nearby = np.minimum(c.match.matches[:, c.around] * c.is_there, 1).max(axis=1, initial=0)
+    return np.asarray(c.match.shares @ np.maximum(c.has, nearby))
+
+
+def messages_before(c: Candidates) -> Numbers:
+    return np.asarray(c.before.sum(axis=0))
+
+
+def question_it_answers(c: Candidates) -> Numbers:
+    return np.asarray(c.before[1] * c.match.view["asks"][c.around[1]])
+
+
+def its_thread(c: Candidates) -> Numbers:
+    """How well the best candidate of its thread matches."""
+    _, thread = np.unique(c["thread"], return_inverse=True)
+    best = np.zeros(len(c.rows))
+    np.maximum.at(best, thread, c.match.plain(c.rows))
+    return best[thread]
+
+
+def opens_its_thread(c: Candidates) -> Numbers:
+    return np.asarray(3 / (3 + c["position"]))
+
+
+# Who said it, and when
+
+
+def speaker(c: Candidates) -> Numbers:
+    return c.match.speaker[c.rows]
+
+
+def assistant_unasked(c: Candidates) -> Numbers:
+    return c["assistant"] * (not c.query.about_assistant)
+
+
+def assistant_asked(c: Candidates) -> Numbers:
+    return c["assistant"] & c.query.about_assistant
+
+
+def said_then(c: Candidates) -> Numbers:
+    return c.match.dated["said then"][c.rows]
+
+
+def said_soon_after(c: Candidates) -> Numbers:
+    return c.match.dated["said soon after"][c.rows]
+
+
+def said_in_that_month(c: Candidates) -> Numbers:
+    return c.match.dated["said in that month"][c.rows]
+
+
+def speaks_of_then(c: Candidates) -> Numbers:
+    return c.match.dated["speaks of then"][c.rows]
+
+
+def gives_a_time(c: Candidates) -> Numbers:
+    return c["has_time"] * c.query.asks_when
+
+
+def recent(c: Candidates) -> Numbers:
+    age = (c.query.now.timestamp() - c["since"]).clip(0)
+    return np.asarray(np.exp2(-age / MONTH))
+
+
+# What kind of thing it is
+
+
+def preference_for_advice(c: Candidates) -> Numbers:
+    """Each further preference counts for less, or a user's many would crowd out the topic."""
+    near = meaning(c)
+    nearer_ones = (near[c["prefers"]] > near[:, None]).sum(axis=1)
+    return np.asarray(c["prefers"] * c.query.wants_advice * 10 / (10 + nearer_ones))
+
+
+def about_oneself(c: Candidates) -> Numbers:
+    return c["personal"]
+
+
+def tells_what_was_done(c: Candidates) -> Numbers:
+    return c["did"] * (not c.query.wants_advice)
+
+
+def ends_with_a_question(c: Candidates) -> Numbers:
+    return c["ends_asking"]
+
+
+def new_words(c: Candidates) -> Numbers:
+    return np.asarray(np.log1p(c["novelty"]))
+
+
+def fact(c: Candidates) -> Numbers:
+    return c["fact"]
+
+
+def importance(c: Candidates) -> Numbers:
+    return c["importance"] - 0.5
+
+
+def no_longer_true(c: Candidates) -> Numbers:
+    outdated = np.array([item.id in c.match.outdated for item in c.items], bool)
+    return np.asarray(outdated * (not c.query.looks_back))
+
+
+def often_used(c: Candidates) -> Numbers:
+    return np.asarray(c["uses"] / (c["uses"] + 5))
+
+
+# Each word of the query against its closest word in the row. These cost more.
+
+
+def word_meanings(c: Candidates) -> Numbers:
+    return c.word_meanings[0]
+
+
+def word_meanings_in_or_around(c: Candidates) -> Numbers:
+    return c.word_meanings[1]
+
+
+Signal = Callable[[Candidates], Numbers]
+
+SIGNALS: dict[str, Signal] = {
+    "meaning": meaning,
+    "words": words,
+    "words that were ever said": words_ever_said,
+    "identifier": identifier,
+    "like the best hits": like_the_best_hits,
+    "near the entities": near_the_entities,
+    "words in it or around it": words_in_or_around,
+    "messages before it": messages_before,
+    "the question it answers": question_it_answers,
+    "its thread": its_thread,
+    "opens its thread": opens_its_thread,
+    "speaker": speaker,
+    "assistant, unasked": assistant_unasked,
+    "assistant, asked": assistant_asked,
+    "said then": said_then,
+    "said soon after": said_soon_after,
+    "said in that month": said_in_that_month,
+    "speaks of then": speaks_of_then,
+    "gives a time": gives_a_time,
+    "recent": recent,
+    "advice: a preference": preference_for_advice,
+    "about oneself": about_oneself,
+    "tells what was done": tells_what_was_done,
+    "ends with a question": ends_with_a_question,
+    "new words": new_words,
+    "fact": fact,
+    "importance": importance,
+    "no longer true": no_longer_true,
+    "often used": often_used,
+}
+FINE_SIGNALS: dict[str, Signal] = {
+    "word meanings": word_meanings,
+    "word meanings in it or around it": word_meanings_in_or_around,
+}
+"""Only for the best candidates, and only where the embedder gives a vector for each word."""
+
+
+def measure(signals: dict[str, Signal], match: Match, rows: Rows) -> dict[str, Numbers]:
+    candidates = Candidates(match, rows)
+    return {name: signal(candidates) for name, signal in signals.items()}

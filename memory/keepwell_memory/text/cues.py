@@ -3,7 +3,7 @@ their meaning still rank."""
 
 import re
 
-from keepwell_memory.text.terms import terms
+from keepwell_memory.text.terms import terms_of
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -76,7 +76,7 @@ _SO_FAR = _cue(
     r"|(?:we|i)(?:'ve| have)? (?:last |just |been )?(?:talk|discuss|chat|tell|told|say|said)\w*"
 )
 _NO_TOPIC = frozenset(
-    terms(
+    terms_of(
         """know remember recall memory tell told talk discuss chat say said leave learned profile
         conversation last time far earlier previously recently everything anything thing still
         summarise summarize list hi hello hey please myself"""
@@ -94,12 +94,12 @@ def is_changeable(text: str, key: str | None, category: str | None) -> bool:
 
 def is_open(text: str) -> bool:
     """Whether a query asks for whatever is remembered, like "what do you know about me?"."""
-    return bool(ABOUT_ME.search(text) or _SO_FAR.search(text)) and {*terms(text)} <= _NO_TOPIC
+    return bool(ABOUT_ME.search(text) or _SO_FAR.search(text)) and {*terms_of(text)} <= _NO_TOPIC
 
 
 def is_follow_up(text: str) -> bool:
     """Whether a message means little without the turn before it, like "and what about her?"."""
-    words, text = len(terms(text[:1000])), text.lower().strip()
+    words, text = len(terms_of(text[:1000])), text.lower().strip()
     return (
         words <= 3
         and not is_open(text)

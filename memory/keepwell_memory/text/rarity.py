@@ -7,7 +7,7 @@ from functools import cache
 import regex
 
 from keepwell_memory.process import forks
-from keepwell_memory.text.terms import UNSPACED, terms
+from keepwell_memory.text.terms import UNSPACED, terms_of
 
 Word = frozenset[str]
 """The terms that a text must have, to have the word."""
@@ -36,7 +36,7 @@ def weights(text: str) -> dict[Word, float]:
             weight = COMMON - zipf[word]
         else:
             weight = UNSURE if is_foreign else MOST
-        if weight > 0.2 and (key := frozenset(terms(word))):
+        if weight > 0.2 and (key := frozenset(terms_of(word))):
             found[key] = min(weight, UNSURE) if len(word) == 1 else weight
     return found
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from keepwell_memory.text.terms import fold, terms
+from keepwell_memory.text.terms import fold, terms_of
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 
@@ -14,7 +14,7 @@ _NEGATION = re.compile(
 _DISLIKE = re.compile(r"\b(?:hates?|dislikes?)\b")
 _PAST = re.compile(r"\b(?:used to|was|were|formerly|previously|had|lived|worked|liked|loved)\b")
 _WORD = re.compile(r"\w+(?:[.'’-]\w+)*[+#-]*")
-LIKING = frozenset(terms("like love enjoy adore fan favourite favorite keen fond hate dislike"))
+LIKING = frozenset(terms_of("like love enjoy adore fan favourite favorite keen fond hate dislike"))
 _FILLER = frozenset(
     """i i'm i've me my the a an user user's am is are has have do does of on really absolutely
     truly totally big huge very much always still actually thing definitely honestly now currently
@@ -38,7 +38,7 @@ def gist(text: str) -> Gist:
     for position, word in enumerate(_WORD.findall(text)):
         folded = fold(word).replace("’", "'")
         if folded not in _FILLER or (word == "A" and position):
-            words += (word.isalpha() and terms(word)) or [folded]
+            words += (word.isalpha() and terms_of(word)) or [folded]
     topic = tuple(word for word in words if word not in LIKING)
     return Gist(topic, len(topic) < len(words), bool(_PAST.search(fold(text))), negated(text))
 
@@ -58,5 +58,5 @@ def compatible(a: str, b: str) -> bool:
     return negated(a) == negated(b) and numbers(a) == numbers(b)
 
 
-def sentences(text: str) -> list[str]:
+def sentences_in(text: str) -> list[str]:
     return [part for part in SENTENCE_END.split(text) if part.strip()]

@@ -5,10 +5,12 @@ import math
 import string
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import regex
+
+from keepwell_memory.errors import InvalidInputError
 
 _LETTERS = (string.ascii_letters + " ").encode()
 _ASCII = bytes(range(128))
@@ -80,3 +82,14 @@ def stream_safe(text: str) -> str:
 def normalize(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
     """`text` in the Unicode normal form `form`, in linear time. For comparing, not for storing."""
     return unicodedata.normalize(form, stream_safe(text))
+
+
+def text_of(content: str | list[Any]) -> str:
+    """Of a message's `content`, the text blocks, without images or reasoning."""
+    if isinstance(content, str):
+        return content
+    blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in content]
+    if not all(isinstance(block, Mapping) for block in blocks):
+        raise InvalidInputError("Its content must be text, or a list of content blocks.")
+    kinds = ("text", "input_text", "output_text", "text-plain")
+    return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))

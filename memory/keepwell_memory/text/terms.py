@@ -30,19 +30,19 @@ def fold(text: str) -> str:
     return normalize("NFC", bare)
 
 
-def terms(text: str) -> list[str]:
-    return [term for word in _WORD.findall(fold(text)) for term in _terms_of(word)]
+def terms_of(text: str) -> list[str]:
+    return [term for word in _WORD.findall(fold(text)) for term in _of_word(word)]
 
 
 @lru_cache(maxsize=50_000)
-def _terms_of(word: str) -> tuple[str, ...]:
+def _of_word(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):
         return (*regex.findall(r"[\p{Han}\p{Hangul}]", word), *_grams(word, 2))
     if len(parts := regex.split(r"[-._/:]", word)) > 1:
         # An identifier such as 2.31.0 counts whole as well, to beat its near twins. So does
         # a name such as cart-service, to meet cartservice.
-        return tuple(term for part in parts for term in _terms_of(part)) + (
-            (word,) if any(map(str.isdigit, word)) else _terms_of("".join(parts))
+        return tuple(term for part in parts for term in _of_word(part)) + (
+            (word,) if any(map(str.isdigit, word)) else _of_word("".join(parts))
         )
     if word in STOP_WORDS:
         return ()

@@ -12,8 +12,7 @@ import numpy as np
 
 from keepwell_memory.records import Message
 from keepwell_memory.text import statements
-from keepwell_memory.text.terms import terms
-from keepwell_memory.upkeep.work_queue import WorkQueue
+from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import UserStore
 
@@ -25,12 +24,13 @@ TERMS = range(3, 200)
 """A shorter message, such as "Yes, thanks", means what its neighbours make of it."""
 
 
-def compress(store: UserStore, *, daily: bool = False) -> int:
+def is_worth_it(store: UserStore) -> bool:
+    with store.read_unchecked() as transaction:
+        return transaction.head.version >= FROM_SIZE
+
+
+def compress(store: UserStore) -> int:
     """Returns how many messages the new summaries stand for."""
-    with store.read() as transaction:
-        small = transaction.head.version < FROM_SIZE
-    if small or (daily and not WorkQueue(store).spend("compressions", 1)):
-        return 0
     with store.search() as view:
         old = view["since"] < (datetime.now(UTC) - AGE).timestamp()
         rows = np.flatnonzero(view.live(None) & old & ~view.compressed(originals=True)).tolist()
@@ -45,7 +45,7 @@ def compress(store: UserStore, *, daily: bool = False) -> int:
 
 
 def _clusters(view: SearchView, said: list[tuple[int, Message]]) -> Iterator[list[Message]]:
-    worded = [(row, message, frozenset(terms(message.text))) for row, message in said]
+    worded = [(row, message, frozenset(terms_of(message.text))) for row, message in said]
     clusters: dict[int, tuple[frozenset[str], list[Message]]] = {}
     seeds_with: dict[str, list[int]] = defaultdict(list)
     for row, message, words in sorted(worded, key=lambda each: -len(each[2])):

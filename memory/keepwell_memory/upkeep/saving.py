@@ -8,7 +8,6 @@ from typing import cast
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Fact, Message, Relation
 from keepwell_memory.text.statements import Gist, gist
-from keepwell_memory.upkeep import work_queue
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import relations, timelines
 from keepwell_memory.writes.entities import Directory, editing
@@ -49,7 +48,7 @@ def save(
         for name, type in extracted.types.items():
             if directory.get(name) and not directory.kind(directory.root(name)):
                 directory.describe(name, type, {})
-        work_queue.schedule(transaction, dict.fromkeys(message.id for message in batch))
+        transaction.schedule(dict.fromkeys(message.id for message in batch))
         return True
 
 

@@ -1,19 +1,20 @@
 """What upkeep has still to do for a user. It is kept in the ledger, so a worker can be killed."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import cast
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage, users
-from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import STALE_AFTER, Fact, Message
+from keepwell_memory.upkeep import compression, saving
+from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.views.user_store import UserStore
 
 DAY = 86_400
@@ -54,7 +55,7 @@ class WorkQueue:
         with self.store.write() as transaction:
             if transaction.get([fact.id]).get(fact.id) == fact:
                 again = (now + STALE_AFTER).timestamp() if fact.holds(now) else None
-                schedule(transaction, {fact.id: again})
+                transaction.schedule({fact.id: again})
 
     def failed(self, batch: Sequence[Message]) -> None:
         """They wait twice as long each time, and are never given up on."""
@@ -73,6 +74,22 @@ class WorkQueue:
             update = items.update().where(transaction.owns(items), waiting)
             transaction.db.execute(update.values(due=now + seconds if seconds else 0))
 
+    def postpone_until_tomorrow(self) -> None:
+        self.postpone(DAY - time.time() % DAY)
+
+    def save(self, batch: Sequence[Message], seen: Collection[str], extracted: Extracted) -> bool:
+        """Stores what was `extracted` from a `batch`, and marks that as read, together.
+
+        Does neither, and says so, if a message or a fact that the model has `seen` has changed.
+        """
+        return saving.save(self.store, batch, seen, extracted)
+
+    def compress(self, *, daily: bool = False) -> int:
+        """Summarises old repeats: with `daily`, once a day. Returns how many messages that was."""
+        if not compression.is_worth_it(self.store) or (daily and not self.spend("compressions", 1)):
+            return 0
+        return compression.compress(self.store)
+
     def spend(self, what: str, a_day: int) -> bool:
         """Counts one more use today, if that is within the allowance."""
         with self.store.write() as transaction:
@@ -85,17 +102,6 @@ class WorkQueue:
 
 def _is_due() -> ColumnElement[bool]:
     return (items.c.due <= time.time()) & ~items.c.aside
-
-
-def schedule(transaction: UserTransaction, dues: Mapping[str, float | None]) -> None:
-    """Sets when each item is next due. None is never."""
-    if dues:
-        update = items.update().where(transaction.owns(items), items.c.id == bindparam("item"))
-        transaction.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
-
-
-def until_tomorrow() -> float:
-    return DAY - time.time() % DAY
 
 
 def users_due(ledger: Ledger, postponed_too: bool) -> list[str]:

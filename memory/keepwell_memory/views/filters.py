@@ -9,7 +9,7 @@ import numpy as np
 from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.records import Entity, Fact, Message
 from keepwell_memory.text import names
-from keepwell_memory.text.terms import terms
+from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views import traversal
 from keepwell_memory.views.combined_graph import CombinedGraph
 from keepwell_memory.views.search import Mentions, SearchView
@@ -60,7 +60,7 @@ def mentions(view: SearchView, graph: CombinedGraph, entity: Entity) -> Rows:
     upto, found = cache.rows.get(entity.id, (0, np.zeros(0, np.intp)))
     if upto < len(view.items):
         spellings = {
-            tuple(terms(spelling))
+            tuple(terms_of(spelling))
             for name in (entity.name, *graph.profile(entity).aliases)
             for spelling in (name, " ".join(names.words(name)), names.key(name))
         }

@@ -8,7 +8,7 @@ import regex
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import Encoding
 from keepwell_memory.text import cues, dates
-from keepwell_memory.text.terms import fold, terms
+from keepwell_memory.text.terms import fold, terms_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Query:
             now=now,
             encoding=embedder.query(text),
             understood=max(latin, 0.25) if embedder.is_minilm else 1,
-            terms=list(dict.fromkeys(terms(text))),
+            terms=list(dict.fromkeys(terms_of(text))),
             wants_advice=wants_suggestion or (asks and bool(cues.HELP.search(lower))),
             wants_suggestion=wants_suggestion,
             looks_back=looks_back,

@@ -14,7 +14,7 @@ from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.ledger.transaction import Change
 from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, searchable
 from keepwell_memory.text import dates
-from keepwell_memory.text.terms import terms
+from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views import traits
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.keywords import KeywordIndex
@@ -126,7 +126,7 @@ class SearchView:
         self.items += items
         self._digests += [digest for *_, digest in new]
         self.vectors.extend([(*vectors, digest) for _, vectors, digest in new])
-        novelty = self.keywords.extend([terms(searchable(item)) for item in items])
+        novelty = self.keywords.extend([terms_of(searchable(item)) for item in items])
         values = [{**traits.of(item), "novelty": n} for item, n in zip(items, novelty, strict=True)]
         for name, column in self._traits.items():
             column.extend([each.get(name, NONE if name in traits.LINKS else 0) for each in values])

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from keepwell_memory.credentials import mask
-from keepwell_memory.records import CUT, Forgotten, Message
+from keepwell_memory.records import CUT, DEFAULT_THREAD, Forgotten, Message
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.writes.identity import Identities
-from keepwell_memory.writes.messages import DEFAULT_THREAD, parse
+from keepwell_memory.writes.messages import parse
 from keepwell_memory.writes.turns import parent_of
 
 

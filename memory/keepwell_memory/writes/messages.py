@@ -11,14 +11,14 @@ from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.process.timing import timed
-from keepwell_memory.records import Forgotten, Item, Message, new_id
+from keepwell_memory.records import DEFAULT_THREAD, Forgotten, Item, Message, new_id
+from keepwell_memory.text.strings import text_of
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import aside
 from keepwell_memory.writes.identity import Identities
 
 MessageLike = BaseMessage | Mapping[str, Any]
 
-DEFAULT_THREAD = "default"
 ROLES = {
     "user": "user",
     "human": "user",
@@ -78,15 +78,9 @@ def parse(message: MessageLike, thread: str | None) -> Message | None:
     )
 
 
-def text_of(content: str | list[Any]) -> str:
-    """The text blocks, without images or reasoning."""
-    if isinstance(content, str):
-        return content
-    blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in content]
-    if not all(isinstance(block, Mapping) for block in blocks):
-        raise InvalidInputError("Its content must be text, or a list of content blocks.")
-    kinds = ("text", "input_text", "output_text", "text-plain")
-    return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))
+def check_message(message: MessageLike) -> None:
+    """Raises the error that recording `message` would."""
+    parse(message, None)
 
 
 def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:

@@ -25,7 +25,8 @@ def test_declared_dependencies_and_other_names(scan, edges):
     }
     assert edges(files) == {"a > no", "a > db", "b > db", "c > a", "c > db"}
     [db] = [node for node in scan(files).nodes if node.type == "database"]
-    assert (db.name, db.aliases) == ("db", ("pg", "primary"))
+    assert db.name == "db"
+    assert db.aliases == ("pg", "primary")
 
 
 def test_variables_come_from_env_files_alone(edges, monkeypatch):

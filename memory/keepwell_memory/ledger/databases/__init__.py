@@ -1,14 +1,28 @@
-"""The SQL databases that a ledger can be kept in. All that differs between them is here."""
+"""The SQL databases that a ledger can be kept in. All that differs between them is here.
+
+The checkpointers open their connections with the same helpers.
+"""
 
 import re
 from pathlib import Path
 
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.databases.base import Database
-from keepwell_memory.ledger.databases.postgres import Postgres, is_postgres
+from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT, Database
+from keepwell_memory.ledger.databases.postgres import CHECKPOINTER, Postgres, conninfo, is_postgres
 from keepwell_memory.ledger.databases.sqlite import SQLite
+from keepwell_memory.ledger.databases.sqlite_file import GuardedConnection, private_file
 
-__all__ = ["Database", "connect", "is_folder"]
+__all__ = [
+    "CHECKPOINTER",
+    "LOCK_TIMEOUT",
+    "Database",
+    "GuardedConnection",
+    "connect",
+    "conninfo",
+    "is_folder",
+    "is_postgres",
+    "private_file",
+]
 
 
 def is_folder(location: str) -> bool:

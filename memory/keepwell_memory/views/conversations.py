@@ -1,0 +1,41 @@
+"""A user's threads, as a list of chats shows them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from keepwell_memory.records import Message
+from keepwell_memory.views.search import SearchView
+
+LONGEST_TITLE = 80
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    title: str
+    first: datetime
+    last: datetime
+    count: int
+    """Of its messages."""
+
+
+def latest(view: SearchView, limit: int, before: datetime | None) -> list[Conversation]:
+    """Those that end at the same time stay on one page, or `before` would skip some."""
+    threads = [said for said in view.threads().values() if said[0].spoken]
+    threads = [said for said in threads if before is None or said[-1].at < before]
+    threads.sort(key=lambda said: said[-1].order, reverse=True)
+    end = limit
+    while 0 < end < len(threads) and threads[end][-1].at == threads[end - 1][-1].at:
+        end += 1
+    return [
+        Conversation(said[0].thread, _title(said), said[0].at, said[-1].at, len(said))
+        for said in threads[:end]
+    ]
+
+
+def _title(said: list[Message]) -> str:
+    """The fullest of the user's first messages, since the very first may only say hello."""
+    opening = [message.text for message in said[:8] if message.role == "user"][:3]
+    text = next((t for t in opening if len(t) > 20), max(opening, key=len, default=said[0].text))
+    line = " ".join(text[:500].split())
+    return line if len(line) <= LONGEST_TITLE else f"{line[: LONGEST_TITLE - 1]}…"
