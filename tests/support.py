@@ -16,6 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from keepwell_agent import marks
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph, build_upkeep
+from keepwell_graphs.threads.serde import KNOWN
 from keepwell_memory import MiniLM
 
 ROOT = Path(__file__).parent.parent
@@ -103,8 +104,8 @@ class Agent:
 def unpacked(data):
     """The bytes, and as much as can be read of each compressed checkpoint in them."""
     parts = [data]
-    for start in re.finditer(b"\x78\x5e", data):
-        stream = zlib.decompressobj()
+    for start in re.finditer(re.escape(zlib.compressobj(zdict=KNOWN).flush()[:6]), data):
+        stream = zlib.decompressobj(zdict=KNOWN)
         with suppress(zlib.error):
             for at in range(start.start(), min(len(data), start.start() + 20_000), 50):
                 parts.append(stream.decompress(data[at : at + 50]))

@@ -1,4 +1,5 @@
 import re
+from unittest.mock import patch
 
 import pytest
 from typer.main import get_command
@@ -7,19 +8,22 @@ from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs.cli.commands import app
 from keepwell_graphs.settings import Settings
 from keepwell_memory import UserMemory
+from keepwell_memory.recall import ranking, signals
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=page.name)
-    for page in PAGES
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-]
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_runs(code, memory):
-    exec(code, {"memory": memory, "model": ScriptedModel(then="Noted.")})
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
+def test_a_pages_examples_run_one_after_another(page, memory):
+    names = {"memory": memory, "model": ScriptedModel(then="Noted.")}
+    with patch.dict(signals.SIGNALS), patch.dict(ranking.CHOSEN):  # The tutorial adds to these.
+        for code in examples(page):
+            exec(code, names)
 
 
 def test_every_command_option_and_setting_is_in_the_manual():
@@ -37,7 +41,7 @@ def test_every_command_option_and_setting_is_in_the_manual():
 
 def test_every_method_of_the_handle_is_in_the_manual():
     manual = (ROOT / "docs" / "memory.md").read_text(encoding="utf-8")
-    public = [name for name in vars(UserMemory) if not name.startswith("_")]
+    public = [name for name in dir(UserMemory) if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"`{name}[`(]", manual)] == []
 
 

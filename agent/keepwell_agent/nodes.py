@@ -163,7 +163,7 @@ class Nodes:
         """Records the reply, and the results of the app's tools."""
         turn = self.load(state, check=False)  # Recording checks, as it writes.
         turn.record_reply()
-        return turn.update()
+        return turn.update(recalled=[])
 
 
 def _with_tools(

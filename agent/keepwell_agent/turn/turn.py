@@ -214,7 +214,7 @@ class Turn:
             changed = replace_messages(new)
         update: Update = {"messages": [*changed, *messages]} if changed or messages else {}
         if self.recalled != self._state.get("recalled", []):
-            update["recalled"] = self.recalled
+            values.setdefault("recalled", self.recalled)
         if self._redacted:
             self.thread.queue_purge()  # This run has saved the text again, perhaps after a purge.
         return update | values

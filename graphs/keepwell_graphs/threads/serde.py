@@ -11,7 +11,13 @@ from keepwell_memory import Cipher
 CIPHER = "aesgcm"
 ZLIB = "zlib-"
 """Before the name of a compressed value's type. Other values are read as ever."""
-SMALLEST = 2_000
+SMALLEST = 1_000
+KNOWN = b"""channel_values channel_versions versions_seen updated_channels __start__ __input__
+branch:to:inject_memory branch:to:summarize_and_trim branch:to:agent branch:to:remember
+00000000000000000000000000000 recalled kind start tokens owner steps keepwell user stamp summary
+langchain_core.messages.human HumanMessage langchain_core.messages.ai AIMessage content type name
+additional_kwargs response_metadata invalid_tool_calls usage_metadata model_validate_json lc_run--"""
+"""What nearly every checkpoint has. Stored ones can't be read without it, so it never changes."""
 
 
 class Compressed(JsonPlusSerializer):
@@ -19,12 +25,15 @@ class Compressed(JsonPlusSerializer):
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         kind, data = super().dumps_typed(obj)
-        return (kind, data) if len(data) < SMALLEST else (ZLIB + kind, zlib.compress(data, 3))
+        if len(data) < SMALLEST:
+            return kind, data
+        compressor = zlib.compressobj(zdict=KNOWN)
+        return ZLIB + kind, compressor.compress(data) + compressor.flush()
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
         kind, content = data
         if kind.startswith(ZLIB):
-            data = kind.removeprefix(ZLIB), zlib.decompress(content)
+            data = kind.removeprefix(ZLIB), zlib.decompressobj(zdict=KNOWN).decompress(content)
         return super().loads_typed(data)
 
 

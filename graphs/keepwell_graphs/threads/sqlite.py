@@ -16,7 +16,19 @@ from keepwell_graphs.settings import Settings
 from keepwell_memory.ledger.databases import LOCK_TIMEOUT, GuardedConnection, private_file
 
 
-class Saver(AsyncSqliteSaver):
+class _PlainVersions:
+    """LangGraph gives each version a random tail, which can't be compressed. That keeps the values
+    of two branches apart where they are stored by version. Here each checkpoint has its own."""
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        return f"{int(str(current or 0).partition('.')[0]) + 1:032}"
+
+
+class SyncSaver(_PlainVersions, SqliteSaver):
+    pass
+
+
+class Saver(_PlainVersions, AsyncSqliteSaver):
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         """The server needs this to roll a run back."""
         of_run = "FROM checkpoints WHERE json_extract(CAST(metadata AS TEXT), '$.run_id') = ?"
@@ -44,7 +56,7 @@ def open_sync(settings: Settings, serde: SerializerProtocol | None) -> Iterator[
         _file(settings), timeout=LOCK_TIMEOUT, check_same_thread=False, factory=GuardedConnection
     )
     with closing(connection):
-        yield SqliteSaver(connection, serde=serde)
+        yield SyncSaver(connection, serde=serde)
 
 
 def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str) -> None:
@@ -58,4 +70,5 @@ def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str)
 
 
 def _file(settings: Settings) -> Path:
-    return private_file(Path(settings.threads_place).expanduser(), "threads.db")
+    """A checkpoint has some 3 kB, and would leave much of a page of 4 kB empty."""
+    return private_file(Path(settings.threads_place).expanduser(), "threads.db", page_size=512)

@@ -28,7 +28,7 @@ _SHARED_BYTES = (0x4000_0002, 510)
 _INDEX_BYTES = (128, 1)
 
 
-def private_file(folder: Path, name: str) -> Path:
+def private_file(folder: Path, name: str, page_size: int = 4096) -> Path:
     """Makes the database `name` in `folder` if it isn't there. Only its owner can read it."""
     path = folder / name
     try:
@@ -38,6 +38,7 @@ def private_file(folder: Path, name: str) -> Path:
             if not path.exists():
                 path.touch(mode=0o600)
             with closing(sqlite3.connect(path, timeout=LOCK_TIMEOUT)) as connection:
+                connection.execute(f"PRAGMA page_size = {page_size}")  # Only a new file takes it.
                 connection.execute("PRAGMA journal_mode = WAL")
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"Can't keep a store in {folder}: {error}") from error
