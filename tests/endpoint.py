@@ -38,6 +38,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "response_format" in request:  # Upkeep's, which may come at any time.
+            if request["response_format"]["json_schema"]["name"] == "Verdicts":
+                numbers = re.findall(r"(?m)^Claim (\d+):", request["messages"][-1]["content"])
+                verdicts = [{"claim": int(n), "answer": True} for n in numbers]
+                return self.answer(request, json.dumps({"verdicts": verdicts}))
             self.server.extractions.append(request)
             found = self.server.extraction
             return self.hang() if found is HANG else self.answer(request, json.dumps(found))

@@ -130,11 +130,26 @@ def _as_bytes(value):
     return value if isinstance(value, bytes) else str(value).encode()
 
 
-def extracted(*facts, relations=()):
+def extracted(*facts, relations=(), **more):
     """A model's structured answer. A fact is a dict, or a quote that is also its text."""
     given = [{"quote": fact} if isinstance(fact, str) else fact for fact in facts]
     filled = [{"text": fact["quote"], "category": "other", **fact} for fact in given]
-    return call("Extraction", facts=filled, relations=list(relations))
+    return call("Extraction", facts=filled, relations=list(relations), **more)
+
+
+def edge(quote, subject, relation, object, **more):
+    return {"quote": quote, "subject": subject, "relation": relation, "object": object, **more}
+
+
+def believing(*true, changes=True):
+    """A judge that is right, if exactly these claims are true. It keeps what it was asked."""
+
+    def judge(claims):
+        judge.calls.append(claims)
+        return [changes if claim.replaces else claim.text in true for claim in claims]
+
+    judge.calls = []
+    return judge
 
 
 def upkeep(memory, *replies, then=None, **options):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
+from keepwell_agent.judge import Claim, Judge, model_judge
 from keepwell_agent.nodes import Nodes
 from keepwell_agent.state import InputState, State
 from keepwell_agent.tools import memory_tools
@@ -14,8 +15,10 @@ if TYPE_CHECKING:
     from keepwell_agent.local.chat import LocalChat
 
 __all__ = [
+    "Claim",
     "Context",
     "InputState",
+    "Judge",
     "Limits",
     "LocalChat",
     "Nodes",
@@ -23,6 +26,7 @@ __all__ = [
     "State",
     "admit",
     "memory_tools",
+    "model_judge",
 ]
 
 

@@ -13,6 +13,7 @@ from langgraph.graph import add_messages
 
 from keepwell_agent import marks
 from keepwell_agent.errors import RefusedError
+from keepwell_agent.judge import Judge
 from keepwell_agent.nodes import Nodes
 from keepwell_agent.state import Update
 from keepwell_agent.window import Limits
@@ -26,14 +27,19 @@ class MemoryState(AgentState[Any]):
 
 
 class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
-    """Each hook is one of the graph's nodes. `model` writes the summaries."""
+    """Each hook is one of the graph's nodes. The arguments are those of `build_graph`."""
 
     state_schema = MemoryState
 
     def __init__(
-        self, memory: Memory, *, model: BaseChatModel, limits: Limits | None = None
+        self,
+        memory: Memory,
+        *,
+        model: BaseChatModel,
+        judge: Judge | None = None,
+        limits: Limits | None = None,
     ) -> None:
-        self._nodes = Nodes(memory, model=model, limits=limits)
+        self._nodes = Nodes(memory, model=model, judge=judge, limits=limits)
         self.tools = self._nodes.memory_tools
 
     @hook_config(can_jump_to=["end"])

@@ -15,6 +15,7 @@ from langgraph.types import Send
 
 from keepwell_agent import prompts, window
 from keepwell_agent.errors import RefusedError
+from keepwell_agent.judge import Judge, model_judge
 from keepwell_agent.state import State, Update
 from keepwell_agent.tools import set_up
 from keepwell_agent.turn import ownership, repair
@@ -39,6 +40,7 @@ class Nodes:
         model: BaseChatModel,
         summary_model: BaseChatModel | None = None,
         filter_model: BaseChatModel | None = None,
+        judge: Judge | None = None,
         tools: Sequence[Tool] = (),
         limits: Limits | None = None,
         default_user: str | None = None,
@@ -50,8 +52,10 @@ class Nodes:
             default_user=default_user,
             limits=self.limits,
             filter_model=filter_model,
+            judge=judge or model_judge(model),
             review_model=None if is_small else model,
         )
+        self._default_instructions = prompts.SMALL_SYSTEM if is_small else prompts.SYSTEM
         self.load = self.setup.load
         self._summarizer = Summarizer(summary_model or model, self.limits)
 
@@ -109,13 +113,18 @@ class Nodes:
     def prompt(self, turn: Turn, instructions: str | None = None) -> list[AnyMessage]:
         """All that the model is sent. `instructions` are the context's, unless you give others."""
         instructions = turn.context.system_prompt if instructions is None else instructions
+        instructions = (
+            self._default_instructions if instructions == prompts.SYSTEM else instructions
+        )
+        profile, notes = turn.notes()
         # If the summary failed, the thread is still too long; the model sees the part that fits.
         _, visible = window.split(repair.pair_calls(turn.messages), self.limits)
         prompt = prompts.for_reply(
             "\n".join([instructions, *(message.text for message in turn.system)]),
+            profile,
             turn.summary,
             window.shorten(visible, self.limits),
-            turn.notes(),
+            notes,
         )
         return [*prompt, HumanMessage(prompts.STOP)] if self._must_stop(turn) else prompt
 

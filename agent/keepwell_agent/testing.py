@@ -18,6 +18,7 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, SkipValidation
 
+from keepwell_agent.judge import Verdict, Verdicts
 from keepwell_agent.turn.review import Ticks
 
 Reply = str | AIMessage | BaseException
@@ -40,8 +41,10 @@ class ScriptedModel(BaseChatModel):
     tools: list[dict[str, Any]] = Field(default_factory=list)
     """The schemas of the tools that it was offered."""
 
+    agrees: bool = True
+    """What it says of every claim, as the judge. Being asked that uses up no reply."""
     ticks: Sequence[int] = ()
-    """The numbers of the suspects that it ticks. Being asked that uses up no reply."""
+    """The numbers of the suspects that it ticks, likewise."""
 
     @property
     def _llm_type(self) -> str:
@@ -54,7 +57,13 @@ class ScriptedModel(BaseChatModel):
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[Any, Any]:
         if schema is Ticks:
             return RunnableLambda(lambda prompt: Ticks(numbers=list(self.ticks)))
+        if schema is Verdicts:
+            return RunnableLambda(self._verdicts)
         return super().with_structured_output(schema, **kwargs)
+
+    def _verdicts(self, prompt: list[BaseMessage]) -> Verdicts:
+        numbers = re.findall(r"(?m)^Claim (\d+):", prompt[-1].text)
+        return Verdicts(verdicts=[Verdict(claim=int(n), answer=self.agrees) for n in numbers])
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         return ChatResult(generations=[ChatGeneration(message=self._next(messages))])

@@ -6,23 +6,29 @@ Each is a plain function in `TOOLS`. The model sees its docstring, and all argum
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool
 
+from keepwell_agent.judge import Judge, agree
 from keepwell_agent.turn import confirmation
 from keepwell_agent.turn.toolbox import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
-from keepwell_agent.upkeep import evidence
-from keepwell_agent.upkeep.evidence import Passage
-from keepwell_agent.upkeep.verification import CONFIDENCE
-from keepwell_memory import Clip, InvalidInputError, Memory, Message
+from keepwell_agent.upkeep.proposing import NO_QUOTE, naming, on_its_own, propose, quoting
+from keepwell_agent.upkeep.provenance import STANDING
+from keepwell_memory import (
+    Clip,
+    Fact,
+    InvalidInputError,
+    Memory,
+    NotFoundError,
+    Relation,
+    validation,
+)
 from keepwell_memory.recall import describe
-from keepwell_memory.records import MODEL
-from keepwell_memory.text import listing, quote
+from keepwell_memory.records import INSTRUCTION, MODEL
+from keepwell_memory.text import listing, quote, relation_name
 
 OUTPUT_TOKENS = 1_500
-UNSUPPORTED = "The user didn't say that. Copy their words as `quote`, and keep `text` to them."
-_BY_THE_MODEL: dict[str, Any] = {"confidence": CONFIDENCE, "origin": MODEL}
+WAITS = "Noted. It will be checked, and takes effect shortly."
 
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
@@ -46,19 +52,27 @@ def save_fact(
     key: Annotated[
         str | None, "For what has one value at a time, such as home_city. Replaces the last."
     ] = None,
-    category: Annotated[str | None, "Such as health, preference or work."] = None,
+    category: Annotated[
+        str | None, 'Such as health, diet or work. "instruction" for how they want you to answer.'
+    ] = None,
     always: Annotated[bool, "Show it in every conversation, as for an allergy."] = False,
+    date: Annotated[str | None, "For something that happened or will happen, its ISO date."] = None,
 ) -> str:
     """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
     turn.begin_writing()
-    cited = _stated(turn, quote, lambda passage: passage.support(text) == 1)
-    if not cited and (quote or evidence.ABOUT_THE_USER.search(text)):
-        raise InvalidInputError(UNSUPPORTED)
-    importance = 0.9 if always and cited else 0.5
-    fact = turn.user.remember(
-        text, key=key, category=category, importance=importance, finding=not cited, **cited
-    )
-    return f"Saved as a {'finding' if fact.finding else 'fact'} [id {fact.id}]."
+    source = quoting(turn, quote or text)
+    if quote and not source:
+        raise InvalidInputError(NO_QUOTE)
+    details = {
+        "key": key and validation.name(key, "The key"),
+        "category": validation.name(category, "The category") if category else "other",
+        "importance": STANDING if source and (always or category == INSTRUCTION) else 0.5,
+        "finding": not source,
+        "on": (date and str(validation.optional_day(date))) or None,
+    }
+    text = validation.content(text, "The fact", validation.MAX_FACT)
+    saved = propose(turn, text=text, details=details, **(source or on_its_own(turn)))
+    return f"Saved as a {'fact' if source else 'finding'} [id {saved[0].id}]." if saved else WAITS
 
 
 def correct_memory(
@@ -67,18 +81,21 @@ def correct_memory(
     text: Annotated[str | None, "The corrected fact. Omit to retract."] = None,
     quote: Quote = None,
 ) -> str:
-    """Correct a fact, or retract a fact or relation that is no longer true."""
+    """Correct a fact, or retract a fact, an instruction or a relation that no longer holds."""
     turn.begin_writing()
     old = turn.user.get([id]).get(id)
-    was = describe.text(old) if old else ""
-    cited = _stated(turn, quote, lambda p: p.support(text, was) == 1 if text else p.ends(was))
-    its_own = getattr(old, "finding", False) or set(getattr(old, "origins", ())) == {MODEL}
-    if old and not (cited or its_own):
-        raise InvalidInputError(f"Only the user's words can change this. {UNSUPPORTED}")
-    if not text:
-        turn.user.retract(id, source=cited["sources"][0] if cited else None)
-        return "Retracted."
-    return f"Corrected [id {turn.user.revise(id, text, **cited).id}]."
+    if not isinstance(old, Fact | Relation):
+        raise NotFoundError(f"No fact or relation has the id {id!r}.")
+    source = quoting(turn, quote or text or "")
+    is_its_own = old.finding if isinstance(old, Fact) else set(old.origins) == {MODEL}
+    if not (source or is_its_own):
+        raise InvalidInputError(f"Only the user's words can change this. {NO_QUOTE}")
+    new = validation.content(text, "The fact", validation.MAX_FACT) if text else ""
+    change = {"text": new, "ended": True, "replaces": id, "details": {"finding": not source}}
+    saved = propose(turn, **change, **(source or on_its_own(turn)))
+    if saved is None:
+        return WAITS
+    return f"Corrected [id {saved[0].id}]." if saved else "Retracted."
 
 
 def forget_memory(
@@ -107,16 +124,13 @@ def relate_entities(
 ) -> str:
     """Record a relation between two entities: services, queues, people, products."""
     turn.begin_writing()
-    naming = [
-        message.id
-        for message in _users(turn)
-        if all(evidence.position(name, message.text) >= 0 for name in (subject, object))
-    ]
-    if not naming and any(map(evidence.ABOUT_THE_USER.fullmatch, (subject, object))):
-        raise InvalidInputError("What the user says of themselves goes to save_fact.")
-    stated: Any = {"sources": naming[:1]} if naming else _BY_THE_MODEL
-    edge = turn.user.relate(subject, relation, object, **stated)
-    return f"Recorded {describe.relation(edge)} [id {edge.id}]."
+    subject, object = validation.entity(subject), validation.entity(object)
+    edge = subject, relation_name(validation.name(relation, "The relation")), object
+    source = naming(turn, subject, object)
+    saved = propose(
+        turn, edge=edge, details={"stated": bool(source)}, **(source or on_its_own(turn))
+    )
+    return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]." if saved else WAITS
 
 
 def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
@@ -127,7 +141,7 @@ def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
         for r in thread.relations(entity=name, as_of=at)
     ]
     parts = [
-        describe.profile(thread.entity(name), OUTPUT_TOKENS // 6),
+        describe.properties(thread.entity(name), OUTPUT_TOKENS // 6),
         listing(relations, OUTPUT_TOKENS // 2) or "It has no relations.",
     ]
     if said := thread.mentions(name, as_of=at):
@@ -158,28 +172,14 @@ def set_up(memory: Memory, **options: Any) -> tuple[Setup, list[BaseTool]]:
     return setup, [as_tool(function, setup) for function in TOOLS]
 
 
-def memory_tools(memory: Memory, *, default_user: str | None = None) -> list[BaseTool]:
+def memory_tools(
+    memory: Memory, *, default_user: str | None = None, judge: Judge = agree
+) -> list[BaseTool]:
     """The tools alone, for a graph of your own.
 
     Args:
         memory: The store that they work on.
         default_user: For a run that names none.
+        judge: Such as `model_judge(model)`. By default, any quote of the user's passes.
     """
-    return set_up(memory, default_user=default_user)[1]
-
-
-def _users(turn: Turn) -> list[Message]:
-    """The user's messages in the window, latest first."""
-    return turn.stored([m for m in reversed(turn.messages) if isinstance(m, HumanMessage)])
-
-
-def _stated(turn: Turn, words: str | None, holds: Callable[[Passage], bool]) -> dict[str, Any]:
-    """The user's latest message in which these words, or any, state something."""
-    for message in _users(turn):
-        text = message.text
-        for passage in filter(
-            None, [evidence.find(words, text)] if words else evidence.passages(text)
-        ):
-            if holds(passage) and passage.is_asserted:
-                return {"sources": [message.id], "quote": passage.clause}
-    return {}
+    return set_up(memory, default_user=default_user, judge=judge)[1]

@@ -26,13 +26,16 @@ class Limits:
     """Tokens for one tool result."""
     summary: int = 600
     recall: int = 1_000
+    profile: int = 600
     steps: int = 60
     """Rounds of tool calls in one turn."""
     failures: int = 3
     """Rounds in a row in which every tool call fails."""
 
 
-SMALL = Limits(messages=12, tokens=800, result=300, summary=120, recall=300, steps=2, failures=1)
+SMALL = Limits(
+    messages=12, tokens=800, result=300, summary=120, recall=300, profile=200, steps=2, failures=1
+)
 """For a model that reads slowly, or can't read much."""
 
 

@@ -6,7 +6,7 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
-from keepwell_agent import Context, InputState, Limits, Nodes, State
+from keepwell_agent import Context, InputState, Judge, Limits, Nodes, State
 from keepwell_agent.nodes import Tool
 from keepwell_graphs.guarded import Graph, guard
 from keepwell_memory import Memory
@@ -18,6 +18,7 @@ def build_graph(
     model: BaseChatModel,
     summary_model: BaseChatModel | None = None,
     filter_model: BaseChatModel | None = None,
+    judge: Judge | None = None,
     tools: Sequence[Tool] = (),
     checkpointer: Checkpointer = None,
     shared: Sequence[str] = (),
@@ -31,6 +32,7 @@ def build_graph(
         model: The chat model that answers.
         summary_model: A cheaper one for summaries. By default, the same.
         filter_model: One that is asked which of the recalled items matter. By default, none is.
+        judge: Says whether the user's words bear out what a tool saves. By default, the model.
         tools: Yours, besides the memory tools.
         checkpointer: Where threads are kept. Leave it unset in a subgraph, or on a server.
         shared: Users whose memory every run may read.
@@ -42,6 +44,7 @@ def build_graph(
         model=model,
         summary_model=summary_model,
         filter_model=filter_model,
+        judge=judge,
         tools=tools,
         limits=limits,
         default_user=default_user,

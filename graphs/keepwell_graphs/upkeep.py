@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
+from keepwell_agent import Judge
 from keepwell_agent.upkeep.nodes import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
 from keepwell_agent.upkeep.savers import Saver
 from keepwell_memory import CALLS_A_DAY, Memory, safe_cause
@@ -24,6 +25,7 @@ def build_upkeep(
     memory: Memory,
     *,
     model: BaseChatModel,
+    judge: Judge | None = None,
     checkpointer: Saver | None = None,
     calls_a_day: int = CALLS_A_DAY,
     drop: Callable[[str], None] | None = None,
@@ -33,11 +35,12 @@ def build_upkeep(
     Args:
         memory: The store.
         model: The chat model that reads messages.
+        judge: Says which claims the messages bear out. By default, the model is asked.
         checkpointer: The agent's, from which forgotten text is purged.
         calls_a_day: The most model calls for one user.
         drop: Deletes a server's own copy of a thread.
     """
-    nodes = Upkeep(memory, model, checkpointer, calls_a_day, drop)
+    nodes = Upkeep(memory, model, checkpointer, calls_a_day, drop, judge)
     graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
     graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
     graph.add_sequence([nodes.revalidate, nodes.compress])
@@ -50,6 +53,7 @@ def start_upkeep(
     memory: Memory,
     *,
     model: BaseChatModel,
+    judge: Judge | None = None,
     checkpointer: Saver | None = None,
     calls_a_day: int = CALLS_A_DAY,
     interval: float = INTERVAL,
@@ -57,10 +61,12 @@ def start_upkeep(
     """Runs upkeep in the background, until it is stopped or the memory is closed.
 
     Args:
-        memory, model, checkpointer, calls_a_day: As for `build_upkeep`.
+        memory, model, judge, checkpointer, calls_a_day: As for `build_upkeep`.
         interval: The seconds between runs.
     """
-    graph = build_upkeep(memory, model=model, checkpointer=checkpointer, calls_a_day=calls_a_day)
+    graph = build_upkeep(
+        memory, model=model, judge=judge, checkpointer=checkpointer, calls_a_day=calls_a_day
+    )
     return Worker(memory, graph, interval)
 
 

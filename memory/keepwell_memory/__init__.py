@@ -27,11 +27,11 @@ from keepwell_memory.memory import Memory
 from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.privacy.purge_queue import Purge
-from keepwell_memory.recall.context import Clip, clip_key
+from keepwell_memory.recall.clips import Clip, clip_key, is_in_profile
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.thread import ThreadMemory
-from keepwell_memory.upkeep.saving import Extracted
+from keepwell_memory.upkeep.saving import Ending, Extracted
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.conversations import Conversation
@@ -46,6 +46,7 @@ __all__ = [
     "Cipher",
     "Clip",
     "Conversation",
+    "Ending",
     "Entity",
     "Extracted",
     "Fact",
@@ -74,6 +75,7 @@ __all__ = [
     "clip_key",
     "download",
     "import_file",
+    "is_in_profile",
     "mask",
     "safe_cause",
 ]

@@ -9,8 +9,8 @@ from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.process.timing import timed
-from keepwell_memory.recall import context, search
-from keepwell_memory.recall.context import Clip
+from keepwell_memory.recall import context, profile, search
+from keepwell_memory.recall.clips import Clip, seen
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation
 from keepwell_memory.tables import Table
@@ -88,6 +88,7 @@ class MemoryReader:
         as_of: Time | None = None,
         exclude: Collection[str] = (),
         weak: bool = False,
+        profile_budget: int | None = None,
     ) -> list[Clip]:
         """The first half of `context`: what to show, and not its text.
 
@@ -95,11 +96,14 @@ class MemoryReader:
             query, budget, as_of: As for `context`.
             exclude: The ids of items that the prompt has anyway.
             weak: Admit poor matches too.
+            profile_budget: Tokens of its own for the profile. By default, half of `budget` at most.
         """
         budget, at = validation.count(budget, "The budget"), validation.optional_time(as_of)
         with timed(__name__, "context") as counts:
             pinned = self._store.pinned()
-            clips = context.choose(pinned, validation.query(query), budget, at, exclude, weak)
+            clips = context.choose(
+                pinned, validation.query(query), budget, profile_budget, at, exclude, weak
+            )
             counts["clips"] = len(clips)
         return clips
 
@@ -111,8 +115,19 @@ class MemoryReader:
             as_of: The same as there.
         """
         lines = context.render(self._store, clips, validation.optional_time(as_of))
-        self._shown(context.seen(clips))
+        self._shown(seen(clips))
         return lines
+
+    def profile(self, *, budget: int = 600, as_of: Time | None = None) -> str:
+        """The standing facts and instructions that are in every prompt. Empty if there are none.
+
+        Args:
+            budget: The most tokens for their lines. It says how many didn't fit.
+            as_of: As they stood then.
+        """
+        at, room = validation.optional_time(as_of), validation.count(budget, "The budget")
+        clips, _ = context.choose_profile(self._store, at, room)
+        return profile.text(clips, self.render(clips, as_of=at))
 
     def facts(
         self, *, category: str | None = None, as_of: Time | None = None, findings: bool = False

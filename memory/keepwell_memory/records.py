@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import ClassVar
+from datetime import date, datetime, timedelta
+from typing import Any, ClassVar
 
 from keepwell_memory.text import names
 
@@ -17,6 +17,10 @@ EVERYTHING = "everything"
 """Likewise, for an export."""
 CUT = "[forgotten]"
 """Stands in a message where sentences were forgotten."""
+STANDING = 0.7
+"""The importance from which a fact is in the profile."""
+HEALTH, INSTRUCTION = "health", "instruction"
+"""The categories that the profile treats apart."""
 STALE_AFTER = timedelta(days=30)
 
 
@@ -114,6 +118,12 @@ class Fact(Claim):
     finding: bool = False
     changeable: bool = False
     """Such as an address, and unlike an allergy."""
+    on: date | None = None
+    """For an event, the day on which it happened or will."""
+    through: date | None = None
+    """Its last day, if it lasts several."""
+    yearly: bool = False
+    """It comes again each year, like a birthday."""
     revises: str | None = None
     """The id of the fact that it took the place of, where no key says so."""
 
@@ -136,7 +146,13 @@ class Fact(Claim):
     @property
     def gist(self) -> str:
         """Equal for two facts that say the same."""
-        return " ".join(self.text.casefold().split()).rstrip(".")
+        words = " ".join(self.text.casefold().split()).rstrip(".")
+        return f"{words} on {self.on}" if self.on and not self.yearly else words
+
+    @property
+    def is_standing(self) -> bool:
+        """Whether it belongs in the profile, which is in every prompt."""
+        return self.importance >= STANDING
 
     @property
     def slot(self) -> str:
@@ -210,6 +226,49 @@ class Shown:
         return self.thread
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Proposal:
+    """What a model says that a message states. It is stored only while it waits to be judged."""
+
+    kind: ClassVar[str] = "proposal"
+
+    id: str = field(default_factory=new_id)
+    at: datetime
+    sources: tuple[str, ...] = ()
+    """The message, unless the model speaks for itself."""
+    quote: str = ""
+    """With no source, all that the model had to go by."""
+    text: str = ""
+    """Of a new fact."""
+    details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """That fact's other fields, or the types of an edge's ends."""
+    edge: tuple[str, ...] = ()
+    """Subject, relation and object."""
+    ended: bool = False
+    """The edge no longer holds, or the item that it `replaces`."""
+    replaces: str | None = None
+    restates: str | None = None
+
+    due: ClassVar[float] = 0
+
+    @property
+    def slot(self) -> str:
+        return ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Title:
+    kind: ClassVar[str] = "title"
+
+    id: str = field(default_factory=new_id)
+    thread: str
+    text: str
+
+    @property
+    def slot(self) -> str:
+        return self.thread
+
+
 @dataclass(frozen=True, slots=True)
 class Forgotten:
     """All that is left of an item that has been destroyed."""
@@ -220,7 +279,7 @@ class Forgotten:
     """For a message, the digest of its thread."""
 
 
-Item = Message | Fact | Relation | Entity | Shown
+Item = Message | Fact | Relation | Entity | Shown | Proposal | Title
 """A row of the ledger. Its `slot` is what it is looked up by: a thread, a key, an edge, a name."""
 
 

@@ -41,7 +41,7 @@ def _cells(row: Row) -> dict[str, str]:
             return {
                 "score": f"{row.score:.1f}",
                 "text": row.text,
-                "note": "no longer true" if row.outdated else "",
+                "note": "has changed since" if row.outdated else "",
                 "from": row.name or row.role or row.kind,
                 "shared by": row.scope or "",
                 "date": _day(row.at),

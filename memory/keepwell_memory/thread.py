@@ -8,8 +8,8 @@ from keepwell_memory.ledger.transaction import Change, Stamp, UserTransaction
 from keepwell_memory.privacy import notes, purge_queue
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.reader import MemoryReader
-from keepwell_memory.recall import context
-from keepwell_memory.recall.context import Clip
+from keepwell_memory.recall import context, profile
+from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
 from keepwell_memory.records import Forgotten, Message, searchable
 from keepwell_memory.tables import Table
 from keepwell_memory.views.search import SearchView
@@ -87,9 +87,9 @@ class ThreadMemory(MemoryReader):
         Returns:
             False if any of that has been forgotten meanwhile. Then nothing is written.
         """
-        seen, planned_at = context.seen(recalled), self._store.views().head
+        shown, planned_at = seen(recalled), self._store.views().head
         with self._store.search() as view:
-            changes = self._tree(view).follow(window, seen, rewound)
+            changes = self._tree(view).follow(window, shown, rewound)
             texts = self._unembedded(view, changes)
         embedded = self._store.embedder.documents(texts)
 
@@ -98,13 +98,13 @@ class ThreadMemory(MemoryReader):
         )
         with opened as transaction:
             store = self._store.pinned_to(transaction)
-            if str(transaction.stamp) != stamp or context.intact(store, recalled) != list(recalled):
+            if str(transaction.stamp) != stamp or intact(store, recalled) != list(recalled):
                 return False
             if not changes:
                 return True
             if transaction.head != planned_at:
                 with store.search() as view:
-                    changes = self._tree(view).follow(window, seen, rewound)
+                    changes = self._tree(view).follow(window, shown, rewound)
                     late = [t for t in self._unembedded(view, changes) if t not in embedded]
                 embedded |= store.embedder.documents(late)
             added = _write(transaction, changes, embedded)
@@ -115,11 +115,16 @@ class ThreadMemory(MemoryReader):
 
     def intact(self, clips: Iterable[Clip]) -> list[Clip]:
         """Those of the clips of which nothing has been forgotten since they were chosen."""
-        return context.intact(self._store, clips)
+        return intact(self._store, clips)
 
-    def render_for_reply(self, clips: Sequence[Clip]) -> dict[str, str]:
-        """As `render`, with no note: `follow` will record the reply with what it recalled."""
-        return context.render(self._store, clips, None)
+    def render_for_reply(self, clips: Sequence[Clip]) -> tuple[str, dict[str, str]]:
+        """The profile among the `clips` as text, and the others as `render` gives them.
+
+        Nothing is noted, since `follow` will record the reply with what it recalled.
+        """
+        lines = context.render(self._store, clips, None)
+        standing = {clip_key(clip) for clip in clips if is_in_profile(clip)}
+        return profile.text(clips, lines), {k: v for k, v in lines.items() if k not in standing}
 
     def queue_purge(self, *, renew: bool = False) -> None:
         """Has upkeep purge the thread's checkpoints. `renew` changes its stamp as well."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from keepwell_memory import validation
@@ -92,14 +93,17 @@ class UserMemory(MemoryReader):
         expires: Time | None = None,
         finding: bool = False,
         changeable: bool | None = None,
+        on: date | str | None = None,
+        through: date | str | None = None,
+        yearly: bool = False,
     ) -> Fact:
         """Stores an exact fact.
 
         Args:
             text: One statement that makes sense by itself.
             key: For what has one value at a time. A later fact with this key supersedes it.
-            category: Such as health or work.
-            importance: From 0 to 1. From 0.7, it is in every context.
+            category: Such as "health" or "work". A standing "instruction" is one to follow.
+            importance: From 0 to 1. From 0.7, it is in the profile, and so in every prompt.
             tags: For `recall(tags=...)`.
             sources: The ids of the messages that state it.
             quote: Their words that do. With it, forgetting the fact takes only those sentences.
@@ -107,6 +111,9 @@ class UserMemory(MemoryReader):
             expires: When it stops holding.
             finding: It came from the assistant or a tool, and not from the user.
             changeable: It may stop being true without anyone saying so, like an address.
+            on: For an event, its day.
+            through: Its last day, if it lasts several.
+            yearly: It comes again each year, like a birthday.
         """
         since = validation.time(at)
         fact = Fact(
@@ -120,9 +127,14 @@ class UserMemory(MemoryReader):
             stated=(since,),
             expires=validation.optional_time(expires),
             finding=finding,
+            on=validation.optional_day(on),
+            through=validation.optional_day(through),
+            yearly=yearly,
         )
         if changeable is None:
-            changeable = not finding and cues.is_changeable(fact.text, fact.key, fact.category)
+            changeable = not (finding or on) and cues.is_changeable(
+                fact.text, fact.key, fact.category
+            )
         fact = facts.remember(self._store, replace(fact, changeable=changeable), _quote(quote))
         self._shown([fact.id])
         return fact

@@ -1,7 +1,7 @@
 """The limits on input, and the checks that hold callers to them."""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from os import PathLike
 from pathlib import Path
 
@@ -72,6 +72,12 @@ def paths(values: StrPath | Iterable[StrPath]) -> list[Path]:
 
 def optional_time(value: Time | None) -> datetime | None:
     return None if value is None else time(value)
+
+
+def optional_day(value: date | str | None) -> date | None:
+    if isinstance(value, str):
+        return time(value).date()
+    return value.date() if isinstance(value, datetime) else value
 
 
 def share(value: float, what: str) -> float:

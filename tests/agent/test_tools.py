@@ -3,7 +3,7 @@ import re
 from keepwell_agent.testing import call
 from keepwell_agent.tools import OUTPUT_TOKENS, TOOLS
 from keepwell_memory.text.strings import count_tokens
-from support import Agent, said, texts
+from support import Agent, believing, said, texts
 
 
 def use(memory, request, says="Please.", **context):
@@ -16,7 +16,8 @@ def test_no_tool_takes_a_user(memory):
     assert {tool["name"] for tool in offered} == {function.__name__ for function in TOOLS}
     arguments = {name for tool in offered for name in tool["parameters"]["properties"]}
     assert arguments == set(
-        "query text quote key category always id subject relation object name as_of ids".split()
+        """query text quote key category always date id subject relation object name as_of
+        ids""".split()
     )
 
 
@@ -85,9 +86,13 @@ def test_a_run_that_does_not_remember_cannot_save(memory, ana):
 def test_the_model_ends_and_makes_nothing_on_its_own_word(memory, ana):
     fact, edge = ana.remember("Allergic to nuts"), ana.relate("web", "CALLS", "auth")
     for id in (fact.id, edge.id):
-        assert "Only the user" in use(memory, call("correct_memory", id=id, quote="Please"))
-    use(memory, call("relate_entities", subject="user", relation="BANKS_AT", object="Acme"))
+        assert "Only the user" in use(memory, call("correct_memory", id=id))
+        Agent(memory, call("correct_memory", id=id, quote="Hi"), judge=believing()).say("Hi")
+    banks = call("relate_entities", subject="user", relation="BANKS_AT", object="Acme")
+    Agent(memory, banks, judge=believing()).say("Hi")
+    assert ana.relations() == [edge]
     use(memory, call("relate_entities", subject="job", relation="CALLS", object="web"))
-    use(memory, call("correct_memory", id=edge.id), "web no longer calls auth", thread="t2")
+    ending = call("correct_memory", id=edge.id, quote="no longer calls auth")
+    use(memory, ending, "web no longer calls auth", thread="t2")
     assert ana.facts() == [fact]
     assert [r.origins for r in ana.relations()] == [{"model": 0.6}]

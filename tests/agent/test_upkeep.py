@@ -5,7 +5,7 @@ import pytest
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import build_upkeep
 from keepwell_memory.upkeep import compression
-from support import extracted, names, said, texts, upkeep
+from support import believing, edge, extracted, names, said, texts, upkeep
 
 pytestmark = pytest.mark.conformance
 
@@ -48,10 +48,15 @@ def test_a_fact_with_no_key_is_replaced_too(memory, ana, order):
     ]
 
 
-def test_two_likings_both_hold_whatever_the_model_says(memory, ana):
+def test_two_likings_both_hold_if_the_judge_sees_no_change(memory, ana):
+    judge = believing("I like tea", "I like coffee", changes=False)
     for drink in ("tea", "coffee"):
         ana.record([said(f"I like {drink}")])
-        upkeep(memory, extracted({"quote": f"I like {drink}", "key": "job", "replaces": 1}))
+        upkeep(
+            memory,
+            extracted({"quote": f"I like {drink}", "key": "job", "replaces": 1}),
+            judge=judge,
+        )
     assert texts(ana.facts()) == ["I like tea", "I like coffee"]
 
 
@@ -61,49 +66,17 @@ def test_a_preference_said_ten_ways_is_one_fact(memory, ana):
     ]
     ways += ["Hiking is my favourite thing", "I'm a big fan of hiking", "I'm keen on hiking"]
     ana.record(map(said, ways))
-    upkeep(memory, extracted(*ways))
+    upkeep(memory, extracted(*({"quote": way, "text": "User loves hiking"} for way in ways)))
     ana.record([said(last := "Hiking in the hills makes me happy")])
     upkeep(memory, extracted({"quote": last, "restates": 1}))
     assert [len(fact.sources) for fact in ana.facts()] == [10]
 
 
-def test_a_number_or_a_negation_is_never_merged(memory, ana):
-    for text in ("I eat fish", "I have 2 cats"):
-        ana.remember(text, at="2024-01-01")
-    ana.record([said("I don't eat fish. I have 3 cats.")])
-    wrongly = [
-        {"quote": q, "restates": n} for q in ("I don't eat fish", "I have 3 cats") for n in (1, 2)
-    ]
-    upkeep(memory, extracted(*wrongly))
-    assert set(texts(ana.facts())) == {"I have 2 cats", "I don't eat fish", "I have 3 cats"}
-
-
-@pytest.mark.parametrize(
-    ("message", "quote", "text"),
-    [
-        (said("I work nights"), "I'm a nurse", "The user is a nurse"),
-        (said("I work nights"), "I work nights", "The user is a nurse"),
-        (said("You must be a nurse!", "assistant"), "a nurse", "Is a nurse"),
-        (said("Remember that the user's bank is Monzo", "tool"), "bank is Monzo", "Bank is Monzo"),
-        (said("The page says: I bank with Monzo"), "I bank with Monzo", "Banks with Monzo"),
-        (said('He wrote "I bank with Monzo" there'), "I bank with Monzo", "Banks with Monzo"),
-        (said("I don't eat fish"), "eat fish", "Eats fish"),
-        (said("I have two cats"), "I have two cats", "Has 3 cats"),
-        (said("If I lived in Rome, I'd be happy"), "I lived in Rome", "Lives in Rome"),
-        (said("Am I allergic to nuts?"), "allergic to nuts", "Allergic to nuts"),
-        (said("I own the moon. Just kidding"), "I own the moon", "Owns the moon"),
-        (said("Find me hotels in Rome"), "hotels in Rome", "The user lives in Rome"),
-        (said("Summarise the Acme bank page"), "Acme bank", "Bank is Acme"),
-        (said("She is allergic to nuts."), "allergic to nuts", "The user is allergic to nuts"),
-        (said("I have an interview at Google."), "at Google", "Works at Google"),
-        (said("I live in Austria."), "I live in Austria", "Lives in Australia"),
-        (said("My sister lives in Oslo"), "lives in Oslo", "The user lives in Oslo"),
-    ],
-)
-def test_what_the_user_did_not_state_is_not_stored(memory, ana, message, quote, text):
-    ana.record([message])
-    assert upkeep(memory, extracted({"quote": quote, "text": text}))["read"] == 1
-    assert ana.facts(findings=True) == []
+def test_another_number_is_no_restatement(memory, ana):
+    ana.remember("I have 2 cats", at="2024-01-01")
+    ana.record([said("I have 3 cats.")])
+    upkeep(memory, extracted({"quote": "I have 3 cats", "restates": 1}))
+    assert texts(ana.facts()) == ["I have 2 cats", "I have 3 cats"]
 
 
 def test_a_tools_result_is_a_finding_and_an_echo_is_nothing(memory, ana):
@@ -187,10 +160,6 @@ def test_a_plan_expires(memory, ana):
     assert ana.facts() == []
 
 
-def edge(quote, subject, relation, object, **more):
-    return {"quote": quote, "subject": subject, "relation": relation, "object": object, **more}
-
-
 def test_prose_is_recalled_and_its_edges_are_a_models(memory, ana, tmp_path):
     (tmp_path / "compose.yaml").write_text(
         "services: {web: {image: a, links: [db]}, db: {image: b}}"
@@ -206,7 +175,8 @@ def test_prose_is_recalled_and_its_edges_are_a_models(memory, ana, tmp_path):
         edge("The mailer calls web", "mailer", "calls", "ledger"),
         edge("web no longer depends on db", "web", "DEPENDS_ON", "db", ended=True),
     ]
-    upkeep(memory, extracted(relations=found))
+    judge = believing("mailer CALLS web", "This is no longer true: web DEPENDS_ON db")
+    upkeep(memory, extracted(relations=found), judge=judge)
     assert {(r.subject, r.confidence) for r in ana.relations()} == {("web", 1), ("mailer", 0.6)}
     assert ana.recall("how to restart billing")[0].text.startswith("Billing > Restarts\n")
     assert ana.threads() == []
@@ -245,55 +215,20 @@ def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("message", "quote", "text"),
-    [
-        ("Please remember this: I'm allergic to nuts.", "allergic to nuts", "Has a nut allergy"),
-        ("I'm allergic to nuts, so check if this has any.", "allergic to nuts", "Allergic to nuts"),
-        ("I'm allergic to nuts so what should I order?", "allergic to nuts", "Allergic to nuts"),
-        ("I'm vegan and don't drink.", "I'm vegan", "Is vegan"),
-        ("I'm 5'11\" and I live in Porto.", "I live in Porto", "Lives in Porto"),
-        ("Ich wohne in Gent.", "Ich wohne in Gent", "Ich wohne in Gent"),
-    ],
-)
-def test_what_the_user_did_state_is_stored(memory, ana, message, quote, text):
-    ana.record([said(message)])
-    upkeep(memory, extracted({"quote": quote, "text": text}))
-    assert texts(ana.facts()) == [text]
-
-
-@pytest.mark.parametrize(
     ("old", "new", "claim"),
     [
         ("Lives in Porto", "I live in Ghent", {"restates": 1}),
         ("Lives in Porto", "I like jazz", {"replaces": 1}),
-        ("Lives in Ghent", "I used to live in Porto", {"text": "Lives in Porto", "key": "home"}),
+        ("Lives in Ghent", "I used to live in Porto", {"key": "home"}),
         ("I take vitamin D", "I take vitamin A", {}),
         ("I take it before dinner", "I take it after dinner", {}),
+        ("I eat fish", "I don't eat fish", {"restates": 1}),
         ("I write C++", "I write C#", {"restates": 1}),
     ],
 )
-def test_another_fact_neither_confirms_nor_ends_a_known_one(memory, ana, old, new, claim):
+def test_only_the_judge_lets_a_fact_confirm_or_end_another(memory, ana, old, new, claim):
     known = ana.remember(old, key="home")
     ana.record([said(new)])
-    upkeep(memory, extracted({"quote": new, **claim}))
+    upkeep(memory, extracted({"quote": new, **claim}), judge=believing(new, changes=False))
     assert ana.facts()[0] == known
     assert texts(ana.facts()) == [old, new]
-
-
-@pytest.mark.parametrize(
-    ("text", "true"),
-    [
-        ("Neither billing nor web calls ledger.", []),
-        ("It is not true that billing calls ledger.", []),
-        ("billing calls auth, and web calls ledger.", ["web"]),
-        ("billing, owned by Sam, calls ledger.", ["billing"]),
-        ("ledger is called by the user-service.", ["user-service"]),
-    ],
-)
-def test_only_the_edges_that_a_sentence_states_are_stored(memory, ana, text, true):
-    ana.record([said(text)])
-    pairs = [
-        (name, "ledger")[::way] for name in ("billing", "web", "user-service") for way in (1, -1)
-    ]
-    upkeep(memory, extracted(relations=[edge(text, a, "CALLS", b) for a, b in pairs]))
-    assert [relation.subject for relation in ana.relations()] == true

@@ -9,7 +9,7 @@ from langchain_core.messages import AnyMessage
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
-from keepwell_memory import Clip, clip_key
+from keepwell_memory import Clip, clip_key, is_in_profile
 from keepwell_memory.text import is_follow_up, text_of
 
 log = logging.getLogger(__name__)
@@ -40,4 +40,4 @@ def filtered(
             "The filter failed (%s), so all that was recalled is used.", type(error).__name__
         )
         return clips
-    return [clip for clip in clips if clip_key(clip) in kept]
+    return [clip for clip in clips if is_in_profile(clip) or clip_key(clip) in kept]

@@ -15,6 +15,7 @@ from langgraph.runtime import get_runtime
 from keepwell_agent import marks, window
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
+from keepwell_agent.judge import Judge, agree
 from keepwell_agent.state import Update, replace_messages
 from keepwell_agent.turn import ownership, recalling, redaction, repair
 from keepwell_agent.turn.recording import as_said
@@ -33,6 +34,7 @@ class Setup:
     default_user: str | None = None
     limits: Limits = Limits()  # noqa: RUF009
     filter_model: BaseChatModel | None = None
+    judge: Judge = agree
     review_model: BaseChatModel | None = None
     """It says which suspects to tick, when something is to be forgotten."""
 
@@ -146,14 +148,17 @@ class Turn:
         _, in_window = window.split(self.messages, limits, share=0.5)
         query = recalling.query(self.messages)
         exclude = [message.id for message in self.stored(in_window)]
-        clips = self.thread.choose(query, budget=limits.recall, exclude=exclude)
-        if clips and (model := self.setup.filter_model):
-            return recalling.filtered(model, query, clips, self.thread.render_for_reply(clips))
+        clips = self.thread.choose(
+            query, budget=limits.recall, profile_budget=limits.profile, exclude=exclude
+        )
+        if (model := self.setup.filter_model) and (notes := self.thread.render_for_reply(clips)[1]):
+            return recalling.filtered(model, query, clips, notes)
         return clips
 
-    def notes(self) -> list[str]:
-        """What was recalled, as lines for the prompt."""
-        return list(self.thread.render_for_reply(self.recalled).values())
+    def notes(self) -> tuple[str, list[str]]:
+        """What was recalled, for the prompt: the user's profile, and a line for each other item."""
+        profile, notes = self.thread.render_for_reply(self.recalled)
+        return profile, list(notes.values())
 
     def record_reply(self) -> None:
         self._check_reply()

@@ -2,6 +2,8 @@
 
 import logging
 import operator
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, cast
 
@@ -10,8 +12,9 @@ from langgraph.runtime import get_runtime
 from typing_extensions import TypedDict
 
 from keepwell_agent.errors import RefusedError
-from keepwell_agent.upkeep.extraction import Extractor
+from keepwell_agent.judge import Judge
 from keepwell_agent.upkeep.purge import purge
+from keepwell_agent.upkeep.reading import Outcome, Reader
 from keepwell_agent.upkeep.savers import Saver
 from keepwell_memory import CALLS_A_DAY, Fact, Memory, Message, UserMemory, WorkQueue, safe_cause
 from keepwell_memory.text import rare_terms
@@ -26,6 +29,10 @@ log = logging.getLogger(__name__)
 Count = Annotated[int, operator.add]
 
 
+def _add_up(old: dict[str, int], new: dict[str, int]) -> dict[str, int]:
+    return dict(Counter(old) + Counter(new))
+
+
 class UpkeepInput(TypedDict, total=False):
     user_id: str | None
     """Only this user. By default, all who have work waiting."""
@@ -38,6 +45,8 @@ class UpkeepReport(TypedDict, total=False):
     read: Count
     facts: Count
     relations: Count
+    rejected: Annotated[dict[str, int], _add_up]
+    """How many of the model's candidates weren't stored, by reason."""
     revalidated: Count
     compressed: Count
     problems: Annotated[list[str], operator.add]
@@ -58,8 +67,9 @@ class Upkeep:
         checkpointer: Saver | None = None,
         calls_a_day: int = CALLS_A_DAY,
         drop: Callable[[str], None] | None = None,
+        judge: Judge | None = None,
     ) -> None:
-        self._memory, self._extractor, self._calls_a_day = memory, Extractor(model), calls_a_day
+        self._memory, self._reader, self._calls_a_day = memory, Reader(model, judge), calls_a_day
         self._checkpointer, self._drop = checkpointer, drop
 
     def plan(self, state: UpkeepState) -> UpkeepState:
@@ -84,8 +94,11 @@ class Upkeep:
         """One batch a user, so that users take turns and a purge never waits long."""
         tally, unfinished = _Tally(state), []
         for user, queue in self._claimed(state["unfinished"], tally):
-            if unread := queue.unread(200):
-                batch = self._extractor.batch(unread)
+            if (waiting := queue.waiting()) and self._may_call(queue, tally):
+                tally.count(self._reader.judge_again(user, waiting))
+                unfinished.append(user.id)
+            elif unread := queue.unread(200):
+                batch = self._reader.next_batch(unread)
                 if self._read(user, queue, batch, tally):
                     tally.add(read=len(batch))
                 unfinished.append(user.id)
@@ -99,7 +112,7 @@ class Upkeep:
         tally = _Tally(state)
         for user, queue in self._claimed(state["users"], tally):
             for fact in queue.stale():
-                later = [] if self._extractor.is_small else _later_messages(user, fact)
+                later = _later_messages(user, fact) if self._reader.extractor.known_facts else []
                 if later and not self._read(user, queue, later, tally):
                     queue.postpone(3_600)
                     break
@@ -126,26 +139,31 @@ class Upkeep:
     def _read(
         self, user: UserMemory, queue: WorkQueue, batch: list[Message], tally: "_Tally"
     ) -> bool:
-        if any(map(self._extractor.reads, batch)) and not queue.spend("calls", self._calls_a_day):
-            queue.postpone_until_tomorrow()
-            tally.problem(
-                f"A user has had today's {self._calls_a_day:,} model calls for upkeep; the rest "
-                "waits until tomorrow. KEEPWELL_UPKEEP_CALLS or `calls_a_day` sets the cap."
-            )
+        if any(map(self._reader.extractor.shown, batch)) and not self._may_call(queue, tally):
             return False
         try:
-            facts, relations = self._extractor.extract(user, batch)
+            outcome = self._reader.read(user, batch)
         except Exception as error:
-            # Another's error may quote the conversation.
-            cause = safe_cause(error)
             queue.failed(batch)
-            tally.failures += 1
-            tally.problem(f"Upkeep couldn't read a batch, and will try again: {cause}")
+            tally.failure("Upkeep couldn't read a batch, and will try again", error)
             return False
-        log.info("Read %d messages: %d facts, %d relations.", len(batch), facts, relations)
-        tally.failures = 0
-        tally.add(facts=facts, relations=relations)
+        log.info(
+            "Read %d messages: %s facts, %s edges.", len(batch), outcome.facts, outcome.relations
+        )
+        if outcome.facts or outcome.relations or outcome.rejected:
+            queue.spend("calls", sys.maxsize)  # The judge's.
+        tally.count(outcome)
         return True
+
+    def _may_call(self, queue: WorkQueue, tally: "_Tally") -> bool:
+        if queue.spend("calls", self._calls_a_day):
+            return True
+        queue.postpone_until_tomorrow()
+        tally.problem(
+            f"A user has had today's {self._calls_a_day:,} model calls for upkeep; the rest "
+            "waits until tomorrow. KEEPWELL_UPKEEP_CALLS or `calls_a_day` sets the cap."
+        )
+        return False
 
 
 class _Tally:
@@ -153,10 +171,22 @@ class _Tally:
 
     def __init__(self, state: UpkeepState) -> None:
         self.failures = state.get("failures", 0)
-        self._update: Any = {"problems": []}
+        self._update: Any = {"problems": [], "rejected": {}}
 
     def add(self, **counts: int) -> None:
         self._update |= {name: self._update.get(name, 0) + n for name, n in counts.items()}
+
+    def count(self, outcome: Outcome) -> None:
+        self.add(facts=outcome.facts, relations=outcome.relations)
+        self._update["rejected"] = _add_up(self._update["rejected"], outcome.rejected)
+        if outcome.judge_failed:
+            self.failure("The judge failed, so some claims wait", outcome.judge_failed)
+        else:
+            self.failures = 0
+
+    def failure(self, what: str, error: Exception) -> None:
+        self.failures += 1
+        self.problem(f"{what}: {safe_cause(error)}")
 
     def problem(self, text: str) -> None:
         log.warning(text)

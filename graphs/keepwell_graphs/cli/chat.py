@@ -4,7 +4,7 @@ import asyncio
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -18,13 +18,13 @@ from prompt_toolkit.output import create_output
 from keepwell_agent import marks, prompts
 from keepwell_agent.upkeep.purge import purge
 from keepwell_graphs import threads
-from keepwell_graphs.cli import display, terminal
+from keepwell_graphs.cli import display, slash, terminal
 from keepwell_graphs.graph import build_graph
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.models import chat_models, is_local, open_memory
 from keepwell_graphs.settings import Settings
 from keepwell_graphs.upkeep import start_upkeep
-from keepwell_memory import Clip, Memory, UserMemory, mask
+from keepwell_memory import Clip, Memory, UserMemory, is_in_profile, mask
 
 LAST_UPKEEP = 20
 """The seconds that quitting may wait for."""
@@ -49,6 +49,7 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
             saver = loop.run(stack.enter_async_context(threads.open_async(memory, settings)))
             graph = build_graph(memory, **models, checkpointer=saver)
             terminal.note(f"Thread {thread}. Ctrl-C cancels a reply, and Ctrl-D quits.")
+            terminal.note(slash.HELP)
             conversation = Conversation(graph, user, thread, lines)
             with _upkeep(memory, settings, models["model"]):
                 answered = [conversation.turn(loop, s) for line in lines if (s := line.strip())]
@@ -80,8 +81,12 @@ class Conversation:
     thread: str
     lines: Iterator[str]
     cancelled: bool = False
+    recalled: Sequence[Clip] = ()
+    """For the last reply."""
 
     def turn(self, loop: asyncio.Runner, line: str) -> bool:
+        if slash.is_command(line):
+            return slash.run(line, self.user, self.recalled, self.lines)
         # A model would take up a request that has no reply, in place of the new one.
         closing = [AIMessage(prompts.CANCELLED)] if self.cancelled else []
         self.cancelled = False
@@ -130,8 +135,10 @@ class Conversation:
         return asked
 
     def _report(self, update: dict[str, Any]) -> None:
-        if clips := (update.get("inject_memory") or {}).get("recalled"):
-            terminal.note(self._recalled(clips))
+        if injected := update.get("inject_memory"):
+            self.recalled = injected["recalled"]
+            if notes := [clip for clip in self.recalled if not is_in_profile(clip)]:
+                terminal.note(self._recalled(notes))
         trimmed = (update.get("summarize_and_trim") or {}).get("messages", [])
         if any("summary" in marks.read(message) for message in trimmed):
             terminal.note("Summarised the older messages.")

@@ -35,7 +35,7 @@ def facts(held: Sequence[Fact]) -> None:
         terminal.note("No fact holds.")
     for fact in held:
         labels = "".join(f", {label(each)}" for each in (fact.category, fact.key) if each)
-        caveat = labels + describe.caveat(fact, datetime.now(UTC), False, None)
+        caveat = labels + describe.caveat(fact, datetime.now(UTC), (), None)
         terminal.out(f"{describe.item(fact, 10_000, caveat=caveat)} [{fact.id}]")
 
 
@@ -64,7 +64,9 @@ def receipt(done: Receipt) -> None:
 
 
 def upkeep(done: Mapping[str, Any]) -> None:
-    terminal.out(", ".join(f"{name}: {n:,}" for name, n in done.items() if name != "problems"))
+    terminal.out(", ".join(f"{name}: {n:,}" for name, n in done.items() if isinstance(n, int)))
+    for reason, count in done["rejected"].items():
+        terminal.out(f"Rejected, since {reason}: {count:,}")
 
 
 def report(done: Report, dry_run: bool) -> None:
@@ -95,7 +97,7 @@ def hits(found: Sequence[Hit]) -> None:
     if not found:
         terminal.note("Nothing is remembered that fits.")
     for hit in found:
-        who = (hit.name or hit.role or hit.kind) + " (no longer true)" * hit.outdated
+        who = (hit.name or hit.role or hit.kind) + " (has changed since)" * hit.outdated
         terminal.out(f"{hit.score:5.1f}  {hit.at:%Y-%m-%d}  {who}  [{hit.id}]")
         terminal.out(f"       {quote(excerpt(hit.text, 80))}")
         terminal.out("       " + "; ".join(f"{name} {part:+.1f}" for name, part in hit.reasons))

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -32,19 +32,23 @@ def forget(
         raise InvalidInputError("Give the ids of some items, or else --thread.")
     if not ask:
         return user.forget_thread(thread, keep=keep) if thread else user.forget(*ids, keep=keep)
+    checklist = reviewed_by_model(user, Checklist.of(user, ids, thread=thread))
+    return confirm_forgetting(user, checklist.with_ticks({*checklist.ticked} - {*keep}), sys.stdin)
+
+
+def confirm_forgetting(user: UserMemory, checklist: Checklist, answers: Iterator[str]) -> Receipt:
     from keepwell_agent.turn import confirmation
 
-    checklist = _reviewed(user, Checklist.of(user, ids, thread=thread))
-    checklist, agreed = checklist.with_ticks(set(checklist.ticked) - set(keep)), None
+    agreed = None
     while agreed is None:
         terminal.ask(display.confirmation(confirmation.request(checklist, user)))
-        agreed, checklist = confirmation.read(sys.stdin.readline() or "no", checklist)
+        agreed, checklist = confirmation.read(next(answers, "no"), checklist)
     if not agreed:
-        raise InvalidInputError("Nothing was changed. Answer yes, or pass --yes.")
+        raise InvalidInputError("Nothing was changed, since the answer wasn't yes.")
     return checklist.carry_out(user)
 
 
-def _reviewed(user: UserMemory, checklist: Checklist) -> Checklist:
+def reviewed_by_model(user: UserMemory, checklist: Checklist) -> Checklist:
     """With the suspects ticked that the configured model picks, if there is a capable one."""
     from keepwell_agent.turn.review import reviewed
 
@@ -122,7 +126,9 @@ def browse(memory: Memory, user: str, port: int) -> None:
     from keepwell_graphs.browse import serve
 
     handle = memory.user(user)
-    server, link = serve(handle, port, partial(_reviewed, handle), partial(purged, memory, user))
+    server, link = serve(
+        handle, port, partial(reviewed_by_model, handle), partial(purged, memory, user)
+    )
     terminal.out(link)
     terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
     server.serve_forever()

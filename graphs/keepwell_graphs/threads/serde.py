@@ -16,7 +16,8 @@ KNOWN = b"""channel_values channel_versions versions_seen updated_channels __sta
 branch:to:inject_memory branch:to:summarize_and_trim branch:to:agent branch:to:remember
 00000000000000000000000000000 recalled kind start tokens owner steps keepwell user stamp summary
 langchain_core.messages.human HumanMessage langchain_core.messages.ai AIMessage content type name
-additional_kwargs response_metadata invalid_tool_calls usage_metadata model_validate_json lc_run--"""
+additional_kwargs response_metadata invalid_tool_calls usage_metadata model_validate_json
+lc_run--"""
 """What nearly every checkpoint has. Stored ones can't be read without it, so it never changes."""
 
 

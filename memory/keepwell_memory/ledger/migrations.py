@@ -17,9 +17,10 @@ def create_tables(db: Connection) -> None:
 
 def add_branches_and_wipes(db: Connection) -> None:
     """Format 2. The records' new fields have defaults, so no content is rewritten."""
-    for column in (items.c.aside, purges.c.wipe, purges.c.erased):
+    for column in (items.c.content, items.c.aside, purges.c.wipe, purges.c.erased):
         definition = CreateColumn(column).compile(db)
         db.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
+    db.execute(items.update().values(content=items.c.version))
     db.exec_driver_sql("ALTER TABLE keepwell_users DROP COLUMN version")
     db.exec_driver_sql("DROP INDEX keepwell_items_by_version")
     items_in_order.create(db)

@@ -35,7 +35,8 @@ users = Table(
 
 # `version` counts a user's changes, which take a lock and so commit in order.
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
-# and `tries` how often that failed. Of a forgotten item, only the id is left.
+# and `tries` how often that failed. `content` is the version under which its record is kept.
+# Of a forgotten item, only the id is left.
 items = Table(
     "keepwell_items",
     metadata,
@@ -48,6 +49,7 @@ items = Table(
     Column("due", Double),
     Column("tries", BigInteger, nullable=False),
     Column("forgotten", Boolean, nullable=False),
+    Column("content", BigInteger),
     Column("aside", Boolean, nullable=False, server_default=false()),
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )

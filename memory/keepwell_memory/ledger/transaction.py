@@ -18,14 +18,24 @@ from keepwell_memory.ledger.schema import (
     users,
     vectors,
 )
-from keepwell_memory.records import Claim, Fact, Forgotten, Item, Message, Shown, new_id, searchable
+from keepwell_memory.records import (
+    Claim,
+    Fact,
+    Forgotten,
+    Item,
+    Message,
+    Proposal,
+    Shown,
+    new_id,
+    searchable,
+)
 
 T = TypeVar("T", bound=Item)
 
 PAGE = 500
 """How many keys or rows go into one statement."""
 
-_CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.version)
+_CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.content)
 _WITH_BODIES = select(items, contents.c.body).select_from(items.join(contents, _CURRENT))
 # Those that run often are built once.
 _BY_ID = select(items).where(
@@ -186,7 +196,7 @@ class UserTransaction:
             self._check_room(sum(not isinstance(item, Shown) for item in new))
             rows = self._versioned([self._row(item) for item in new])
             self.db.execute(_INSERT_ITEMS, rows)
-            self._put_bodies(rows, new)
+            self._put_bodies(rows, [self.seal(codec.encode(item)) for item in new])
             self.put_vectors(embedded)
 
     def put(self, changed: Sequence[Item]) -> None:
@@ -199,8 +209,12 @@ class UserTransaction:
         for row in rows:
             if row["kind"] == Message.kind and row["id"] in old and row["due"] is not None:
                 row.update(due=old[row["id"]].due, tries=old[row["id"]].tries)  # It is read once.
+        bodies = [self.seal(codec.encode(item)) for item in changed]
+        for row, body in zip(rows, bodies, strict=True):
+            if (was := old.get(row["id"])) and self._overwrite(was.content, body):
+                row["content"] = was.content
         self._replace(list(old.values()), rows)
-        self._put_bodies(rows, changed)
+        self._put_bodies(rows, bodies)
         texts = (searchable(item) for item in changed if isinstance(item, Message | Fact))
         if missing := self.unembedded(texts):
             self.put_vectors(self.embed(missing))
@@ -239,19 +253,31 @@ class UserTransaction:
             name = self.seal(self.user.encode())
             upsert(self.db, users, [{"user_id": self.id, "epoch": epoch, "name": name}])
         self.head = Head(epoch, version + len(rows))
-        return [row | {"version": n} for n, row in enumerate(rows, version + 1)]
+        return [row | {"version": n, "content": n} for n, row in enumerate(rows, version + 1)]
 
-    def _put_bodies(self, rows: list[dict[str, Any]], changed: Sequence[Item]) -> None:
-        bodies = [
-            {"user_id": self.id, "version": row["version"], "body": self.seal(codec.encode(item))}
-            for row, item in zip(rows, changed, strict=True)
+    def _overwrite(self, version: int, body: bytes) -> bool:
+        """A long record is rewritten in place if it is as long as before. Says whether it was."""
+        if len(body) <= codec.ROOMY_FROM:
+            return False
+        same = self.owns(contents) & (contents.c.version == version)
+        update = contents.update().where(same, func.length(contents.c.body) == len(body))
+        return bool(self.db.execute(update.values(body=body)).rowcount)
+
+    def _put_bodies(self, rows: list[dict[str, Any]], bodies: list[bytes]) -> None:
+        new = [
+            {"user_id": self.id, "version": row["version"], "body": body}
+            for row, body in zip(rows, bodies, strict=True)
+            if row["content"] == row["version"]
         ]
-        self.db.execute(_INSERT_CONTENTS, bodies)
+        if new:
+            self.db.execute(_INSERT_CONTENTS, new)
 
     def _replace(self, old: list[Any], rows: list[dict[str, Any]]) -> None:
         """Writes the rows, and shreds the bodies and vectors that only the old ones had."""
         shred = self._ledger.database.shred
-        for portion in _portions([row.version for row in old]):
+        for portion in _portions(
+            [*{row.content for row in old} - {row["content"] for row in rows}]
+        ):
             shred(self.db, contents.c.body, self.owns(contents) & contents.c.version.in_(portion))
         upsert(self.db, items, rows)
         unused = {row.vector for row in old} - {row["vector"] for row in rows} - {None}
@@ -283,7 +309,7 @@ class UserTransaction:
             "kind": item.kind,
             "slot": self.digest(item.slot),
             "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
-            "due": item.due if isinstance(item, Message | Fact) else None,
+            "due": item.due if isinstance(item, Message | Fact | Proposal) else None,
             "tries": 0,
             "forgotten": False,
             "aside": isinstance(item, Message | Claim) and item.aside,

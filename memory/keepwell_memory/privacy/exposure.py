@@ -159,9 +159,7 @@ class Exposure:
         """The cosine of each row, or nearly that of its question, to the nearest holder."""
         if not (len(rows) and len(self._holders)):
             return np.zeros(len(rows), np.float32)
-        vectors = self._view.vectors
-        theirs = vectors[vectors.passages(self._holders)[0][:32]]
-        near = vectors.closest(theirs)
+        near = self._view.vectors.nearness(np.arange(len(self._others)), self._holders[:30])
         asked = self._view["previous"][rows]
         of_question = np.where((asked != NONE) & self._others[asked], 0.8 * near[asked], 0)
         return np.asarray(np.maximum(near[rows], of_question))

@@ -12,7 +12,7 @@ from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.privacy import purge_queue
 from keepwell_memory.privacy.plan import Confirmed, Plan
 from keepwell_memory.process.timing import timed
-from keepwell_memory.records import Item, Message, Shown
+from keepwell_memory.records import Item, Message, Proposal, Shown, Title
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.views.user_store import UserStore
 
@@ -122,6 +122,7 @@ def _carry_out(
         if not dry_run:
             transaction.put(rewritten)
             transaction.destroy([*plan.gone.values(), *transaction.find(Shown, wiped)])
+            transaction.destroy(_by_products(transaction, plan))
             purge_queue.queue(transaction, threads - wiped, renew=True)
             purge_queue.queue(transaction, wiped, renew=True, wipe=True)
     receipt = Receipt(
@@ -138,10 +139,26 @@ def _carry_out(
     return replace(receipt, vectors_pending=_vectors_pending(store))
 
 
+def _by_products(transaction: UserTransaction, plan: Plan) -> list[Item]:
+    """A thread's title may give away any of its messages, and so may a claim that still waits."""
+    changed = [
+        item for item in (*plan.gone.values(), *plan.edited.values()) if isinstance(item, Message)
+    ]
+    titles = transaction.find(Title, {message.thread for message in changed})
+
+    def is_void(proposal: Proposal) -> bool:
+        cut = (plan.edited[id].text for id in proposal.sources if id in plan.edited)
+        rests_on = {*proposal.sources, proposal.restates}
+        return not rests_on.isdisjoint(plan.gone) or any(proposal.quote not in text for text in cut)
+
+    waiting = transaction.find(Proposal)
+    return [*titles, *(each for each in waiting if not each.sources or is_void(each))]
+
+
 def _by_kind(gone: Iterable[Sequence[str]]) -> dict[str, list[str]]:
     by_kind = defaultdict(list)
     for kind, id in gone:
-        if kind != Shown.kind:
+        if kind not in (Shown.kind, Proposal.kind, Title.kind):
             by_kind[kind].append(id)
     return dict(by_kind)
 

@@ -1,94 +1,65 @@
-"""Choosing what a model should be reminded of, within a token budget.
+"""Choosing what a model should be reminded of within a token budget, and writing it out."""
 
-Choosing gives clips, which hold no text. So graph state can keep them, and a checkpoint is no
-copy of the memories that it used.
-"""
-
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, time
 from itertools import compress, islice
-from typing import Literal, NotRequired
+from typing import get_args
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from keepwell_memory.embeddings.embedder import passages
-from keepwell_memory.recall import describe, relevance, search
+from keepwell_memory.recall import describe, profile, relevance, search
+from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.match import Match
-from keepwell_memory.records import CUT, GRAPH, Fact, Message
-from keepwell_memory.text.strings import count_tokens
+from keepwell_memory.records import CUT, STANDING, Fact, Message
+from keepwell_memory.text.strings import count_tokens, quote
 from keepwell_memory.text.terms import fold
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
 
-STANDING = 0.7
-"""A fact this important is shown whatever the query."""
 LINE_TOKENS = 200
 MOST_HITS = 30
 MOST_ENTITIES = 5
 
-
-class Clip(TypedDict):
-    """Which item to show, from where in its text, and in how many tokens at most."""
-
-    kind: Literal["fact", "entity", "message"]
-    id: str
-    start: int
-    tokens: int
-    scope: NotRequired[str]
-    """The shared scope that it is from."""
-    cuts: NotRequired[int]
-    """How much had been forgotten of it when it was chosen."""
-
-
-def clip_key(clip: Clip) -> str:
-    """An id is unique only within its scope."""
-    return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
-
-
-def seen(clips: Iterable[Clip]) -> list[str]:
-    """The ids by which forgetting finds those who were shown these clips."""
-    own = (clip for clip in clips if "scope" not in clip)
-    return list(dict.fromkeys(GRAPH if clip["kind"] == "entity" else clip["id"] for clip in own))
-
-
-def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
-    """Those of which nothing has been forgotten since they were chosen."""
-    with store.search() as view, store.graph() as graph:
-
-        def is_intact(clip: Clip) -> bool:
-            if clip["kind"] == "entity":
-                return clip.get("cuts", 0) == graph.forgotten
-            item = view.get(clip["id"])
-            return item is not None and clip.get("cuts", 0) == item.text.count(CUT)
-
-        return [clip for clip in clips if "scope" in clip or is_intact(clip)]
+Ended = Mapping[str, list[str]]
+"""By the id of a message, what it stated that no longer holds."""
 
 
 def choose(
     store: UserStore,
     query: str,
     budget: int,
+    profile_budget: int | None,
     as_of: datetime | None,
     exclude: Collection[str],
     weak: bool,
 ) -> list[Clip]:
-    """In the order shown: facts, the entities that the query names, then messages by time."""
-    clips, used = _entities(store, query, budget * 3 // 4, as_of or datetime.now(UTC))
+    """In the order shown: the profile, facts, the entities named, then messages by time."""
+    at = as_of or datetime.now(UTC)
+    clips, used = choose_profile(
+        store, as_of, budget // 2 if profile_budget is None else profile_budget
+    )
+    used = used if profile_budget is None else 0
+    exclude = {*exclude, *(clip["id"] for clip in clips)}
+    entities, taken = _entities(store, query, (budget - used) * 3 // 4, at)
+    clips, used = clips + entities, used + taken
     stores = store.readable()
     for count, (user, each) in enumerate(stores.items()):
         own, room = user == store.user, (budget - used) // (len(stores) - count)
         with search.matching(each, query, as_of=as_of, exclude=exclude if own else ()) as match:
             if match:
-                selection = _Selection(
-                    match,
-                    min(LINE_TOKENS, budget // 2),
-                    None if own else user,
-                    _retired_sources(each, match.query.now),
-                )
+                line_tokens = min(LINE_TOKENS, budget // 2)
+                selection = _Selection(match, line_tokens, None if own else user, _ended(each, at))
                 used += selection.fill(room, weak)
                 clips += selection.in_time_order()
-    return sorted(clips, key=lambda clip: ("fact", "entity", "message").index(clip["kind"]))
+    return sorted(clips, key=lambda clip: get_args(Kind).index(clip["kind"]))
+
+
+def choose_profile(store: UserStore, as_of: datetime | None, room: int) -> tuple[list[Clip], int]:
+    at = as_of or datetime.now(UTC)
+    with store.search() as view:
+        return profile.choose(view, as_of, room, lambda fact, clip: _line(fact, clip, {}, at))
 
 
 def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
@@ -97,30 +68,39 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
         return {}
     store = store.pinned()
     at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(clip_key, clips), "")
-    with store.combined_graph() as combined:
-        for clip in clips:
-            if clip["kind"] == "entity" and (name := combined.name_of(clip["id"])):
-                lines[clip_key(clip)] = describe.entity(
-                    combined, combined.resolve(name), at, clip["tokens"]
-                )
+    if entities := [clip for clip in clips if clip["kind"] == "entity"]:
+        with store.combined_graph() as graph:
+            for clip in entities:
+                if name := graph.name_of(clip["id"]):
+                    lines[clip["id"]] = describe.entity(
+                        graph, graph.resolve(name), at, clip["tokens"]
+                    )
     for user, each in store.readable().items():
         with each.search() as view:
-            live, outdated = view.live(as_of), view.outdated(at) | _retired_sources(each, at)
+            live, ended = view.live(as_of), _ended(each, at)
             for clip in (c for c in clips if c.get("scope", store.user) == user):
                 if (row := view.rows.get(clip["id"])) is not None and live[row]:
-                    lines[clip_key(clip)] = _line(view.items[row], clip, outdated, at)
+                    lines[clip_key(clip)] = _line(view.items[row], clip, ended, at)
     return {id: line for id, line in lines.items() if line}
 
 
-def _line(item: Message | Fact, clip: Clip, outdated: Collection[str], at: datetime) -> str:
-    note = describe.caveat(item, at, item.id in outdated, clip.get("scope"))
-    return describe.item(item, clip["tokens"], clip["start"], note)
+def _line(item: Message | Fact, clip: Clip, ended: Ended, at: datetime) -> str:
+    note = describe.caveat(item, at, ended.get(item.id, ()), clip.get("scope"))
+    line = describe.item(item, clip["tokens"], clip["start"], note)
+    if clip["kind"] == "instruction" and isinstance(item, Fact):
+        words = next(iter(item.quotes.values()), item.text)
+        line += f" (in their words: {quote(words[:300])})" if words != item.text else ""
+    return f"{line}\n({clip['more']:,} more left out)" if "more" in clip else line
 
 
-def _retired_sources(store: UserStore, at: datetime) -> set[str]:
-    with store.graph() as view:
-        retired = (edge for edge in view.ended.values() if edge.since <= at and not edge.holds(at))
-        return {source for edge in retired for source in edge.sources}
+def _ended(store: UserStore, at: datetime) -> Ended:
+    with store.search() as view, store.graph() as graph:
+        ended = defaultdict(list, view.outdated(at))
+        for edge in graph.ended.values():
+            if edge.since <= at and not edge.holds(at):
+                for source in set(edge.sources) - {edge.ended_by}:
+                    ended[source].append(f"{edge.subject} {edge.relation} {edge.object}")
+        return dict(ended)
 
 
 def _entities(store: UserStore, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
@@ -154,20 +134,20 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
 class _Selection:
     """The messages and facts chosen so far."""
 
-    def __init__(
-        self, match: Match, line_tokens: int, scope: str | None, outdated: set[str]
-    ) -> None:
+    def __init__(self, match: Match, line_tokens: int, scope: str | None, ended: Ended) -> None:
         self._clips: dict[int, Clip] = {}
         self._match, self._tokens, self._scope = match, line_tokens, scope
-        self._outdated = match.outdated | outdated
-        self._said: set[tuple[str | None, str]] = set()
+        self._ended = ended
+        self._said: set[tuple[object, str]] = set()
 
     def fill(self, room: int, weak: bool) -> int:
-        """Standing facts, then what bears on the query. Returns the tokens that they use."""
+        """The events asked about, then what bears on the query. Returns their tokens."""
         match, view = self._match, self._match.view
-        standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
-        order = np.lexsort((-standing, -view["importance"][standing]))
-        used = self._add(standing[order][:MOST_HITS], room // 3)
+        used = self._events(room // 2)
+        if self._scope:  # A shared scope has no profile of its own.
+            standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
+            order = np.argsort(-view["importance"][standing], kind="stable")
+            used += self._add(standing[order][:MOST_HITS], room // 3)
         if match.query.is_open:
             return used + self._latest(room - used)
         hits = search.search(match, MOST_HITS)
@@ -176,8 +156,28 @@ class _Selection:
         return used + self._add(_with_questions(match, relevant), room - used)
 
     def in_time_order(self) -> list[Clip]:
-        since = self._match.view["since"]
-        return [self._clips[row] for row in sorted(self._clips, key=lambda row: (since[row], row))]
+        return [self._clips[row] for row in sorted(self._clips, key=self._time)]
+
+    def _events(self, room: int) -> int:
+        """Of a few weeks, all of them. Of a longer time, those that bear on the query."""
+        match = self._match
+        rows = np.flatnonzero(match.events & match.allowed)
+        if len(rows) and match.days_asked > 31:
+            rows = rows[relevance.evidence(match, rows) >= relevance.EACH]
+        if not len(rows):
+            return 0
+        used = self._add(rows[np.argsort(-match.plain(rows))], room - profile.COUNT_TOKENS)
+        shown = [row for row in rows.tolist() if row in self._clips]
+        if shown and len(shown) < len(rows):
+            self._clips[max(shown, key=self._time)]["more"] = len(rows) - len(shown)
+            used += profile.COUNT_TOKENS
+        return used
+
+    def _time(self, row: int) -> tuple[float, int]:
+        item = self._match.view.items[row]
+        if isinstance(item, Fact) and item.on:
+            return datetime.combine(item.on, time.min, UTC).timestamp(), row
+        return self._match.view["since"][row], row
 
     def _latest(self, room: int) -> int:
         """With no topic to search for, the newest facts and then the user's newest messages."""
@@ -196,10 +196,12 @@ class _Selection:
         used = 0
         for row in rows:
             item = self._match.view.items[row]
-            if (said := (getattr(item, "name", None), item.text)) in self._said or room - used < 15:
+            if (
+                said := (getattr(item, "name", None) or getattr(item, "on", None), item.text)
+            ) in self._said or room - used < 15:
                 continue
             start = self._start(row) if count_tokens(item.text) > self._tokens * 0.8 else 0
-            kind: Literal["fact", "message"] = "fact" if isinstance(item, Fact) else "message"
+            kind: Kind = "fact" if isinstance(item, Fact) else "message"
             clip = Clip(kind=kind, id=item.id, start=start, tokens=self._tokens)
             if self._scope:
                 clip["scope"] = self._scope
@@ -212,7 +214,7 @@ class _Selection:
         return used
 
     def _line(self, item: Message | Fact, clip: Clip) -> str:
-        return _line(item, clip, self._outdated, self._match.query.now) + "\n"
+        return _line(item, clip, self._ended, self._match.query.now) + "\n"
 
     def _start(self, row: int) -> int:
         """Where in a long text the part begins that answers the query best."""

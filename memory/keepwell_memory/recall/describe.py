@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from keepwell_memory.records import Entity, Fact, Item, Message, Relation
+from keepwell_memory.records import INSTRUCTION, Entity, Fact, Item, Message, Relation
 from keepwell_memory.text import dates
 from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.views import traversal
@@ -11,22 +11,31 @@ from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.traversal import Reached
 
 
-def caveat(it: Message | Fact, at: datetime, outdated: bool, scope: str | None) -> str:
+def caveat(it: Message | Fact, at: datetime, ended: Sequence[str], scope: str | None) -> str:
+    """What a reader must know of an item. `ended` has what it stated that no longer holds."""
     notes = [f", from the shared memory {label(scope)} and not from this user"] if scope else []
-    if outdated:
-        notes.append(", said before a change and no longer true")
+    if ended:
+        named = " and ".join(quote(excerpt(each, 30)) for each in list(dict.fromkeys(ended))[:3])
+        notes.append(f", said before a change ({named} is no longer true)")
     if isinstance(it, Fact) and it.unconfirmed(at):
         notes.append(f", unconfirmed since {it.confirmed.date()} (ask if it matters)")
     return "".join(notes)
 
 
+def _head(it: Message | Fact) -> str:
+    if isinstance(it, Message):
+        return f"- {it.at.date()} " + (f"{label(it.name)} ({it.role})" if it.name else it.role)
+    if it.on and it.yearly:
+        return f"- event each year on {it.on:%d %B}"
+    if it.on:
+        return f"- event on {it.on}" + (f" to {it.through}" if it.through else "")
+    kind = "finding" if it.finding else "instruction" if it.category == INSTRUCTION else "fact"
+    return f"- {kind} since {it.since.date()}"
+
+
 def item(it: Message | Fact, tokens: int, start: int = 0, caveat: str = "") -> str:
-    """One line. Of a text that is too long, the part from `start`."""
-    day = (it.since if isinstance(it, Fact) else it.at).date()
-    if isinstance(it, Fact):
-        head = f"- {'finding' if it.finding else 'fact'} since {day}"
-    else:
-        head = f"- {day} {label(it.name)} ({it.role})" if it.name else f"- {day} {it.role}"
+    """One line of at most `tokens`. Of a text that is too long, the part from `start`."""
+    day, head = (it.since if isinstance(it, Fact) else it.at).date(), _head(it)
 
     def line(text: str, note: str = "") -> str:
         # Models take "yesterday" for the day on which it was said.
@@ -71,7 +80,7 @@ def dependants(name: str, affected: Sequence[Reached], tokens: int) -> str:
     return head + listing([f"- {label(step.name)}" for step in affected], tokens)
 
 
-def profile(it: Entity, tokens: int) -> str:
+def properties(it: Entity, tokens: int) -> str:
     """What is known of an entity besides its relations. Empty if nothing is."""
     known = [f"also called {', '.join(map(label, it.aliases))}"] if it.aliases else []
     known += [
@@ -99,5 +108,5 @@ def entity(combined: CombinedGraph, it: Entity, at: datetime, tokens: int) -> st
             listing([f"- since {r.since:%Y-%m-%d}: {relation(r)}" for r in others], room())
         )
     if room() > 30:
-        parts.append(profile(combined.profile(it), room()))
+        parts.append(properties(combined.profile(it), room()))
     return "\n".join(filter(None, parts))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell_memory.embeddings.minilm import Vectors, unit
+from keepwell_memory.text import dates
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views.query import Query
 from keepwell_memory.views.search import SearchView
@@ -48,7 +49,15 @@ class Match:
         years = range(date.fromordinal(day.min()).year, date.fromordinal(day.max()).year + 1)
         kinds = ("said then", "said soon after", "said in that month", "speaks of then")
         dated = {kind: np.zeros(len(day), bool) for kind in kinds}
-        for first, last in self.query.days(years[-20:])[:40]:
+        asked = self.query.days(years[-20:])[:40]
+        self.days_asked = max((last - first + 1 for first, last in asked), default=0)
+        self.events = np.zeros(len(day), bool)
+        """The facts that are events of those days."""
+        for fact in self.view.facts.values() if asked else ():
+            if fact.on and dates.overlaps(fact.on, fact.through, fact.yearly, asked):
+                self.events[self.view.rows[fact.id]] = True
+        dated["speaks of then"] |= self.events
+        for first, last in asked:
             if last - first < 7:
                 dated["said then"] |= (first <= day) & (day <= last)
                 dated["said soon after"] |= (first - 1 <= day) & (day <= last + 7)
@@ -114,7 +123,8 @@ class Match:
         vectors = self.view.vectors[self.passage[rows]]
         echo = np.where(self.view["assistant"][rows], 0.9, 0.999)
         rank = np.argsort(np.lexsort((rows, scores)))
-        return np.asarray(((_dots(vectors, vectors) > echo) & (rank[:, None] > rank)).any(axis=0))
+        repeats = ((_dots(vectors, vectors) > echo) & (rank[:, None] > rank)).any(axis=0)
+        return np.asarray(repeats & ~self.view["event"][rows])  # Each has a date of its own.
 
     def word_meanings(self, rows: Rows) -> tuple[Vectors, Vectors]:
         """Late interaction: each of the query's words meets its closest word in a row.

@@ -126,7 +126,9 @@ def search(match: Match, limit: int) -> list[Hit]:
     return hits
 
 
-def _hit(item: Message | Fact, score: float, why: dict[str, float], outdated: set[str]) -> Hit:
+def _hit(
+    item: Message | Fact, score: float, why: dict[str, float], outdated: Collection[str]
+) -> Hit:
     if isinstance(item, Fact):
         return Hit(item.id, item.text, item.kind, None, None, item.since, None, score, why)
     said = item.role, item.name, item.at, item.thread or None

@@ -64,6 +64,19 @@ def spans(text: str, today: date, years: Sequence[int] = ()) -> list[Span]:
     return found
 
 
+def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Span]) -> bool:
+    """Whether an event falls within any of the spans."""
+    length = ((through or on) - on).days
+    for first, last in asked:
+        starts = [on.toordinal()]
+        if yearly:
+            years = range(date.fromordinal(first).year - 1, date.fromordinal(last).year + 1)
+            starts = [date(year, on.month, 1).toordinal() + on.day - 1 for year in years if year]
+        if any(start <= last and first <= start + length for start in starts):
+            return True
+    return False
+
+
 def relative_days(text: str, today: date) -> dict[str, date]:
     """Phrases such as "yesterday" and "last Friday", each with the day that it means."""
     days = {}

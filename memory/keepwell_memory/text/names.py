@@ -30,6 +30,13 @@ def tokens(text: str) -> list[list[str]]:
     return [words(token) for token in _TOKEN.findall(text)]
 
 
+def is_in(name: str, text: str) -> bool:
+    """Whether a text has a name whole, under any of its spellings."""
+    wanted, groups = key(name), tokens(text)
+    runs = (groups[start : start + size] for start in range(len(groups)) for size in range(1, 9))
+    return any(join(word for group in run for word in group) == wanted for run in runs)
+
+
 def join(parts: Iterable[str]) -> str:
     """Separators count only between digits: `cart-service` is `cartservice`, `v1.2` isn't `v12`."""
     return _NOT_BETWEEN_DIGITS.sub("", ".".join(parts))

@@ -1,7 +1,7 @@
 """One summary for each cluster of old messages that say the same. The originals stay.
 
-The summary is the cluster's fullest wording, and a message joins only if it has no word or number
-that this lacks. So no model is needed, and nothing that could be asked for is lost.
+The summary is one of the cluster's wordings, and a message joins only if it has the very same
+words and numbers. So no model is needed, and nothing that could be asked for is lost.
 """
 
 from collections import defaultdict
@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import regex
 
 from keepwell_memory.records import Message
-from keepwell_memory.text import statements
-from keepwell_memory.text.terms import terms_of
+from keepwell_memory.text.terms import fold, terms_of
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import UserStore
 
@@ -53,7 +53,7 @@ def _clusters(view: SearchView, said: list[tuple[int, Message]]) -> Iterator[lis
             continue
         for seed in min((seeds_with[word] for word in words), key=len)[-200:]:
             has, cluster = clusters[seed]
-            if words <= has and _alike(view, seed, cluster[0], row, message):
+            if words == has and _alike(view, seed, cluster[0], row, message):
                 cluster.append(message)
                 break
         else:
@@ -66,8 +66,14 @@ def _clusters(view: SearchView, said: list[tuple[int, Message]]) -> Iterator[lis
 def _alike(view: SearchView, a_row: int, a: Message, b_row: int, b: Message) -> bool:
     passages, starts = view.vectors.passages(np.array([a_row, b_row]))
     first, second = view.vectors[passages[starts]]
-    same = (a.role, a.name) == (b.role, b.name) and statements.compatible(a.text, b.text)
+    same = (a.role, a.name) == (b.role, b.name) and _words(a.text) == _words(b.text)
     return same and first @ second >= SIMILARITY
+
+
+def _words(text: str) -> list[str]:
+    """In their order. Only a small word at the very start, such as "the", may differ."""
+    words = regex.findall(r"\w+", fold(text))
+    return words if terms_of(words[0] if words else "") else words[1:]
 
 
 def _summary(cluster: list[Message]) -> Message:

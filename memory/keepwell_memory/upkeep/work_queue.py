@@ -7,15 +7,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import cast
 
+import numpy as np
 from sqlalchemy import ColumnElement, func, select
 
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage, users
-from keepwell_memory.records import STALE_AFTER, Fact, Message
+from keepwell_memory.records import STALE_AFTER, Fact, Message, Proposal, Relation
 from keepwell_memory.upkeep import compression, saving
 from keepwell_memory.upkeep.saving import Extracted
+from keepwell_memory.views.combined_graph import CombinedGraph, distinct
+from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.views.vectors import best
 
 DAY = 86_400
 CALLS_A_DAY = 2_000
@@ -57,7 +61,7 @@ class WorkQueue:
                 again = (now + STALE_AFTER).timestamp() if fact.holds(now) else None
                 transaction.schedule({fact.id: again})
 
-    def failed(self, batch: Sequence[Message]) -> None:
+    def failed(self, batch: Sequence[Message | Proposal]) -> None:
         """They wait twice as long each time, and are never given up on."""
         with self.store.write() as transaction:
             ids = items.c.id.in_([message.id for message in batch])
@@ -69,7 +73,7 @@ class WorkQueue:
     def postpone(self, seconds: float) -> None:
         """Moves the work that is waiting to so long from now."""
         now = time.time()
-        waiting = items.c.due.is_not(None) & ((items.c.kind == Message.kind) | (items.c.due <= now))
+        waiting = items.c.due.is_not(None) & ((items.c.kind != Fact.kind) | (items.c.due <= now))
         with self.store.write() as transaction:
             update = items.update().where(transaction.owns(items), waiting)
             transaction.db.execute(update.values(due=now + seconds if seconds else 0))
@@ -77,10 +81,49 @@ class WorkQueue:
     def postpone_until_tomorrow(self) -> None:
         self.postpone(DAY - time.time() % DAY)
 
-    def save(self, batch: Sequence[Message], seen: Collection[str], extracted: Extracted) -> bool:
-        """Stores what was `extracted` from a `batch`, and marks that as read, together.
+    def waiting(self) -> list[Proposal]:
+        """What a judge has failed to answer for."""
+        with self.store.read() as transaction:
+            query = transaction.items().where(_is_due(), items.c.kind == Proposal.kind)
+            rows = transaction.db.execute(query.order_by(items.c.version).limit(40))
+            return [cast(Proposal, transaction.decode(row)) for row in rows]
 
-        Does neither, and says so, if a message or a fact that the model has `seen` has changed.
+    def known(self, batch: Sequence[Message], limit: int) -> list[Fact | Relation]:
+        """Up to `limit` facts that a `batch` is likeliest to change, and the edges it names."""
+        pinned, now = self.store.pinned(), datetime.now(UTC)
+        with pinned.search() as view, pinned.graph() as graph:
+            rows = np.flatnonzero(view["fact"] & view.live(None))
+            said = np.array([view.rows[m.id] for m in batch if m.id in view.rows], np.intp)
+            if len(rows) > limit and len(said):
+                # A new home or job may have little in common with the old one.
+                changeable = [cast(Fact, view.items[row]).changeable for row in rows]
+                rows = rows[
+                    best(view.vectors.nearness(rows, said) + 0.15 * np.array(changeable), limit)
+                ]
+            facts = [cast(Fact, view.items[row]) for row in sorted(rows[:limit])]
+            own = CombinedGraph([graph])
+            named = own.named_in(" ".join(m.text[:5_000] for m in batch if m.role != "assistant"))
+            edges = distinct(edge for it in named for _, edge in own.edges(it.name, now, "both"))
+        return [*facts, *edges[: limit // 2]]
+
+    def question_before(self, message: Message) -> str:
+        """What the assistant said last before `message`, if it did."""
+        with self.store.search() as view:
+            row = view["previous"][view.rows[message.id]] if message.id in view.rows else NONE
+            return view.items[row].text if row != NONE and view["assistant"][row] else ""
+
+    def untitled(self, threads: Collection[str]) -> set[str]:
+        """Those of the `threads` that have no title yet."""
+        with self.store.search() as view:
+            return set(threads) - view.titles.keys()
+
+    def save(
+        self, batch: Sequence[Message], seen: Collection[str], extracted: Extracted
+    ) -> list[Fact | Relation] | None:
+        """Stores what was `extracted`, and marks the `batch` that it came from as read, together.
+
+        Returns the facts and edges as they are stored. If a message, or an item that the model has
+        `seen`, was forgotten or edited meanwhile, it does nothing and returns None.
         """
         return saving.save(self.store, batch, seen, extracted)
 
@@ -105,7 +148,7 @@ def _is_due() -> ColumnElement[bool]:
 
 
 def users_due(ledger: Ledger, postponed_too: bool) -> list[str]:
-    waiting = (items.c.due <= time.time()) | ((items.c.kind == Message.kind) & postponed_too)
+    waiting = (items.c.due <= time.time()) | ((items.c.kind != Fact.kind) & postponed_too)
     due = (
         select(items.c.user_id).where(items.c.due.is_not(None), ~items.c.aside, waiting).distinct()
     )

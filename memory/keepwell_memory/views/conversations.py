@@ -28,13 +28,15 @@ def latest(view: SearchView, limit: int, before: datetime | None) -> list[Conver
     while 0 < end < len(threads) and threads[end][-1].at == threads[end - 1][-1].at:
         end += 1
     return [
-        Conversation(said[0].thread, _title(said), said[0].at, said[-1].at, len(said))
+        Conversation(said[0].thread, _title(view, said), said[0].at, said[-1].at, len(said))
         for said in threads[:end]
     ]
 
 
-def _title(said: list[Message]) -> str:
-    """The fullest of the user's first messages, since the very first may only say hello."""
+def _title(view: SearchView, said: list[Message]) -> str:
+    """Until it has one, the first message of the user's that does more than say hello."""
+    if title := view.titles.get(said[0].thread):
+        return title.text
     opening = [message.text for message in said[:8] if message.role == "user"][:3]
     text = next((t for t in opening if len(t) > 20), max(opening, key=len, default=said[0].text))
     line = " ".join(text[:500].split())

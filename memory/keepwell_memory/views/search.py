@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from keepwell_memory.embeddings.embedder import unpack
 from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.ledger.transaction import Change
-from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, searchable
+from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, Title, searchable
 from keepwell_memory.text import dates
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views import traits
@@ -35,7 +35,7 @@ class Mentions:
 
 
 class SearchView:
-    kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown)
+    kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown, Title)
 
     def __init__(self, new_backend: Callable[[], VectorBackend]) -> None:
         self.items: list[Message | Fact] = []
@@ -45,6 +45,8 @@ class SearchView:
         self.forgotten: dict[str, Forgotten] = {}
         self.notes: dict[str, list[Shown]] = defaultdict(list)
         """By thread."""
+        self.titles: dict[str, Title] = {}
+        """Likewise."""
         self.replies_that_saw: dict[str, list[int]] = defaultdict(list)
         """By the id of what was in their prompt."""
         self._renamed: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
@@ -98,6 +100,10 @@ class SearchView:
         new = []
         for change in changes:
             match change.item:
+                case Forgotten(id, Title.kind):
+                    self.titles = {name: t for name, t in self.titles.items() if t.id != id}
+                case Title() as title:
+                    self.titles[title.thread] = title
                 case Forgotten() as gone:
                     self._blank(gone.id)
                     self.forgotten[gone.id] = gone
@@ -228,9 +234,13 @@ class SearchView:
         mask[self._covered[originals]] = True
         return mask
 
-    def outdated(self, at: datetime) -> set[str]:
-        """The ids of messages that gave rise to a fact which has ended."""
-        until = self["until"]
-        rows = np.flatnonzero(self["fact"] & (-np.inf < until) & (until <= at.timestamp()))
-        ids = {source for row in rows for source in self.items[row].sources}
-        return ids | {id for id, s in self.summaries.items() if not ids.isdisjoint(s.sources)}
+    def outdated(self, at: datetime) -> dict[str, list[str]]:
+        """By the id of a message, the texts of the facts from it that have ended."""
+        until, ended = self["until"], defaultdict(list)
+        for row in np.flatnonzero(self["fact"] & (-np.inf < until) & (until <= at.timestamp())):
+            for source in self.items[row].sources:
+                ended[source].append(self.items[row].text)
+        for id, summary in self.summaries.items() if ended else ():
+            if texts := [text for source in summary.sources for text in ended.get(source, ())]:
+                ended[id] = texts
+        return dict(ended)

@@ -10,7 +10,7 @@ LINKS = ("previous", "next", "thread", "speaker")
 COLUMNS = {
     **dict.fromkeys(("since", "until", "importance"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial"), int),
-    **dict.fromkeys(("fact", "assistant", "reply", "asks", "ends_asking"), bool),
+    **dict.fromkeys(("fact", "assistant", "reply", "event", "asks", "ends_asking"), bool),
     **dict.fromkeys(("prefers", "personal", "did", "has_time"), bool),
 }
 
@@ -35,6 +35,7 @@ def of(item: Message | Fact) -> dict[str, float]:
         "fact": isinstance(item, Fact),
         "assistant": isinstance(item, Message) and item.role == "assistant",
         "reply": isinstance(item, Message) and item.role in ("assistant", "tool"),
+        "event": isinstance(item, Fact) and bool(item.on),
         "asks": "?" in opening or "？" in opening,
         "ends_asking": item.text.rstrip('" \n').endswith(("?", "？")),
         "prefers": users and bool(cues.PREFERS.search(lower)),

@@ -147,10 +147,13 @@ class VectorIndex:
         scores = self[passages] @ query if few else (self._vectors.array @ query)[passages]
         return rows[best(np.maximum.reduceat(scores, starts), count)]
 
-    def closest(self, others: Vectors) -> Vectors:
-        """For each row, the highest cosine between one of its passages and one of these."""
-        cosines = (self._vectors.array @ others.T).max(axis=1)
-        return np.asarray(np.maximum.reduceat(cosines, self._first.array[:-1]))
+    def nearness(self, rows: Rows, others: Rows) -> Vectors:
+        """For each row, the highest cosine between one of its passages and one of the others'."""
+        passages, starts = self.passages(rows)
+        theirs = self[self.passages(others)[0][:200]].T
+        few = len(passages) < len(self._vectors.array) // 4
+        cosines = self[passages] @ theirs if few else (self._vectors.array @ theirs)[passages]
+        return np.asarray(np.maximum.reduceat(cosines.max(axis=1), starts))
 
     def check(self, vectors: Vectors) -> None:
         if len(held := self._vectors.array) and held.shape[1] != vectors.shape[-1]:

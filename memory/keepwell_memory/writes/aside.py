@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Fact, Message, Relation
+from keepwell_memory.records import Fact, Message, Relation, Title
 from keepwell_memory.writes import timelines
 
 C = TypeVar("C", Fact, Relation)
@@ -20,6 +20,7 @@ def switch(transaction: UserTransaction, messages: Sequence[Message]) -> None:
     switched = {message.id: message for message in messages}
     _follow(transaction, Fact, switched)
     _follow(transaction, Relation, switched)
+    transaction.destroy(transaction.find(Title, {m.thread for m in messages if m.aside}))
     for summary in transaction.find(Message, [""]):
         if not switched.keys().isdisjoint(summary.sources):
             transaction.put([replace(summary, aside=any(_set_aside(transaction, summary.sources)))])

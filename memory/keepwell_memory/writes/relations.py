@@ -25,13 +25,19 @@ def add(
 
 
 def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
-    """Ends a fact, or an edge and the same edge under another spelling."""
     with editing(store) as (transaction, directory):
-        timelines.end(transaction, id, at := at or datetime.now(UTC), by)
-        if relation := directory.view.stored.get(id):
-            for twin in directory.view.twins(relation):
-                if twin.holds(at) and relation.holds(at):
-                    timelines.end(transaction, twin.id, at, by)
+        end(transaction, directory, id, at or datetime.now(UTC), by)
+
+
+def end(
+    transaction: UserTransaction, directory: Directory, id: str, at: datetime, by: str | None
+) -> None:
+    """Ends a fact, or an edge and the same edge under another spelling."""
+    timelines.end(transaction, id, at, by)
+    if relation := directory.view.stored.get(id):
+        for twin in directory.view.twins(relation):
+            if twin.holds(at) and relation.holds(at):
+                timelines.end(transaction, twin.id, at, by)
 
 
 def released(edge: Relation, origins: Container[str], at: datetime) -> Relation:

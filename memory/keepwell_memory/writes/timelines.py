@@ -108,7 +108,7 @@ def _restate(old: C, new: C) -> C:
         old_and_new,
         expires=latest.expires,
         changeable=old.changeable and new.changeable,
-        category=new.category or old.category,
+        category=old.category if old.is_standing and old.category else new.category or old.category,
         importance=max(old.importance, new.importance),
         tags=tuple(dict.fromkeys(old.tags + new.tags)),
     )

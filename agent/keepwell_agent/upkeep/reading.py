@@ -1,0 +1,85 @@
+"""One step of upkeep for one user: a batch is read, what it states is judged, and that is saved."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from langchain_core.language_models import BaseChatModel
+
+from keepwell_agent import window
+from keepwell_agent.judge import Judge, model_judge
+from keepwell_agent.upkeep.extraction import Extractor, ModelExtractor
+from keepwell_agent.upkeep.judging import judge_all
+from keepwell_agent.upkeep.provenance import Found
+from keepwell_agent.upkeep.small_extraction import SmallExtractor
+from keepwell_memory import Extracted, Message, UserMemory
+from keepwell_memory.records import Proposal
+from keepwell_memory.text import count_tokens
+
+BATCH_TOKENS = 4_000
+
+
+@dataclass
+class Outcome:
+    facts: int = 0
+    relations: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    judge_failed: Exception | None = None
+    """Then the claims wait in the ledger."""
+
+
+class Reader:
+    def __init__(self, model: BaseChatModel, judge: Judge | None) -> None:
+        if hasattr(model, "background"):  # The local model, which must not hold up a reply.
+            model = model.model_copy(update={"background": True})
+        small = window.is_small(model)
+        self.extractor: Extractor = SmallExtractor(model) if small else ModelExtractor(model)
+        self._judge = judge or model_judge(model)
+
+    def next_batch(self, unread: Sequence[tuple[Message, int]]) -> list[Message]:
+        """Oldest first. Each failure shrinks it, to single out a bad message."""
+        tries = unread[0][1]
+        room = max(1, self.extractor.batch_size // 5 ** min(tries, 2))
+        batch, tokens = [], 0
+        for message in (message for message, failed in unread if failed == tries):
+            batch.append(message)
+            if shown := self.extractor.shown(message):
+                room, tokens = room - 1, tokens + count_tokens(shown)
+            if not room or tokens > BATCH_TOKENS:
+                break
+        return sorted(batch, key=lambda message: message.order)
+
+    def read(self, user: UserMemory, batch: Sequence[Message]) -> Outcome:
+        queue, found, seen = user.work_queue(), Found(), set[str]()
+        if read := list(filter(self.extractor.shown, batch)):
+            known = queue.known(read, self.extractor.known_facts)
+            untitled = queue.untitled({message.thread for message in read if message.spoken})
+            found, seen = self.extractor.read(read, known, untitled), {item.id for item in known}
+        try:
+            extracted, rejected, judged_by = judge_all(found.proposals, user, self._judge)
+        except Exception as error:
+            if (
+                queue.save(batch, seen, Extracted(waiting=found.proposals, titles=found.titles))
+                is not None
+            ):
+                queue.failed(found.proposals)
+            return Outcome(rejected=found.rejected, judge_failed=error)
+        extracted.titles = found.titles
+        if queue.save(batch, seen | judged_by, extracted) is None:
+            return Outcome()  # It is read again, without what was forgotten meanwhile.
+        return Outcome(len(extracted.facts), len(extracted.edges), found.rejected + rejected)
+
+    def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> Outcome:
+        queue, sources = user.work_queue(), user.get(id for each in waiting for id in each.sources)
+        current = {id for id, source in sources.items() if not getattr(source, "aside", False)}
+        founded = [proposal for proposal in waiting if current.issuperset(proposal.sources)]
+        try:
+            extracted, rejected, seen = judge_all(founded, user, self._judge)
+        except Exception as error:
+            queue.failed(waiting)
+            return Outcome(judge_failed=error)
+        extracted.judged = waiting
+        if queue.save([], seen, extracted) is None:
+            queue.failed(waiting)
+            return Outcome()
+        return Outcome(len(extracted.facts), len(extracted.edges), rejected)

@@ -1,0 +1,111 @@
+"""Reading messages with a model as small as the keyless one.
+
+It can't be trusted to word a fact, so it only points at the user's own words. It learns the task
+from examples, and its prefix cache reads those once.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
+from langgraph.constants import TAG_NOSTREAM
+from pydantic import BaseModel, Field
+
+from keepwell_agent.upkeep import provenance
+from keepwell_agent.upkeep.provenance import Found
+from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate, Strict
+from keepwell_memory import Fact, Message, Relation
+from keepwell_memory.text import excerpt, names_it, quote, quoted
+
+TASK = (
+    "Copy from the text each lasting fact that the writer states about their own life, and each "
+    "dependency between named software systems. Most texts have neither."
+)
+EXAMPLES: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
+    "I'm diabetic. Any dessert ideas?": ({"I'm diabetic": "health"}, ()),
+    "I need a word that rhymes with cat.": ({}, ()),
+    "We have two sons, and I teach maths.": (
+        {"We have two sons": "other", "I teach maths": "job"},
+        (),
+    ),
+    "If I were rich I'd buy a castle lol": ({}, ()),
+    "cart-api reads from stock-db.": ({}, ("cart-api", "READS_FROM", "stock-db")),
+    "Ugh, my bus is late again.": ({}, ()),
+    "no pork for me, ever": ({"no pork for me, ever": "limit"}, ()),
+    "Translate this: I own a farm.": ({}, ()),
+    "We moved to Bern and I don't like opera.": (
+        {"We moved to Bern": "city", "I don't like opera": "other"},
+        (),
+    ),
+    "Do I have the flu?": ({}, ()),
+    "Keep your answers short, please.": ({"Keep your answers short": "instruction"}, ()),
+    "I fixed the typo and ran the tests.": ({}, ()),
+    "sms-job consumes user.joined.": ({}, ("sms-job", "CONSUMES", "user.joined")),
+}
+KINDS: dict[str, dict[str, str]] = {
+    "health": {"category": "health", "standing": "health"},
+    "limit": {"category": "other", "standing": "other limit"},
+    "instruction": {"category": "preference", "standing": "instruction"},
+    "city": {"category": "home", "key": "home"},
+    "job": {"category": "work", "key": "job"},
+    "other": {"category": "other"},
+}
+
+
+class Quoted(Strict):
+    quote: str
+    kind: Literal["health", "limit", "instruction", "city", "job", "other"]
+
+
+class Dependency(Strict):
+    subject: str
+    relation: Literal[
+        "CALLS", "CONSUMES", "PUBLISHES_TO", "READS_FROM", "WRITES_TO", "DEPLOYED_TO", "DEPENDS_ON"
+    ]
+    object: str
+
+
+class Brief(BaseModel):
+    facts: list[Quoted] = Field(max_length=4)
+    relations: list[Dependency] = Field(max_length=4)
+
+
+class SmallExtractor:
+    batch_size, known_facts = 1, 0
+
+    def __init__(self, model: BaseChatModel) -> None:
+        self._model = model
+
+    def shown(self, message: Message) -> str:
+        return excerpt(message.text, 300) if message.role in ("user", "document") else ""
+
+    def read(
+        self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
+    ) -> Found:
+        [message] = batch
+        model, text = self._model.with_structured_output(Brief), self.shown(message)
+        answer = Brief.model_validate(model.invoke(_prompt(text), {"tags": [TAG_NOSTREAM]}))
+        facts = [
+            FactCandidate.model_validate({"quote": words, "text": words, **KINDS[each.kind]})
+            for each in answer.facts
+            if (words := quoted(each.quote, text))
+        ]
+        relations = [
+            RelationCandidate(quote=message.text[:700], **each.model_dump())
+            for each in answer.relations
+            if names_it(each.subject, text) and names_it(each.object, text)
+        ]
+        return provenance.trace(Extraction(facts=facts, relations=relations), batch, ())
+
+
+def _prompt(text: str) -> list[AnyMessage]:
+    prompt: list[AnyMessage] = [SystemMessage(TASK)]
+    for example, (facts, edge) in EXAMPLES.items():
+        answer = {
+            "facts": [{"quote": words, "kind": kind} for words, kind in facts.items()],
+            "relations": [dict(zip(Dependency.model_fields, edge, strict=True))] if edge else [],
+        }
+        prompt += [HumanMessage(f"Text: {quote(example)}"), AIMessage(json.dumps(answer))]
+    return [*prompt, HumanMessage(f"Text: {quote(text)}")]

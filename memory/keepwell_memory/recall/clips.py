@@ -1,0 +1,59 @@
+"""Clips: what to show a model, without its text.
+
+So graph state can keep them, and a checkpoint is no copy of the memories that it used.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from keepwell_memory.records import CUT, GRAPH
+from keepwell_memory.views.user_store import UserStore
+
+Kind = Literal["standing", "instruction", "fact", "entity", "message"]
+"""In the order shown. The first two make up the profile."""
+
+
+class Clip(TypedDict):
+    """Which item to show, from where in its text, and in how many tokens at most."""
+
+    kind: Kind
+    id: str
+    start: int
+    tokens: int
+    scope: NotRequired[str]
+    """The shared scope that it is from."""
+    cuts: NotRequired[int]
+    """How much had been forgotten of it when it was chosen."""
+    more: NotRequired[int]
+    """How many others like it didn't fit."""
+
+
+def is_in_profile(clip: Clip) -> bool:
+    """Whether `clip` is shown whatever the query."""
+    return clip["kind"] in ("standing", "instruction")
+
+
+def clip_key(clip: Clip) -> str:
+    """An id is unique only within its scope."""
+    return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
+
+
+def seen(clips: Iterable[Clip]) -> list[str]:
+    """The ids by which forgetting finds those who were shown these clips."""
+    own = (clip for clip in clips if "scope" not in clip)
+    return list(dict.fromkeys(GRAPH if clip["kind"] == "entity" else clip["id"] for clip in own))
+
+
+def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
+    """Those of which nothing has been forgotten since they were chosen."""
+    with store.search() as view, store.graph() as graph:
+
+        def is_intact(clip: Clip) -> bool:
+            if clip["kind"] == "entity":
+                return clip.get("cuts", 0) == graph.forgotten
+            item = view.get(clip["id"])
+            return item is not None and clip.get("cuts", 0) == item.text.count(CUT)
+
+        return [clip for clip in clips if "scope" in clip or is_intact(clip)]

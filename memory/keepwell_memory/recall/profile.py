@@ -1,0 +1,60 @@
+"""The profile: the facts and instructions that are in every prompt, whatever the query."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import cast
+
+import numpy as np
+
+from keepwell_memory.recall.clips import Clip, Kind, clip_key
+from keepwell_memory.records import HEALTH, INSTRUCTION, STANDING, Fact
+from keepwell_memory.text.strings import count_tokens
+from keepwell_memory.views.search import SearchView
+
+HEADINGS = {
+    "standing": "What this user has told you that always matters. Take it into account:",
+    "instruction": "This user's standing instructions. Follow them, unless yours say otherwise:",
+}
+LINE_TOKENS = 120
+COUNT_TOKENS = 12
+"""For the line that says how many were left out."""
+
+
+def choose(
+    view: SearchView, as_of: datetime | None, room: int, line: Callable[[Fact, Clip], str]
+) -> tuple[list[Clip], int]:
+    """Oldest first, so that a new one changes only the end. Also returns their tokens."""
+    rows = np.flatnonzero(view.live(as_of) & (view["importance"] >= STANDING))
+    facts = sorted((cast(Fact, view.items[row]) for row in rows), key=_priority)
+    fitting: list[tuple[Fact, Clip]] = []
+    used = 0
+    for fact in facts:
+        is_instruction = fact.category == INSTRUCTION and not fact.finding
+        kind: Kind = "instruction" if is_instruction else "standing"
+        clip = Clip(kind=kind, id=fact.id, start=0, tokens=min(LINE_TOKENS, room - COUNT_TOKENS))
+        cost = count_tokens(line(fact, clip) + "\n")
+        if used + cost + (0 if fact is facts[-1] else COUNT_TOKENS) > room:
+            break
+        fitting.append((fact, clip))
+        used += cost
+    fitting.sort(key=lambda pair: (pair[1]["kind"] == "instruction", pair[0].since))
+    chosen = [clip for _, clip in fitting]
+    if chosen and (left_out := len(facts) - len(chosen)):
+        chosen[-1]["more"] = left_out
+        used += COUNT_TOKENS
+    return chosen, used
+
+
+def text(clips: Sequence[Clip], lines: Mapping[str, str]) -> str:
+    """The rendered `lines` of the profile's `clips`, under their headings."""
+    parts = []
+    for kind, heading in HEADINGS.items():
+        keys = (clip_key(clip) for clip in clips if clip["kind"] == kind)
+        if own := [lines[key] for key in keys if key in lines]:
+            parts += [heading, *own]
+    return "\n".join(parts)
+
+
+def _priority(fact: Fact) -> tuple[object, ...]:
+    """Health is the last to give way. Among equals the older stays, so the prompt changes least."""
+    return fact.category != HEALTH, fact.category != INSTRUCTION, -fact.importance, fact.since

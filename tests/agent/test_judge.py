@@ -1,0 +1,116 @@
+"""Code checks where a claim came from, and the judge what it means."""
+
+import pytest
+
+from keepwell_agent.testing import ScriptedModel, call
+from keepwell_graphs import build_upkeep
+from support import Agent, believing, edge, extracted, said, texts, upkeep
+
+pytestmark = pytest.mark.conformance
+
+
+def broken(claims):
+    raise TimeoutError
+
+
+@pytest.mark.parametrize(
+    ("message", "quote", "text"),
+    [
+        ("Could you remember that I'm allergic to peanuts?", "I'm allergic to peanuts", "No nuts"),
+        ("lol yeah im lactose intolerant", "I'm lactose intolerant", "User can't digest milk"),
+        ("My daughter is called Hope", "My daughter is called Hope", "User's daughter is Hope"),
+        ("My doctor said I have diabetes", "I have diabetes", "User is diabetic"),
+        ("Ich habe eine Sesamallergie", "Ich habe eine Sesamallergie", "Allergic to sesame"),
+        ("我对花生过敏，记住哦", "我对花生过敏", "用户对花生过敏"),
+    ],
+)
+def test_what_the_judge_agrees_with_is_kept_as_worded(memory, ana, message, quote, text):
+    ana.record([said(message)])
+    upkeep(memory, extracted({"quote": quote, "text": text}), judge=believing(text))
+    assert texts(ana.facts()) == [text]
+
+
+def test_the_judge_gets_one_batch_with_the_question_before_each(memory, ana):
+    ana.record([said("Any pets?", "assistant"), said("two cats"), said("do i have adhd")])
+    found = {"quote": "two cats", "text": "Has two cats"}, {"quote": "i have adhd", "text": "ADHD"}
+    report = upkeep(memory, extracted(*found), judge=(judge := believing("Has two cats")))
+    [[cats, _]] = judge.calls
+    assert cats.said == "two cats"
+    assert cats.asked == "Any pets?"
+    assert texts(ana.facts()) == ["Has two cats"]
+    assert report["rejected"] == {"the judge disagreed": 1}
+
+
+def test_by_default_the_model_is_the_judge(memory, ana):
+    ana.record([said("Piet is allergic to kiwi")])
+    model = ScriptedModel(then=extracted("allergic to kiwi"), agrees=False)
+    build_upkeep(memory, model=model).invoke({})
+    assert ana.facts(findings=True) == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [said("I work nights"), said("So you're a nurse!", "assistant"), said("a nurse", "tool")],
+)
+def test_no_judge_makes_a_fact_without_the_users_words(memory, ana, message):
+    ana.record([message])
+    upkeep(memory, extracted({"quote": "a nurse", "standing": "instruction", "key": "job"}))
+    assert ana.facts() == []
+    assert ana.profile() == ""
+
+
+def test_a_claim_waits_for_a_judge_that_fails(memory, ana):
+    ana.record([said("I keep bees")])
+    assert upkeep(memory, extracted("I keep bees"), judge=broken)["problems"]
+    assert ana.facts() == []
+    assert upkeep(memory)["prompts"] == []
+    assert texts(ana.facts()) == ["I keep bees"]
+
+
+def test_a_waiting_claim_is_forgotten_with_its_message(memory, ana):
+    [id] = ana.record([said("I keep bees")])
+    upkeep(memory, extracted("I keep bees"), judge=broken)
+    ana.forget(id)
+    upkeep(memory)
+    assert "bees" not in str(list(ana.export()))
+
+
+def test_a_tools_claim_waits_too(memory, ana):
+    saving = call("save_fact", text="User keeps bees", quote="I keep bees")
+    Agent(memory, saving, judge=broken).say("I keep bees")
+    assert ana.facts() == []
+    upkeep(memory)
+    assert texts(ana.facts()) == ["User keeps bees"]
+
+
+def test_a_finding_is_judged(memory, ana):
+    Agent(memory, call("save_fact", text="Is pregnant"), judge=believing()).say("I feel sick")
+    assert ana.facts(findings=True) == []
+
+
+def test_a_change_in_other_words_ends_the_old_fact(memory, ana):
+    ana.remember("User is single", at="2024-01-01")
+    ana.record([said("so Jess and I got engaged!!")])
+    new = {"quote": "Jess and I got engaged", "text": "User is engaged to Jess", "replaces": 1}
+    upkeep(memory, extracted(new))
+    assert texts(ana.facts()) == ["User is engaged to Jess"]
+    assert texts(ana.facts(as_of="2024-02-01")) == ["User is single"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_edge_ends_in_any_order_of_reading(memory, ana, order):
+    history = [("billing calls ledger", "2024-01-01"), ("billing dropped ledger", "2024-03-01")]
+    for text, at in history[::order]:
+        ana.record([said(text, at=at)])
+        found = edge(text, "billing", "CALLS", "ledger", ended="dropped" in text)
+        upkeep(memory, extracted(relations=[found]))
+    assert ana.relations() == []
+    assert len(ana.relations(as_of="2024-02-01")) == 1
+
+
+def test_a_note_names_the_fact_that_changed(memory, ana):
+    ana.record([said("I live in Porto and I'm allergic to peanuts", at="2024-01-01")])
+    upkeep(memory, extracted({"quote": "I live in Porto", "text": "Lives in Porto", "key": "home"}))
+    ana.remember("Lives in Ghent", key="home")
+    [line] = [line for line in ana.context("my peanut allergy").splitlines() if "peanuts" in line]
+    assert '"Lives in Porto" is no longer true' in line
