@@ -17,7 +17,7 @@ from keepwell_agent import marks
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph, build_upkeep
 from keepwell_graphs.threads.serde import KNOWN
-from keepwell_memory import MiniLM
+from keepwell_memory import MultilingualMiniLM
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -60,7 +60,7 @@ def assert_acceptable(prompt):
     assert not waiting
 
 
-class Counting(MiniLM):
+class Counting(MultilingualMiniLM):
     """The real embedder, which notes what it embeds."""
 
     def __init__(self):

@@ -6,8 +6,9 @@ from typing import Any
 from langchain_core.embeddings import Embeddings
 
 from keepwell_graphs.settings import Settings, reveal
-from keepwell_memory import Memory, MiniLM, SetupError
+from keepwell_memory import Memory, MiniLM, MultilingualMiniLM, SetupError
 
+LOCAL_EMBEDDERS = {"english": MiniLM, "multilingual": MultilingualMiniLM}
 OPENAI = "https://api.openai.com/v1"
 
 
@@ -23,9 +24,12 @@ def open_memory(settings: Settings) -> Memory:
     return memory.sharing(filter(None, map(str.strip, settings.shared.split(","))))
 
 
-def embedder(settings: Settings) -> Embeddings:
+def embedder(settings: Settings) -> Embeddings | None:
+    """None leaves a store with the local model that it has."""
     if not settings.embedder:
-        return MiniLM()
+        return None
+    if settings.embedder in LOCAL_EMBEDDERS:
+        return LOCAL_EMBEDDERS[settings.embedder]()
     if not (endpoint := _endpoint(settings)):
         raise SetupError("KEEPWELL_EMBEDDER needs OPENAI_API_KEY or OPENAI_BASE_URL.")
     from langchain_openai import OpenAIEmbeddings

@@ -8,7 +8,7 @@ are public.
 from keepwell_memory.checklist import Checklist
 from keepwell_memory.credentials import mask
 from keepwell_memory.embeddings.hub import download
-from keepwell_memory.embeddings.minilm import MiniLM
+from keepwell_memory.embeddings.minilm import MiniLM, MultilingualMiniLM
 from keepwell_memory.errors import (
     InvalidInputError,
     KeepwellError,
@@ -57,6 +57,7 @@ __all__ = [
     "Memory",
     "Message",
     "MiniLM",
+    "MultilingualMiniLM",
     "NotFoundError",
     "Purge",
     "Reached",

@@ -10,7 +10,7 @@ from langchain_core.embeddings import Embeddings
 
 from keepwell_memory import validation
 from keepwell_memory.embeddings.embedder import Embedder
-from keepwell_memory.embeddings.minilm import MiniLM
+from keepwell_memory.embeddings.minilm import MultilingualMiniLM
 from keepwell_memory.errors import SetupError
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS, Ledger
@@ -63,10 +63,13 @@ class Memory:
                 "A Chroma server can't hold vectors encrypted, and they reveal what was said. "
                 "To accept that, set KEEPWELL_PLAIN_VECTORS=1 or `plain_vectors=True`."
             )
-        chosen = Embedder(embedder or MiniLM())
+        chosen = Embedder(embedder or MultilingualMiniLM())
         ledger = Ledger(location, chosen.name, key, validation.count(max_items, "The cap on items"))
         with ExitStack() as failure:
             failure.callback(ledger.database.close)
+            if embedder is None:
+                chosen = Embedder.local_one(ledger.stored_embedder())
+                ledger.embedder = chosen.name
             with ledger.transaction():  # It checks the embedder.
                 pass
             memory = cls(ledger, chosen, ChromaServer(chroma_url, ledger) if chroma_url else None)
@@ -85,10 +88,10 @@ class Memory:
 
         Args:
             location, key: As for `open`.
-            embedder: The new one.
+            embedder: The new one. By default, the multilingual MiniLM.
             progress: Is called with how many texts are done, and how many there are.
         """
-        chosen = Embedder(embedder or MiniLM())
+        chosen = Embedder(embedder or MultilingualMiniLM())
         ledger = Ledger(location, chosen.name, key)
         with closing(ledger.database):
             return reindex(ledger, chosen, progress)
@@ -102,7 +105,7 @@ class Memory:
             key: The new key.
             old_key: The present one, if there is one.
         """
-        ledger = Ledger(location, Embedder(MiniLM()).name, old_key)
+        ledger = Ledger(location, Embedder(MultilingualMiniLM()).name, old_key)
         with closing(ledger.database):
             rekey(ledger, validation.text(key, "The key"))
 

@@ -52,7 +52,7 @@ with threads.open_sync(memory, Settings(url=store)) as saver:
 SECOND_WRITER = """
 import sys
 from keepwell_memory import Memory
-from keepwell_memory.databases import sqlite
+from keepwell_memory.ledger.databases import sqlite
 sqlite.LOCK_TIMEOUT = 0.1
 Memory.open(sys.argv[1]).user("bo").relate("web", "CALLS", "db")
 """

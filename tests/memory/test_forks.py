@@ -16,7 +16,8 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 START = """
 import itertools, multiprocessing, os, sys, threading
 from concurrent.futures import ThreadPoolExecutor
-from keepwell_memory import Memory, StoreError, forks
+from keepwell_memory import Memory, StoreError
+from keepwell_memory.process import forks
 
 memory = Memory.open(sys.argv[1], chroma_url=sys.argv[2] or None)
 ana = memory.user("ana")

@@ -17,6 +17,7 @@ from platformdirs import user_cache_path
 from keepwell_memory import SetupError, download
 
 REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+REVISION = "31b70e2e869a7173562077fd711b654946d38674"
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
 QUANTIZATION = "Q4K"
 """With only AVX2, it reads a prompt six times as fast as Q8_0."""
@@ -74,7 +75,7 @@ def _quantize(folder: Path) -> None:
 
     log.info("First start: downloading %s (3.4 GB).", REPO)
     for name in (*FILES, "model.safetensors"):
-        source = download(REPO, name).parent
+        source = download(REPO, name, REVISION).parent
     log.info("Quantizing it into %s (1 GB). This takes about a minute, once.", folder)
     # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
     partial = Path(f"{folder}.partial")

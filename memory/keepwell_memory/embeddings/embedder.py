@@ -8,7 +8,7 @@ import numpy as np
 import regex
 from langchain_core.embeddings import Embeddings
 
-from keepwell_memory.embeddings.minilm import Encoding, MiniLM, Vectors, unit
+from keepwell_memory.embeddings.minilm import Encoding, MiniLM, MultilingualMiniLM, Vectors, unit
 from keepwell_memory.text.strings import well_formed
 
 PASSAGE = 700
@@ -33,7 +33,14 @@ class Embedder:
         values = [getattr(embeddings, name, None) for name in attributes]
         details = ", ".join(str(value) for value in values if isinstance(value, str | int))
         self.name = f"{type(embeddings).__name__}({details})"
-        self.is_minilm = isinstance(embeddings, MiniLM)
+        self.local = embeddings.model if isinstance(embeddings, MiniLM) else None
+        """The model's name, if it runs in this process."""
+
+    @classmethod
+    def local_one(cls, name: str) -> "Embedder":
+        """The English model for a store that was made with it, and else the default."""
+        english = cls(MiniLM())
+        return english if english.name == name else cls(MultilingualMiniLM())
 
     def documents(self, texts: Sequence[str]) -> dict[str, bytes]:
         """Each text's passages, embedded and packed."""
@@ -47,7 +54,7 @@ class Embedder:
 
     def query(self, text: str) -> Encoding:
         text = well_formed(text) or " "  # Endpoints refuse an empty one.
-        if self.is_minilm:
+        if self.local:
             return self._encode([text])[0]
         return Encoding(unit(self._embeddings.embed_query(text)))
 

@@ -1,27 +1,39 @@
-"""The default embedder: all-MiniLM-L6-v2 as ONNX, on the CPU, without torch."""
+"""The embedders that run in the process: two MiniLM models as ONNX, on the CPU, without torch."""
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
+from filelock import FileLock
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
 
 from keepwell_memory.embeddings import hub
+from keepwell_memory.errors import SetupError
 from keepwell_memory.process import forks
 from keepwell_memory.text.strings import stream_safe
-from keepwell_memory.text.terms import STOP_WORDS
+from keepwell_memory.text.terms import STOP_WORDS, UNSPACED
 
 Vectors = NDArray[np.float32]
 
-REPO = "Xenova/all-MiniLM-L6-v2"
-WEIGHTS = "onnx/model_quantized.onnx"
+ENGLISH = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+REVISIONS = {
+    ENGLISH: "751bff37182d3f1213fa05d7196b954e230abad9",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 MAX_TOKENS = 256
 
+_IS_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+").fullmatch
+_GOES_ON = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+").fullmatch
 _loading = threading.Lock()
 
 
@@ -34,9 +46,9 @@ class Encoding(NamedTuple):
 
 
 class MiniLM(Embeddings):
-    """Downloads 23 MB when it is first used."""
+    """For English alone, and twice as fast as the default. Downloads 23 MB when first used."""
 
-    model = REPO
+    model = ENGLISH
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return [encoding.vector.tolist() for encoding in self.encode(texts)]
@@ -45,11 +57,18 @@ class MiniLM(Embeddings):
         return self.embed_documents([text])[0]
 
     def encode(self, texts: list[str]) -> list[Encoding]:
+        """For each of the `texts`, its vector and those of its words."""
         # One text a run: in a batch, the quantized model's vectors vary with their neighbours.
         if len(texts) < 4:
-            return list(map(_encode, texts))
+            return [_encode(self.model, text) for text in texts]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(_encode, texts))
+            return list(pool.map(_encode, [self.model] * len(texts), texts))
+
+
+class MultilingualMiniLM(MiniLM):
+    """The default, for over 50 languages. When first used, it downloads and converts 480 MB."""
+
+    model = MULTILINGUAL
 
 
 def unit(vectors: Any) -> Vectors:
@@ -57,42 +76,94 @@ def unit(vectors: Any) -> Vectors:
     return np.asarray(array / np.linalg.norm(array, axis=-1, keepdims=True).clip(1e-9))
 
 
+def cached(name: str, make: Callable[[Path], None]) -> Path:
+    """A folder in the user's cache. The first process to want it has `make` fill it."""
+    folder = user_cache_path("keepwell") / name
+    if not folder.exists():
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{folder}.lock"):
+                if not folder.exists():
+                    make(unfinished := Path(mkdtemp(dir=folder.parent)))
+                    unfinished.chmod(0o755)
+                    unfinished.rename(folder)
+        except OSError as error:
+            raise SetupError(f"Can't write the embedder's cache: {error}") from error
+    return folder
+
+
 @lru_cache(maxsize=16)  # A user's message is recorded, and then it is the query.
 @forks.postponed()  # The tokenizer and the runtime have locks of their own.
-def _encode(text: str) -> Encoding:
+def _encode(model: str, text: str) -> Encoding:
     with _loading:
-        tokenizer, session = _load()
+        tokenizer, run = _load(model)
     tokens = tokenizer.encode(stream_safe(text)).ids
-    ids = np.array([tokens], dtype=np.int64)
-    inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-    states = session.run(None, inputs)[0][0]
+    states = run(np.array([tokens], dtype=np.int64))[0][0]
 
     words: list[str] = []
     starts = []
-    for position, piece in enumerate(map(tokenizer.id_to_token, tokens)):
-        if piece.startswith("##"):
-            words[-1] += piece[2:]
+    pieces = _wordpieces if model == ENGLISH else _sentencepieces
+    for position, (piece, goes_on) in enumerate(pieces(map(tokenizer.id_to_token, tokens))):
+        if goes_on:
+            words[-1] += piece
         else:
             words.append(piece)
             starts.append(position)
     telling = [
-        n for n, w in enumerate(words) if w.isascii() and w.isalnum() and w not in STOP_WORDS
+        n
+        for n, word in enumerate(words)
+        if _IS_WORD(word) and word not in STOP_WORDS and (word.isascii() or model != ENGLISH)
     ]
     word_vectors = np.add.reduceat(states, starts)[telling]
     return Encoding(unit(states.mean(axis=0)), [words[n] for n in telling], word_vectors)
 
 
+def _wordpieces(pieces: Iterator[str]) -> Iterator[tuple[str, bool]]:
+    """Each piece, and whether it continues a word."""
+    return ((piece.removeprefix("##"), piece.startswith("##")) for piece in pieces)
+
+
+def _sentencepieces(pieces: Iterator[str]) -> Iterator[tuple[str, bool]]:
+    """Likewise. In a script without spaces, each piece counts as a word."""
+    last = "<s>"
+    for piece in pieces:
+        yield piece.lstrip("▁").lower(), bool(_GOES_ON(piece) and (not last or _GOES_ON(last)))
+        last = piece.lstrip("▁")
+
+
 @cache
-def _load() -> tuple[Any, Any]:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read on import.
-    import onnxruntime
+def _load(model: str) -> tuple[Any, Callable[[NDArray[np.int64]], Any]]:
+    """Its tokenizer, and a function from tokens to their vectors in context."""
     from tokenizers import Tokenizer, Truncation
 
-    tokenizer = Tokenizer.from_file(hub.download(REPO, "tokenizer.json"))
+    def download(name: str) -> Path:
+        return hub.download(model, name, REVISIONS[model])
+
+    def convert(into: Path) -> None:
+        from keepwell_memory.embeddings.conversion import convert
+
+        convert(download("model.safetensors"), download("config.json"), into)
+
+    tokenizer = Tokenizer.from_file(download("tokenizer.json"))
     tokenizer.padding = None
     tokenizer.truncation = Truncation(MAX_TOKENS)
+    if model == ENGLISH:
+        session = _session(download("onnx/model_quantized.onnx"))
+        return tokenizer.compile(), lambda ids: session.run(
+            None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        )
+    folder = cached(f"{Path(model).name}-{REVISIONS[model][:8]}", convert)
+    session = _session(folder / "model.onnx")
+    table, scales = (np.load(folder / name, "r") for name in ("tokens.npy", "scales.npy"))
+    return tokenizer.compile(), lambda ids: session.run(
+        None, {"tokens": table[ids] * scales[ids], "at": np.arange(ids.size, dtype=np.int64)[None]}
+    )
+
+
+def _session(weights: Path) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read on import.
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    weights = hub.download(REPO, WEIGHTS)
-    session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-    return tokenizer.compile(), session
+    return onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])

@@ -61,6 +61,10 @@ class Ledger:
                 db.execute(settings.insert(), [{"name": n, "value": v} for n, v in first.items()])
             return _settings(db)["keyring"]
 
+    def stored_embedder(self) -> str:
+        with self.database.reading() as db:
+            return _settings(db)["embedder"]
+
     def adopt(self, locked: str) -> bool:
         """Takes another store's keyring, if this one is empty and has the same key."""
         try:

@@ -6,7 +6,7 @@ from datetime import datetime
 import regex
 
 from keepwell_memory.embeddings.embedder import Embedder
-from keepwell_memory.embeddings.minilm import Encoding
+from keepwell_memory.embeddings.minilm import ENGLISH, Encoding
 from keepwell_memory.text import cues, dates
 from keepwell_memory.text.terms import fold, terms_of
 
@@ -43,7 +43,7 @@ class Query:
             text=text,
             now=now,
             encoding=embedder.query(text),
-            understood=max(latin, 0.25) if embedder.is_minilm else 1,
+            understood=max(latin, 0.25) if embedder.local == ENGLISH else 1,
             terms=list(dict.fromkeys(terms_of(text))),
             wants_advice=wants_suggestion or (asks and bool(cues.HELP.search(lower))),
             wants_suggestion=wants_suggestion,
