@@ -1,6 +1,8 @@
 """Refits the ranking weights, cross-validates them by conversation, and rewrites their table.
 
-uv run benchmarks/fit.py DATA
+uv run benchmarks/fit.py DATA [STORE]
+
+A store that you name keeps the vectors for the next run.
 """
 
 import re
@@ -12,14 +14,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sets
-from keepwell_memory import Memory
+from keepwell_memory import Memory, validation
 from keepwell_memory.recall import ranking, search
 from keepwell_memory.recall.signals import FINE_SIGNALS, measure
+from keepwell_memory.views.filters import Only
 
 FOLDS = 4
 RIDGE = 0.1
-SET_WEIGHTS = {"beam": 2}
-"""It has the fewest questions."""
+SET_WEIGHTS = {"beam": 2, "longmemeval": 3, "dates": 3}
+"""They have the fewest questions."""
+TOP = {"longmemeval": 5, "dates": 1}
+"""How many hits count, where not ten."""
 
 
 @dataclass
@@ -45,7 +50,8 @@ def examples(memory, conversation):
     user = memory.user(conversation.name)
     user.record(conversation.messages)
     for question in conversation.questions:
-        with search.matching(user._store, question["question"]) as match:
+        only = Only(as_of=validation.optional_time(question.get("at")))
+        with search.matching(user._store, question["question"], only) as match:
             rows, signals = search.gather(match, 10)
             signals[search.REPEATS] = np.zeros(len(rows))  # It follows from the ranking.
             ids = np.array([match.view.items[row].id for row in rows])
@@ -79,18 +85,21 @@ def fit_both(train):
 
 
 def cross_validate(everything):
-    conversations = list(dict.fromkeys(example.conversation.name for example in everything))
+    # A translation is held out with its original.
+    group = {e.conversation.name: e.conversation.name.split("-")[:2] for e in everything}
+    groups = list(dict.fromkeys(map(tuple, group.values())))
     scores = {"rough alone": [], "rough, then fine": []}
     for fold in range(FOLDS):
-        held_out = conversations[fold::FOLDS]
+        held_out = {name for name, its in group.items() if tuple(its) in groups[fold::FOLDS]}
         rough, fine = fit_both([e for e in everything if e.conversation.name not in held_out])
         for example in (e for e in everything if e.conversation.name in held_out):
-            ranked = example.top(rough, 10), example.top(rough, search.RESCORED).top(fine, 10)
+            count = TOP.get(example.conversation.set, 10)
+            ranked = example.top(rough, count), example.top(rough, search.RESCORED).top(fine, count)
             for results, top in zip(scores.values(), ranked, strict=True):
                 results.append((example.conversation.set, sets.found(example.question, top.ids)))
     for name, results in scores.items():
         figures = ", ".join(f"{group} {value:.3f}" for group, value in sets.means(results).items())
-        print(f"recall@10 on held-out conversations, {name}: {figures}")
+        print(f"Recall on held-out conversations, {name}: {figures}")
 
 
 def write(rough, fine):
@@ -101,7 +110,8 @@ def write(rough, fine):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder, Memory.open(folder) as memory:
-        everything = [e for c in sets.load(Path(sys.argv[1])) for e in examples(memory, c)]
+    conversations = [*sets.load(data := Path(sys.argv[1])), *sets.dates(data)]
+    with TemporaryDirectory() as folder, Memory.open([folder, *sys.argv[2:]][-1]) as memory:
+        everything = [example for each in conversations for example in examples(memory, each)]
     cross_validate(everything)
     write(*fit_both(everything))

@@ -14,18 +14,41 @@ class Conversation:
     name: str
     messages: list[dict]
     questions: list[dict]
-
-    @property
-    def set(self) -> str:
-        return self.name.split("-")[0]
+    set: str
 
 
-def load(data: Path) -> list[Conversation]:
-    paths = sorted((data / "conversations").glob("*.json"))
+def load(
+    data: Path, folders=("conversations", "assistant-chats", "languages")
+) -> list[Conversation]:
+    paths = [path for folder in folders for path in sorted((data / folder).glob("*.json"))]
     if not paths:
         raise SystemExit(f"There are no conversations/*.json in {data}.")
     files = {path.stem: json.loads(path.read_bytes()) for path in paths}
-    return [Conversation(name, f["messages"], f["questions"]) for name, f in files.items()]
+    loaded = []
+    for name, file in files.items():
+        kind, _, *language = name.split("-")
+        loaded.append(
+            Conversation(name, file["messages"], file["questions"], [kind, *language][-1])
+        )
+        if language:  # The original's questions ask the same in English.
+            ids, original = {m["id"] for m in file["messages"]}, files[name.rpartition("-")[0]]
+            asked = [q for q in original["questions"] if ids.issuperset(q["evidence"])]
+            loaded.append(Conversation(name, file["messages"], asked, f"en-{language[0]}"))
+    return loaded
+
+
+def dates(data: Path) -> list[Conversation]:
+    """Each case as a conversation with one question."""
+    loaded = []
+    for case in json.loads((data / "cases/dates.json").read_bytes())["cases"]:
+        said = enumerate([case, *case["distractors"]])
+        messages = [
+            {"id": str(n), "thread": str(n), "role": "user", "content": m["said"], "at": m["at"]}
+            for n, m in said
+        ]
+        question = {"question": case["query"], "evidence": ["0"], "at": case["now"], "kind": ""}
+        loaded.append(Conversation(case["id"], messages, [question], "dates"))
+    return loaded
 
 
 def found(question: dict, ids: Iterable[str]) -> float:

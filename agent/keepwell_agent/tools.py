@@ -145,7 +145,7 @@ def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
         listing(relations, OUTPUT_TOKENS // 2) or "It has no relations.",
     ]
     if said := thread.mentions(name, as_of=at):
-        clips = [Clip(kind="message", id=it.id, start=0, tokens=100) for it in said[:30]]
+        clips = [Clip(kind="message", id=it.id, tokens=100) for it in said[:30]]
         parts.append(f"The latest of {len(said):,} mentions:")
         parts.append(listing([*thread.render(clips, as_of=at).values()], OUTPUT_TOKENS // 4))
     return "\n".join(filter(None, parts))

@@ -20,6 +20,7 @@ def open_memory(settings: Settings) -> Memory:
         chroma_url=settings.chroma_url,
         plain_vectors=settings.plain_vectors,
         max_items=settings.max_items,
+        timezone=settings.timezone,
     )
     return memory.sharing(filter(None, map(str.strip, settings.shared.split(","))))
 

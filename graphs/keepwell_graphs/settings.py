@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     jwt_audience: str | None = None
     key: SecretStr | None = None
     old_key: SecretStr | None = None
+    timezone: str | None = None
     max_items: int = Field(default=MAX_ITEMS, ge=0)
     upkeep_calls: int = Field(default=CALLS_A_DAY, ge=0)
     model: str = "gpt-5.4-mini"

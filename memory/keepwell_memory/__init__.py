@@ -19,6 +19,7 @@ from keepwell_memory.errors import (
     safe_cause,
 )
 from keepwell_memory.imports import import_file
+from keepwell_memory.ingest.documents import Document
 from keepwell_memory.ingest.origins import Report
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS
@@ -30,6 +31,7 @@ from keepwell_memory.privacy.purge_queue import Purge
 from keepwell_memory.recall.clips import Clip, clip_key, is_in_profile
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Entity, Fact, Message, Relation
+from keepwell_memory.shelf import Entry, Shelf
 from keepwell_memory.thread import ThreadMemory
 from keepwell_memory.upkeep.saving import Ending, Extracted
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
@@ -46,8 +48,10 @@ __all__ = [
     "Cipher",
     "Clip",
     "Conversation",
+    "Document",
     "Ending",
     "Entity",
+    "Entry",
     "Extracted",
     "Fact",
     "Hit",
@@ -66,6 +70,7 @@ __all__ = [
     "Report",
     "Said",
     "SetupError",
+    "Shelf",
     "Stamp",
     "StoreError",
     "ThreadMemory",

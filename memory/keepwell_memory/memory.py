@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from copy import copy
+from dataclasses import replace
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +22,7 @@ from keepwell_memory.privacy import exports, purge_queue
 from keepwell_memory.privacy.backup import backup
 from keepwell_memory.privacy.purge_queue import Purge
 from keepwell_memory.process import forks
+from keepwell_memory.text import zones
 from keepwell_memory.upkeep import work_queue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.cache import Views
@@ -30,7 +33,10 @@ from keepwell_memory.views.user_store import UserStore
 class Memory:
     """All users' memories. Open one a process; threads and forked children may share it."""
 
-    def __init__(self, ledger: Ledger, embedder: Embedder, chroma: ChromaServer | None) -> None:
+    def __init__(
+        self, ledger: Ledger, embedder: Embedder, chroma: ChromaServer | None, zone: tzinfo
+    ) -> None:
+        self._zone = zone
         self._ledger, self._chroma = ledger, chroma
         self.shared: tuple[str, ...] = ()
         self._embedder = embedder
@@ -47,6 +53,7 @@ class Memory:
         chroma_url: str | None = None,
         plain_vectors: bool = False,
         max_items: int = MAX_ITEMS,
+        timezone: str | None = None,
     ) -> Self:
         """Opens the store in a folder or at a postgresql:// URL, and makes it if it isn't there.
 
@@ -57,7 +64,9 @@ class Memory:
             chroma_url: A Chroma server for the vectors. By default, Chroma runs in this process.
             plain_vectors: Accepts that it holds an encrypted store's vectors in the clear.
             max_items: The most that one user may store.
+            timezone: The users', such as Europe/Lisbon. Else KEEPWELL_TIMEZONE, or the machine's.
         """
+        zone = zones.zone(timezone)
         if key and chroma_url and not plain_vectors:
             raise SetupError(
                 "A Chroma server can't hold vectors encrypted, and they reveal what was said. "
@@ -72,7 +81,9 @@ class Memory:
                 ledger.embedder = chosen.name
             with ledger.transaction():  # It checks the embedder.
                 pass
-            memory = cls(ledger, chosen, ChromaServer(chroma_url, ledger) if chroma_url else None)
+            memory = cls(
+                ledger, chosen, ChromaServer(chroma_url, ledger) if chroma_url else None, zone
+            )
             failure.pop_all()
         return memory
 
@@ -129,13 +140,19 @@ class Memory:
         """
         backup(self._ledger.database, folder)
 
-    def user(self, user_id: str) -> UserMemory:
-        """The handle on the memory of `user_id`, who need not have any yet."""
-        return UserMemory(self._store_of(user_id))
+    def user(self, user_id: str, *, timezone: str | None = None) -> UserMemory:
+        """The handle on a user's memory.
+
+        Args:
+            user_id: They need not have any yet.
+            timezone: Theirs, if it isn't the store's. Their "today", and dates, are read in it.
+        """
+        store = self._store_of(user_id)
+        return UserMemory(replace(store, zone=zones.zone(timezone)) if timezone else store)
 
     def _store_of(self, user_id: str) -> UserStore:
-        user = validation.name(user_id, "The user id")
-        return UserStore(user, self._ledger, self._embedder, self._views, self._chroma, self.shared)
+        user, parts = validation.name(user_id, "The user id"), (self._embedder, self._views)
+        return UserStore(user, self._ledger, *parts, self._chroma, self._zone, self.shared)
 
     def sharing(self, scopes: Iterable[str]) -> Self:
         """The same store, in which every user also reads the memory of the users in `scopes`."""

@@ -1,12 +1,15 @@
 """The ways to read a user's memory. A user's handle and a thread's both have them."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import get_args
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, get_args
 
 import networkx as nx
 
 from keepwell_memory import validation
-from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.errors import InvalidInputError, NotFoundError
+from keepwell_memory.ingest import documents
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import context, profile, search
@@ -16,8 +19,11 @@ from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation
 from keepwell_memory.tables import Table
 from keepwell_memory.text import names
 from keepwell_memory.validation import Time
-from keepwell_memory.views import filters, traversal
+from keepwell_memory.views import fields, filters, traversal
 from keepwell_memory.views.combined_graph import Direction, distinct
+from keepwell_memory.views.filters import Only
+from keepwell_memory.views.query import is_follow_up
+from keepwell_memory.views.traits import ROLES
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.views.user_store import UserStore
 
@@ -31,12 +37,35 @@ class MemoryReader:
         if watch := Watch.current(self._store.user):
             watch.ids.update(ids)
 
+    def now(self) -> datetime:
+        """The time in the user's zone."""
+        return self._store.now()
+
+    def _time(self, value: Time | None) -> datetime:
+        return validation.time(value, self._store.zone)
+
+    def _optional_time(self, value: Time | None) -> datetime | None:
+        return validation.optional_time(value, self._store.zone)
+
     def get(self, ids: Iterable[str]) -> dict[str, Item]:
         """Those of the ids that this user has, whether or not they still hold."""
         with self._store.read_unchecked() as transaction:
             found = transaction.get(validation.labels(ids, "An id"))
         self._shown(found)
         return found
+
+    def read(self, id: str) -> str:
+        """The whole text of the message, fact or document `id`, also of a shared scope.
+
+        For a passage, it is that of its document.
+        """
+        for user, store in reversed(self._store.readable().items()):
+            if found := documents.whole(
+                store, validation.name(id, "The id").removeprefix(f"{user}/")
+            ):
+                self._shown(item.id for item in found if user == self._store.user)
+                return "\n\n".join(item.text for item in found)
+        raise NotFoundError(f"No message, fact or document has the id {id!r}.")
 
     # Recall
 
@@ -48,36 +77,57 @@ class MemoryReader:
         entities: Iterable[str] = (),
         tags: Iterable[str] = (),
         as_of: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        thread: str | Iterable[str] = (),
+        roles: Iterable[str] = (),
     ) -> Table[Hit]:
         """The best live messages and facts, best first.
 
         Args:
             query: What to look for, in words.
-            limit: How many hits. It is filled if there are so many items.
+            limit: How many hits. It is filled if so many items pass the filters.
             entities: Keep to what names one of these, or an entity within two hops.
-            tags: Keep to the facts that have any of these.
+            tags: Keep to what has any of these.
             as_of: Search as things stood then.
+            where: A filter on metadata, such as `{"status": "open", "version": {"$gte": 3}}`.
+            since: Keep to what was said from then on. An event counts by its own date.
+            until: And before then.
+            thread: Keep to the messages of this thread, or of these.
+            roles: Keep to any of user, assistant, tool, system, document, store and fact.
         """
-        hits = search.recall(
-            self._store,
-            validation.query(query),
-            validation.count(limit, "The limit"),
-            validation.optional_time(as_of),
-            validation.labels(entities, "An entity"),
-            validation.labels(tags, "A tag"),
+        only = replace(
+            self._only(as_of, where, since, until, thread, roles),
+            entities=validation.labels(entities, "An entity"),
+            tags=validation.labels(tags, "A tag"),
         )
+        count = validation.count(limit, "The limit")
+        hits = search.recall(self._store, validation.query(query), count, only)
         self._shown(hit.id for hit in hits if not hit.scope)
         return Table(hits)
 
-    def context(self, query: str, *, budget: int = 1000, as_of: Time | None = None) -> str:
+    def context(
+        self,
+        query: str,
+        *,
+        budget: int = 1000,
+        as_of: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        thread: str | Iterable[str] = (),
+        roles: Iterable[str] = (),
+    ) -> str:
         """What bears on the query, as text for a prompt. Empty if nothing does.
 
         Args:
             query: The user's message, or any question.
             budget: The most tokens that it may take.
-            as_of: Answer as things stood then.
+            as_of, where, since, until, thread, roles: As for `recall`.
         """
-        clips = self.choose(query, budget=budget, as_of=as_of)
+        only = self._only(as_of, where, since, until, thread, roles)
+        clips = self._choose(query, budget, None, only, weak=False)
         return "\n".join(self.render(clips, as_of=as_of).values())
 
     def choose(
@@ -86,26 +136,59 @@ class MemoryReader:
         *,
         budget: int = 1000,
         as_of: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        thread: str | Iterable[str] = (),
+        roles: Iterable[str] = (),
         exclude: Collection[str] = (),
         weak: bool = False,
         profile_budget: int | None = None,
+        earlier: str = "",
     ) -> list[Clip]:
         """The first half of `context`: what to show, and not its text.
 
         Args:
-            query, budget, as_of: As for `context`.
+            query, budget, as_of, where, since, until, thread, roles: As for `context`.
             exclude: The ids of items that the prompt has anyway.
             weak: Admit poor matches too.
             profile_budget: Tokens of its own for the profile. By default, half of `budget` at most.
+            earlier: The turn before, which is joined to a follow-up such as "and her?".
         """
-        budget, at = validation.count(budget, "The budget"), validation.optional_time(as_of)
+        if earlier and is_follow_up(validation.query(query), self._store.embedder):
+            query = f"{earlier} {query}"
+        only = replace(self._only(as_of, where, since, until, thread, roles), exclude=exclude)
+        return self._choose(query, budget, profile_budget, only, weak)
+
+    def _choose(
+        self, query: str, budget: int, profile_budget: int | None, only: Only, weak: bool
+    ) -> list[Clip]:
+        query, budget = validation.query(query), validation.count(budget, "The budget")
         with timed(__name__, "context") as counts:
-            pinned = self._store.pinned()
-            clips = context.choose(
-                pinned, validation.query(query), budget, profile_budget, at, exclude, weak
-            )
+            clips = context.choose(self._store.pinned(), query, budget, profile_budget, only, weak)
             counts["clips"] = len(clips)
         return clips
+
+    def _only(
+        self,
+        as_of: Time | None,
+        where: Mapping[str, Any] | None,
+        since: Time | None,
+        until: Time | None,
+        thread: str | Iterable[str],
+        roles: Iterable[str],
+    ) -> Only:
+        roles = validation.labels(roles or (), "A role")
+        if unknown := set(roles).difference(ROLES):
+            raise InvalidInputError(f"{min(unknown)!r} is none of the roles {', '.join(ROLES)}.")
+        return Only(
+            as_of=self._optional_time(as_of),
+            where=fields.parse(where),
+            since=self._optional_time(since),
+            until=self._optional_time(until),
+            threads=validation.labels(thread or (), "The thread"),
+            roles=roles,
+        )
 
     def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
         """The second half of `context`: the text of each clip that still holds, by its id.
@@ -114,7 +197,7 @@ class MemoryReader:
             clips: From `choose`.
             as_of: The same as there.
         """
-        lines = context.render(self._store, clips, validation.optional_time(as_of))
+        lines = context.render(self._store, clips, self._optional_time(as_of))
         self._shown(seen(clips))
         return lines
 
@@ -125,12 +208,18 @@ class MemoryReader:
             budget: The most tokens for their lines. It says how many didn't fit.
             as_of: As they stood then.
         """
-        at, room = validation.optional_time(as_of), validation.count(budget, "The budget")
-        clips, _ = context.choose_profile(self._store, at, room)
+        at, room = self._optional_time(as_of), validation.count(budget, "The budget")
+        clips, _ = context.choose_profile(self._store, Only(at), room)
         return profile.text(clips, self.render(clips, as_of=at))
 
     def facts(
-        self, *, category: str | None = None, as_of: Time | None = None, findings: bool = False
+        self,
+        *,
+        category: str | None = None,
+        as_of: Time | None = None,
+        findings: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> Table[Fact]:
         """The facts that hold, oldest first.
 
@@ -138,13 +227,16 @@ class MemoryReader:
             category: Only those of this category.
             as_of: Those that held then.
             findings: Also what came from the assistant or a tool, and not from the user.
+            limit: How many at most.
+            offset: How many to skip, for the next page.
         """
-        at = validation.time(as_of)
+        at = self._time(as_of)
         with self._store.read() as transaction:
             held = [
                 f for f in transaction.find(Fact) if f.holds(at) and category in (None, f.category)
             ]
         held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
+        held = held[validation.page(limit, offset)]
         self._shown(fact.id for fact in held)
         return Table(held)
 
@@ -160,9 +252,9 @@ class MemoryReader:
         self._shown([GRAPH])
         with self._store.combined_graph() as combined:
             if entity is None:
-                return Table(distinct(combined.relations(validation.time(as_of))))
+                return Table(distinct(combined.relations(self._time(as_of))))
             name = combined.resolve(validation.entity(entity)).name
-            edges = combined.edges(name, validation.time(as_of), "both")
+            edges = combined.edges(name, self._time(as_of), "both")
             return Table(distinct(edge for _, edge in edges))
 
     def walk(
@@ -192,7 +284,7 @@ class MemoryReader:
         with self._store.combined_graph() as combined:
             start = combined.resolve(validation.entity(entity)).name
             return Table(
-                traversal.walk(combined, start, validation.time(as_of), direction, verbs, depth)
+                traversal.walk(combined, start, self._time(as_of), direction, verbs, depth)
             )
 
     def impact(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
@@ -205,13 +297,13 @@ class MemoryReader:
         self._shown([GRAPH])
         with self._store.combined_graph() as combined:
             start = combined.resolve(validation.entity(entity)).name
-            return Table(traversal.impact(combined, start, validation.time(as_of)))
+            return Table(traversal.impact(combined, start, self._time(as_of)))
 
     def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
         """A copy of the entities, and of the edges that hold now or at `as_of`."""
         self._shown([GRAPH])
         with self._store.combined_graph() as combined:
-            return combined.copy(validation.time(as_of))
+            return combined.copy(self._time(as_of))
 
     def entity(self, name: str) -> Entity:
         """The entity that has `name` as one of its spellings, with all that is known of it."""
@@ -230,6 +322,6 @@ class MemoryReader:
         pinned = self._store.pinned()
         with pinned.search() as view, pinned.combined_graph() as combined:
             found = combined.resolve(validation.entity(entity))
-            naming = filters.naming(view, combined, found, validation.optional_time(as_of))
+            naming = filters.naming(view, combined, found, self._optional_time(as_of))
         self._shown(item.id for item in naming)
         return naming

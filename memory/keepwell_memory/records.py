@@ -31,7 +31,10 @@ def new_id() -> str:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Message:
-    """Something that was said, word for word. With the role `document`, a passage of prose."""
+    """Something that was said, word for word.
+
+    With the role `document` it is a passage of prose, and with `store` an app's keyed value.
+    """
 
     kind: ClassVar[str] = "message"
 
@@ -41,10 +44,16 @@ class Message:
     name: str | None = None
     text: str
     at: datetime
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The app's own, to filter by."""
+    source: str | None = None
+    """Where the text came from: a URL, or the call that a tool's result answers."""
     recalled: tuple[str, ...] = ()
     """For a reply, the ids of the memories that were in its prompt."""
     until: datetime | None = None
     """For a passage, when it left its file."""
+    created: datetime | None = None
+    """For a keyed value that has been replaced, when it was first put."""
     sources: tuple[str, ...] = ()
     """For a summary, the ids of the messages that it stands for. It is in no thread."""
     parent: str | None = None
@@ -62,12 +71,12 @@ class Message:
 
     @property
     def spoken(self) -> bool:
-        return self.role != "document" and not self.sources
+        return self.role not in ("document", "store") and not self.sources
 
     @property
     def due(self) -> float | None:
         """When upkeep should read it: at once, or never."""
-        return None if self.until or self.sources or self.role == "system" else 0
+        return None if self.until or self.sources or self.role in ("system", "store") else 0
 
     @property
     def content(self) -> str:
@@ -114,6 +123,10 @@ class Fact(Claim):
     category: str | None = None
     importance: float = 0.5
     tags: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The app's own, to filter by."""
+    source: str | None = None
+    """Where the text came from: a URL, or the call that a tool's result answers."""
     expires: datetime | None = None
     finding: bool = False
     changeable: bool = False

@@ -14,7 +14,7 @@ from keepwell_memory.records import Forgotten, Message, searchable
 from keepwell_memory.tables import Table
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import aside, messages
+from keepwell_memory.writes import aside, late_vectors, messages
 from keepwell_memory.writes.branches import Changes, Said, Tree
 from keepwell_memory.writes.identity import Identities
 from keepwell_memory.writes.messages import MessageLike
@@ -33,7 +33,7 @@ class ThreadMemory(MemoryReader):
 
     def record(self, said: Iterable[MessageLike]) -> list[str]:
         """Stores messages in this thread, as `UserMemory.record` does, and returns their ids."""
-        return messages.record(self._store, messages.parse_all(said, self.id))[0]
+        return messages.record(self._store, messages.parse_all(said, self.id, self._store.zone))[0]
 
     def transcript(self) -> Table[Message]:
         """The current branch, however much of it has left the window."""
@@ -109,6 +109,8 @@ class ThreadMemory(MemoryReader):
                 embedded |= store.embedder.documents(late)
             added = _write(transaction, changes, embedded)
         store.views().add(added)
+        if any(len(searchable(message)) > late_vectors.AT_ONCE for message in changes.new):
+            late_vectors.add_later(store)
         if self._store.pins:  # It sees its own write.
             self._store = self.pinned()._store if changes.moved or changes.switched else store
         return True
@@ -165,11 +167,12 @@ class ThreadMemory(MemoryReader):
             view.renamed_from,
             self._store.ledger.keyring.digest,
         )
-        return Tree(view, self.id, identities)
+        return Tree(view, self.id, identities, self._store.zone)
 
     def _unembedded(self, view: SearchView, changes: Changes) -> list[str]:
         digest = self._store.ledger.keyring.digest
-        return [t for t in map(searchable, changes.new) if digest(t) not in view.embedded]
+        short = (t for t in map(searchable, changes.new) if len(t) <= late_vectors.AT_ONCE)
+        return [text for text in short if digest(text) not in view.embedded]
 
 
 def _write(

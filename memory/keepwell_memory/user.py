@@ -7,12 +7,16 @@ from typing import Any
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.ingest import documents, prose
+from keepwell_memory.ingest.documents import Document
 from keepwell_memory.ingest.origins import Report, ingest
+from keepwell_memory.ledger.reindex import Progress
 from keepwell_memory.privacy import exports, forgetting
 from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.privacy.plan import Confirmed
 from keepwell_memory.reader import MemoryReader
 from keepwell_memory.records import EVERYTHING, STATED, Entity, Fact, Message, Relation
+from keepwell_memory.shelf import Shelf
 from keepwell_memory.tables import Table
 from keepwell_memory.text import cues, names
 from keepwell_memory.thread import ThreadMemory
@@ -22,7 +26,7 @@ from keepwell_memory.views import conversations
 from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import DEPENDENCIES
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import entities, facts, relations
+from keepwell_memory.writes import entities, facts, late_vectors, relations
 from keepwell_memory.writes.messages import MessageLike, parse_all, record, transcript
 
 
@@ -44,10 +48,12 @@ class UserMemory(MemoryReader):
 
         Args:
             messages: LangChain messages, or dicts with `role` and `content`, and optionally `id`,
-                `thread`, `name` and `at`.
+                `thread`, `name`, `at`, `source`, `metadata` and `tags`.
             thread: For those that name none.
         """
-        parsed = parse_all(messages, thread and validation.name(thread, "The thread"))
+        parsed = parse_all(
+            messages, thread and validation.name(thread, "The thread"), self._store.zone
+        )
         return record(self._store, parsed)[0]
 
     def thread(self, id: str) -> ThreadMemory:
@@ -58,9 +64,16 @@ class UserMemory(MemoryReader):
         """Their ids, oldest first."""
         return list(dict.fromkeys(m.thread for m in transcript(self._store, None) if m.spoken))
 
-    def transcript(self, thread: str) -> Table[Message]:
-        """The current branch of `thread`, however much of it has left the window."""
-        said = transcript(self._store, [str(thread)])
+    def transcript(
+        self, thread: str, *, limit: int | None = None, offset: int = 0
+    ) -> Table[Message]:
+        """A thread's current branch, however much of it has left the window.
+
+        Args:
+            thread: Its id.
+            limit, offset: As for `facts`.
+        """
+        said = transcript(self._store, [str(thread)])[validation.page(limit, offset)]
         self._shown(message.id for message in said)
         return Table(said)
 
@@ -71,11 +84,72 @@ class UserMemory(MemoryReader):
             limit: How many.
             before: For the next page, the `last` of the last one so far.
         """
-        count, end = validation.count(limit, "The limit"), validation.optional_time(before)
+        count, end = validation.count(limit, "The limit"), self._optional_time(before)
         with self._store.search() as view:
             found = conversations.latest(view, count, end)
         self._shown([EVERYTHING])  # Their titles quote them.
         return found
+
+    def update(self, id: str, *, metadata: Mapping[str, Any]) -> None:
+        """Merges into the metadata of a message, a fact or a document.
+
+        Args:
+            id: Of the item, or as given to `add_document`.
+            metadata: The fields to set. The others stay.
+        """
+        documents.update(self._store, validation.name(id, "The id"), validation.metadata(metadata))
+
+    def embed_waiting(self, progress: Progress = lambda done, total: None) -> None:
+        """Adds the vectors that long replies or an import still lack. Upkeep does this too.
+
+        Args:
+            progress: Is called with how many texts are done, and how many there are.
+        """
+        late_vectors.add_all(self._store, progress)
+
+    # Documents
+
+    def add_document(
+        self,
+        text: str,
+        *,
+        id: str,
+        title: str | None = None,
+        source: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> list[str]:
+        """Adds a document, or replaces the one with that id. Returns the ids of its passages.
+
+        Args:
+            text: Markdown or plain text.
+            id: Your own name for it.
+            title: It is searched and shown with each passage.
+            source: Where it came from, such as a URL, for the model to cite.
+            metadata: To filter by.
+        """
+        blank = Message(
+            thread=documents.thread(validation.name(id, "The id")),
+            role="document",
+            name=validation.entity(title, "The title") if title else None,
+            text=validation.content(text, "The document", prose.MAX_TEXT),
+            at=self.now(),
+            source=validation.source(source),
+            metadata=validation.metadata(metadata),
+        )
+        return documents.add(self._store, blank)
+
+    def remove_document(self, id: str) -> None:
+        """Retires the document `id`: it is out of recall, and stays as history."""
+        documents.remove(self._store, validation.name(id, "The id"))
+
+    def documents(self) -> list[Document]:
+        """Those that were added or ingested and are not retired, oldest first."""
+        self._shown([EVERYTHING])
+        return documents.current(self._store)
+
+    def shelf(self) -> Shelf:
+        """The keyed values that `KeepwellStore` keeps for this user."""
+        return Shelf(self._store, self._shown)
 
     # Facts
 
@@ -96,6 +170,8 @@ class UserMemory(MemoryReader):
         on: date | str | None = None,
         through: date | str | None = None,
         yearly: bool = False,
+        metadata: Mapping[str, Any] | None = None,
+        source: str | None = None,
     ) -> Fact:
         """Stores an exact fact.
 
@@ -114,8 +190,10 @@ class UserMemory(MemoryReader):
             on: For an event, its day.
             through: Its last day, if it lasts several.
             yearly: It comes again each year, like a birthday.
+            metadata: Your own JSON object, to filter by.
+            source: Where it came from, such as a URL.
         """
-        since = validation.time(at)
+        since = self._time(at)
         fact = Fact(
             text=validation.content(text, "The fact", validation.MAX_FACT),
             key=validation.name(key, "The key") if key else None,
@@ -125,11 +203,13 @@ class UserMemory(MemoryReader):
             sources=validation.labels(sources, "A source"),
             since=since,
             stated=(since,),
-            expires=validation.optional_time(expires),
+            expires=self._optional_time(expires),
             finding=finding,
             on=validation.optional_day(on),
             through=validation.optional_day(through),
             yearly=yearly,
+            metadata=validation.metadata(metadata),
+            source=validation.source(source),
         )
         if changeable is None:
             changeable = not (finding or on) and cues.is_changeable(
@@ -173,7 +253,7 @@ class UserMemory(MemoryReader):
             source: The id of the message that says so. If that is edited away, it holds again.
         """
         relations.retract(
-            self._store, validation.name(id, "The id"), validation.optional_time(at), source
+            self._store, validation.name(id, "The id"), self._optional_time(at), source
         )
 
     # The entity graph
@@ -201,7 +281,7 @@ class UserMemory(MemoryReader):
             confidence: From 0 to 1.
             origin: Who holds that it is so. An edge ends when its last origin lets go.
         """
-        verb, since = names.verb(validation.name(relation, "The relation")), validation.time(at)
+        verb, since = names.verb(validation.name(relation, "The relation")), self._time(at)
         edge = Relation(
             subject=validation.entity(subject, "The subject"),
             relation=verb if verb in DEPENDENCIES else relation.strip(),
@@ -235,7 +315,7 @@ class UserMemory(MemoryReader):
         """
         origin = origin and validation.name(origin, "The origin")
         return ingest(
-            self._store, validation.paths(paths), origin, validation.optional_time(at), dry_run
+            self._store, validation.paths(paths), origin, self._optional_time(at), dry_run
         )
 
     def describe(

@@ -1,18 +1,23 @@
 """The limits on input, and the checks that hold callers to them."""
 
+import json
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime
+from datetime import date, datetime, tzinfo
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import regex
 
 from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.text import zones
 
 MAX_TEXT = 1_000_000
 MAX_FACT = 10_000
 MAX_NAME = 512
+MAX_METADATA = 16_000
+"""Characters, as JSON."""
 
 Time = datetime | str
 StrPath = str | PathLike[str]
@@ -70,8 +75,41 @@ def paths(values: StrPath | Iterable[StrPath]) -> list[Path]:
     return list(dict.fromkeys(Path(path).expanduser().resolve() for path in listed))
 
 
-def optional_time(value: Time | None) -> datetime | None:
-    return None if value is None else time(value)
+def metadata(value: object) -> dict[str, Any]:
+    """A JSON object, with any credential in it masked. None is an empty one."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise InvalidInputError(f"Metadata must be a JSON object, not {type(value).__name__}.")
+    checked: dict[str, Any] = _masked(as_json(dict(value), "The metadata", MAX_METADATA))
+    return checked
+
+
+def as_json(value: object, what: str, limit: int) -> Any:
+    """A copy, as it will come back from the ledger."""
+    try:
+        return json.loads(text(json.dumps(value, ensure_ascii=False, allow_nan=False), what, limit))
+    except (TypeError, ValueError, RecursionError) as error:
+        if isinstance(error, InvalidInputError):
+            raise
+        raise InvalidInputError(f"{what} isn't JSON: {error}.") from None
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each) for each in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def source(value: object) -> str | None:
+    """Where a text came from, such as a URL."""
+    return content(value, "The source", MAX_FACT) if value else None
+
+
+def optional_time(value: Time | None, zone: tzinfo | None = None) -> datetime | None:
+    return None if value is None else time(value, zone)
 
 
 def optional_day(value: date | str | None) -> date | None:
@@ -92,16 +130,21 @@ def count(value: int, what: str) -> int:
     return value
 
 
-def time(value: object) -> datetime:
-    """None is now, and an ISO 8601 string with no offset is in UTC."""
+def page(limit: int | None, offset: int) -> slice:
+    start = count(offset, "The offset")
+    return slice(start, None if limit is None else start + count(limit, "The limit"))
+
+
+def time(value: object, zone: tzinfo | None = None) -> datetime:
+    """None is now. That, and ISO 8601 text with no offset, is in `zone` or else the default one."""
     if value is None:
-        return datetime.now(UTC)
+        return zones.now(zone or zones.zone())
     if isinstance(value, datetime) and value.tzinfo:
-        return value
+        return zones.fixed(value)
     if not isinstance(value, str):
         raise InvalidInputError("A time must be a datetime with a time zone, or ISO 8601 text.")
     try:
         parsed = datetime.fromisoformat(value.strip())
     except ValueError:
         raise InvalidInputError(f"{value[:40]!r} is not an ISO 8601 time.") from None
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    return parsed if parsed.tzinfo else zones.fixed(parsed.replace(tzinfo=zone or zones.zone()))

@@ -10,19 +10,19 @@ from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
 from keepwell_memory import Clip, clip_key, is_in_profile
-from keepwell_memory.text import is_follow_up, text_of
+from keepwell_memory.text import text_of
 
 log = logging.getLogger(__name__)
 
 
-def query(messages: Sequence[AnyMessage]) -> str:
-    """The user's message. A follow-up, such as "and her?", is joined to the turn before it."""
+def query(messages: Sequence[AnyMessage]) -> tuple[str, str]:
+    """The user's message, and the gist of the turn before it."""
     at = window.question_at(messages)
     question, earlier = text_of(messages[at].content), messages[:at]
-    if not (earlier and is_follow_up(question)):
-        return question
+    if not earlier:
+        return question, ""
     asked, answer = earlier[window.question_at(earlier)], earlier[-1]
-    return f"{text_of(asked.content)[:300]} {text_of(answer.content)[:150]} {question}"
+    return question, f"{text_of(asked.content)[:300]} {text_of(answer.content)[:150]}"
 
 
 def filtered(

@@ -146,10 +146,14 @@ class Turn:
         """What bears on the question, and won't be in the window anyway."""
         limits = self.setup.limits
         _, in_window = window.split(self.messages, limits, share=0.5)
-        query = recalling.query(self.messages)
+        query, earlier = recalling.query(self.messages)
         exclude = [message.id for message in self.stored(in_window)]
         clips = self.thread.choose(
-            query, budget=limits.recall, profile_budget=limits.profile, exclude=exclude
+            query,
+            budget=limits.recall,
+            profile_budget=limits.profile,
+            exclude=exclude,
+            earlier=earlier,
         )
         if (model := self.setup.filter_model) and (notes := self.thread.render_for_reply(clips)[1]):
             return recalling.filtered(model, query, clips, notes)

@@ -1,6 +1,7 @@
 """Turns texts into the vectors that the ledger stores, with any LangChain `Embeddings`."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, islice, pairwise
 
@@ -8,7 +9,15 @@ import numpy as np
 import regex
 from langchain_core.embeddings import Embeddings
 
-from keepwell_memory.embeddings.minilm import Encoding, MiniLM, MultilingualMiniLM, Vectors, unit
+from keepwell_memory.embeddings import probes
+from keepwell_memory.embeddings.minilm import (
+    MULTILINGUAL,
+    Encoding,
+    MiniLM,
+    MultilingualMiniLM,
+    Vectors,
+    unit,
+)
 from keepwell_memory.text.strings import well_formed
 
 PASSAGE = 700
@@ -57,6 +66,12 @@ class Embedder:
         if self.local:
             return self._encode([text])[0]
         return Encoding(unit(self._embeddings.embed_query(text)))
+
+    def kinds(self, probe: str, vectors: Vectors) -> dict[str, Vectors]:
+        """As in probes.py. With another embedder, no kind is likely, and the cues stand alone."""
+        if self.local != MULTILINGUAL:
+            return defaultdict(lambda: np.zeros(vectors.shape[:-1], np.float32))
+        return probes.kinds(probe, vectors)
 
     def _encode(self, texts: list[str]) -> list[Encoding]:
         if isinstance(self._embeddings, MiniLM):

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import cast
 
-from keepwell_memory import manifests, validation
+from keepwell_memory import manifests
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ingest import prose
 from keepwell_memory.manifests.found import UNREAD, Found, Node
@@ -41,9 +41,9 @@ def ingest(
     found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
-    passages = prose.read({file: _holders(file, origins) for file in texts}, validation.time(at))
+    passages = prose.read({file: _holders(file, origins) for file in texts}, at or store.now())
     with editing(store, embed=passages) as (transaction, directory):
-        at, before = at or datetime.now(UTC), directory.view.stored
+        at, before = at or store.now(), directory.view.stored
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
             raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
@@ -68,7 +68,9 @@ def ingest(
             _reconcile(directory, cast(Iterable[Relation], live), stated, ours, found, at)
         )
         transaction.put(changed)
-        new_passages, old_passages, unfounded = prose.reconcile(transaction, ours, passages, at)
+        new_passages, old_passages, unfounded = prose.reconcile(
+            transaction, map(prose.thread, ours), passages, at
+        )
         changed += unfounded
         report = Report(
             added=[relation for id, relation in current.items() if id not in before],

@@ -1,37 +1,61 @@
 """Runbooks and other prose, kept as passages. Upkeep reads their edges later, with a model."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
 from keepwell_memory import validation
-from keepwell_memory.credentials import mask
-from keepwell_memory.embeddings.embedder import passages
+from keepwell_memory.embeddings.embedder import PASSAGE, passages
+from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.documents import read_text
-from keepwell_memory.records import MODEL, Message, Relation
+from keepwell_memory.records import MODEL, Message, Relation, new_id
+from keepwell_memory.text import sentences
 from keepwell_memory.writes import relations
 
-SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
-
-_CODE_OR_HEADING = re.compile(r"^ *(```|~~~)(?s:.*?)(?:^ *\1|\Z)|^(#{1,6}) +(.+)", re.MULTILINE)
+MAX_TEXT = 10_000_000
+PLAIN = (".md", ".markdown", ".mdx", ".rst", ".txt")
+CONVERTED = (".html", ".htm", ".pdf", ".docx")
 
 
 def is_prose(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and path.is_file()
+    return path.suffix.lower() in PLAIN + CONVERTED and path.is_file()
 
 
 def read(holders: Mapping[Path, Collection[str]], at: datetime) -> list[Message]:
     """Each file's passages, in a thread for its origin."""
-    return [
-        Message(thread=thread(min(origins)), role="document", name=file.name, text=text, at=at)
-        for file, origins in holders.items()
-        for text in _passages(
-            mask(validation.text(read_text(file).strip() or "-", str(file), 10**7))
+    found = []
+    for file, origins in holders.items():
+        text = _converted(file) if file.suffix.lower() in CONVERTED else read_text(file)
+        text = validation.content(text.strip() or "-", str(file), MAX_TEXT)
+        whole = Message(
+            thread=thread(min(origins)), role="document", name=file.name, text=text, at=at
         )
-    ]
+        found += split(whole)
+    return found
+
+
+def split(whole: Message) -> list[Message]:
+    return [replace(whole, id=new_id(), text=text) for text in _passages(whole.text)]
+
+
+def _converted(file: Path) -> str:
+    """As Markdown."""
+    if not find_spec("markitdown"):
+        raise SetupError(f"{file}: install Keepwell with its `documents` extra to read this.")
+    from markitdown import MarkItDown, MarkItDownException
+
+    try:
+        text: str = MarkItDown().convert_local(file).markdown
+    except MarkItDownException as error:
+        raise InvalidInputError(f"{file} can't be read: {error}") from None
+    if file.suffix.lower() == ".pdf" and not text.strip():
+        raise InvalidInputError(f"{file} has no text. If it is a scan, run OCR on it first.")
+    return text
 
 
 def thread(origin: str) -> str:
@@ -39,15 +63,18 @@ def thread(origin: str) -> str:
 
 
 def reconcile(
-    transaction: UserTransaction, origins: Collection[str], current: Sequence[Message], at: datetime
+    transaction: UserTransaction, threads: Iterable[str], current: Sequence[Message], at: datetime
 ) -> tuple[int, int, list[Relation]]:
     """Returns how many passages were added and retired, and the edges that went with those."""
-    stored = transaction.find(Message, map(thread, origins))
+    stored = sorted(transaction.find(Message, threads), key=lambda message: message.serial)
     before = {(m.thread, m.name, m.text): m for m in stored if not m.until and not m.spoken}
     now = {(m.thread, m.name, m.text): m for m in current}
     added = [message for key, message in now.items() if key not in before]
     ended = {m.id: replace(m, until=max(at, m.at)) for key, m in before.items() if key not in now}
-    transaction.put([*added, *ended.values()])
+    # A passage that stays keeps its id and its date, and takes its new place among the others.
+    placed = [replace(m, id=before.get(k, m).id, at=before.get(k, m).at) for k, m in now.items()]
+    if placed != list(before.values()):
+        transaction.put([*placed, *ended.values()])
     unfounded = []
     for edge in transaction.scan(Relation, lambda body: f'"{MODEL}"' in body) if ended else ():
         if edge.holds(at) and not ended.keys().isdisjoint(edge.sources):
@@ -60,14 +87,36 @@ def reconcile(
 
 def _passages(text: str) -> Iterator[str]:
     """Each under the headings that lead to it."""
-    trail: dict[int, str] = {}
-    start = 0
-    for heading in (*(m for m in _CODE_OR_HEADING.finditer(text) if m[2]), None):
-        section = text[start : heading.start() if heading else None].strip()
-        lead = " > ".join(trail.values())
-        for part in filter(re.compile(r"\w").search, passages(section)):
+    for lead, section in _sections(text):
+        for part in filter(re.compile(r"\w").search, _whole_sentences(section)):
             yield f"{lead}\n{part.strip()}".strip()
-        if heading:
-            level, start = len(heading[2]), heading.end()
-            trail = {n: title for n, title in trail.items() if n < level}
-            trail[level] = heading[3].strip()[:100]
+
+
+def _sections(text: str) -> Iterator[tuple[str, str]]:
+    from markdown_it import MarkdownIt
+
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    # Front matter would read as an underlined heading.
+    start = lines.index("---", 1) if lines[0] == "---" and "---" in lines[1:] else 0
+    shown = [*[""] * (start + bool(start)), *lines[start + bool(start) :]]
+    tokens = MarkdownIt().disable("inline").parse("\n".join(shown))
+    trail: dict[str, str] = {}
+    done = 0
+    for token, title in pairwise(tokens):
+        if token.type == "heading_open" and token.map and not token.level:
+            yield " > ".join(trail.values()), "\n".join(lines[done : token.map[0]])
+            trail = {tag: words for tag, words in trail.items() if tag < token.tag}
+            trail[token.tag], done = title.content[:200], token.map[1]
+    lead, rest = " > ".join(trail.values()), "\n".join(lines[done:])
+    yield (lead, rest) if rest.strip() else ("", lead)
+
+
+def _whole_sentences(text: str) -> Iterator[str]:
+    """As many as make a passage. One that is longer than that is cut between words."""
+    start = end = 0
+    for first, last in sentences.split(text):
+        if last - start > PASSAGE:
+            yield from passages(text[start:end])
+            start = first
+        end = last
+    yield from passages(text[start:end])

@@ -10,7 +10,7 @@ from keepwell_memory.records import Claim, Item, Message
 TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 ROOMY_FROM = 1_000
 """A claim this long is padded, so that further sources can be written into the same place."""
-_TIMES = {"at", "since", "until", "expires"}
+_TIMES = {"at", "since", "until", "expires", "created"}
 
 
 def dumps(data: Any) -> bytes:
@@ -25,7 +25,10 @@ def loads(body: bytes) -> Any:
 def encode(item: Item) -> bytes:
     """Without the fields that have their default."""
     values = ((field, getattr(item, field.name)) for field in fields(item))
-    body = dumps({field.name: value for field, value in values if value != field.default})
+    data = {field.name: value for field, value in values if value != field.default}
+    if not data.get("metadata", True):
+        del data["metadata"]
+    body = dumps(data)
     if isinstance(item, Claim) and len(body) > ROOMY_FROM:
         return body.ljust(2 ** len(body).bit_length())
     return body

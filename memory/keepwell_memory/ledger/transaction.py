@@ -199,7 +199,7 @@ class UserTransaction:
             self._put_bodies(rows, [self.seal(codec.encode(item)) for item in new])
             self.put_vectors(embedded)
 
-    def put(self, changed: Sequence[Item]) -> None:
+    def put(self, changed: Sequence[Item], *, embed: bool = True) -> None:
         """Adds or replaces items, each stamped with the user's next version."""
         if not (changed := list({item.id: item for item in changed}.values())):
             return
@@ -216,7 +216,7 @@ class UserTransaction:
         self._replace(list(old.values()), rows)
         self._put_bodies(rows, bodies)
         texts = (searchable(item) for item in changed if isinstance(item, Message | Fact))
-        if missing := self.unembedded(texts):
+        if embed and (missing := self.unembedded(texts)):
             self.put_vectors(self.embed(missing))
 
     def put_vectors(self, embedded: Mapping[str, bytes], staged: str | None = None) -> None:

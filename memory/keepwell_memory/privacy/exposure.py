@@ -65,6 +65,18 @@ class Exposure:
             if spans := self._repeating(row, secrets):
                 yield view.items[row], spans
 
+    def calls_that_repeat(self) -> Iterator[Message]:
+        """The results of tools that were called with its words, by a model that had seen it."""
+        for row in np.flatnonzero(self._saw & self._view["tool"] & self._others).tolist():
+            if isinstance(result := self._view.items[row], Message) and result.source:
+                has = set(terms_of(result.source))
+                weights = (
+                    sum(w for word, w in s.words.items() if has.issuperset(word))
+                    for s in self._secrets
+                )
+                if any(weight >= repeats.SOME for weight in weights):
+                    yield result
+
     def suspects(self) -> dict[str, tuple[float, str]]:
         """By id, how likely each other message is to give it away, and why."""
         if not self._secrets and not len(self._holders):

@@ -15,6 +15,7 @@ from keepwell_memory.process.timing import timed
 from keepwell_memory.records import Item, Message, Proposal, Shown, Title
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.writes import late_vectors
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ def _carry_out(
     dry_run: bool,
     whole_thread: str | None = None,
 ) -> Receipt:
-    store.views()  # Loaded first, so that no other writer waits for that.
+    # This loads the views too, so that no other writer waits for that.
+    late_vectors.add_some(store, 20)
     with (
         timed(__name__, "forget") as counts,
         (store.read_unchecked if dry_run else store.write)() as transaction,

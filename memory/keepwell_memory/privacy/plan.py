@@ -106,7 +106,11 @@ class Plan:
 
     def rewritten(self) -> Iterator[Item]:
         """The edited messages, and what must lose its ties to those that go."""
-        yield from (self.edited | dict(self._orphans())).values()
+        messages = self.edited | dict(self._orphans())
+        for result in self._exposure.calls_that_repeat():
+            if result.id not in self.gone and result.id not in self._keep:
+                messages[result.id] = replace(messages.get(result.id, result), source=CUT)
+        yield from messages.values()
         for claim, left in self._weakened():
             yield _with_sources(claim, left)
 

@@ -16,12 +16,16 @@ Kind = Literal["standing", "instruction", "fact", "entity", "message"]
 
 
 class Clip(TypedDict):
-    """Which item to show, from where in its text, and in how many tokens at most."""
+    """Which item to show, which parts of its text, and in how many tokens at most."""
 
     kind: Kind
     id: str
-    start: int
     tokens: int
+    spans: NotRequired[list[list[int]]]
+    """Where each part begins and ends, unless it is shown from its start."""
+    score: NotRequired[float]
+    reasons: NotRequired[dict[str, float]]
+    """As a hit has them. The agent takes these two off before it keeps a clip."""
     scope: NotRequired[str]
     """The shared scope that it is from."""
     cuts: NotRequired[int]

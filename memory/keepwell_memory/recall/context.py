@@ -1,24 +1,26 @@
 """Choosing what a model should be reminded of within a token budget, and writing it out."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, time
-from itertools import compress, islice
+from itertools import compress
 from typing import get_args
 
 import numpy as np
 
-from keepwell_memory.embeddings.embedder import passages
-from keepwell_memory.recall import describe, profile, relevance, search
+from keepwell_memory.recall import describe, excerpts, profile, relevance, search
 from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.match import Match
 from keepwell_memory.records import CUT, STANDING, Fact, Message
 from keepwell_memory.text.strings import count_tokens, quote
-from keepwell_memory.text.terms import fold
+from keepwell_memory.views.filters import Only
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
 
-LINE_TOKENS = 200
+FIRST_TOKENS, LATER_TOKENS = 220, 90
+"""For the text of the first few hits, and of the others, in a budget of 1,000."""
+FIRST_FEW = 2
 MOST_HITS = 30
 MOST_ENTITIES = 5
 
@@ -27,39 +29,35 @@ Ended = Mapping[str, list[str]]
 
 
 def choose(
-    store: UserStore,
-    query: str,
-    budget: int,
-    profile_budget: int | None,
-    as_of: datetime | None,
-    exclude: Collection[str],
-    weak: bool,
+    store: UserStore, query: str, budget: int, profile_budget: int | None, only: Only, weak: bool
 ) -> list[Clip]:
     """In the order shown: the profile, facts, the entities named, then messages by time."""
-    at = as_of or datetime.now(UTC)
-    clips, used = choose_profile(
-        store, as_of, budget // 2 if profile_budget is None else profile_budget
-    )
+    at = only.as_of or store.now()
+    room = budget // 2 if profile_budget is None else profile_budget
+    clips, used = choose_profile(store, only, room)
     used = used if profile_budget is None else 0
-    exclude = {*exclude, *(clip["id"] for clip in clips)}
-    entities, taken = _entities(store, query, (budget - used) * 3 // 4, at)
-    clips, used = clips + entities, used + taken
+    exclude = {*only.exclude, *(clip["id"] for clip in clips)}
+    if replace(only, as_of=None, exclude=()) == search.ANYTHING:  # No filter can reach an edge.
+        entities, taken = _entities(store, query, (budget - used) * 3 // 4, at)
+        clips, used = clips + entities, used + taken
     stores = store.readable()
     for count, (user, each) in enumerate(stores.items()):
         own, room = user == store.user, (budget - used) // (len(stores) - count)
-        with search.matching(each, query, as_of=as_of, exclude=exclude if own else ()) as match:
+        with search.matching(each, query, replace(only, exclude=exclude if own else ())) as match:
             if match:
-                line_tokens = min(LINE_TOKENS, budget // 2)
-                selection = _Selection(match, line_tokens, None if own else user, _ended(each, at))
+                selection = _Selection(match, budget, None if own else user, _ended(each, at))
                 used += selection.fill(room, weak)
                 clips += selection.in_time_order()
     return sorted(clips, key=lambda clip: get_args(Kind).index(clip["kind"]))
 
 
-def choose_profile(store: UserStore, as_of: datetime | None, room: int) -> tuple[list[Clip], int]:
-    at = as_of or datetime.now(UTC)
+def choose_profile(store: UserStore, only: Only, room: int) -> tuple[list[Clip], int]:
+    """A filter on metadata leaves out only the facts that belong elsewhere."""
+    at = only.as_of or store.now()
     with store.search() as view:
-        return profile.choose(view, as_of, room, lambda fact, clip: _line(fact, clip, {}, at))
+        allowed = replace(only, where=(), exclude=()).allowed(view)
+        allowed &= view.fields.passing(only.where, or_lacking=True)
+        return profile.choose(view, allowed, room, lambda fact, clip: _line(fact, clip, {}, at))
 
 
 def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
@@ -67,7 +65,7 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
     if not clips:
         return {}
     store = store.pinned()
-    at, lines = as_of or datetime.now(UTC), dict.fromkeys(map(clip_key, clips), "")
+    at, lines = as_of or store.now(), dict.fromkeys(map(clip_key, clips), "")
     if entities := [clip for clip in clips if clip["kind"] == "entity"]:
         with store.combined_graph() as graph:
             for clip in entities:
@@ -86,7 +84,7 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
 
 def _line(item: Message | Fact, clip: Clip, ended: Ended, at: datetime) -> str:
     note = describe.caveat(item, at, ended.get(item.id, ()), clip.get("scope"))
-    line = describe.item(item, clip["tokens"], clip["start"], note)
+    line = describe.item(item, clip["tokens"], clip.get("spans", ()), note)
     if clip["kind"] == "instruction" and isinstance(item, Fact):
         words = next(iter(item.quotes.values()), item.text)
         line += f" (in their words: {quote(words[:300])})" if words != item.text else ""
@@ -114,9 +112,7 @@ def _entities(store: UserStore, query: str, room: int, at: datetime) -> tuple[li
             tokens = (room - used) // (len(named) - count)
             text = describe.entity(combined, entity, at, tokens - 1)
             if text and (cost := count_tokens(text + "\n")) <= tokens:
-                clips.append(
-                    Clip(kind="entity", id=entity.id, start=0, tokens=tokens - 1, cuts=cuts)
-                )
+                clips.append(Clip(kind="entity", id=entity.id, tokens=tokens - 1, cuts=cuts))
                 used += cost
     return clips, used
 
@@ -134,9 +130,9 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
 class _Selection:
     """The messages and facts chosen so far."""
 
-    def __init__(self, match: Match, line_tokens: int, scope: str | None, ended: Ended) -> None:
+    def __init__(self, match: Match, budget: int, scope: str | None, ended: Ended) -> None:
         self._clips: dict[int, Clip] = {}
-        self._match, self._tokens, self._scope = match, line_tokens, scope
+        self._match, self._budget, self._scope = match, budget, scope
         self._ended = ended
         self._said: set[tuple[object, str]] = set()
 
@@ -148,12 +144,15 @@ class _Selection:
             standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
             order = np.argsort(-view["importance"][standing], kind="stable")
             used += self._add(standing[order][:MOST_HITS], room // 3)
-        if match.query.is_open:
-            return used + self._latest(room - used)
-        hits = search.search(match, MOST_HITS)
-        rows = np.array([view.rows[hit.id] for hit in hits if search.REPEATS not in hit.why], int)
+        hits = search.search(match, max(MOST_HITS, min(self._budget // 40, 200)))
+        found = {view.rows[hit.id]: hit for hit in hits if search.REPEATS not in hit.why}
+        rows = np.array(list(found), int)
         relevant = compress(rows, relevance.relevant(match, rows) | weak)
-        return used + self._add(_with_questions(match, relevant), room - used)
+        used += self._add(_with_questions(match, relevant), room - used, FIRST_FEW)
+        for row in found.keys() & self._clips.keys():
+            self._clips[row]["score"] = found[row].score
+            self._clips[row]["reasons"] = dict(found[row].reasons)
+        return used + (self._latest(room - used) if match.query.is_open else 0)
 
     def in_time_order(self) -> list[Clip]:
         return [self._clips[row] for row in sorted(self._clips, key=self._time)]
@@ -184,50 +183,43 @@ class _Selection:
         view, allowed = self._match.view, self._match.allowed
         rows = np.flatnonzero(allowed)
         rows = rows[np.lexsort((-rows, -view["since"][rows]))]
-        used = 0
-        if self._match.query.about_me:
-            used = self._add(rows[view["fact"][rows]][:MOST_HITS], room * 2 // 3)
-            rows = rows[view["personal"][rows] & ~view["ends_asking"][rows]]
-        said = (row for row in rows.tolist() if getattr(view.items[row], "role", None) == "user")
-        return used + self._add(islice(said, MOST_HITS), room - used)
+        used = self._add(rows[view["fact"][rows]][:MOST_HITS], room // 2)
+        said = rows[view["own"][rows] & ~view["fact"][rows]][: 3 * MOST_HITS]
+        telling_first = said[np.argsort(view["ends_asking"][said], kind="stable")]
+        return used + self._add(telling_first[:MOST_HITS], room - used)
 
-    def _add(self, rows: Iterable[int], room: int) -> int:
+    def _add(self, rows: Iterable[int], room: int, in_full: int = 0) -> int:
         """Takes those that fit and say something new. Returns the tokens that they use."""
-        used = 0
-        for row in rows:
+        used = misses = 0
+        for position, row in enumerate(rows):
             item = self._match.view.items[row]
-            if (
-                said := (getattr(item, "name", None) or getattr(item, "on", None), item.text)
-            ) in self._said or room - used < 15:
+            said = getattr(item, "name", None) or getattr(item, "on", None), item.text
+            if room - used < 15 or misses > 5:
+                break
+            if said in self._said:
                 continue
-            start = self._start(row) if count_tokens(item.text) > self._tokens * 0.8 else 0
-            kind: Kind = "fact" if isinstance(item, Fact) else "message"
-            clip = Clip(kind=kind, id=item.id, start=start, tokens=self._tokens)
-            if self._scope:
-                clip["scope"] = self._scope
-            if CUT in item.text:
-                clip["cuts"] = item.text.count(CUT)
-            if used + (cost := count_tokens(self._line(item, clip))) <= room:
+            clip = self._clip(row, FIRST_TOKENS if position < in_full else LATER_TOKENS)
+            line = _line(item, clip, self._ended, self._match.query.now)
+            if used + (cost := count_tokens(line + "\n")) <= room:
                 self._clips[row] = clip
                 self._said.add(said)
                 used += cost
+            else:
+                misses += 1
         return used
 
-    def _line(self, item: Message | Fact, clip: Clip) -> str:
-        return _line(item, clip, self._ended, self._match.query.now) + "\n"
-
-    def _start(self, row: int) -> int:
-        """Where in a long text the part begins that answers the query best."""
-        match, text = self._match, self._match.view.items[row].text
-        parts = passages(text)
-        found = np.array([[fold(p).find(term[:-1] or term) for term in match.terms] for p in parts])
-        scores = (found >= 0) @ match.shares
-        embedded = match.view.vectors.passages(np.array([row]))[0][: len(parts)]
-        meaning = match.view.vectors[embedded] @ match.direction
-        scores[: len(meaning)] += meaning - meaning.mean()
-        top = int(scores.argmax())
-        start = sum(map(len, parts[:top]))
-        # A line may be shorter than a passage, so it begins shortly before the rarest word.
-        rarest = next((at for at in found[top].tolist() if at >= 0), 0)
-        lead = start + max(0, rarest - self._tokens)
-        return max(start, text.rfind(" ", start, lead), lead - 30)
+    def _clip(self, row: int, tokens: int) -> Clip:
+        item = self._match.view.items[row]
+        kind: Kind = "fact" if isinstance(item, Fact) else "message"
+        most = self._budget // 2
+        clip = Clip(kind=kind, id=item.id, tokens=most)
+        if kind == "fact" or getattr(item, "role", "") == "document":  # These are short already.
+            tokens = FIRST_TOKENS
+        tokens = min(int(tokens * max(1, self._budget / 1000) ** 0.4), most * 2 // 3)
+        if count_tokens(item.text) > tokens:
+            clip["spans"] = [list(span) for span in excerpts.choose(self._match, row, tokens)]
+        if self._scope:
+            clip["scope"] = self._scope
+        if CUT in item.text:
+            clip["cuts"] = item.text.count(CUT)
+        return clip

@@ -10,6 +10,9 @@ from keepwell_memory.views import traversal
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.traversal import Reached
 
+WORTH_OPENING = 1_500
+"""An excerpt of a text this long gives its id, for `read_memory`."""
+
 
 def caveat(it: Message | Fact, at: datetime, ended: Sequence[str], scope: str | None) -> str:
     """What a reader must know of an item. `ended` has what it stated that no longer holds."""
@@ -33,20 +36,24 @@ def _head(it: Message | Fact) -> str:
     return f"- {kind} since {it.since.date()}"
 
 
-def item(it: Message | Fact, tokens: int, start: int = 0, caveat: str = "") -> str:
-    """One line of at most `tokens`. Of a text that is too long, the part from `start`."""
-    day, head = (it.since if isinstance(it, Fact) else it.at).date(), _head(it)
+def item(
+    it: Message | Fact, tokens: int, spans: Sequence[Sequence[int]] = (), caveat: str = ""
+) -> str:
+    """One line of at most `tokens`: the parts of its text that `spans` give, or else its start."""
+    said, head = it.since if isinstance(it, Fact) else it.at, _head(it) + caveat
+    if it.source:
+        head += f", from {quote(excerpt(it.source, 100))}"
 
-    def line(text: str, note: str = "") -> str:
+    def line(text: str) -> str:
         # Models take "yesterday" for the day on which it was said.
-        days = list(dates.relative_days(text, day).items())[:2]
-        return f"{head}{caveat}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
+        days = [*dates.certain_days(text, said).items()][:2] if isinstance(it, Message) else []
+        note = "" if text == it.text else f", excerpt of {quote(it.id)}" if is_long else ", excerpt"
+        return f"{head}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
 
-    keep = 4 * tokens
-    shown = line(it.text[:keep])
-    while count_tokens(shown) > tokens and keep:
-        keep = keep * 9 // 10
-        shown = line(it.text[start : start + keep].strip(), ", excerpt")
+    is_long, keep = len(it.text) > WORTH_OPENING, 4 * tokens
+    text = " … ".join(it.text[start:end] for start, end in spans) or it.text
+    while count_tokens(shown := line(text[:keep])) > tokens and keep:
+        keep = min(keep, len(text)) * 9 // 10
     return shown
 
 

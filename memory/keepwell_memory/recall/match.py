@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from keepwell_memory.embeddings.minilm import Vectors, unit
 from keepwell_memory.text import dates
 from keepwell_memory.text.terms import terms_of
+from keepwell_memory.views import filters
 from keepwell_memory.views.query import Query
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Mask, Rows, best
 
 MAX_TERMS = 48
+PREFERENCE = 0.7
+"""How sure the probe must be that a message states one."""
 
 
 class Match:
@@ -38,25 +41,26 @@ class Match:
         wanted = [term for term in query.terms if [term] not in named.values()] or query.terms
         self.terms = sorted(wanted, key=view.keywords.rarity, reverse=True)[:MAX_TERMS]
         self.shares = shares([view.keywords.rarity(term) for term in self.terms])
-        self.matches = view.keywords.matches(self.terms) * allowed
-        self.words = self.shares @ self.matches
+        self.matches = view.keywords.matches(self.terms, query.stem)
+        self.words = (self.shares @ self.matches) * allowed
+        self.prefers = view["prefers"] | (view["like_a_preference"] > PREFERENCE)
         self.dated = self._dated()
         self.outdated = view.outdated(query.now)
 
     def _dated(self) -> dict[str, Mask]:
         """Which rows were said on, just after or within the days asked about, or speak of them."""
-        day = self.view["day"]
-        years = range(date.fromordinal(day.min()).year, date.fromordinal(day.max()).year + 1)
-        kinds = ("said then", "said soon after", "said in that month", "speaks of then")
-        dated = {kind: np.zeros(len(day), bool) for kind in kinds}
-        asked = self.query.days(years[-20:])[:40]
+        day, query = self.view["day"], self.query
+        kinds = "said then", "said soon after", "said in that month", "speaks of then"
+        dated = {k: np.zeros(len(day), bool) for k in (*kinds, "that very day", "another day")}
+        self.days_asked, self.events = 0, np.zeros(len(day), bool)
+        if not query.days(range(2000, 2001)):
+            return dated
+        first_year, last_year = (date.fromordinal(d).year for d in (day.min(), day.max()))
+        asked = query.days(range(first_year, max(last_year, query.now.year) + 1)[-20:])[:40]
         self.days_asked = max((last - first + 1 for first, last in asked), default=0)
-        self.events = np.zeros(len(day), bool)
-        """The facts that are events of those days."""
-        for fact in self.view.facts.values() if asked else ():
-            if fact.on and dates.overlaps(fact.on, fact.through, fact.yearly, asked):
-                self.events[self.view.rows[fact.id]] = True
-        dated["speaks of then"] |= self.events
+        self.events = filters.events(self.view, asked)
+        rows, begin, end = self.view.spoken_of().T
+        near = self.events.copy()
         for first, last in asked:
             if last - first < 7:
                 dated["said then"] |= (first <= day) & (day <= last)
@@ -64,10 +68,20 @@ class Match:
             if last - first < 31:
                 start = date.fromordinal(first).replace(day=1).toordinal()
                 dated["said in that month"] |= (start <= day) & (day <= max(last, start + 30) + 3)
-            if len(spoken := self.view.spoken_of.array):
-                rows, begin, end = spoken.T
-                narrow = end - begin <= max(7, last - first)
-                dated["speaks of then"][rows[narrow & (begin <= last) & (first <= end)]] = True
+            overlaps, is_narrow = (
+                (begin <= last) & (first <= end),
+                end - begin <= max(7, last - first),
+            )
+            dated["speaks of then"][rows[overlaps & is_narrow]] = True
+            near[rows[overlaps]] = True
+        dated["speaks of then"] |= self.events
+        dated["another day"][rows] = True
+        dated["another day"] = (dated["another day"] | self.view["event"]) & ~near
+        # "Yesterday we had tacos" is about the day before the one on which it was said.
+        for first, last in (*asked, *dates.weeks_back(query.text, query.now.date())):
+            if first == last:
+                dated["that very day"] |= (day == first) & ~dated["another day"]
+                dated["that very day"][rows[(begin == first) & (end == first)]] = True
         return dated
 
     def candidates(self, count: int) -> Rows:
@@ -90,7 +104,7 @@ class Match:
                 )
             )
         if self.query.wants_advice:
-            proposed.append(view.vectors.scan(self.direction, 20, view["prefers"] & allowed))
+            proposed.append(view.vectors.scan(self.direction, 20, self.prefers & allowed))
         return np.unique(np.concatenate(proposed))
 
     def with_neighbours(self, rows: Rows) -> Rows:
@@ -134,7 +148,7 @@ class Match:
         encoding, lexical = self.query.encoding, self.view.keywords
         involved = self.with_neighbours(rows)
         self.meaning(involved)
-        signs = [self.view.vectors.signs[passage] for passage in self.passage[involved].tolist()]
+        signs = self.view.vectors.signs(self.passage[involved])
         width = len(encoding.vector)
         counts = np.array([len(each) for each in signs]) // (width // 8)
         rarity = np.array(

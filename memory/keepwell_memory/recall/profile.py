@@ -1,7 +1,6 @@
 """The profile: the facts and instructions that are in every prompt, whatever the query."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
 from typing import cast
 
 import numpy as np
@@ -10,6 +9,7 @@ from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.records import HEALTH, INSTRUCTION, STANDING, Fact
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.vectors import Mask
 
 HEADINGS = {
     "standing": "What this user has told you that always matters. Take it into account:",
@@ -21,17 +21,17 @@ COUNT_TOKENS = 12
 
 
 def choose(
-    view: SearchView, as_of: datetime | None, room: int, line: Callable[[Fact, Clip], str]
+    view: SearchView, allowed: Mask, room: int, line: Callable[[Fact, Clip], str]
 ) -> tuple[list[Clip], int]:
     """Oldest first, so that a new one changes only the end. Also returns their tokens."""
-    rows = np.flatnonzero(view.live(as_of) & (view["importance"] >= STANDING))
+    rows = np.flatnonzero(allowed & (view["importance"] >= STANDING))
     facts = sorted((cast(Fact, view.items[row]) for row in rows), key=_priority)
     fitting: list[tuple[Fact, Clip]] = []
     used = 0
     for fact in facts:
         is_instruction = fact.category == INSTRUCTION and not fact.finding
         kind: Kind = "instruction" if is_instruction else "standing"
-        clip = Clip(kind=kind, id=fact.id, start=0, tokens=min(LINE_TOKENS, room - COUNT_TOKENS))
+        clip = Clip(kind=kind, id=fact.id, tokens=min(LINE_TOKENS, room - COUNT_TOKENS))
         cost = count_tokens(line(fact, clip) + "\n")
         if used + cost + (0 if fact is facts[-1] else COUNT_TOKENS) > room:
             break

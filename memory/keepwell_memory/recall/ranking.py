@@ -26,6 +26,9 @@ FITTED = {
     "said soon after": (1.49, 1.57),
     "said in that month": (3.12, 3.07),
     "speaks of then": (1.05, 0.95),
+    "that very day": (2.0, 2.0),
+    "about another day": (-1.0, -1.0),
+    "advice: like a preference": (0.0, 0.0),
     "gives a time": (1.99, 1.81),
     "assistant, unasked": (-4.27, -4.18),
     "assistant, asked": (-0.02, 0.07),
@@ -44,6 +47,7 @@ CHOSEN = {
     "identifier": 4.0,
     "near the entities": 8.0,
     "repeats a better hit": -5.0,
+    "a tool's result": -5.0,
     "no longer true": -3.0,
     "fact": 1.0,
     "importance": 1.0,
@@ -56,7 +60,14 @@ GROUPS = {
     "words": ("words that were ever said", "words in it or around it"),
     "meaning": ("word meanings", "word meanings in it or around it", "like the best hits"),
     "context": ("messages before it", "the question it answers", "its thread", "opens its thread"),
-    "date": ("said then", "said soon after", "said in that month", "speaks of then"),
+    "date": (
+        "said then",
+        "said soon after",
+        "said in that month",
+        "speaks of then",
+        "that very day",
+        "about another day",
+    ),
     "phrasing": ("about oneself", "tells what was done", "ends with a question", "new words"),
 }
 

@@ -16,6 +16,8 @@ PERSONAL = 0.3
 """or this much if it is about the user or a speaker."""
 EACH = 0.25
 """Then each hit needs this much, or to be next to one that has enough by itself."""
+ANYWAY, OWN_WORDS = 5, 0.12
+"""A query about the user gets so many hits in any case, and their own words on this much."""
 PREFERENCE = 0.2
 """Enough for a preference when advice is asked for: the two have little in common,"""
 RESTRICTION = 0.08
@@ -45,5 +47,9 @@ def relevant(match: Match, rows: Rows) -> Mask:
         strong |= match.dated["said in that month"][rows] & query.looks_back
     beside = np.isin(view.around(rows), np.setdiff1d(rows[strong], NONE)).any(axis=0)
     enough = RESTRICTION if query.wants_suggestion else PREFERENCE
-    preferred = view["prefers"][rows] & query.wants_advice & (own >= enough)
-    return np.asarray(strong | preferred | strong.any() & ((own >= EACH) | beside))
+    preferred = match.prefers[rows] & query.wants_advice & (own >= enough)
+    kept = strong | preferred | strong.any() & ((own >= EACH) | beside)
+    if personal:  # What a count or an order needs may have little in common with the question.
+        kept |= (np.arange(len(rows)) < ANYWAY) | (view["own"][rows] & (own >= OWN_WORDS))
+    is_off = match.dated["another day"][rows] & (match.words[rows] == 0)
+    return np.asarray(kept & ~is_off)

@@ -1,9 +1,11 @@
 """Finding the messages and facts that answer a query."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from keepwell_memory.recall.ranking import Signals
 from keepwell_memory.recall.signals import FINE_SIGNALS, SIGNALS, measure
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.views import filters
+from keepwell_memory.views.filters import Only
 from keepwell_memory.views.query import Query
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import Rows, best
@@ -23,6 +26,7 @@ WIDENED = 20
 """This many of the best candidates bring their neighbours in the thread."""
 RESCORED = 35
 REPEATS = "repeats a better hit"
+ANYTHING = Only()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,8 @@ class Hit:
     """Whether a fact that came from this message has ended since."""
     scope: str | None = None
     """The shared scope that it is from, if it isn't the user's own."""
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    source: str | None = None
 
     @property
     def reasons(self) -> list[tuple[str, float]]:
@@ -53,20 +59,10 @@ class Hit:
         return sorted(telling, key=lambda part: -abs(part[1]))[:5]
 
 
-def recall(
-    store: UserStore,
-    text: str,
-    limit: int,
-    as_of: datetime | None,
-    entities: Sequence[str],
-    tags: Sequence[str],
-) -> list[Hit]:
+def recall(store: UserStore, text: str, limit: int, only: Only) -> list[Hit]:
     hits = []
     for user, each in store.pinned().readable().items():
-        with (
-            timed(__name__, "recall") as counts,
-            matching(each, text, as_of=as_of, entities=entities, tags=tags) as match,
-        ):
+        with timed(__name__, "recall") as counts, matching(each, text, only) as match:
             found = search(match, limit) if match else []
             counts["hits"] = len(found)
         hits += found if user == store.user else [replace(hit, scope=user) for hit in found]
@@ -74,28 +70,17 @@ def recall(
 
 
 @contextmanager
-def matching(
-    store: UserStore,
-    text: str,
-    *,
-    as_of: datetime | None = None,
-    entities: Sequence[str] = (),
-    tags: Sequence[str] = (),
-    exclude: Collection[str] = (),
-) -> Iterator[Match | None]:
+def matching(store: UserStore, text: str, only: Only = ANYTHING) -> Iterator[Match | None]:
     """The query against what it may find, or None if that is nothing."""
-    query = Query.read(text, as_of or datetime.now(UTC), store.embedder)
+    query = Query.read(text, only.as_of or store.now(), store.embedder)
     with store.search() as view:
-        # A summary can't say what was said on a given day.
-        dated = bool(as_of or query.days(range(2000, 2001)))
-        allowed = view.live(as_of) & ~view.compressed(originals=not dated)
-        allowed[[view.rows[id] for id in exclude if id in view.rows]] = False
+        # A summary can't say what was said on a given day, or in a given place.
+        is_narrow = replace(only, exclude=()) != ANYTHING or query.days(range(2000, 2001))
+        allowed = only.allowed(view) & ~view.compressed(originals=not is_narrow)
         nearness = np.zeros(len(allowed), np.float32)
-        if tags:
-            allowed &= filters.tagged(view, tags)
-        if entities:
+        if only.entities:
             with store.combined_graph() as combined:
-                nearness = filters.nearness(view, combined, entities, query.now)
+                nearness = filters.nearness(view, combined, only.entities, query.now)
             allowed &= nearness > 0
         yield Match(view, query, allowed, nearness) if allowed.any() else None
 
@@ -129,7 +114,18 @@ def search(match: Match, limit: int) -> list[Hit]:
 def _hit(
     item: Message | Fact, score: float, why: dict[str, float], outdated: Collection[str]
 ) -> Hit:
-    if isinstance(item, Fact):
-        return Hit(item.id, item.text, item.kind, None, None, item.since, None, score, why)
-    said = item.role, item.name, item.at, item.thread or None
-    return Hit(item.id, item.text, item.kind, *said, score, why, item.id in outdated)
+    message = item if isinstance(item, Message) else None
+    return Hit(
+        id=item.id,
+        text=item.text,
+        kind=item.kind,
+        role=message.role if message else None,
+        name=message.name if message else None,
+        at=item.at if isinstance(item, Message) else item.since,
+        thread=(message.thread or None) if message else None,
+        score=score,
+        why=why,
+        outdated=item.id in outdated,
+        metadata=deepcopy(item.metadata) if item.metadata else {},
+        source=item.source,
+    )

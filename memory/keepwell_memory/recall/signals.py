@@ -137,6 +137,11 @@ def assistant_asked(c: Candidates) -> Numbers:
     return c["assistant"] & c.query.about_assistant
 
 
+def tool_result(c: Candidates) -> Numbers:
+    """What the agent concluded comes before the pages that it read."""
+    return c["tool"]
+
+
 def said_then(c: Candidates) -> Numbers:
     return c.match.dated["said then"][c.rows]
 
@@ -151,6 +156,14 @@ def said_in_that_month(c: Candidates) -> Numbers:
 
 def speaks_of_then(c: Candidates) -> Numbers:
     return c.match.dated["speaks of then"][c.rows]
+
+
+def that_very_day(c: Candidates) -> Numbers:
+    return c.match.dated["that very day"][c.rows]
+
+
+def another_day(c: Candidates) -> Numbers:
+    return c.match.dated["another day"][c.rows]
 
 
 def gives_a_time(c: Candidates) -> Numbers:
@@ -168,8 +181,13 @@ def recent(c: Candidates) -> Numbers:
 def preference_for_advice(c: Candidates) -> Numbers:
     """Each further preference counts for less, or a user's many would crowd out the topic."""
     near = meaning(c)
-    nearer_ones = (near[c["prefers"]] > near[:, None]).sum(axis=1)
-    return np.asarray(c["prefers"] * c.query.wants_advice * 10 / (10 + nearer_ones))
+    prefers = c.match.prefers[c.rows]
+    nearer_ones = (near[prefers] > near[:, None]).sum(axis=1)
+    return np.asarray(prefers * c.query.wants_advice * 10 / (10 + nearer_ones))
+
+
+def like_a_preference(c: Candidates) -> Numbers:
+    return c["like_a_preference"] * c.query.wants_advice
 
 
 def about_oneself(c: Candidates) -> Numbers:
@@ -237,6 +255,10 @@ SIGNALS: dict[str, Signal] = {
     "said soon after": said_soon_after,
     "said in that month": said_in_that_month,
     "speaks of then": speaks_of_then,
+    "that very day": that_very_day,
+    "about another day": another_day,
+    "a tool's result": tool_result,
+    "advice: like a preference": like_a_preference,
     "gives a time": gives_a_time,
     "recent": recent,
     "advice: a preference": preference_for_advice,

@@ -1,6 +1,6 @@
 """Pure functions on strings, and every word list. What the agent uses of them is named here."""
 
-from keepwell_memory.text.cues import is_changeable, is_follow_up
+from keepwell_memory.text.cues import is_changeable
 from keepwell_memory.text.names import is_in as names_it
 from keepwell_memory.text.names import verb as relation_name
 from keepwell_memory.text.rarity import rare_terms
@@ -19,7 +19,6 @@ __all__ = [
     "count_tokens",
     "excerpt",
     "is_changeable",
-    "is_follow_up",
     "label",
     "listing",
     "names_it",

@@ -1,5 +1,5 @@
-"""What the wording of a message or a query gives away. English only; without them, the words and
-their meaning still rank."""
+"""What the wording of a message or a query gives away. English only. They add to what the
+embedder's probes find in any language."""
 
 import re
 

@@ -1,13 +1,13 @@
-"""The days that an English text speaks of.
+"""The days that an English text speaks of. foreign_dates.py brings other languages here.
 
-dateparser's search takes milliseconds a text, and this runs on every message of a history.
+dateparser's search takes milliseconds a text, and reads "May" and "we" as dates.
 """
 
 import calendar
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 
 Span = tuple[int, int]
 """The first and the last day, as ordinals."""
@@ -16,10 +16,11 @@ _MONTHS = (
     "january february march april may june july august september october november december".split()
 )
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_NUMBERS = {
-    word: n for n, word in enumerate("one two three four five six seven eight nine ten".split(), 1)
-}
-_COUNTS = {**_NUMBERS, "a": 1, "couple of": 2, "few": 3}
+_SHORT_DAYS = "mon tues? weds? thu(?:rs?)? fri sat sun".split()
+_SMALL = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen twenty""".split()
+_NUMBERS = {word: n for n, word in enumerate(_SMALL, 1)} | {"a": 1}
+_COUNTS = {**_NUMBERS, "couple of": 2, "few": 3}
 _NEAR_DAYS = {
     "day before yesterday": -2,
     "yesterday": -1,
@@ -36,8 +37,11 @@ _DATE = re.compile(
     rf"""\b(?:
       (?P<iso>\d{{4}}-\d\d-\d\d)(?:t[\d:]+)?
     | (?P<near>{"|".join(map(re.escape, _NEAR_DAYS))})
-    | (?P<count>\d{{1,3}}|{"|".join(map(re.escape, _COUNTS))})\ (?P<unit>day|{_UNIT})s?\ ago
-    | (?P<which>last|this|next|on)\ (?P<period>{_UNIT})
+    | (?:(?:on|am|el|le|em|il)\ |(?=\d\d?[./]\d\d?[./]\d{{4}}))
+      (?P<one>\d\d?)(?P<mark>[./])(?P<other>\d\d?)(?:[./](?P<its_year>\d{{4}}))?
+    | (?<!ty[ -])(?P<count>\d{{1,3}}|{"|".join(map(re.escape, _COUNTS))})
+      \ (?P<unit>day|{_UNIT})s?\ ago
+    | (?P<which>last|this|next|on)\ (?P<period>{_UNIT}|{"|".join(_SHORT_DAYS)})
     | (?:(?P<lead>in|of|during|last|early|late|mid)[ -])?
       (?:(?P<day>\d\d?)(?:st|nd|rd|th)?,?\ (?:of\ )?)?
       (?P<month>{_MONTH})\b\.?
@@ -48,20 +52,37 @@ _DATE = re.compile(
     re.VERBOSE,
 )
 _HINTS = frozenset(
-    [*_MONTH.split("|"), *_UNIT.split("|"), *(near.split()[-1] for near in _NEAR_DAYS), "ago"]
+    f"{_MONTH}|{_UNIT}|ago|mon|tue|tues|wed|weds|thu|thur|thurs|fri|sat|sun".split("|")
+) | {near.split()[-1] for near in _NEAR_DAYS}
+# What makes "tomorrow" or "last night" part of a longer expression, or of some other time.
+_QUALIFIED = re.compile(
+    r"(?:\b(?:from|after|before|than|the|an?|our|my|his|her|their|its|your|that|this|every|each"
+    r"|very|and|or|to|about|over|almost|nearly|around|hundred|thousand)|['’]s|[\d,.-]*\d[,.]?|-)"
+    r" ?$"
 )
+_GOES_ON = re.compile(r" (?:week|fortnight|of|in|before|from|or)\b|-")
 
 
 def spans(text: str, today: date, years: Sequence[int] = ()) -> list[Span]:
     """Relative dates count from `today`. A date with no year is in each of `years`, or this one."""
-    text = text.lower()
-    if _HINTS.isdisjoint(re.findall(r"[a-z]+", text)) and not re.search(r"\d{4}", text):
+    return [span for _, its in phrases(text.lower(), today, years) for span in its]
+
+
+def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str, list[Span]]]:
+    """Each date in a lower-case text, with the days that it may mean."""
+    if _HINTS.isdisjoint(re.findall(r"[a-z]+", text)) and not re.search(r"\d[./\d]\d", text):
         return []
-    found: list[Span] = []
+    found = []
     for match in _DATE.finditer(text):
         with suppress(ValueError):  # Such as 31 June.
-            found.extend(_read(match, today, years or [today.year]))
+            found.append((match[0], list(_read(match, today, years or [today.year]))))
     return found
+
+
+def weeks_back(text: str, today: date) -> list[Span]:
+    """For "two weeks ago", the very day, which is the likeliest of that week's."""
+    counts = (m["count"] for m in _DATE.finditer(text) if m["unit"] == "week")
+    return [_period("day", today, -7 * (_COUNTS.get(count) or int(count))) for count in counts]
 
 
 def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Span]) -> bool:
@@ -77,15 +98,24 @@ def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Span]
     return False
 
 
-def relative_days(text: str, today: date) -> dict[str, date]:
-    """Phrases such as "yesterday" and "last Friday", each with the day that it means."""
-    days = {}
-    for match in _DATE.finditer(text.lower()):
-        if match["near"] or match["count"] or match["which"] in ("last", "next"):
-            with suppress(ValueError):
-                first, last = next(_read(match, today, ()))
-                if first == last != today.toordinal():
-                    days[match[0]] = date.fromordinal(first)
+def certain_days(text: str, said: datetime) -> dict[str, date]:
+    """Phrases such as "yesterday", each with its day, where they can mean no other."""
+    days, today, text = {}, said.date(), text.lower()
+    if 0 < said.hour * 60 + said.minute < 5 * 60:  # After midnight, "tomorrow" may be today.
+        return {}
+    for match in _DATE.finditer(text) if phrases(text, today) else ():
+        is_exact = match["unit"] == "day" and match["count"] not in ("couple of", "few")
+        # On a Saturday, "last Friday" may be yesterday or the one before.
+        is_past = match["which"] == "last" and match["period"] in _WEEKDAYS[today.weekday() :]
+        if not (match["near"] or is_exact or is_past):
+            continue
+        lead = text[max(0, match.start() - 20) : match.start()]
+        lead = lead.removesuffix("the ") if match[0].startswith("day") else lead
+        if _QUALIFIED.search(lead) or _GOES_ON.match(text, match.end()):
+            return {}
+        with suppress(ValueError):
+            if (day := date.fromordinal(next(_read(match, today, ()))[0])) != today:
+                days[match[0]] = day
     return days
 
 
@@ -94,10 +124,17 @@ def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[S
         yield _day(date.fromisoformat(match["iso"]))
     elif match["near"]:
         yield _period("day", today, _NEAR_DAYS[match["near"]])
+    elif match["one"]:
+        one, other = int(match["one"]), int(match["other"])
+        readings = [(other, one)] if match["mark"] == "." else [(other, one), (one, other)]
+        for year in [int(match["its_year"])] if match["its_year"] else years:
+            yield from (_day(date(year, month, day)) for month, day in readings if month <= 12)
     elif count := match["count"]:
         yield _period(match["unit"], today, -(_COUNTS.get(count) or int(count)))
     elif which := match["which"]:
-        yield _period(match["period"], today, {"last": -1, "on": -1, "this": 0, "next": 1}[which])
+        period = next((d for d in _WEEKDAYS if d[:3] == match["period"][:3]), None)
+        period = match["period"] if match["period"] == "month" or not period else period
+        yield _period(period, today, {"last": -1, "on": -1, "this": 0, "next": 1}[which])
     elif match["whole_year"]:
         yield _period("year", date(int(match["whole_year"]), 1, 1), 0)
     # A month's name alone may be a verb or a person: "may", "march", "April".

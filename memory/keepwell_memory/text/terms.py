@@ -1,5 +1,6 @@
 """The terms by which keyword search finds a text, in any script."""
 
+import re
 from functools import lru_cache
 
 import regex
@@ -18,6 +19,8 @@ STOP_WORDS = frozenset(
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)[{UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-._/:][a-z0-9]+)*")
+"""The same for ASCII, several times faster."""
 _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 
@@ -31,7 +34,8 @@ def fold(text: str) -> str:
 
 
 def terms_of(text: str) -> list[str]:
-    return [term for word in _WORD.findall(fold(text)) for term in _of_word(word)]
+    pattern = _ASCII_WORD if text.isascii() else _WORD
+    return [term for word in pattern.findall(fold(text)) for term in _of_word(word)]
 
 
 @lru_cache(maxsize=50_000)

@@ -1,27 +1,84 @@
-"""Keeping a search to some tags, or to the surroundings of some entities."""
+"""Keeping a search to a part of memory."""
 
-from collections.abc import Collection, Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 import numpy as np
 
 from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.records import Entity, Fact, Message
-from keepwell_memory.text import names
+from keepwell_memory.text import dates, names
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views import traversal
 from keepwell_memory.views.combined_graph import CombinedGraph
+from keepwell_memory.views.fields import Condition
 from keepwell_memory.views.search import Mentions, SearchView
+from keepwell_memory.views.traits import ROLES
 from keepwell_memory.views.vectors import Mask, Rows
 
 HOPS = 2
 
 
-def tagged(view: SearchView, tags: Collection[str]) -> Mask:
-    """The facts that have any of the tags."""
+@dataclass(frozen=True)
+class Only:
+    """What a search may find. `recall` says what each of these means."""
+
+    as_of: datetime | None = None
+    entities: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    where: Sequence[Condition] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    threads: Sequence[str] = ()
+    roles: Sequence[str] = ()
+    exclude: Collection[str] = ()
+
+    def allowed(self, view: SearchView) -> Mask:
+        """By all but `entities`, which need the graph."""
+        mask = view.live(self.as_of)
+        mask[[view.rows[id] for id in self.exclude if id in view.rows]] = False
+        if self.where:
+            mask &= view.fields.passing(self.where)
+        if self.tags:
+            mask &= _tagged(view, self.tags)
+        if self.since or self.until:
+            mask &= self._in_time(view)
+        if self.threads:
+            mask &= _only(view, (row for name in self.threads for row in view.thread_rows(name)))
+        if self.roles:
+            mask &= np.isin(view["role"], [ROLES.index(role) for role in self.roles])
+        return mask
+
+    def _in_time(self, view: SearchView) -> Mask:
+        """What was said then, and the events that fall then."""
+        start = self.since or datetime(1900, 1, 1, tzinfo=UTC)
+        end = self.until or datetime(2200, 1, 1, tzinfo=UTC)
+        days = [(start.toordinal(), (end - timedelta(microseconds=1)).toordinal())]
+        said = (start.timestamp() <= view["since"]) & (view["since"] < end.timestamp())
+        return np.asarray((said & ~view["event"]) | events(view, days))
+
+
+def events(view: SearchView, days: Sequence[dates.Span]) -> Mask:
+    """The facts that are events of those days."""
+    dated = (
+        f for f in view.facts.values() if f.on and dates.overlaps(f.on, f.through, f.yearly, days)
+    )
+    return _only(view, (view.rows[fact.id] for fact in dated))
+
+
+def _tagged(view: SearchView, tags: Collection[str]) -> Mask:
+    def has_one(item: Message | Fact) -> bool:
+        its = item.tags if isinstance(item, Fact) else item.metadata.get("tags", ())
+        return isinstance(its, list | tuple) and any(tag in its for tag in tags)
+
+    return _only(view, (row for row, item in enumerate(view.items) if has_one(item)))
+
+
+def _only(view: SearchView, rows: Iterable[int]) -> Mask:
     mask = np.zeros(len(view.items), bool)
-    mask[[view.rows[f.id] for f in view.facts.values() if set(f.tags).intersection(tags)]] = True
+    mask[list(rows)] = True
     return mask
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from keepwell_memory.text.languages import Stem
 from keepwell_memory.views.growing import Growing
 
 K1 = 1.2
@@ -45,22 +46,24 @@ class KeywordIndex:
     def having(self, term: str) -> NDArray[np.intp]:
         return np.array(self._postings.get(term, ()), np.intp)[::2]
 
-    def matches(self, terms: Sequence[str]) -> NDArray[np.float32]:
+    def matches(self, terms: Sequence[str], stem: Stem | None = None) -> NDArray[np.float32]:
         """For each term and row, about 1 if the row has the term once, and 0 if not at all."""
         lengths = self._lengths.array
         matches, mean = np.zeros((len(terms), len(lengths)), np.float32), lengths.mean() or 1
         for match, term in zip(matches, terms, strict=True):
-            for form, weight in self._forms(term):
+            for form, weight in self._forms(term, stem):
                 rows, counts = np.array(self._postings[form]).reshape(-1, 2).T
                 damping = K1 * (1 - B + B * lengths[rows] / mean)
                 match[rows] = weight * counts * (K1 + 1) / (counts + damping)
         return matches
 
-    def _forms(self, term: str) -> Iterator[tuple[str, float]]:
-        """The term misspelt or under endings that the English stemmer misses, then itself."""
+    def _forms(self, term: str, stem: Stem | None) -> Iterator[tuple[str, float]]:
+        """The term misspelt or under other endings, then itself."""
         for other in self._by_root.get(term[:ROOT], ())[:50] if term.isalpha() else ():
             shared = math.ceil(0.7 * min(len(term), len(other)))
-            if other != term and other[:shared] == term[:shared]:
+            if other != term and stem and stem(other) == stem(term):
+                yield other, 0.9
+            elif other != term and other[:shared] == term[:shared]:
                 yield other, 0.4
         if term in self._postings:
             yield term, 1

@@ -1,4 +1,7 @@
-"""A query, read once: its words, its meaning, and what kind of thing it asks for."""
+"""A query, read once: its words, its meaning, and what kind of thing it asks for.
+
+The embedder's probes tell the kind in any language, and the English cues add to that.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,19 +9,25 @@ from datetime import datetime
 import regex
 
 from keepwell_memory.embeddings.embedder import Embedder
-from keepwell_memory.embeddings.minilm import ENGLISH, Encoding
-from keepwell_memory.text import cues, dates
-from keepwell_memory.text.terms import fold, terms_of
+from keepwell_memory.embeddings.minilm import ENGLISH, MULTILINGUAL, Encoding
+from keepwell_memory.text import cues, dates, foreign_dates, languages
+from keepwell_memory.text.terms import fold
+
+LIKELY = 0.5
+SURE = 0.8
+"""In English, where the cues have had their say, a probe must be this sure to add to them."""
 
 
 @dataclass(frozen=True)
 class Query:
     text: str
+    """Folded, and with its dates in English."""
     now: datetime
     encoding: Encoding
     understood: float
-    """How much of it the embedder can read. To MiniLM, all texts in another script look alike."""
+    """How much of it the embedder can read. To the English one, other scripts all look alike."""
     terms: list[str]
+    stem: languages.Stem | None
     wants_advice: bool
     wants_suggestion: bool
     """Advice on what to choose, and not just on how to do something."""
@@ -27,34 +36,53 @@ class Query:
     about_assistant: bool
     asks_when: bool
     is_open: bool
-    """It has no topic, and asks for whatever is remembered."""
-    about_me: bool
+    """It asks for whatever is remembered."""
 
     @classmethod
     def read(cls, text: str, now: datetime, embedder: Embedder) -> "Query":
-        lower = fold(text).strip()
+        lower, encoding = fold(text).strip(), embedder.query(text)
+        language = languages.language_of(text)
         letters = regex.findall(r"\p{L}", lower)
         latin = sum(map(str.isascii, letters)) / len(letters) if letters else 1
-        looks_back = bool(cues.PAST.search(lower))
-        about_assistant = bool(cues.ASSISTANT.search(lower))
+        in_english = language == "english" and latin > 0.5
+        kind, enough = embedder.kinds("query", encoding.vector), SURE if in_english else LIKELY
+
+        looks_back = bool(cues.PAST.search(lower)) and in_english
+        about_assistant = bool(cues.ASSISTANT.search(lower) or kind["assistant"] > enough)
         asks = bool(cues.ASKER.search(lower)) and not looks_back and not about_assistant
         wants_suggestion = asks and bool(cues.SUGGESTION.search(lower))
+        wants_suggestion |= bool(kind["advice"] > enough) and not looks_back
+        is_about_them = kind["own"] + kind["assistant"] + kind["everything"] > enough
+
+        dated = lower if languages.is_english(text) else foreign_dates.in_english(text)
+        words = text
+        for phrase, _ in dates.phrases(lower, now.date()):
+            # When it was said, "next week" meant another week.
+            words = words if any(map(str.isdigit, phrase)) else fold(words).replace(phrase, " ")
         return cls(
-            text=text,
+            text=dated,
             now=now,
-            encoding=embedder.query(text),
+            encoding=encoding,
             understood=max(latin, 0.25) if embedder.local == ENGLISH else 1,
-            terms=list(dict.fromkeys(terms_of(text))),
+            terms=languages.search_terms(words, language),
+            stem=languages.stemmer(language),
             wants_advice=wants_suggestion or (asks and bool(cues.HELP.search(lower))),
             wants_suggestion=wants_suggestion,
             looks_back=looks_back,
-            personal=about_assistant or bool(cues.OWN.search(lower)),
+            personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
-            is_open=cues.is_open(lower),
-            about_me=bool(cues.ABOUT_ME.search(lower)),
+            is_open=cues.is_open(lower) or bool(kind["everything"] > enough),
         )
 
     def days(self, years: range) -> list[dates.Span]:
         """The days asked about. "What should I cook today?" asks about none."""
         return [] if self.wants_advice else dates.spans(self.text, self.now.date(), years)
+
+
+def is_follow_up(text: str, embedder: Embedder) -> bool:
+    """Whether a message means little without the turn before it, like "and what about her?"."""
+    if embedder.local != MULTILINGUAL or len(text) > 60:
+        return cues.is_follow_up(text)
+    likely = embedder.kinds("query", embedder.query(text).vector)["follow_up"] > LIKELY
+    return bool(likely) or cues.is_follow_up(text)

@@ -3,23 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.embeddings.embedder import unpack
-from keepwell_memory.embeddings.minilm import Vectors
+from keepwell_memory.embeddings.embedder import Embedder, unpack
 from keepwell_memory.ledger.transaction import Change
 from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, Title, searchable
-from keepwell_memory.text import dates
+from keepwell_memory.text import dates, foreign_dates, languages
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views import traits
+from keepwell_memory.views.fields import FieldIndex
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.keywords import KeywordIndex
 from keepwell_memory.views.traits import NONE
-from keepwell_memory.views.vectors import Mask, Rows, VectorBackend, VectorIndex
+from keepwell_memory.views.vectors import Embedded, Mask, Rows, VectorBackend, VectorIndex
 
 _BLANK = Message(thread="", role="system", text="", at=datetime.min.replace(tzinfo=UTC))
 
@@ -37,7 +37,8 @@ class Mentions:
 class SearchView:
     kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown, Title)
 
-    def __init__(self, new_backend: Callable[[], VectorBackend]) -> None:
+    def __init__(self, new_backend: Callable[[], VectorBackend], embedder: Embedder) -> None:
+        self._embedder = embedder
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
@@ -55,8 +56,10 @@ class SearchView:
         self.speakers: dict[str, int] = {}
         self.keywords = KeywordIndex()
         self.vectors = VectorIndex(new_backend)
-        self.spoken_of = Growing(np.int32)
-        """The days that texts speak of: row, first day, last day."""
+        self.waiting: set[int] = set()
+        """The rows whose vectors are still to come."""
+        self.fields = FieldIndex(self.items)
+        self._spoken_of, self._dated_up_to = Growing(np.int32), 0
         self.mentions = Mentions()
         self._traits = {name: Growing(kind) for name, kind in traits.COLUMNS.items()}
         self._digests: list[bytes] = []
@@ -86,6 +89,11 @@ class SearchView:
     def thread_rows(self, name: str) -> Sequence[int]:
         return self._threads.get(name, ())
 
+    def thread_names(self, role: str) -> list[str]:
+        """Of those whose first message has this role."""
+        firsts = ((name, self.items[rows[0]]) for name, rows in self._threads.items() if rows)
+        return [name for name, first in firsts if getattr(first, "role", None) == role]
+
     def threads(self) -> dict[str, list[Message]]:
         """Each thread's current messages, without reading the ledger again."""
         current = {
@@ -97,7 +105,8 @@ class SearchView:
     # Keeping up with the ledger
 
     def apply(self, changes: Sequence[Change]) -> None:
-        new = []
+        new: dict[str, Change] = {}
+        arrived: dict[int, Change] = {}
         for change in changes:
             match change.item:
                 case Forgotten(id, Title.kind):
@@ -113,35 +122,52 @@ class SearchView:
                     row = self.rows.get(item.id)
                     if row is not None and self._digests[row] == change.digest:
                         self._update(row, item)
+                        arrived[row] = change
                     else:
-                        new.append((item, self._vectors_of(change), change.digest))
+                        new[item.id] = change
                         self._blank(item.id)  # It has lost sentences, and gets a new row.
-        self._extend(new)
+        arrived |= dict(enumerate(new.values(), len(self.items)))
+        self._extend(list(new.values()))
+        self._fill({row: change for row, change in arrived.items() if row in self.waiting})
         while self._disordered:
             self._relink(self._disordered.pop())
 
-    def _vectors_of(self, change: Change) -> tuple[Vectors, list[bytes]]:
+    def _fill(self, changes: dict[int, Change]) -> None:
+        found = {row: its for row, change in changes.items() if (its := self._vectors_of(change))}
+        if not (rows := list(found)):
+            return
+        self.vectors.fill(rows, list(found.values()))
+        self.waiting.difference_update(rows)
+        self.embedded |= {self._digests[row]: row for row in rows}
+        kinds = self._embedder.kinds("message", np.array([e.vectors[0] for e in found.values()]))
+        self["like_a_preference"][rows] = kinds["preference"] * self["own"][rows]
+
+    def _vectors_of(self, change: Change) -> Embedded | None:
         """A change that this process made has none, if the view has the same text already."""
         if change.vector:
-            return unpack(change.vector)
+            return Embedded(*unpack(change.vector), change.digest)
+        if change.digest not in self.embedded:
+            return None
         passages, _ = self.vectors.passages(np.array([self.embedded[change.digest]]))
-        return self.vectors[passages], [self.vectors.signs[passage] for passage in passages]
+        return Embedded(self.vectors[passages], self.vectors.signs(passages), change.digest)
 
-    def _extend(self, new: list[tuple[Message | Fact, tuple[Vectors, list[bytes]], bytes]]) -> None:
-        start, items = len(self.items), [item for item, *_ in new]
+    def _extend(self, new: list[Change]) -> None:
+        start, items = len(self.items), [cast(Message | Fact, change.item) for change in new]
         self.items += items
-        self._digests += [digest for *_, digest in new]
-        self.vectors.extend([(*vectors, digest) for _, vectors, digest in new])
+        self._digests += [change.digest for change in new]
+        self.vectors.add_rows(len(new))
+        self.waiting.update(range(start, len(self.items)))
         novelty = self.keywords.extend([terms_of(searchable(item)) for item in items])
         values = [{**traits.of(item), "novelty": n} for item, n in zip(items, novelty, strict=True)]
         for name, column in self._traits.items():
             column.extend([each.get(name, NONE if name in traits.LINKS else 0) for each in values])
         for row, item in enumerate(items, start):
-            self.rows[item.id] = self.embedded[self._digests[row]] = row
+            self.rows[item.id] = row
             self._index(row, item)
 
     def _update(self, row: int, item: Message | Fact) -> None:
         self.items[row] = item
+        self.fields.changed(row)
         for name, value in traits.of(item).items():
             self[name][row] = value
         if isinstance(item, Fact):
@@ -159,19 +185,18 @@ class SearchView:
             self._disordered.add(item.thread)
         self.items[row], self["until"][row] = _BLANK, -np.inf
         self.vectors.forget(row)
+        self.waiting.discard(row)
         self.embedded.pop(self._digests[row], None)
         self.facts.pop(id, None)
         self.summaries.pop(id, None)
         self._covered = None
 
     def _index(self, row: int, item: Message | Fact) -> None:
-        said = item.at if isinstance(item, Message) else item.since
-        self.spoken_of.extend([(row, *span) for span in dates.spans(item.text[:2000], said.date())])
         self["thread"][row] = row
         if isinstance(item, Fact):
             self.facts[item.id] = item
             return
-        if item.name and item.role not in ("tool", "document"):
+        if item.name and item.role not in ("tool", "document", "store"):
             self["speaker"][row] = self.speakers.setdefault(item.name, len(self.speakers))
         if item.sources:
             self.summaries[item.id], self._covered = item, None
@@ -205,7 +230,24 @@ class SearchView:
         self["previous"][current[1:]], self["next"][current[:-1]] = current[:-1], current[1:]
         self["position"][current] = np.arange(len(current))
 
+    def unembedded(self, count: int) -> list[Message | Fact]:
+        """Some of those whose vectors are still to come: the user's own first, and the newest."""
+        rows = np.fromiter(self.waiting, np.intp)
+        rows = rows[np.lexsort((-self["since"][rows], ~self["own"][rows]))]
+        return [self.items[row] for row in rows[:count]]
+
     # For ranking
+
+    def spoken_of(self) -> NDArray[np.int32]:
+        """The days that texts speak of: row, first day, last day. Read when a query has a date."""
+        for row in range(self._dated_up_to, len(self.items)):
+            item, day = self.items[row], date.fromordinal(self["day"][row])
+            if not (isinstance(item, Fact) and item.on) and item is not _BLANK:
+                text = item.text[:2000]
+                text = text if languages.is_english(text) else foreign_dates.in_english(text)
+                self._spoken_of.extend([(row, *span) for span in dates.spans(text, day)])
+        self._dated_up_to = len(self.items)
+        return self._spoken_of.array.reshape(-1, 3)
 
     def around(self, rows: Rows) -> NDArray[np.intp]:
         """For each row, those two and one before it in its thread, and one and two after."""

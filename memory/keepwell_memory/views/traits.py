@@ -6,12 +6,13 @@ from keepwell_memory.records import Fact, Message
 from keepwell_memory.text import cues
 
 NONE = -1
+ROLES = ("fact", "user", "assistant", "tool", "system", "document", "store")
 LINKS = ("previous", "next", "thread", "speaker")
 COLUMNS = {
-    **dict.fromkeys(("since", "until", "importance"), float),
-    **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial"), int),
+    **dict.fromkeys(("since", "until", "importance", "like_a_preference"), float),
+    **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial", "role"), int),
     **dict.fromkeys(("fact", "assistant", "reply", "event", "asks", "ends_asking"), bool),
-    **dict.fromkeys(("prefers", "personal", "did", "has_time"), bool),
+    **dict.fromkeys(("prefers", "personal", "did", "has_time", "own", "tool"), bool),
 }
 
 
@@ -34,6 +35,9 @@ def of(item: Message | Fact) -> dict[str, float]:
         "importance": importance,
         "fact": isinstance(item, Fact),
         "assistant": isinstance(item, Message) and item.role == "assistant",
+        "tool": isinstance(item, Message) and item.role == "tool",
+        "role": ROLES.index(item.role if isinstance(item, Message) else "fact"),
+        "own": users,
         "reply": isinstance(item, Message) and item.role in ("assistant", "tool"),
         "event": isinstance(item, Fact) and bool(item.on),
         "asks": "?" in opening or "？" in opening,

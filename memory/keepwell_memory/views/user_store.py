@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
 
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Fact, Message, searchable
+from keepwell_memory.text import zones
 from keepwell_memory.views.cache import UserViews, Views
 from keepwell_memory.views.chroma_server import ChromaServer, OnServer
 from keepwell_memory.views.combined_graph import CombinedGraph
@@ -25,6 +27,7 @@ class UserStore:
     embedder: Embedder
     cache: Views
     chroma: ChromaServer | None
+    zone: tzinfo
     shared: tuple[str, ...] = ()
     """Other users, whose memory this one may read."""
     pins: Mapping[str, UserViews] = field(default_factory=dict)
@@ -36,6 +39,9 @@ class UserStore:
             return {self.user: self}
         everyone = (*(user for user in self.shared if user != self.user), self.user)
         return {user: replace(self, user=user, shared=everyone) for user in everyone}
+
+    def now(self) -> datetime:
+        return zones.now(self.zone)
 
     # The ledger
 
@@ -104,7 +110,7 @@ class UserStore:
             yield CombinedGraph([views[user] for user in stores])
 
     def _new_search(self) -> SearchView:
-        return SearchView(self._backend)
+        return SearchView(self._backend, self.embedder)
 
     def _backend(self) -> VectorBackend:
         return OnServer(self.chroma, self.user) if self.chroma else InProcess()

@@ -6,17 +6,15 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.errors import StoreError
-from keepwell_memory.process import forks
+from keepwell_memory.process import background, forks
 from keepwell_memory.views.growing import Growing
 
 if TYPE_CHECKING:
@@ -25,13 +23,12 @@ if TYPE_CHECKING:
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-AT_ONCE = 600
-"""A history of up to this many passages is loaded before its first search."""
+NOT_YET = -2
+"""The passage of a row whose vectors are still to come. It is near to nothing."""
 BATCH = 50
 """Chroma holds the GIL while it adds, so the background takes small steps."""
 
 log = logging.getLogger(__name__)
-_background = ThreadPoolExecutor(1, "keepwell-chroma")
 
 
 def best(scores: NDArray[Any], count: int) -> Rows:
@@ -39,6 +36,14 @@ def best(scores: NDArray[Any], count: int) -> Rows:
     if len(scores) <= count:
         return np.arange(len(scores))
     return np.argpartition(-scores, count)[:count]
+
+
+class Embedded(NamedTuple):
+    """A text's passages: their vectors, and the signs of their words' vectors."""
+
+    vectors: Vectors
+    signs: list[bytes]
+    digest: bytes
 
 
 class UnavailableError(Exception):
@@ -83,98 +88,110 @@ class VectorIndex:
     """A row has one or more passages, and each of those a vector."""
 
     def __init__(self, new_backend: Callable[[], VectorBackend]) -> None:
-        self.signs: list[bytes] = []
-        """For each passage, the signs of its words' vectors."""
+        self._signs: list[bytes] = []
         self._vectors = Growing(np.float32)
         self._row = Growing(np.intp)
-        self._first = Growing(np.intp)
-        self._first.extend([0])
+        self._first, self._count = Growing(np.intp), Growing(np.intp)
         self._sum: Any = 0
         self._keys: list[str] = []
         self._new_backend, self._backend = new_backend, new_backend()
         self._loading = threading.Lock()
+        self._width, self._was_asked = 1, False
 
-    def extend(self, rows: Sequence[tuple[Vectors, list[bytes], bytes]]) -> None:
-        if rows:
-            for vectors, signs, digest in rows:
-                self.check(vectors)
-                self._keys += [f"{digest.hex()}:{n}" for n in range(len(vectors))]
-                self._vectors.extend(vectors)
-                self.signs += signs
-            counts, known = [len(vectors) for vectors, *_ in rows], len(self._first.array) - 1
-            self._sum += self._vectors.array[-sum(counts) :].sum(axis=0)
-            self._row.extend(np.repeat(np.arange(known, known + len(rows)), counts))
-            self._first.extend(self._first.array[-1] + np.cumsum(counts))
+    def add_rows(self, count: int) -> None:
+        self._first.extend(np.full(count, NOT_YET))
+        self._count.extend(np.ones(count))
+
+    def fill(self, rows: Sequence[int], embedded: Sequence[Embedded]) -> None:
+        if not rows:
+            return
+        self.check(vectors := np.concatenate([each.vectors for each in embedded]))
+        counts = np.array([len(each.vectors) for each in embedded])
+        self._first.array[rows] = len(self._row.array) + counts.cumsum() - counts
+        self._count.array[rows] = counts
+        for each in embedded:
+            self._keys += [f"{each.digest.hex()}:{n}" for n in range(len(each.vectors))]
+            self._signs += each.signs
+        self._row.extend(np.repeat(rows, counts))
+        self._vectors.extend(vectors)
+        self._sum += vectors.sum(axis=0)
 
     def forget(self, row: int) -> None:
-        for passage in range(*self._first.array[row : row + 2]):
-            self._backend.discard(self._keys[passage])
-            self._keys[passage] = ""
+        if (first := self._first.array[row]) != NOT_YET:
+            for passage in range(first, first + self._count.array[row]):
+                self._backend.discard(self._keys[passage])
+                self._keys[passage] = ""
+
+    def signs(self, passages: Rows) -> list[bytes]:
+        """For each passage, the signs of its words' vectors."""
+        return [b"" if n == NOT_YET else self._signs[n] for n in passages.tolist()]
 
     @property
     def mean(self) -> Vectors:
         """What this user's texts have in common. Of a few texts, it is too early to say."""
-        return np.asarray(self._sum / (len(self._vectors.array) + 20), np.float32)
+        total = self._sum + np.zeros(self._width, np.float32)
+        return np.asarray(total / (len(self._vectors.array) + 20), np.float32)
 
     def passages(self, rows: Rows) -> tuple[Rows, Rows]:
         """The passages of the rows, one row after another, and where each row's begin."""
-        first = self._first.array[rows]
-        counts = self._first.array[rows + 1] - first
+        first, counts = self._first.array[rows], self._count.array[rows]
         starts = np.cumsum(counts) - counts
         return np.repeat(first - starts, counts) + np.arange(counts.sum()), starts
 
     def __getitem__(self, passages: Rows) -> Vectors:
-        return self._vectors.array[passages]
+        if (there := passages != NOT_YET).all() and len(passages):
+            return self._vectors.array[passages]
+        vectors = np.zeros((len(passages), self._width), np.float32)
+        if there.any():
+            vectors[there] = self._vectors.array[passages[there]]
+        return vectors
 
     def nearest(self, query: Vectors, count: int, allowed: Mask) -> Rows:
         """The allowed rows of about `count` nearest passages. Never under a third as many rows."""
         vectors, row = self._vectors.array, self._row.array
+        # A process that asks only once would fill Chroma for nothing.
+        if self._was_asked and self._is_behind and self._loading.acquire(blocking=False):
+            _load_later(weakref.ref(self))
+        self._was_asked, many = True, int(np.count_nonzero(allowed))
+        if not len(row) or many < len(allowed) // 3:  # Chroma knows nothing of filters.
+            return self.scan(query, count, allowed)
         found, loaded = self._ask(query, count)
         rows: Rows = np.unique(row[[*found, *(loaded + best(vectors[loaded:] @ query, count))]])
         rows = rows[allowed[rows]]
-        if self._is_behind and self._loading.acquire(blocking=False):
-            _load_later(weakref.ref(self))
-        if len(rows) < min(count // 3, int(np.count_nonzero(allowed))):
-            return self.scan(query, count, allowed)
-        return rows
+        return self.scan(query, count, allowed) if len(rows) < min(count // 3, many) else rows
 
     def scan(self, query: Vectors, count: int, allowed: Mask) -> Rows:
         """Exactly the nearest of the allowed rows."""
-        if not len(rows := np.flatnonzero(allowed)):
+        if len(rows := np.flatnonzero(allowed)) <= count:
             return rows
         passages, starts = self.passages(rows)
-        few = len(passages) < len(self._vectors.array) // 4
-        scores = self[passages] @ query if few else (self._vectors.array @ query)[passages]
-        return rows[best(np.maximum.reduceat(scores, starts), count)]
+        return rows[best(np.maximum.reduceat(self._dots(passages, query), starts), count)]
 
     def nearness(self, rows: Rows, others: Rows) -> Vectors:
         """For each row, the highest cosine between one of its passages and one of the others'."""
         passages, starts = self.passages(rows)
-        theirs = self[self.passages(others)[0][:200]].T
-        few = len(passages) < len(self._vectors.array) // 4
-        cosines = self[passages] @ theirs if few else (self._vectors.array @ theirs)[passages]
+        cosines = self._dots(passages, self[self.passages(others)[0][:200]].T)
         return np.asarray(np.maximum.reduceat(cosines.max(axis=1), starts))
 
+    def _dots(self, passages: Rows, others: Vectors) -> Vectors:
+        """Of many passages, it is quicker to multiply all than to pick them out."""
+        if len(passages) <= len(self._vectors.array) // 4 or NOT_YET in passages:
+            return self[passages] @ others
+        return np.asarray((self._vectors.array @ others)[passages])
+
     def check(self, vectors: Vectors) -> None:
-        if len(held := self._vectors.array) and held.shape[1] != vectors.shape[-1]:
+        if len(self._vectors.array) and self._width != vectors.shape[-1]:
             raise StoreError(
-                f"This store has vectors of {held.shape[1]} dimensions, and its embedder now "
+                f"This store has vectors of {self._width} dimensions, and its embedder now "
                 f"gives {vectors.shape[-1]}. Change the embedder with `keepwell reindex`."
             )
+        self._width = vectors.shape[-1]
 
     def _ask(self, query: Vectors, count: int) -> tuple[list[int], int]:
         """Chroma's nearest passages, and how many passages it has taken in."""
-        backend, total = self._backend, len(self._vectors.array)
         try:
-            if (
-                not backend.loaded
-                and total <= AT_ONCE
-                and backend.ready
-                and not self._loading.locked()
-            ):
-                self._load(backend, AT_ONCE)
-            loaded = backend.loaded
-            return backend.query(query, count) if loaded else [], loaded
+            loaded = self._backend.loaded
+            return self._backend.query(query, count) if loaded else [], loaded
         except UnavailableError:
             self._backend = self._new_backend()
             return [], 0
@@ -200,17 +217,15 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
             except (UnavailableError, StoreError):
                 index._backend = index._new_backend()
             except Exception:
-                log.exception("Chroma failed to load; the exact scan stands in.")
+                if threading.main_thread().is_alive():  # Else the process is just ending.
+                    log.exception("Chroma failed to load; the exact scan stands in.")
             index._loading.release()
 
-    with suppress(RuntimeError):  # The interpreter is shutting down.
-        _background.submit(step)
+    background.later(step)
 
 
 def _start_child() -> None:
     """No thread survives a fork. Chroma would wait for its own, so the exact scan stands in."""
-    global _background
-    _background = ThreadPoolExecutor(1, "keepwell-chroma")
     if "chromadb" in sys.modules:
         InProcess.ready, InProcess.worth_loading = False, sys.maxsize
 

@@ -6,9 +6,10 @@ trimmed from the window is still an ancestor, so it stays. Nothing here writes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from datetime import tzinfo
+from typing import Any, NamedTuple
 
 from keepwell_memory.credentials import mask
 from keepwell_memory.records import CUT, DEFAULT_THREAD, Forgotten, Message
@@ -25,6 +26,8 @@ class Said(NamedTuple):
     role: str
     text: str
     name: str | None = None
+    source: str | None = None
+    metadata: Mapping[str, Any] | None = None
     record: bool = True
     """Whether to record it, if the ledger lacks it."""
     then: str | None = None
@@ -46,7 +49,8 @@ class Changes:
 class Tree:
     """One thread's messages, as a view has them."""
 
-    def __init__(self, view: SearchView, thread: str, identities: Identities) -> None:
+    def __init__(self, view: SearchView, thread: str, identities: Identities, zone: tzinfo) -> None:
+        self._zone = zone
         self._view, self._thread, self._identities = view, thread, identities
 
     def find(self, window: Sequence[Said]) -> dict[str, Message | Forgotten]:
@@ -116,7 +120,8 @@ class Tree:
 
     def _new(self, said: Said, recalled: Sequence[str]) -> Message:
         given = {"id": said.id, "role": said.role, "name": said.name, "content": said.text}
-        message = parse(given | {"recalled": recalled}, self._thread)
+        more = {"recalled": recalled, "source": said.source, "metadata": said.metadata}
+        message = parse({**given, **more}, self._thread, self._zone)
         assert message, "only a message with text is to be recorded"
         if not self._identities.look_up(said.id):
             return message

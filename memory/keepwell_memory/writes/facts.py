@@ -26,7 +26,7 @@ def revise(
     new = replace(old, id=new_id(), text=text, sources=sources, until=None, revises=id)
     with store.write(embed=[new]) as transaction:
         # Checked under the lock, so that of two corrections at once only one stands.
-        at = max(datetime.now(UTC), old.since)
+        at = max(store.now(), old.since)
         current = transaction.require(id)
         if not (isinstance(current, Fact) and current.holds(at)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")

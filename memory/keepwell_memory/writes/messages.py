@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
@@ -30,26 +31,36 @@ ROLES = {
     "system": "system",
     "developer": "system",
 }
+FIELDS = {
+    *"role content id thread name at metadata source tags recalled".split(),
+    # The providers' own, which say nothing that is to be remembered.
+    *"type tool_calls tool_call_id function_call refusal annotations audio".split(),
+    *"reasoning reasoning_content".split(),
+}
 
 
-def parse_all(messages: Iterable[MessageLike], thread: str | None) -> list[Message]:
+def parse_all(messages: Iterable[MessageLike], thread: str | None, zone: tzinfo) -> list[Message]:
     if isinstance(messages, str | BaseMessage | Mapping):
         raise InvalidInputError("`record` takes a list of messages.")
     parsed = []
     for position, message in enumerate(messages, 1):
         try:
-            parsed.append(parse(message, thread))
+            parsed.append(parse(message, thread, zone))
         except InvalidInputError as error:
             raise InvalidInputError(f"Message {position}: {error}") from None
     return [message for message in parsed if message]
 
 
-def parse(message: MessageLike, thread: str | None) -> Message | None:
+def parse(message: MessageLike, thread: str | None, zone: tzinfo | None = None) -> Message | None:
     """None for a message that rightly has no text, such as a picture or a bare tool call."""
     if isinstance(message, BaseMessage):
-        message = {"role": message.type, **dict(message)}
+        message = {"role": message.type, **{k: v for k, v in message if k in FIELDS}}
     if not isinstance(message, Mapping):
         raise InvalidInputError("It must be a LangChain message, or a dict with role and content.")
+    if unknown := message.keys() - FIELDS:
+        raise InvalidInputError(
+            f"It has the unknown field {min(map(str, unknown))!r}. Put your own under `metadata`."
+        )
     role = ROLES.get(str(message.get("role")))
     if role is None:
         raise InvalidInputError("Its role must be user, assistant, tool or system.")
@@ -67,13 +78,18 @@ def parse(message: MessageLike, thread: str | None) -> Message | None:
             return None
         return validation.name(str(value), f"Its {field}")
 
+    metadata = validation.metadata(message.get("metadata"))
+    if tags := validation.labels(message.get("tags") or (), "A tag"):
+        metadata["tags"] = list(tags)
     return Message(
         id=label("id") or new_id(),
         thread=label("thread") or thread or DEFAULT_THREAD,
         role=role,
         name=label("name"),
         text=validation.content(content, "Its content"),
-        at=validation.time(message.get("at")),
+        at=validation.time(message.get("at"), zone),
+        metadata=metadata,
+        source=validation.source(message.get("source")),
         recalled=validation.labels(message.get("recalled", ()), "An id that it recalled"),
     )
 
@@ -90,15 +106,20 @@ def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:
     return sorted(current, key=lambda message: message.order)
 
 
-def record(store: UserStore, messages: Sequence[Message]) -> tuple[list[str], int]:
-    """All or none. Returns the id that each is stored under, and how many were new."""
+def record(
+    store: UserStore, messages: Sequence[Message], *, embed: bool = True
+) -> tuple[list[str], int]:
+    """All or none. Returns the id that each is stored under, and how many were new.
+
+    Without `embed`, the vectors are left to late_vectors.py.
+    """
     with store.read_unchecked() as transaction:
         ids, new, switched = _place(transaction, messages)
     if not (new or switched):
         return ids, 0
-    with timed(__name__, "record") as counts, store.write(embed=new) as transaction:
+    with timed(__name__, "record") as counts, store.write(new if embed else ()) as transaction:
         ids, new, switched = _place(transaction, messages)
-        transaction.put(new)
+        transaction.put(new, embed=embed)
         aside.switch(transaction, switched)
         counts["messages"] = len(new)
     return ids, len(new)

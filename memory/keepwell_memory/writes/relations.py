@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Relation
@@ -26,7 +26,7 @@ def add(
 
 def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
     with editing(store) as (transaction, directory):
-        end(transaction, directory, id, at or datetime.now(UTC), by)
+        end(transaction, directory, id, at or store.now(), by)
 
 
 def end(

@@ -111,4 +111,6 @@ def _restate(old: C, new: C) -> C:
         category=old.category if old.is_standing and old.category else new.category or old.category,
         importance=max(old.importance, new.importance),
         tags=tuple(dict.fromkeys(old.tags + new.tags)),
+        metadata={**old.metadata, **new.metadata},
+        source=new.source or old.source,
     )

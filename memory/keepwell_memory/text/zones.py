@@ -1,0 +1,31 @@
+"""Time zones. A stored time keeps the offset that it had, so that its day is the user's."""
+
+import os
+from datetime import datetime, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+from tzlocal import get_localzone
+
+from keepwell_memory.errors import InvalidInputError
+
+
+def zone(name: str | None = None) -> tzinfo:
+    """The zone of this name, or else that of KEEPWELL_TIMEZONE, or else the machine's."""
+    if not (name := name or os.environ.get("KEEPWELL_TIMEZONE")):
+        return get_localzone()
+    try:
+        return ZoneInfo(name.strip())
+    except (KeyError, ValueError, OSError):
+        raise InvalidInputError(
+            f"{name[:60]!r} is not a time zone. Give one such as Europe/Lisbon."
+        ) from None
+
+
+def now(zone: tzinfo) -> datetime:
+    return fixed(datetime.now(zone))
+
+
+def fixed(time: datetime) -> datetime:
+    """With its offset in place of its zone. Times in one zone compare by the clock on the wall."""
+    offset = time.utcoffset()
+    return time if offset is None else time.replace(tzinfo=timezone(offset))
