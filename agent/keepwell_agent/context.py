@@ -30,6 +30,15 @@ class Context(BaseModel):
         default=True,
         description="If off, the run recalls as usual and writes nothing to memory.",
     )
+    timezone: str | None = Field(
+        default=None, description="The user's, such as Europe/Lisbon. By default, the store's."
+    )
+    metadata: dict[str, Any] | None = Field(
+        default=None, description="It is put on all that the run records."
+    )
+    where: dict[str, Any] | None = Field(
+        default=None, description='Narrows recall by metadata, such as {"project": "atlas"}.'
+    )
 
     @classmethod
     def of(cls, given: Any) -> Self:

@@ -4,6 +4,7 @@ Each is a plain function in `TOOLS`. The model sees its docstring, and all argum
 """
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Annotated, Any
 
 from langchain_core.tools import BaseTool
@@ -25,7 +26,7 @@ from keepwell_memory import (
 )
 from keepwell_memory.recall import describe
 from keepwell_memory.records import INSTRUCTION, MODEL
-from keepwell_memory.text import listing, quote, relation_name
+from keepwell_memory.text import count_tokens, listing, quote, relation_name
 
 OUTPUT_TOKENS = 1_500
 WAITS = "Noted. It will be checked, and takes effect shortly."
@@ -37,12 +38,42 @@ Name = Annotated[str, "The entity, such as billing-service."]
 AsOf = Annotated[str | None, "An ISO 8601 date, to see things as they stood then."]
 
 
-def search_memory(turn: Turn, query: Annotated[str, "What to look for, in words."]) -> str:
+def search_memory(
+    turn: Turn,
+    query: Annotated[str, "What to look for, in words."],
+    since: Annotated[str | None, "An ISO date: only what was said or happens from then."] = None,
+    until: Annotated[str | None, "An ISO date: up to and including that day."] = None,
+) -> str:
     """Search this user's past conversations and saved facts, beyond the records given."""
-    exclude = [message.id for message in turn.stored([turn.question])]
-    clips = turn.thread.choose(query, exclude=exclude, weak=True)
+    if until and len(until) <= len("2030-01-01"):
+        until = str(validation.time(until).date() + timedelta(days=1))
+    asking = turn.stored([m for m in turn.messages if m.type == "human"][-1:])
+    clips = turn.thread.choose(
+        query,
+        where=turn.context.where,
+        since=since or None,
+        until=until or None,
+        exclude=[message.id for message in asking],
+        weak=True,
+    )
     lines = [f"{line} [id {quote(id)}]" for id, line in turn.thread.render(clips).items()]
-    return listing(lines, OUTPUT_TOKENS) or "Nothing is remembered yet."
+    return listing(lines, OUTPUT_TOKENS) or "Nothing is remembered of that."
+
+
+def read_memory(
+    turn: Turn,
+    id: Annotated[str, "Of a message, a document or a tool's result."],
+    offset: Annotated[int, "The character to start from."] = 0,
+) -> str:
+    """Read the whole of something that you have seen only an excerpt of, a part at a time."""
+    in_window = (m.text for m in turn.messages if id in (m.id, getattr(m, "tool_call_id", None)))
+    text, start = next(in_window, None) or turn.thread.read(id), max(0, offset)
+    length = 4 * OUTPUT_TOKENS
+    while count_tokens(part := quote(text[start : start + length])) > OUTPUT_TOKENS - 50:
+        length = length * 9 // 10
+    end = min(len(text), start + length)
+    more = f"Go on from offset {end}." if end < len(text) else "That is its end."
+    return f"Characters {start} to {end} of {len(text)}, as a record: {part}\n{more}"
 
 
 def save_fact(
@@ -158,6 +189,7 @@ def find_dependants(turn: Turn, name: Name, as_of: AsOf = None) -> str:
 
 TOOLS: list[Callable[..., str]] = [
     search_memory,
+    read_memory,
     save_fact,
     correct_memory,
     forget_memory,

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from keepwell_graphs.graph import build_graph
+    from keepwell_graphs.store import KeepwellStore
     from keepwell_graphs.upkeep import build_upkeep, start_upkeep
 
-__all__ = ["build_graph", "build_upkeep", "start_upkeep"]
+__all__ = ["KeepwellStore", "build_graph", "build_upkeep", "start_upkeep"]
 
 
 def __getattr__(name: str) -> Any:
     """LangGraph takes a second to import, and most commands do without it."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{name.partition('_')[2]}"), name)
+    module = "store" if name == "KeepwellStore" else name.partition("_")[2]
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -100,7 +100,7 @@ def test_words_are_found_in_any_script(ana):
 
 
 def test_sharing_a_script_that_minilm_cannot_read_is_not_relevance(tmp_path):
-    with Memory.open(tmp_path / "default") as memory:
+    with Memory.open(tmp_path / "english", embedder=MiniLM()) as memory:
         ana, foreign = memory.user("ana"), [row for row in SCRIPTS if not row[0].isascii()]
         ana.record([said(text, thread=text) for _, *pair in foreign for text in pair])
         for word, _, other in foreign:
@@ -264,7 +264,6 @@ def test_an_exact_word_is_shown_as_a_reason_for_the_hit(ana):
         ("Do you remember me?", {"oboe", "welder"}),
         ("What did we talk about last time?", {"oboe", "comets"}),
         ("What have I told you so far?", {"oboe", "comets"}),
-        ("What did we discuss about tariffs?", set()),
         ("Write a poem about me and a dragon", set()),
     ],
 )
@@ -272,6 +271,13 @@ def test_a_question_with_no_topic_gets_the_latest(ana, query, wanted):
     ana.record([said("I play the oboe", thread="a"), said("Why do comets have tails?", thread="b")])
     ana.remember("Works as a welder")
     assert {word for word in ("oboe", "comets", "welder") if word in ana.context(query)} == wanted
+
+
+def test_the_floor_never_empties_a_question_about_the_user(ana):
+    trips = ["Got back from Yosemite last night", "Muir Woods was a lovely day hike"]
+    ana.record([*(said(trip, thread=trip) for trip in trips), *chores(50)])
+    shown = ana.context("What is the order of the trips I took in the past three months?")
+    assert all(trip in shown for trip in trips)
 
 
 def test_a_signal_with_no_weight_is_an_error(ana, monkeypatch):

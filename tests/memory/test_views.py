@@ -26,6 +26,10 @@ def searches(monkeypatch):
 
 def test_chroma_finds_by_meaning(ana, searches):
     ana.record([said("My spaniel is called Bo"), said("The invoice is overdue")])
+    for _ in range(2):  # A process that asks only once doesn't fill it.
+        assert ana.recall("dog")[0].text == "My spaniel is called Bo"
+    with ana._store.search() as view, view.vectors._loading:
+        searches.clear()
     assert ana.recall("dog")[0].text == "My spaniel is called Bo"
     assert searches == [2]
 
@@ -33,9 +37,13 @@ def test_chroma_finds_by_meaning(ana, searches):
 def test_a_long_history_is_scanned_until_chroma_has_it(searches):
     points = np.random.default_rng(0).normal(size=(1000, 1, 32)).astype(np.float32)
     index, everything = vectors.VectorIndex(vectors.InProcess), np.ones(1000, bool)
-    index.extend([(point, [b""], b"") for point in points])
+    index.add_rows(1000)
+    index.fill(list(range(1000)), [vectors.Embedded(point, [b""], b"") for point in points])
     assert 7 in index.nearest(points[7, 0], 10, everything)
+    assert not index._loading.locked()
     assert searches == []
+    assert 7 in index.nearest(points[7, 0], 10, everything)
+    searches.clear()
     with index._loading:  # Free again once the background is done.
         assert index._backend.loaded == 1000
     assert 7 in index.nearest(points[7, 0], 10, everything)

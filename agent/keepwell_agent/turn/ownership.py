@@ -11,7 +11,7 @@ from langgraph.types import Send
 from keepwell_agent import marks
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
-from keepwell_memory import check_message
+from keepwell_memory import check_message, validation
 
 
 def user_of(context: Context, signed_in: Any, default_user: str | None) -> str:
@@ -73,6 +73,7 @@ def admit(then: str, *, default_user: str | None = None) -> Callable[..., Any]:
         user = current_user(runtime, context, state, default_user)
         messages = mark_owner(state["messages"], user, context.remember, in_subgraph=nested)
         _check_input(messages)
+        validation.metadata(context.metadata)
         new = [m for m, was in zip(messages, state["messages"], strict=True) if m is not was]
         if new and not nested and runtime.execution_info and runtime.execution_info.thread_id:
             # The marks go in as input: a node could fail before it had saved whose thread this is.

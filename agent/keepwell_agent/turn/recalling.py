@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage
@@ -41,3 +42,18 @@ def filtered(
         )
         return clips
     return [clip for clip in clips if is_in_profile(clip) or clip_key(clip) in kept]
+
+
+def take_scores(clips: Sequence[Clip], lines: Mapping[str, str]) -> list[dict[str, Any]]:
+    """The hits, for the `custom` stream. The clips lose their scores, which no checkpoint needs."""
+    return [
+        {
+            "id": clip["id"],
+            "kind": clip["kind"],
+            "text": lines[clip_key(clip)].removeprefix("- "),
+            "score": clip.pop("score", 0.0),
+            "reasons": clip.pop("reasons", {}),
+        }
+        for clip in clips
+        if clip_key(clip) in lines
+    ]

@@ -1,8 +1,9 @@
 """The window, as memory takes it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
-from langchain_core.messages import AnyMessage, ToolMessage
+from langchain_core.messages import AnyMessage, ToolCall, ToolMessage
 
 from keepwell_agent import marks, prompts
 from keepwell_memory import Said, validation
@@ -11,14 +12,20 @@ from keepwell_memory.text import excerpt, text_of
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
 
-def as_said(messages: Sequence[AnyMessage], memory_tools: Container[str] = ()) -> list[Said]:
+def as_said(
+    messages: Sequence[AnyMessage],
+    memory_tools: Container[str] = (),
+    metadata: Mapping[str, Any] | None = None,
+) -> list[Said]:
     """A user's message says whether its turn may be recorded. What memory gave out never is."""
     flags = [marks.read(message).get("remember") for message in messages]
     remember = next((flag for flag in flags if flag is not None), True)
-    window = []
+    window, calls = [], dict[str, ToolCall]()
     for message, flag in zip(messages, flags, strict=True):
         remember = remember if flag is None else flag
         text = _text(message)
+        calls |= {call["id"]: call for call in getattr(message, "tool_calls", ())}
+        call = calls.get(message.tool_call_id) if isinstance(message, ToolMessage) else None
         is_from_memory = isinstance(message, ToolMessage) and message.name in memory_tools
         is_worth_it = text.strip() not in ("", *prompts.CANNED) and not is_from_memory
         said = Said(
@@ -26,11 +33,19 @@ def as_said(messages: Sequence[AnyMessage], memory_tools: Container[str] = ()) -
             role=_ROLES.get(message.type, message.type),
             text=text,
             name=message.name,
+            source=_written(call) if call else None,
+            metadata=metadata,
             record=remember and is_worth_it,
             then=marks.read(message).get("trimmed"),
         )
         window.append(said)
     return window
+
+
+def _written(call: ToolCall) -> str:
+    """Such as fetch(url=https://example.org), so that the model can cite it."""
+    arguments = (f"{name}={str(value)[:500]}" for name, value in call["args"].items())
+    return f"{call['name']}({', '.join(arguments)})"[:2_000]
 
 
 def _text(message: AnyMessage) -> str:

@@ -1,7 +1,15 @@
 """One step's view of its thread. Every node and tool starts from here."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,7 +17,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
-from langgraph.config import get_config
+from langgraph.config import get_config, get_stream_writer
 from langgraph.runtime import get_runtime
 
 from keepwell_agent import marks, window
@@ -20,7 +28,7 @@ from keepwell_agent.state import Update, replace_messages
 from keepwell_agent.turn import ownership, recalling, redaction, repair
 from keepwell_agent.turn.recording import as_said
 from keepwell_agent.window import Limits
-from keepwell_memory import Clip, InvalidInputError, Memory, Message, Watch
+from keepwell_memory import Clip, InvalidInputError, Memory, Message, UserMemory, Watch
 from keepwell_memory.records import DEFAULT_THREAD
 
 
@@ -37,6 +45,14 @@ class Setup:
     judge: Judge = agree
     review_model: BaseChatModel | None = None
     """It says which suspects to tick, when something is to be forgotten."""
+    shared_with: Callable[[str], Iterable[str]] = lambda user: ()
+    """For a user, the shared scopes that they read besides the memory's own."""
+
+    def memory_of(self, user: str, timezone: str | None = None) -> UserMemory:
+        memory = self.memory.sharing(self.shared_with(user))
+        if user in memory.shared:
+            raise RefusedError(f"{user!r} is a shared scope, which no run may write to.")
+        return memory.user(user, timezone=timezone)
 
     def load(self, state: Mapping[str, Any], *, check: bool = True) -> "Turn":
         """The turn in progress. It checks the owner, and blanks what was forgotten.
@@ -48,8 +64,6 @@ class Setup:
         runtime = get_runtime()
         context = Context.of(runtime.context)
         user = ownership.current_user(runtime, context, state, self.default_user)
-        if user in self.memory.shared:
-            raise RefusedError(f"{user!r} is a shared scope, which no run may write to.")
         config, nested = get_config(), ownership.is_subgraph(runtime)
         messages = ownership.mark_owner(
             state["messages"], user, context.remember, in_subgraph=nested
@@ -67,6 +81,8 @@ class Setup:
 
 
 class Turn:
+    client: str | None = None
+    """Set where a tool is called from outside the graph, with no user's message to quote."""
     system: list[AnyMessage]
     """The system messages that the app sent last."""
     summary: str
@@ -87,7 +103,11 @@ class Turn:
         rewound: bool,
         check: bool = True,
     ) -> None:
-        self.setup, self.context, self.user = setup, context, setup.memory.user(user)
+        self.setup, self.context, self.user = (
+            setup,
+            context,
+            setup.memory_of(user, context.timezone),
+        )
         self.thread = self.user.thread(thread)
         self._state, self.all_messages, self._rewound = state, messages, rewound
         self._read(check)
@@ -133,8 +153,9 @@ class Turn:
         """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
         # A window of one message that has had an owner was cleared, and not rewound.
         rewound = self._rewound and (len(self.messages) > 1 or not self._state.get("owner"))
+        tools, metadata = self.setup.memory_tools, self.context.metadata
         while not self.thread.follow(
-            as_said(self.messages, self.setup.memory_tools) if self.context.remember else [],
+            as_said(self.messages, tools, metadata) if self.context.remember else [],
             stamp=self._stamp,
             recalled=self.recalled,
             rewound=rewound,
@@ -152,11 +173,14 @@ class Turn:
             query,
             budget=limits.recall,
             profile_budget=limits.profile,
+            where=self.context.where,
             exclude=exclude,
             earlier=earlier,
         )
-        if (model := self.setup.filter_model) and (notes := self.thread.render_for_reply(clips)[1]):
-            return recalling.filtered(model, query, clips, notes)
+        _, notes = self.thread.render_for_reply(clips)
+        if notes and (model := self.setup.filter_model):
+            clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
+        get_stream_writer()({"recalled": recalling.take_scores(clips, notes)})
         return clips
 
     def notes(self) -> tuple[str, list[str]]:

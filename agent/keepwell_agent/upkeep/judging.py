@@ -83,8 +83,11 @@ def _cases(proposals: Sequence[Proposal], user: UserMemory) -> list[_Case]:
             rival = None
         if not (proposal.text or proposal.edge or rival):
             continue  # What it was to end is gone.
-        claim = Claim(_wording(proposal, rival), proposal.quote, role="assistant")
+        speaks_for = "user" if proposal.details.get("source") else "assistant"  # A client does.
+        claim = Claim(_wording(proposal, rival), proposal.quote, role=speaks_for)
         if source:
+            inherited = {"metadata": source.metadata, "source": source.source}
+            proposal = replace(proposal, details={**proposal.details, **inherited})
             asked = queue.question_before(source)[-300:] if source.role == "user" else ""
             claim = Claim(claim.text, _around(proposal.quote, source), asked, source.role)
         same = same if isinstance(same, Fact) and same.finding == (claim.role != "user") else None
@@ -142,13 +145,16 @@ def _in_place_of(old: Fact, new: Fact) -> Fact:
     """A changed instruction or dose is as standing as the one that it corrects."""
     if new.category is None:
         new = replace(new, category=old.category, importance=old.importance, tags=old.tags)
+    new = replace(new, metadata={**old.metadata, **new.metadata})
+    if new.source and new.category == INSTRUCTION:
+        new = replace(new, category="preference")
     return replace(new, revises=old.id, key=new.key or old.key)
 
 
 def _fact(proposal: Proposal) -> Fact:
     details = dict(proposal.details)
     on, through = (validation.optional_day(details.pop(name, None)) for name in ("on", "through"))
-    expires = validation.optional_time(details.pop("expires", None))
+    expires = validation.optional_time(details.pop("expires", None), proposal.at.tzinfo)
     fact = Fact(
         text=proposal.text,
         since=proposal.at,
@@ -170,7 +176,7 @@ def _edge(proposal: Proposal, role: str) -> Relation:
     subject, relation, object = proposal.edge
     origins = {MODEL: CONFIDENCE}
     if proposal.details.get("stated"):
-        origins = {STATED: 1.0}
+        origins = {proposal.details.get("source") or STATED: 1.0}
     elif proposal.ended and role == "user":
         origins[STATED] = 1.0
     return Relation(

@@ -94,6 +94,7 @@ class Upkeep:
         """One batch a user, so that users take turns and a purge never waits long."""
         tally, unfinished = _Tally(state), []
         for user, queue in self._claimed(state["unfinished"], tally):
+            user.embed_waiting()
             if (waiting := queue.waiting()) and self._may_call(queue, tally):
                 tally.count(self._reader.judge_again(user, waiting))
                 unfinished.append(user.id)

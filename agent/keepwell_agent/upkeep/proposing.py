@@ -1,14 +1,22 @@
 """What a tool wants to store goes the way of upkeep's finds: provenance first, then the judge."""
 
 import logging
-from datetime import UTC, datetime
 from typing import Any
 
 from keepwell_agent.turn.turn import Turn
 from keepwell_agent.upkeep.judging import judge_all
 from keepwell_agent.upkeep.provenance import sources_of
-from keepwell_memory import Extracted, Fact, InvalidInputError, Message, Relation, mask, safe_cause
-from keepwell_memory.records import Proposal
+from keepwell_memory import (
+    Extracted,
+    Fact,
+    InvalidInputError,
+    Message,
+    Relation,
+    mask,
+    safe_cause,
+    validation,
+)
+from keepwell_memory.records import INSTRUCTION, Proposal
 from keepwell_memory.text import excerpt, names_it
 
 NO_QUOTE = "The user didn't say that. Copy their words exactly as `quote`."
@@ -22,6 +30,8 @@ log = logging.getLogger(__name__)
 
 def quoting(turn: Turn, words: str) -> dict[str, Any] | None:
     """A proposal's source: the user's latest message in the window that has these words."""
+    if turn.client:
+        return {"quote": ""}
     for message, said in sources_of(mask(words), _users_messages(turn))[:1]:
         return {"sources": (message.id,), "quote": said}
     return None
@@ -29,6 +39,8 @@ def quoting(turn: Turn, words: str) -> dict[str, Any] | None:
 
 def naming(turn: Turn, *names: str) -> dict[str, Any] | None:
     """Likewise, the latest that has all of these names."""
+    if turn.client:
+        return {"quote": ""}
     for message in _users_messages(turn):
         if all(names_it(name, message.text[:20_000]) for name in names):
             return {"sources": (message.id,)}
@@ -46,7 +58,13 @@ def propose(turn: Turn, **fields: Any) -> list[Fact | Relation] | None:
 
     If the judge fails, it waits for upkeep, and this returns None.
     """
-    proposal, queue = Proposal(at=datetime.now(UTC), **fields), turn.user.work_queue()
+    details = fields.pop("details") | {"metadata": validation.metadata(turn.context.metadata)}
+    if turn.client:
+        details["source"] = turn.client
+        if details.get("category") == INSTRUCTION:  # Only the user's own words make one.
+            details["category"] = "preference"
+    proposal = Proposal(at=turn.user.now(), details=details, **fields)
+    queue = turn.user.work_queue()
     try:
         judged = judge_all([proposal], turn.user, turn.setup.judge)
     except Exception as error:

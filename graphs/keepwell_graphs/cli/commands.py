@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,7 @@ import typer
 from keepwell_graphs import models
 from keepwell_graphs.cli import display, jobs, pictures, terminal
 from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
-from keepwell_memory import Memory, UserMemory, validation
+from keepwell_memory import Memory, SetupError, UserMemory, validation
 from keepwell_memory.records import new_id
 
 app = typer.Typer(
@@ -75,7 +77,7 @@ def ingest(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
     json: Json = False,
 ) -> None:
-    """Read Compose, Kubernetes, AsyncAPI and OpenAPI files into the graph, or prose for recall."""
+    """Read Compose, Kubernetes, AsyncAPI and OpenAPI into the graph, or documents for recall."""
     with _memory_of(user) as memory:
         report = memory.ingest(paths, origin=origin, at=at, dry_run=dry_run)
     display.as_json(report) if json else display.report(report, dry_run)
@@ -214,6 +216,17 @@ def browse(
 
 
 @app.command()
+def mcp(user: User = LOCAL_USER) -> None:
+    """Serve the memory tools to an MCP client, on standard input and output."""
+    if not find_spec("mcp"):
+        raise SetupError("Install Keepwell with its `mcp` extra.")
+    from keepwell_graphs.mcp import server
+
+    with _open() as memory:
+        server(memory, memory.user(user).id, partial(jobs.purged, memory, user)).run()
+
+
+@app.command()
 def upkeep(
     user: Annotated[str | None, typer.Option(help="Only this user.")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep running, for all users.")] = False,
@@ -235,7 +248,7 @@ def rekey() -> None:
 
 @app.command()
 def reindex() -> None:
-    """Embed the whole store anew, with KEEPWELL_EMBEDDER or else the default embedder."""
+    """Embed the whole store anew, with KEEPWELL_EMBEDDER or else the multilingual model."""
     settings = Settings.read()
     with terminal.progress("Embedding") as progress:
         count = Memory.reindex(

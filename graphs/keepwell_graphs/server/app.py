@@ -15,6 +15,7 @@ from keepwell_agent.upkeep.savers import Saver
 from keepwell_graphs import threads
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.server.service import service
+from keepwell_graphs.store import KeepwellStore
 from keepwell_graphs.upkeep import UpkeepGraph, Worker
 
 
@@ -32,6 +33,11 @@ async def checkpointer() -> AsyncIterator[Saver]:
     running = await service()
     async with threads.open_async(running.memory, running.settings) as saver:
         yield saver
+
+
+@asynccontextmanager
+async def store() -> AsyncIterator[KeepwellStore]:
+    yield KeepwellStore((await service()).memory)
 
 
 @asynccontextmanager

@@ -26,13 +26,23 @@ async def authenticate(authorization: str | None) -> Auth.types.MinimalUserDict:
 
 @auth.on
 async def operators_only(ctx: Auth.types.AuthContext, value: Any) -> bool:
-    """All that the handlers below don't allow: changing assistants, crons and the store."""
+    """All that the handlers below don't allow: changing assistants and crons."""
     return OPERATOR in ctx.permissions
 
 
 @auth.on(resources="assistants", actions=["read", "search"])
 async def anyone(ctx: Auth.types.AuthContext, value: Any) -> bool:
     return True
+
+
+@auth.on.store
+async def own_namespaces(ctx: Auth.types.AuthContext, value: Any) -> bool:
+    """A namespace's second part is its user."""
+    namespace, user = tuple(value.get("namespace") or ()), ctx.user.identity
+    if ctx.action == "list_namespaces" and len(namespace) < 2:
+        value["namespace"] = namespace = (*(namespace or ("*",)), user)
+    is_a_wildcard = user == "*"
+    return OPERATOR in ctx.permissions or (namespace[1:2] == (user,) and not is_a_wildcard)
 
 
 @auth.on.threads

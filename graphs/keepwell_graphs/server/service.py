@@ -1,4 +1,4 @@
-"""What the server has one of. It loads server.py once for each name, so this is a file apart."""
+"""What the server has one of. It loads app.py once for each name, so this is a file apart."""
 
 import asyncio
 import os

@@ -188,6 +188,12 @@ class UserTransaction:
             del missing[row.digest]
         return list(missing.values())
 
+    def lacks_vectors(self) -> bool:
+        """Whether a message that upkeep has yet to read has none."""
+        has_one = select(vectors.c.digest).where(_EMBEDDED).exists()
+        unread = select(items.c.id).where(self.owns(items), items.c.due == 0)
+        return bool(self.db.scalar(unread.where(items.c.vector.is_not(None), ~has_one).limit(1)))
+
     # Writing
 
     def append(self, new: Sequence[Item], embedded: Mapping[str, bytes]) -> None:

@@ -15,7 +15,7 @@ from keepwell_memory.recall.match import Match
 from keepwell_memory.records import CUT, STANDING, Fact, Message
 from keepwell_memory.text.strings import count_tokens, quote
 from keepwell_memory.views.filters import Only
-from keepwell_memory.views.traits import NONE
+from keepwell_memory.views.traits import NONE, ROLES
 from keepwell_memory.views.user_store import UserStore
 
 FIRST_TOKENS, LATER_TOKENS = 220, 90
@@ -183,10 +183,12 @@ class _Selection:
         view, allowed = self._match.view, self._match.allowed
         rows = np.flatnonzero(allowed)
         rows = rows[np.lexsort((-rows, -view["since"][rows]))]
-        used = self._add(rows[view["fact"][rows]][:MOST_HITS], room // 2)
-        said = rows[view["own"][rows] & ~view["fact"][rows]][: 3 * MOST_HITS]
-        telling_first = said[np.argsort(view["ends_asking"][said], kind="stable")]
-        return used + self._add(telling_first[:MOST_HITS], room - used)
+        used = 0
+        if self._match.query.about_me:
+            used = self._add(rows[view["fact"][rows]][:MOST_HITS], room * 2 // 3)
+            rows = rows[~view["ends_asking"][rows]]
+        said = rows[view["role"][rows] == ROLES.index("user")]
+        return used + self._add(said[:MOST_HITS], room - used)
 
     def _add(self, rows: Iterable[int], room: int, in_full: int = 0) -> int:
         """Takes those that fit and say something new. Returns the tokens that they use."""

@@ -135,7 +135,7 @@ class Match:
         """Which rows say what a better one says. Only a reply may differ a little: of a user's
         near twins, either could be the true one."""
         vectors = self.view.vectors[self.passage[rows]]
-        echo = np.where(self.view["assistant"][rows], 0.9, 0.999)
+        echo = np.where(self.view["assistant"][rows], 0.85, 0.999)
         rank = np.argsort(np.lexsort((rows, scores)))
         repeats = ((_dots(vectors, vectors) > echo) & (rank[:, None] > rank)).any(axis=0)
         return np.asarray(repeats & ~self.view["event"][rows])  # Each has a date of its own.

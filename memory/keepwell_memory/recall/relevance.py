@@ -49,6 +49,8 @@ def relevant(match: Match, rows: Rows) -> Mask:
     enough = RESTRICTION if query.wants_suggestion else PREFERENCE
     preferred = match.prefers[rows] & query.wants_advice & (own >= enough)
     kept = strong | preferred | strong.any() & ((own >= EACH) | beside)
+    if query.is_open:  # It gets the latest, and here only what plainly matches as well.
+        return np.asarray(own >= ANY)
     if personal:  # What a count or an order needs may have little in common with the question.
         kept |= (np.arange(len(rows)) < ANYWAY) | (view["own"][rows] & (own >= OWN_WORDS))
     is_off = match.dated["another day"][rows] & (match.words[rows] == 0)

@@ -37,6 +37,7 @@ class Query:
     asks_when: bool
     is_open: bool
     """It asks for whatever is remembered."""
+    about_me: bool
 
     @classmethod
     def read(cls, text: str, now: datetime, embedder: Embedder) -> "Query":
@@ -52,7 +53,7 @@ class Query:
         asks = bool(cues.ASKER.search(lower)) and not looks_back and not about_assistant
         wants_suggestion = asks and bool(cues.SUGGESTION.search(lower))
         wants_suggestion |= bool(kind["advice"] > enough) and not looks_back
-        is_about_them = kind["own"] + kind["assistant"] + kind["everything"] > enough
+        is_about_them = kind["own"] + kind["assistant"] + kind["about_me"] + kind["so_far"] > enough
 
         dated = lower if languages.is_english(text) else foreign_dates.in_english(text)
         words = text
@@ -72,7 +73,8 @@ class Query:
             personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
-            is_open=cues.is_open(lower) or bool(kind["everything"] > enough),
+            is_open=cues.is_open(lower) or bool(max(kind["about_me"], kind["so_far"]) > enough),
+            about_me=bool(cues.ABOUT_ME.search(lower) or kind["about_me"] > enough),
         )
 
     def days(self, years: range) -> list[dates.Span]:

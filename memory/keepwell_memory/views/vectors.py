@@ -202,7 +202,10 @@ class VectorIndex:
 
     @property
     def _is_behind(self) -> bool:
-        return len(self._vectors.array) - self._backend.loaded >= self._backend.worth_loading
+        behind, backend = len(self._vectors.array) - self._backend.loaded, self._backend
+        return behind >= backend.worth_loading or (
+            behind > 0 and backend.ready and not backend.loaded
+        )
 
 
 def _load_later(reference: "weakref.ref[VectorIndex]") -> None:

@@ -30,7 +30,8 @@ def add_some(store: UserStore, count: int) -> tuple[int, int]:
 
 
 def add_all(store: UserStore, progress: Callable[[int, int], None]) -> None:
-    done, left = 0, 1
+    with store.read_unchecked() as transaction:
+        done, left = 0, int(transaction.lacks_vectors())
     while left:
         added, left = add_some(store, 128)
         done += added

@@ -1,0 +1,16 @@
+"""The turn of a tool that is called from outside the graph, as over MCP."""
+
+from keepwell_agent.context import Context
+from keepwell_agent.turn.turn import Setup, Turn
+
+
+class ClientTurn(Turn):
+    """It has no messages. What it saves is taken on the client's word, and marked as such."""
+
+    def __init__(self, setup: Setup, user: str, client: str) -> None:
+        self.setup, self.context, self.client = setup, Context(), client
+        self.user, self.messages = setup.memory_of(user), []
+        self.thread = self.user.thread(client)
+
+    def begin_writing(self) -> None:
+        """There is nothing to record."""

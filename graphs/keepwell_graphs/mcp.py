@@ -1,0 +1,82 @@
+"""The agent's memory tools, for any MCP client."""
+
+import inspect
+import secrets
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from keepwell_agent.tools import TOOLS, forget_memory, set_up
+from keepwell_agent.turn.client import ClientTurn
+from keepwell_memory import Checklist, KeepwellError, Memory, Receipt
+
+CLIENT = "an MCP client"
+"""The source of what a client saves."""
+ASK_FIRST = (
+    "Nothing is forgotten yet. Show the user this list. Only if they agree, call again with the "
+    'same ids and confirm="{code}". To add an unticked item, start again with its id among the ids.'
+)
+
+
+def server(
+    memory: Memory, user: str, purge: Callable[[Receipt], Receipt] = lambda receipt: receipt
+) -> MCPServer:
+    """A server for the memory of `user`. `purge` takes what is forgotten out of checkpoints."""
+    setup, listed = set_up(memory)[0], dict[str, Checklist]()
+    mcp = MCPServer("keepwell", instructions="The long-term memory of the user you talk to.")
+
+    def forget(
+        turn: ClientTurn,
+        ids: Annotated[list[str], "From search_memory: every item that has what must go."],
+        confirm: Annotated[
+            str | None, "The code from the first call, once the user agrees."
+        ] = None,
+    ) -> str:
+        if checklist := listed.pop(confirm or "", None):
+            receipt = purge(checklist.carry_out(turn.user))
+            return f"Forgotten: {len(receipt.ids)} items, and sentences of {len(receipt.edited)}."
+        listed[code := secrets.token_hex(4)] = checklist = Checklist.of(turn.user, ids)
+        lines = [f"{line} [id {id}]" for id, line in checklist.lines(turn.user).items()]
+        return "\n".join([*lines, ASK_FIRST.format(code=code)])
+
+    for tool in TOOLS:
+        function = forget if tool is forget_memory else tool
+        mcp.add_tool(
+            _without_the_turn(function, lambda: ClientTurn(setup, user, CLIENT)),
+            name=tool.__name__,
+            description=tool.__doc__,
+            annotations=ToolAnnotations(destructive_hint=tool is forget_memory),
+        )
+
+    @mcp.resource("keepwell://profile", mime_type="text/plain")
+    def profile() -> str:
+        """What always matters about this user, and their standing instructions."""
+        return memory.user(user).profile()
+
+    return mcp
+
+
+def _without_the_turn(function: Callable[..., str], turn: Callable[[], ClientTurn]) -> Any:
+    def run(**arguments: Any) -> str:
+        try:
+            return function(turn(), **arguments)
+        except KeepwellError as error:
+            raise ToolError(str(error)) from None
+
+    _, *parameters = inspect.signature(function).parameters.values()
+    parameters = [each.replace(annotation=_described(each.annotation)) for each in parameters]
+    run.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": str}
+    return run
+
+
+def _described(annotation: Any) -> Any:
+    """LangChain takes a bare text for a description, and Pydantic a `Field`."""
+    if get_origin(annotation) is not Annotated:
+        return annotation
+    kind, description = get_args(annotation)
+    return Annotated[kind, Field(description=description)]

@@ -1,0 +1,80 @@
+import zipfile
+
+import pytest
+
+from keepwell_agent.testing import call
+from keepwell_memory import NotFoundError
+from support import Agent, said, texts
+
+FILLER = " ".join(f"Paragraph {n} goes over the usual background once more." for n in range(200))
+
+
+def test_a_document_is_replaced_and_retired(ana):
+    ana.add_document(
+        "# Leave\nYou get 25 days.", id="hr", title="Handbook", source="https://x.test"
+    )
+    ana.add_document(
+        "# Leave\nYou get 28 days.", id="hr", title="Handbook", source="https://x.test"
+    )
+    assert texts(ana.recall("days of leave")) == ["Leave\nYou get 28 days."]
+    assert "https://x.test" in ana.context("How many days of leave do I get?")
+    ana.update("hr", metadata={"year": 2027})
+    assert [(each.id, each.metadata) for each in ana.documents()] == [("hr", {"year": 2027})]
+    ana.remove_document("hr")
+    assert ana.recall("leave") == []
+    with pytest.raises(NotFoundError):
+        ana.remove_document("hr")
+
+
+def test_a_changed_document_reads_in_its_new_order(ana):
+    ana.add_document("# A\nOne.\n# C\nThree.", id="d")
+    ana.add_document("# A\nOne.\n# B\nTwo.\n# C\nThree.", id="d")
+    assert ana.read("d").split() == ["A", "One.", "B", "Two.", "C", "Three."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Billing\n=======\n\nRestarts\n--------\nDrain it.\n",
+        "# Billing\r## Restarts\rDrain it.\r",
+        "\ufeff# Billing #\r\n\r\n## Restarts\r\nDrain it.",
+    ],
+)
+def test_markdown_as_people_save_it(ana, tmp_path, text):
+    (tmp_path / "run.md").write_bytes(text.encode())
+    ana.ingest(tmp_path / "run.md")
+    assert texts(ana.recall("drain")) == ["Billing > Restarts\nDrain it."]
+
+
+def test_html_pdf_and_word_are_read(ana, tmp_path):
+    (tmp_path / "a.html").write_text("<h1>Ferry</h1><script>x()</script><p>It leaves at nine.")
+    with zipfile.ZipFile(tmp_path / "b.docx", "w") as word:
+        namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+        body = "<w:body><w:p><w:r><w:t>The gate code is 4471.</w:t></w:r></w:p></w:body>"
+        word.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}">{body}</w:document>')
+    page = "BT /F1 12 Tf 20 100 Td (Parking costs six euros.) Tj ET"
+    font = "<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 200]/Contents 4 0 R/Resources{font}>>",
+        f"<</Length {len(page)}>>\nstream\n{page}\nendstream",
+    ]
+    body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
+    (tmp_path / "c.pdf").write_text(f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF")
+    ana.ingest([tmp_path / name for name in ("a.html", "b.docx", "c.pdf")])
+    wanted = {"Ferry\nIt leaves at nine.", "The gate code is 4471.", "Parking costs six euros."}
+    assert set(texts(ana.recall("anything"))) == wanted
+
+
+def test_an_excerpt_has_the_whole_sentence_and_the_tool_the_rest(memory, ana):
+    answer = "The ferry to Hydra leaves from gate E8 at a quarter past nine."
+    [id] = ana.record(
+        [said(f"{FILLER} {answer} {FILLER}", "tool", source="fetch(url=ferries.test)")]
+    )
+    shown = ana.context("Which gate does the Hydra ferry leave from?")
+    assert all(part in shown for part in (answer, "ferries.test", id))
+    reading = call("read_memory", id=id, offset=len(FILLER))
+    result = Agent(memory, reading).say("Open it")["messages"][-2].text
+    assert answer in result
+    assert "Go on from offset" in result
