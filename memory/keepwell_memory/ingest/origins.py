@@ -10,6 +10,7 @@ from typing import cast
 from keepwell_memory import manifests, validation
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ingest import prose
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.found import UNREAD, Found, Node
 from keepwell_memory.records import Relation
 from keepwell_memory.text import names
@@ -31,7 +32,7 @@ class Report:
     passages_retired: int
     read: list[str]
     skipped: dict[str, str]
-    """Each file that is no manifest, and why."""
+    """Each file that is no manifest or is broken, and why."""
     notes: list[str]
 
 
@@ -47,6 +48,7 @@ def ingest(
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
             raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
+        _refile(transaction, before.values())
         named = _declare(directory, found.nodes)
         holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
         stated = [
@@ -77,7 +79,7 @@ def ingest(
             passages_added=new_passages,
             passages_retired=old_passages,
             read=list(map(str, [*found.read, *texts])),
-            skipped={str(path): why for path, why in found.skipped.items()},
+            skipped={str(path): why for path, why in (found.skipped | found.broken).items()},
             notes=found.notes,
         )
         if dry_run:
@@ -90,11 +92,18 @@ def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
     """The manifests, and the prose: files that were named, or in a folder that has no manifest."""
     texts = list(filter(prose.is_prose, paths))
     found = manifests.read([path for path in paths if path not in texts])
-    bare = set(paths).difference(*(file.parents for file in found.read))
+    bare = set(paths).difference(*(file.parents for file in (*found.read, *found.broken)))
     texts += [f for f in found.skipped if prose.is_prose(f) and not bare.isdisjoint(f.parents)]
     for file in texts:
         found.skipped.pop(file, None)
     return found, texts
+
+
+def _refile(transaction: UserTransaction, edges: Iterable[Relation]) -> None:
+    """A store of format 1 has an edge to `parcels.>` in the slot of one to `parcels`."""
+    wild = [edge for edge in edges if not set("*>#+").isdisjoint(edge.slot)]
+    filed = {edge.id for edge in transaction.find(Relation, (edge.slot for edge in wild))}
+    transaction.put([edge for edge in wild if edge.id not in filed])
 
 
 def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:
@@ -128,6 +137,15 @@ def _newly_unread(directory: Directory, name: str) -> set[str]:
     return set(now.properties.get(UNREAD, "").splitlines()).difference(lacked)
 
 
+def _broken_source(edge: Relation, found: Found) -> str | None:
+    """The error of a file that stated the edge. If that file is gone, it may only have moved."""
+    for source in map(Path, edge.sources):
+        for path, error in found.broken.items():
+            if source.is_relative_to(path) or (source.name == path.name and not source.exists()):
+                return error
+    return None
+
+
 def _reconcile(
     directory: Directory,
     live: Iterable[Relation],
@@ -145,6 +163,8 @@ def _reconcile(
         same = still[relations.shown(directory, old).slot]
         lost = ours.difference(*(relation.origins for relation in same))
         files = {file for relation in same for file in relation.sources}
+        if not same and (error := _broken_source(old, found)):
+            raise InvalidInputError(f"{error} Going on would retire edges, so nothing has changed.")
         if not same and (broken := skipped.intersection(old.sources)):
             raise InvalidInputError(
                 f"{min(broken)}, line 1: it was a manifest, and now reads as none "

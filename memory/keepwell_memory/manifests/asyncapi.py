@@ -26,9 +26,11 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
         document.check_spelling(("channels", "operations"))
         spellings: dict[tuple[str, ...], str] = {}
         for relation, address in (_uses_2 if version[0] == "2" else _uses_3)(document, refs):
-            # Apps may name a parameter differently, but `orders.*` isn't `orders`.
+            if not names.key(address):  # Such as `/`, which every WebSocket server has.
+                address = f"{address} (channel of {app.name})"
+            # Apps may name a parameter differently, but `orders.*` isn't `orders` or `orders.>`.
             shape = re.sub(r"\{[^}]*\}", "*", address)
-            identity = tuple(map(names.key, re.split(r"[*#+>]", shape)))
+            identity = (*map(names.key, re.split(r"[*#+>]", shape)), *re.findall("[#>]", shape))
             # Two spellings in one document are two channels on purpose.
             if spellings.setdefault(identity, shape) != shape:
                 identity = ("", "", shape)

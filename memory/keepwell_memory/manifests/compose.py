@@ -12,7 +12,7 @@ from keepwell_memory.manifests.documents import MAX_DEPTH, Items, Map, Text, par
 from keepwell_memory.manifests.draft import Draft, Thing, folder_name, type_of
 from keepwell_memory.manifests.files import COMPOSE_KEYS, COMPOSE_NAMES, Manifest, tidy
 from keepwell_memory.manifests.found import UNREAD, Found
-from keepwell_memory.manifests.variables import interpolate, read_env
+from keepwell_memory.manifests.variables import interpolate, read_env, read_raw_env
 
 _SINGLE = ("image", "container_name", "hostname", "network_mode")
 _LISTS = ("links", "external_links", "volumes_from")
@@ -226,7 +226,9 @@ class _Loader:
                 raise path.error("`env_file` must name files")
             if (file := tidy(path.file.parent / interpolate(path, env))).is_file():
                 self.found.read.append(file)
-                yield from ((key, path.becomes(v)) for key, v in read_env(file, env).items())
+                is_raw = isinstance(entry, Map) and entry.text("format") == "raw"
+                values = read_raw_env(file) if is_raw else read_env(file, env)
+                yield from ((key, path.becomes(value)) for key, value in values.items())
             else:
                 # These hold secrets, so a checkout often lacks them.
                 self.found.notes.append(path.note(f"the env file `{path}` is missing"))

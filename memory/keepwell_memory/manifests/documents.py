@@ -30,7 +30,7 @@ _SURROGATE_PAIR = re.compile(r"\\ud[89ab]\w\w\\ud[c-f]\w\w", re.IGNORECASE)
 class BrokenError(InvalidInputError):
     def __init__(self, file: Path, line: int, problem: str) -> None:
         super().__init__(f"{file}, line {line}: {problem}" + ("" if problem.endswith("?") else "."))
-        self.line = line
+        self.file, self.line = file, line
 
 
 class Placed:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from keepwell_memory.manifests.documents import BrokenError
 from keepwell_memory.manifests.found import UNREAD, Edge, Found, Node
 from keepwell_memory.text import names
 
@@ -53,6 +54,8 @@ class Draft:
     """The Compose projects that share a network with others."""
 
     def add(self, thing: Thing) -> Thing:
+        if not names.key(thing.name):
+            raise BrokenError(thing.file, 1, f"the name `{thing.name}` has no letter or digit")
         self.things.append(thing)
         return thing
 
@@ -182,7 +185,9 @@ def _name(things: list[Thing]) -> dict[Thing, Node]:
     claims = Counter(slot for t in things for slot in {_slot(t.type, a) for a in t.aliases})
     nodes = {}
     for thing, name in final.items():
-        slots = {alias: _slot(thing.type, alias) for alias in sorted(thing.aliases) if alias}
+        slots = {
+            alias: _slot(thing.type, alias) for alias in sorted(thing.aliases) if names.key(alias)
+        }
         aliases = [
             a for a, s in slots.items() if claims[s] == 1 and not (s in groups or s in taken)
         ]

@@ -23,7 +23,9 @@ _NOT_ENTERED = set(
 )
 _COMPOSE_NAME = re.compile(r"(.*[-._])?compose([-._].*)?\.ya?ml", re.IGNORECASE)
 _API_NAME = re.compile(r"(.*[-._])?(openapi|swagger|asyncapi)\.\w+", re.IGNORECASE)
-_WORTH_PARSING = re.compile(r"apiVersion|kind|openapi|swagger|asyncapi|services|include|Generator")
+_WORTH_PARSING = re.compile(
+    r"apiVersion|kind|openapi|swagger|asyncapi|services|include|Generator|patches"
+)
 _KIND = r"Deployment|\w+Set|\w*Job|Pod|Service|Ingress|ConfigMap|List"
 # What gives a manifest away when it can't be parsed.
 _MARKS = re.compile(
@@ -56,7 +58,7 @@ def gather(paths: Sequence[Path], found: Found) -> list[Manifest]:
     files: dict[Path, bool] = {}
     for path in map(tidy, paths):
         if path.is_dir():
-            files |= {file: files.get(file, False) for file in _walk(path)}
+            files |= {file: files.get(file, False) for file in _walk(path, found)}
         elif path.is_file():
             files[path] = True
         else:
@@ -69,6 +71,10 @@ def gather(paths: Sequence[Path], found: Found) -> list[Manifest]:
             if named:
                 raise BrokenError(file, 1, f"this is {reason}") from None
             found.skipped[file] = str(reason)
+        except InvalidInputError as error:
+            if named:
+                raise
+            found.broken[file] = str(error)
     return manifests
 
 
@@ -77,11 +83,11 @@ def tidy(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InvalidInputError(f"{error.filename} can't be read: {error.strerror}.")
+def _walk(folder: Path, found: Found) -> Iterator[Path]:
+    def note(error: OSError) -> None:
+        found.broken[Path(error.filename)] = f"{error.filename} can't be read: {error.strerror}."
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    for parent, folders, files in os.walk(folder, onerror=note):
         folders[:] = sorted(
             name
             for name in folders
@@ -140,11 +146,19 @@ def _format(file: Path, documents: list[Any]) -> str | None:
     return None
 
 
+def is_kustomization(document: Map) -> bool:
+    """It needn't state its kind."""
+    if "configMapGenerator" in document or document.get("kind") == "Kustomization":
+        return True
+    patches = document.each("patches")
+    return any(isinstance(each, Map) and each.keys() >= {"path", "target"} for each in patches)
+
+
 def _is_kubernetes(document: Any) -> bool:
     """A familiar `apiVersion` or `kind` is enough, so that a typo in the other is reported."""
     if not isinstance(document, Map):
         return False
-    if document.keys() >= {"apiVersion", "kind"} or "configMapGenerator" in document:
+    if document.keys() >= {"apiVersion", "kind"} or is_kustomization(document):
         return True
     given = document.get("kind") or document.get("apiVersion")
     familiar = isinstance(given, Text) and re.fullmatch(rf"{_KIND}|(\w+/)?v1", given)

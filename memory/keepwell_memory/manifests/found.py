@@ -33,5 +33,7 @@ class Found:
     read: list[Path] = field(default_factory=list)
     skipped: dict[Path, str] = field(default_factory=dict)
     """Each file that is no manifest, and why."""
+    broken: dict[Path, str] = field(default_factory=dict)
+    """Each file or folder that may hold edges but can't be read, and the error."""
     notes: list[str] = field(default_factory=list)
     """What was left out of a manifest, such as a remote `$ref`."""

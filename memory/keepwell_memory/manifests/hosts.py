@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from keepwell_memory.text import names
 
@@ -38,6 +39,11 @@ _PLACE = re.compile(
 )
 _URL = re.compile(r"""(?<![\w+])([\w+]+)://((?:(?![,;][\w+]+://|["'][,\]}\s])\S)*)""")
 _NO_NETWORK = re.compile(r"file|unix|npipe|sqlite.*|s3a?|gs|classpath|vault|secret|env|urn|spiffe")
+# Where a URL names a bucket or a database, a parameter may name the server.
+_SERVER_PARAMETER = re.compile(
+    r"[?&;](?:endpoint(?:_?url|_?override)?|host)=(?:\w+://)?(?:[^&;@]*@)?(\w[\w.-]*(?::\d+)?)",
+    re.IGNORECASE,
+)
 _GO_OR_ORACLE_DSN = re.compile(r"(?<![^\s=])[^\s=]*(?:@(?:tcp)?\(|@//|:thin:@)([\w.-]+)\S*")
 # A comment, a message, or an owner such as `postgres:999`.
 _ASIDE = re.compile(r"(?<!\S)#.*|\b(echo|chown) [^;&|>\n]{0,500}+(?!>)")
@@ -106,6 +112,10 @@ def _spell(key: str) -> str:
 def _without_secrets(url: re.Match[str]) -> str:
     """Only the scheme and the hosts. A password may hold `@` or `/`, unescaped."""
     scheme, rest = url[1].lower(), re.split(r"[?;&][\w.]+=", url[2])[0]
+    if not scheme.startswith(("http", "ws")) and (
+        server := _SERVER_PARAMETER.search(unquote(url[2]))
+    ):
+        scheme, rest = "tcp", server[1]
     if _NO_NETWORK.fullmatch(scheme):
         return " "
     if not (scheme.startswith("http") and re.match(r"[\w.-]+(:\d+)?/", rest)):
@@ -124,7 +134,7 @@ def _judge(word: str, key: str, prose: bool) -> Mention | None:
     if not (place := _PLACE.fullmatch(word)):
         return None
     host, port, path = place[1].lower().rstrip("."), place[2], place[3]
-    if is_local(host):
+    if is_local(host) or not names.key(host):
         return None
     addressed = bool(_HOST.search(key) or _ADDRESS.search(key))
     if re.search(r"\.svc(\.|$)", host):

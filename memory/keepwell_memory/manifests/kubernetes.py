@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from keepwell_memory.manifests import hosts
+from keepwell_memory.manifests import hosts, patches
 from keepwell_memory.manifests.documents import MAX_VALUE, Map, Text, descend, misspelt
 from keepwell_memory.manifests.draft import Draft, Thing, type_of
-from keepwell_memory.manifests.files import Manifest, tidy
-from keepwell_memory.manifests.variables import read_env
+from keepwell_memory.manifests.files import Manifest, is_kustomization, tidy
+from keepwell_memory.manifests.variables import read_raw_env
 
 _PODS = {
     **dict.fromkeys(
@@ -22,6 +22,7 @@ _PODS = {
     "Pod": (),
 }
 _KINDS = (*_PODS, "Service", "ConfigMap", "Ingress", "Namespace", "Config")
+_ROUTES = ("HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute")
 _BUILT_IN = re.compile(r"((apps|batch|extensions|networking\.k8s\.io)/)?v\d\w*")
 
 Place = tuple[str, str]
@@ -30,9 +31,8 @@ Place = tuple[str, str]
 
 def read(manifests: list[Manifest], draft: Draft) -> None:
     kinds: dict[str, list[Map]] = defaultdict(list)
-    for manifest in manifests:
-        for kind, item in _objects(manifest.documents):
-            kinds["workload" if kind in _PODS else kind].append(item)
+    for kind, item in _objects(patches.aimed(manifests, draft.found)):
+        kinds["workload" if kind in _PODS else kind].append(item)
     cluster = _Cluster(draft)
     for item in kinds["Namespace"]:
         cluster.namespace(_place(item)[1], item.file)
@@ -49,11 +49,13 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
         cluster.connect(thing, item)
     for item in kinds["Ingress"]:
         cluster.add_ingress(item)
+    for item in kinds["Route"]:
+        cluster.add_route(item)
 
 
 def _objects(documents: Iterable[Map]) -> Iterator[tuple[str, Map]]:
     for item in documents:
-        if "configMapGenerator" in item or item.get("kind") == "Kustomization":
+        if is_kustomization(item):
             yield "Kustomization", item
             continue
         kind, version = item.required("kind"), item.required("apiVersion")
@@ -65,6 +67,10 @@ def _objects(documents: Iterable[Map]) -> Iterator[tuple[str, Map]]:
             continue
         elif version.startswith("serving.knative.dev/") and kind == "Service":
             yield "Deployment", item
+        elif version.startswith("gateway.networking.k8s.io/"):
+            if meant := misspelt(kind, _ROUTES):
+                raise kind.error(f"the kind `{kind}` is unknown; did you mean `{meant}`?")
+            yield "Route" if kind in _ROUTES else kind, item
         elif _BUILT_IN.fullmatch(version) or kind in ("Rollout", "DeploymentConfig"):
             if meant := misspelt(kind, _KINDS):
                 raise kind.error(f"the kind `{kind}` is unknown; did you mean `{meant}`?")
@@ -134,7 +140,7 @@ class _Cluster:
             for path in generator.texts("envs"):
                 if (file := tidy(path.file.parent / path)).is_file():
                     self.draft.found.read.append(file)
-                    data += read_env(file, {}).items()
+                    data += read_raw_env(file).items()
         for patch in kustomization.maps("patches"):
             if "patch" in patch:
                 self.draft.found.notes.append(patch.note("an inline patch is not applied"))
@@ -191,6 +197,29 @@ class _Cluster:
                     hosts.Mention(str(name), True), _place(item)[0], item.file
                 ):
                     self.draft.link(ingress, "CALLS", thing, item.file)
+
+    def add_route(self, item: Map) -> None:
+        """A route of the Gateway API. Its gateways call it, and it calls its backends."""
+        namespace, spec = _place(item)[0], item.map("spec")
+        route = self._thing("ingress", _place(item), item.file)
+        spec.check_spelling(("parentRefs", "hostnames", "rules"))
+        if served := sorted(spec.texts("hostnames")):
+            route.properties["hosts"] = ", ".join(served)
+        for parent in spec.maps("parentRefs"):
+            if parent.text("kind") in ("", "Gateway"):
+                place = str(parent.text("namespace") or namespace), str(parent.required("name"))
+                self.draft.link(self._thing("ingress", place, item.file), "CALLS", route, item.file)
+        for rule in spec.maps("rules"):
+            rule.check_spelling(("backendRefs",))
+            mirrors = [each.map("requestMirror", "backendRef") for each in rule.maps("filters")]
+            for backend in filter(None, rule.maps("backendRefs") + mirrors):
+                if (kind := backend.text("kind")) not in ("", "Service"):
+                    self.draft.found.notes.append(kind.note(f"a `{kind}` backend is not followed"))
+                    continue
+                name, space = str(backend.required("name")), backend.text("namespace")
+                host = hosts.Mention(f"{name}.{space}.svc" if space else name, True)
+                for thing in self._resolve(host, namespace, item.file):
+                    self.draft.link(route, "CALLS", thing, item.file)
 
     def connect(self, thing: Thing, item: Map) -> None:
         namespace = _place(item)[0] or ("" if thing.scope == "default" else thing.scope)

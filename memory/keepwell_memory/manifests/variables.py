@@ -11,11 +11,27 @@ from dotenv.parser import parse_stream
 from keepwell_memory.manifests.documents import MAX_DEPTH, MAX_VALUE, BrokenError, Text, read_text
 
 _TOKEN = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{(\w+)(:?[-+?])?|\}|[^$}]+|\$")
+# A name and its delimiter, which may be a colon. A quoted value is passed over, with all its lines.
+_ASSIGNMENT = re.compile(
+    r"""^([ \t]*(?:export[ \t]+)?[\w.\[\]-]+[ \t]*)[=:]"""
+    r"""([ \t]*(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')?)""",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def read_raw_env(file: Path) -> dict[str, Text]:
+    """Each value as it is written, with its quotes and dollar signs."""
+    values = {}
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        name, equals, value = line.lstrip().partition("=")
+        if equals and not name.startswith("#"):
+            values[name] = Text(value).at(file, number)
+    return values
 
 
 def read_env(file: Path, given: Mapping[str, str]) -> dict[str, Text]:
     values: dict[str, Text] = {}
-    for binding in parse_stream(StringIO(read_text(file))):
+    for binding in parse_stream(StringIO(_ASSIGNMENT.sub(r"\1=\2", read_text(file)))):
         source = binding.original.string
         line = binding.original.line + source[: -len(source.lstrip())].count("\n")
         if binding.error:

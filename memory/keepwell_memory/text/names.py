@@ -7,7 +7,9 @@ import regex
 
 from keepwell_memory.text.strings import normalize
 
-_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{So}]+[+#]*")
+# A whole part of a subject or topic, as in `parcels.>`, `rooms/+/heat` and `*.created`.
+_WILDCARD = r"(?<=[\w*+}][./])[*>#+](?![\w*])|(?<!\S)[*#+](?=[./]\w)"
+_WORD = regex.compile(rf"(?:[\p{{L}}\p{{M}}\p{{N}}\p{{So}}]+[+#]*|{_WILDCARD})")
 _TOKEN = regex.compile(rf"{_WORD.pattern}(?:[-._]{_WORD.pattern})*")
 _CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
 _NOT_BETWEEN_DIGITS = regex.compile(r"(?<!\d)\.|\.(?!\d)")

@@ -28,7 +28,7 @@ def test_version_2_is_written_from_the_other_side(edges):
     """
     assert edges({"a.yaml": text}) == {
         "Billing CONSUMES orders",
-        "Billing PUBLISHES_TO orders.* (2)",
+        "Billing PUBLISHES_TO orders.*",
     }
 
 
