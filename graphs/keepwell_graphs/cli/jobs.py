@@ -114,6 +114,15 @@ def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
             with terminal.progress(f"Importing {file.name}") as progress:
                 done = import_file(memory, user, file, progress)
             terminal.note(f"Imported {done.new:,} new items from {file.name}.")
+            if done.facts:
+                terminal.note(f"Saved memories among them, now facts: {done.facts:,}.")
+            for kind, count in done.left_out.items():
+                terminal.note(f"Left out {kind}: {count:,}.")
+            if done.undated:
+                terminal.note(
+                    f"Items with no date in the file: {done.undated:,}. Each takes the date of its "
+                    "conversation or of the message before it, or else that of its import."
+                )
             problems += done.problems
         except InvalidInputError as error:
             problems.append(str(error))

@@ -3,18 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import files, formats
+from keepwell_memory.imports import chatgpt, files, formats, memories, plain, titles
 from keepwell_memory.imports.files import Record
+from keepwell_memory.imports.found import NO_TEXT, Found, Given
 from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes.identity import says_the_same
+from keepwell_memory.writes.messages import parse
 from keepwell_memory.writes.messages import record as record_messages
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
@@ -24,8 +27,15 @@ MOST_PROBLEMS = 100
 @dataclass
 class Imported:
     new: int = 0
+    """Messages and facts, or the items of Keepwell's own export."""
     problems: list[str] = field(default_factory=list)
     """The records that couldn't be read. The others are in."""
+    facts: int = 0
+    """How many of the new items are saved memories."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many of each kind, such as "messages with no text"."""
+    undated: int = 0
+    """The messages and memories for which the file has no date."""
 
 
 def import_file(
@@ -42,38 +52,74 @@ def import_file(
     if isinstance(first, dict) and first.keys() >= {"format", "kind"}:
         into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
-    result, opening = Imported(), formats.opening(record.value for record in head)
-    for batch in _batches(_messages(handle._store, records, opening, result.problems)):
-        result.new += _store(handle._store, batch)
-    return result
+    opening = plain.opening(record.value for record in head)
+    return _Import(handle._store, opening).run(records)
 
 
-def _messages(
-    store: UserStore, records: Iterable[Record], opening: Any, problems: list[str]
-) -> Iterator[Message]:
-    """A missing id or thread is made from what was said, since files get renamed and reordered."""
-    seen = Counter[int]()
+class _Import:
+    def __init__(self, store: UserStore, opening: Any) -> None:
+        self._store, self._opening = store, opening
+        self._result, self._memories = Imported(), memories.Memories()
+        self._titles: dict[str, str] = {}
+        self._latest: dict[str, datetime] = {}
+        self._seen = Counter[int]()
 
-    def made_up(*parts: Any) -> str:
-        seen[key := hash(repr(parts))] += 1
-        return _id(store, *parts, seen[key])
+    def run(self, records: Iterable[Record]) -> Imported:
+        result, store = self._result, self._store
+        each = chain.from_iterable(map(formats.unwrapped, records))
+        for batch in _batches(chain.from_iterable(map(self._messages, each))):
+            result.new += _store(store, batch)
+            threads = self._titles.keys() & {message.thread for message in batch}
+            titles.save(store, {thread: self._titles.pop(thread) for thread in threads})
+        standing = self._memories.standing(result.left_out)
+        result.undated += sum(memory.at is None for memory in standing)
+        result.facts = memories.save(store, standing)
+        result.new += result.facts
+        result.left_out = +result.left_out
+        if result.left_out.keys() == {plain.EVENTS} and not self._latest:
+            raise InvalidInputError(f"No record is a message. {plain.READABLE}")
+        return result
 
-    loose = f"imported {_id(store, opening, 1)[:12]}"
-    for record in records:
-        try:
-            read = formats.messages(record.value)
-        except InvalidInputError as error:
-            problems.append(f"{record.place}: {error}")
-            if len(problems) == MOST_PROBLEMS or (opening and record.value is opening):
-                raise InvalidInputError(f"{problems[0]} The import stopped.") from None
-            continue
-        inside = formats.opening(formats.listed(record.value) or ())
-        unnamed = f"imported {made_up(inside)[:12]}" if inside else loose
+    def _messages(self, record: Record) -> Iterator[Message]:
+        """A missing id or thread is made from what was said, as files get renamed and reordered."""
+        found, read = self._read(record)
+        self._memories.add(found)
+        self._result.left_out += found.left_out + Counter(
+            {NO_TEXT: len(found.messages) - len(read)}
+        )
+        inside = plain.opening(plain.listed(record.value) or ()) if read else None
+        unnamed = self._made_up(inside) if inside else _id(self._store, self._opening, 1)
         for given, message in read:
-            thread = message.thread if given["thread"] else unnamed
+            thread = message.thread if given["thread"] else f"imported {unnamed[:12]}"
             said = thread, message.role, message.text, str(given["at"])
-            id = made_up(*said) if given["id"] in (None, "") else message.id
-            yield replace(message, id=id, thread=thread)
+            id = self._made_up(*said) if given["id"] in (None, "") else message.id
+            at = message.at if given["at"] else self._latest.get(thread, message.at)
+            self._latest[thread] = at
+            self._result.undated += not given["dated"]
+            if isinstance(found.title, str):
+                self._titles.setdefault(thread, found.title)
+            yield replace(message, id=id, thread=thread, at=at)
+
+    def _read(self, record: Record) -> tuple[Found, list[tuple[Given, Message]]]:
+        """With each message that has text, as given and as parsed. A bad record gives nothing."""
+        try:
+            found = formats.read(record.value)
+            worded = (given for given in found.messages if given["content"].strip())
+            return found, [(given, message) for given in worded if (message := _parse(given))]
+        except InvalidInputError as error:
+            problems = self._result.problems
+            problems.append(f"{record.place}: {error}")
+            if len(problems) == MOST_PROBLEMS or (self._opening and record.value is self._opening):
+                raise InvalidInputError(f"{problems[0]} The import stopped.") from None
+            return Found(), []
+
+    def _made_up(self, *parts: Any) -> str:
+        self._seen[key := hash(repr(parts))] += 1
+        return _id(self._store, *parts, self._seen[key])
+
+
+def _parse(given: Given) -> Message | None:
+    return parse({name: value for name, value in given.items() if name != "dated"}, None)
 
 
 def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
@@ -98,7 +144,10 @@ def _store(store: UserStore, batch: list[Message]) -> int:
             same = forgotten[message.id].thread in (None, transaction.digest(message.thread))
         else:
             in_thread = isinstance(holder, Message) and holder.thread == message.thread
-            same = in_thread and says_the_same(cast(Message, holder).text, message.text)
+            stored = cast(Message, holder).text if in_thread else ""
+            same = in_thread and says_the_same(stored, message.text)
+            if not same and says_the_same(chatgpt.without_markers(stored), message.text):
+                continue  # It came in with its markers.
         if not same:
             message = replace(message, id=_id(store, message.thread, message.id, message.text))
         unique.append(message)

@@ -1,23 +1,23 @@
-"""The JSON records of a file, a zip or a folder, one at a time."""
+"""The records of a file, a zip or a folder, one at a time."""
 
 import json
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from io import TextIOWrapper
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.imports import archives, plain, tables
 
 LARGEST = 50_000_000
 """Characters in one record."""
 
 _SIGN = re.compile(r"\S")
-_CONVERSATIONS = re.compile(r"(.*/)?conversations(-\d+)?\.json")
 
 
 class Record(NamedTuple):
@@ -25,51 +25,40 @@ class Record(NamedTuple):
     value: Any
 
 
-class _Part(NamedTuple):
-    name: str
-    size: int
-    open: Callable[[], Any]
-
-
 def records(path: Path, progress: Callable[[int, int], None]) -> Iterator[Record]:
     try:
         with ExitStack() as stack:
-            parts, done = _parts(path, stack), 0
-            if not parts:
-                raise InvalidInputError(f"{path} has no conversations.json in it.")
-            total = sum(part.size for part in parts)
-            for part in parts:
-                with part.open() as raw:
-                    for record in _read(raw, part.name):
+            files, done = archives.files(path, stack), 0
+            total = sum(map(archives.size, files))
+            for file in files:
+                with file.open("rb") as raw:
+                    encoding = json.detect_encoding(raw.read(4))
+                    raw.seek(0)
+                    text = TextIOWrapper(raw, encoding)
+                    read = _rows if file.name.lower().endswith(tables.SUFFIXES) else _values
+                    for record in read(text, file.name):
                         yield record
                         progress(done + raw.tell(), total)
-                progress(done := done + part.size, total)
-    except (OSError, zipfile.BadZipFile, UnicodeError) as error:
+                progress(done := done + archives.size(file), total)
+    # zipfile raises RuntimeError for a password, or a compression that it lacks.
+    except (OSError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError) as error:
         cause = "it isn't UTF-8" if isinstance(error, UnicodeError) else error
         raise InvalidInputError(f"{path} can't be read: {cause}") from None
 
 
-def _parts(path: Path, stack: ExitStack) -> list[_Part]:
-    if path.suffix.lower() == ".zip":
-        archive = stack.enter_context(zipfile.ZipFile(path))
-        inside = [it for it in archive.infolist() if _CONVERSATIONS.fullmatch(it.filename)]
-        return sorted(_Part(it.filename, it.file_size, partial(archive.open, it)) for it in inside)
-    listed = (
-        [f for f in path.iterdir() if _CONVERSATIONS.fullmatch(f.name)] if path.is_dir() else [path]
-    )
-    return [_Part(f.name, f.stat().st_size, partial(f.open, "rb")) for f in sorted(listed)]
+def _rows(file: IO[str], name: str) -> Iterator[Record]:
+    return (Record(f"{name}, line {line}", row) for line, row in tables.rows(file, name, LARGEST))
 
 
-def _read(raw: IO[bytes], name: str) -> Iterator[Record]:
+def _values(file: IO[str], name: str) -> Iterator[Record]:
     """The items of an array, or one object after another."""
-    encoding = json.detect_encoding(raw.read(4))
-    raw.seek(0)
-    stream = _Stream(TextIOWrapper(raw, encoding))
-    in_array = stream.skip(r"\[") or stream.enter_messages()
+    stream = _Stream(file)
+    in_array = stream.skip(r"\[")
+    in_conversation = not in_array and stream.enter_messages()
     for number in count(1):
-        if in_array and stream.skip(r"\]\s*\["):  # Several arrays, one a line.
-            stream.peek()
-        if stream.peek() == ("]" if in_array else ""):
+        while in_array and stream.skip(r"\]"):  # More may follow, such as an array a line.
+            in_array = stream.skip(r"\[")
+        if not in_array and stream.peek() == ("]" if in_conversation else ""):
             return
         place = f"{name}, record {number} (line {stream.line})"
         try:
@@ -78,7 +67,9 @@ def _read(raw: IO[bytes], name: str) -> Iterator[Record]:
             raise
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
-            raise InvalidInputError(f"{place}: it can't be read as JSON ({cause}).") from None
+            hint = f" {plain.READABLE}" if number == 1 and not in_array else ""
+            problem = f"{place}: it can't be read as JSON ({cause}).{hint}"
+            raise InvalidInputError(problem) from None
         stream.skip(",")
 
 

@@ -1,0 +1,53 @@
+"""The files of an export, in its folders and zips."""
+
+import re
+import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from keepwell_memory.errors import InvalidInputError
+
+File = Path | zipfile.Path
+
+_DEEPEST = 6
+_DATA = re.compile(r"(conversations|memories)(-\d+)?( \(\d+\))?\.json", re.IGNORECASE)
+_HOLDS_DATA = re.compile(r"conversations|memories", re.IGNORECASE)
+_LINKS = re.compile(r"manifest-[\da-f]{8}-.*\.json")
+
+
+def files(path: Path, stack: ExitStack) -> list[File]:
+    """`stack` keeps the zips open."""
+    if _LINKS.fullmatch(path.name):
+        raise InvalidInputError(
+            f"{path} has only the links to Claude's export. Download its zips into one folder, "
+            "and import that."
+        )
+    if not _is_container(path):
+        return [path]
+    if not (found := _search(path, stack, _DEEPEST)):
+        raise InvalidInputError(f"{path} has no conversations.json in it.")
+    return found
+
+
+def size(file: File) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+
+
+def _is_container(file: File) -> bool:
+    return file.is_dir() or file.name.lower().endswith(".zip")
+
+
+def _search(container: File, stack: ExitStack, depth: int) -> list[File]:
+    if not container.is_dir():
+        raw = stack.enter_context(container.open("rb"))
+        container = zipfile.Path(stack.enter_context(zipfile.ZipFile(raw)))
+    visible = (each for each in container.iterdir() if not each.name.startswith("."))
+    entries: list[File] = sorted(visible, key=lambda each: each.name)
+    wanted = re.compile(r".*\.json") if container.name == "memories" else _DATA
+    found = [each for each in entries if wanted.fullmatch(each.name)]
+    inner = list(filter(_is_container, entries)) if depth else []
+    named = [each for each in inner if _HOLDS_DATA.search(each.name)]
+    # Beside the conversations, any other zip is something that the user once uploaded.
+    for each in named if found or named else inner:
+        found += _search(each, stack, depth - 1)
+    return found

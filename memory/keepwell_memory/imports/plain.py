@@ -1,0 +1,144 @@
+"""Messages that have a role and a text, under the names that apps and data sets give them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.imports import times
+from keepwell_memory.imports.found import Found
+from keepwell_memory.writes.messages import ROLES
+
+READABLE = (
+    "Keepwell reads the exports of ChatGPT, Claude and Keepwell, LangChain and ShareGPT messages, "
+    "and JSON, JSON Lines or CSV with a role and a content for each message."
+)
+EVENTS = "log entries that are not messages"
+
+# The names of fields, as `fields` spells them.
+ROLE = ("role", "from", "sender", "author", "speaker")
+CONTENT = ("content", "text", "value", "message", "parts", "body")
+_TIME = (
+    *("at", "createdat", "createtime", "timestamp", "time", "date"),
+    *("datetime", "created", "sentat", "ts"),
+)
+_THREAD = ("thread", "threadid", "conversationid", "sessionid", "chatid")
+_TITLE = ("title", "conversationtitle")
+_LISTS = ("messages", "conversations", "conversation")
+_ENVELOPES = ("message", "data", "kwargs")
+
+_ROLES = {
+    **{name.lower(): role for name, role in ROLES.items()},
+    **dict.fromkeys(("gpt", "chatgpt", "claude", "bard", "bing", "bot", "model"), "assistant"),
+    **dict.fromkeys(("observation", "function_call"), "tool"),
+}
+_TEXT_BLOCKS = (None, "text", "input_text", "output_text", "text-plain", "voice_note")
+
+
+def read(record: Any) -> Found:
+    """One message, or a conversation."""
+    found = Found()
+    outer = fields(record) if isinstance(record, dict) else {}
+    title = _first(outer, *_TITLE)
+    found.title = title if isinstance(title, str) else None
+    if (inside := listed(record)) is None:
+        _add(found, _opened(record), None, None)
+        return found
+    thread, at = _first(outer, *_THREAD, "id"), _time(outer)
+    for number, message in enumerate(inside, 1):
+        try:
+            _add(found, _opened(message), thread, at)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"message {number}: {error}") from None
+    return found
+
+
+def fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    """`createdAt`, `created_at` and `Created At` are one name."""
+    return {re.sub(r"[\W_]", "", name).lower(): value for name, value in record.items()}
+
+
+def listed(record: Any) -> list[Any] | None:
+    """The messages of a conversation, or None for any other record."""
+    lists = map(fields(record).get, _LISTS) if isinstance(record, dict) else [record]
+    return next((each for each in lists if isinstance(each, list)), None)
+
+
+def opening(values: Iterable[Any]) -> Any:
+    """The first message, but for instructions, which many conversations share."""
+    for value in values:
+        if isinstance(value, dict) and listed(value) is None:
+            message = _opened(value)
+            role = _role(message)
+            if role != "system" and (role or "content" in message):
+                return value
+    return None
+
+
+def text(content: Any) -> str:
+    """Of a text, a block or a list of blocks: the words, without pictures or reasoning."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text, content)))
+    if not isinstance(content, dict):
+        return "" if content is None else str(content)
+    if content.get("type") not in _TEXT_BLOCKS or content.get("thought"):
+        return ""
+    return text(_first(content, *CONTENT))
+
+
+def _add(found: Found, message: dict[str, Any], thread: Any, at: Any) -> None:
+    role = _role(message)
+    has_content = message.get("toolcalls") or not message.keys().isdisjoint(CONTENT)
+    if "type" in message and message.keys().isdisjoint(ROLE) and not (role and has_content):
+        found.left_out[EVENTS] += 1
+        return
+    if not role:
+        raise InvalidInputError(f"It lacks 'role'. {READABLE}")
+    if not has_content:
+        raise InvalidInputError("It lacks 'content'.")
+    if role not in _ROLES.values():
+        raise InvalidInputError(f"Its role is {role[:40]!r}, not user, assistant, tool or system.")
+    own = _time(message)
+    found.messages.append(
+        {
+            "id": message.get("id"),
+            "thread": _first(message, *_THREAD) or thread,
+            "role": role,
+            "name": message.get("name"),
+            "content": text(_first(message, *CONTENT)),
+            "at": times.read(own or at),
+            "dated": bool(own),
+        }
+    )
+
+
+def _opened(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A message's fields, with those of the envelope that LangChain or a log puts around it."""
+    outer = fields(record)
+    if "role" not in outer or "content" not in outer:
+        for name in _ENVELOPES:
+            if isinstance(outer.get(name), dict):
+                inner = {k: v for k, v in fields(outer.pop(name)).items() if v is not None}
+                # A log gives each part of a reply a line, and all of them the reply's id.
+                id = outer.get("uuid") or inner.get("id") or outer.get("id")
+                return outer | inner | {"id": None if isinstance(id, list) else id}
+    return outer
+
+
+def _role(message: Mapping[str, Any]) -> str | None:
+    given = _first(message, *ROLE)
+    if isinstance(given, dict):
+        given = given.get("role")
+    name = str(given or message.get("type")).strip().lower()
+    return _ROLES.get(name, name if given else None)
+
+
+def _time(record: Mapping[str, Any]) -> Any:
+    """A table may have the day and the time of day in two columns."""
+    time, day = _first(record, *_TIME), record.get("date")
+    is_time_of_day = isinstance(time, str) and re.match(r"\s*\d\d?:\d\d", time)
+    return f"{day} {time.strip()}" if is_time_of_day and day else time
+
+
+def _first(record: Mapping[str, Any], *names: str) -> Any:
+    return next((record[name] for name in names if record.get(name) not in (None, "")), None)

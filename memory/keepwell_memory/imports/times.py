@@ -1,0 +1,64 @@
+"""Times as exports and spreadsheets write them."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from dateutil import parser
+
+from keepwell_memory import validation
+from keepwell_memory.errors import InvalidInputError
+
+_HINT = "Write it like 2024-03-01T09:30:00."
+
+
+def read(value: Any) -> datetime | str | None:
+    """As `validation.time` takes it. A number is a date such as 20240105, or counts from 1970."""
+    if isinstance(value, str):
+        value = value.strip()
+        if not re.fullmatch(r"\d{9,}(\.\d+)?", value):
+            return _iso(value) if value else None
+        value = float(value)
+    if value is None:
+        return None
+    if not isinstance(value, int | float):
+        raise InvalidInputError("Its time must be text or a number.")
+    if re.fullmatch(r"\d{8}", str(value)):
+        return str(value)
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if 1e8 <= value / per_second < 1e10:
+            return datetime.fromtimestamp(value / per_second, UTC)
+    raise InvalidInputError(f"Its time is out of range. {_HINT}")
+
+
+def moment(value: Any) -> datetime | None:
+    return validation.optional_time(read(value))
+
+
+def _iso(text: str) -> str:
+    with suppress(InvalidInputError):
+        validation.time(text)
+        return text
+    # It is clear if neither the order of its parts nor the defaults for missing ones matter.
+    day_first = not re.match(r"\d{4}", text)
+    # dateutil reads GMT+2 as POSIX does, as two hours behind.
+    bare = re.sub(r"(GMT|UTC)(?=[+-]\d)", "", text)
+    try:
+        one = parser.parse(bare, default=datetime(2000, 1, 1), tzinfos=_offset)
+        other = parser.parse(
+            bare, default=datetime(2004, 3, 3), tzinfos=_offset, dayfirst=day_first, yearfirst=True
+        )
+    except (ValueError, OverflowError):
+        problem = "can't be read"
+    else:
+        if one == other:
+            return one.isoformat()
+        problem = "could be more than one day"
+    raise InvalidInputError(f"The time {text[:40]!r} {problem}. {_HINT}")
+
+
+def _offset(zone: str | None, seconds: int | None) -> Any:
+    if zone and seconds is None:
+        raise ValueError("An abbreviation such as CST stands for several zones.")
+    return seconds
