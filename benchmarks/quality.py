@@ -1,11 +1,15 @@
 """How much of a question's evidence is recalled. Exits with 1 if a figure is under its floor.
 
-uv run benchmarks/quality.py DATA [--mem0]
+uv run benchmarks/quality.py DATA [--mem0] [--store FOLDER] [--quick]
+
+A store that you name keeps the vectors for the next run. --quick takes one history of each set.
 """
 
 import argparse
+import json
 from collections import defaultdict
 from pathlib import Path
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -18,31 +22,47 @@ from keepwell_memory.views.vectors import best
 from rival import Mem0
 
 UNRELATED = (Path(__file__).parent / "unrelated.txt").read_text(encoding="utf-8").splitlines()
-AT_LEAST = {
-    "Keepwell": {"locomo": 0.84, "beam": 0.61, "prefeval": 0.88},
-    "in context": {"locomo": 0.85, "beam": 0.62, "prefeval": 0.87},
+FLOORS = {
+    "recall@10": {"locomo": 0.84, "beam": 0.61, "prefeval": 0.88, "es": 0.82, "ja": 0.82},
+    "recall@5": {"longmemeval": 0.82},
+    "first": {"dates": 0.9},
+    "in 1,000": {"locomo": 0.85, "beam": 0.62, "prefeval": 0.87, "longmemeval": 0.9},
 }
+QUICK_FLOORS = FLOORS
 UNRELATED_AT_MOST = 0.05
 
 
-def answers(user, question, rival):
-    """The ids that each method finds."""
-    with search.matching(user._store, question) as match:
+def scores_of(user, question, rival):
+    """By method, the share of the evidence that it finds."""
+    text, at = question["question"], question.get("at")
+    with search.matching(user._store, text) as match:
         view = match.view
         words = np.array([view.keywords.rarity(t) for t in match.query.terms], np.float32)
         bm25 = best(words @ view.keywords.matches(match.query.terms), 10)
         nearest = view.vectors.scan(match.query.encoding.vector, 10, match.allowed)
-    return {
-        "Keepwell": [hit.id for hit in user.recall(question)],
-        "in context": [clip["id"] for clip in user.choose(question)],
+    hits = [hit.id for hit in user.recall(text, as_of=at)]
+    small, large = (user.choose(text, budget=budget, as_of=at) for budget in (1_000, 2_500))
+    ids = {
+        "recall@10": hits,
+        "recall@5": hits[:5],
+        "first": hits[:1],
+        "in 1,000": [clip["id"] for clip in small],
+        "in 2,500": [clip["id"] for clip in large],
         "vectors": [view.items[row].id for row in nearest],
         "BM25": [view.items[row].id for row in bm25],
-        **({"mem0": rival.recall(question)} if rival else {}),
+        **({"mem0": rival.recall(text)} if rival else {}),
     }
+    scores = {method: sets.found(question, found) for method, found in ids.items()}
+    answer = str(question.get("answer", "")).casefold()
+    evidence = user.get(question["evidence"]).values()
+    if answer and any(answer in message.text.casefold() for message in evidence):
+        for name, clips in (("answer in 1,000", small), ("answer in 2,500", large)):
+            scores[name] = answer in "\n".join(user.render(clips, as_of=at).values()).casefold()
+    return scores
 
 
-def measure(conversations, folder, with_mem0):
-    scores, disturbed = defaultdict(list), []
+def measure(conversations, unrelated, folder, with_mem0):
+    scores = defaultdict(list)
     with Memory.open(folder) as memory:
         for conversation in conversations:
             user, rival = memory.user(conversation.name), Mem0(folder) if with_mem0 else None
@@ -50,27 +70,35 @@ def measure(conversations, folder, with_mem0):
                 each.record(conversation.messages)
             user.work_queue().compress()
             for question in conversation.questions:
-                groups = conversation.set, f"{conversation.set}: {question['kind']}"
-                for method, ids in answers(user, question["question"], rival).items():
-                    scores[method] += [(group, sets.found(question, ids)) for group in groups]
-            disturbed += [(conversation.set, bool(user.context(query))) for query in UNRELATED]
-    return {method: sets.means(each) for method, each in scores.items()}, sets.means(disturbed)
+                for method, score in scores_of(user, question, rival).items():
+                    scores[method].append((conversation.set, score))
+            for name, queries in unrelated.items() if conversation.set != "dates" else ():
+                scores[name] += [(conversation.set, bool(user.context(each))) for each in queries]
+    return {method: sets.means(each) for method, each in scores.items()}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--mem0", action="store_true")
+    parser.add_argument("--store")
+    parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     compression.FROM_SIZE = 0  # The floors hold for a history that upkeep has compressed.
+    conversations = sets.load(args.data)
+    if args.quick:
+        conversations = [*{each.set: each for each in reversed(conversations)}.values()]
+    requests = json.loads((args.data / "cases/restrictions.json").read_bytes())["unrelated"]
+    foreign = [each["request"] for each in requests if each["lang"] != "en"]
+    unrelated = {"unrelated": UNRELATED[:40], "unrelated, not English": UNRELATED[40:] + foreign}
     with TemporaryDirectory() as folder:
-        table, disturbed = measure(sets.load(args.data), folder, args.mem0)
-    sets.print_table(
-        ["recall@10", *table],
-        [[group, *(f"{c[group]:.3f}" for c in table.values())] for group in sorted(table["BM25"])],
-    )
-    print("Unrelated queries that get anything:", *(f"{s} {v:.1%}" for s, v in disturbed.items()))
-    fallen = [f"{m} on {s}" for m, at in AT_LEAST.items() for s in at if table[m][s] < at[s]]
-    fallen += [f"unrelated on {s}" for s, share in disturbed.items() if share > UNRELATED_AT_MOST]
+        conversations += sets.dates(args.data)
+        table = measure(conversations, unrelated, args.store or folder, args.mem0)
+    groups = list(table["recall@10"])
+    rows = [[m, *(f"{by[g]:.3f}" if g in by else "" for g in groups)] for m, by in table.items()]
+    sets.print_table(["", *groups], rows)
+    floors = QUICK_FLOORS if args.quick else FLOORS
+    fallen = [f"{m} on {s}" for m, at in floors.items() for s in at if table[m][s] < at[s]]
+    fallen += [name for name in unrelated if mean(table[name].values()) > UNRELATED_AT_MOST]
     if fallen:
         raise SystemExit(f"Quality has fallen: {', '.join(fallen)}.")

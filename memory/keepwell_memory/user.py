@@ -26,7 +26,7 @@ from keepwell_memory.views import conversations
 from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import DEPENDENCIES
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import entities, facts, late_vectors, relations
+from keepwell_memory.writes import entities, facts, late_vectors, relations, timelines
 from keepwell_memory.writes.messages import MessageLike, parse_all, record, transcript
 
 
@@ -255,6 +255,11 @@ class UserMemory(MemoryReader):
         relations.retract(
             self._store, validation.name(id, "The id"), self._optional_time(at), source
         )
+
+    def reinstate(self, id: str) -> None:
+        """Undoes the retraction of the fact or relation `id`."""
+        with self._store.write() as transaction:
+            timelines.reinstate(transaction, validation.name(id, "The id"))
 
     # The entity graph
 

@@ -231,3 +231,21 @@ def test_a_server_with_auth_and_no_key_does_not_start(tmp_path, endpoint):
     server = dev_server(tmp_path, "langgraph.auth.json", OPENAI_BASE_URL=endpoint.url)
     with pytest.raises(AssertionError, match="needs KEEPWELL_JWT_SECRET"), server:
         pass
+
+
+def test_a_user_reaches_only_their_own_namespaces(client):
+    ana, bo, item = client("ana"), client("bo"), {"namespace": ["notes", "ana"], "key": "k"}
+    assert ana.put("/store/items", json=item | {"value": {"text": "I keep bees"}}).is_success
+    found = ana.post("/store/items/search", json={"namespace_prefix": item["namespace"]})
+    assert "bees" in found.text
+    assert ana.post("/store/namespaces", json={}).json() == {"namespaces": [["notes", "ana"]]}
+    assert bo.post("/store/namespaces", json={}).json() == {"namespaces": []}
+    refused = [
+        bo.get("/store/items", params={"namespace": "notes.ana", "key": "k"}),
+        bo.put("/store/items", json=item | {"value": {}}),
+        bo.request("DELETE", "/store/items", json=item),
+        bo.post("/store/items/search", json={"namespace_prefix": []}),
+        bo.post("/store/items/search", json={"namespace_prefix": ["notes"]}),
+        bo.post("/store/namespaces", json={"prefix": ["notes", "*"]}),
+    ]
+    assert [response.status_code for response in refused] == [403] * len(refused)

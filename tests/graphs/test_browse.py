@@ -93,6 +93,60 @@ def test_a_person_reads_edits_retracts_and_forgets(page, ana, store):
     assert on_disk(store, "Porto") == []
 
 
+def test_a_person_adds_filters_and_undoes(page, ana):
+    page.press("Profile")
+    assert "Allergic to figs" in page.follow(page.find("[name=text]")[0], "Allergic to figs\n")
+    assert "figs" in ana.profile()
+    assert "kept as history" in page.press("Retract")
+    assert ana.profile() == ""
+    page.press("Undo")
+    assert "figs" in ana.profile()
+    page.press("Facts")
+    assert "Ghent" not in page.follow(page.find("[name=filter]")[0], "figs\n")
+    page.press("Forget")
+    assert "Ghent" not in page.press("Cancel")
+
+
+def test_search_marks_what_matches_and_leaves_out_the_rest(page):
+    page.follow(page.find("[name=q]")[0], "Ghent\n")
+    assert [mark.text for mark in page.find("mark")] == ["Ghent"]
+    assert page.find(".edit")
+    for query, shown in (("tungsten", "No message or fact"), ("order", "In the graph:")):
+        page.find("[name=q]")[0].clear()
+        assert shown in page.follow(page.find("[name=q]")[0], f"{query}\n")
+
+
+def test_a_reply_is_markdown_and_a_conversation_can_be_forgotten_in_part(page, ana):
+    reply = f"**Bold** ![x](http://127.0.0.1:1/x) [y](http://127.0.0.1:1/) {MARKUP}"
+    ana.record([said("Tell me about sourdough"), said(reply, "assistant")], thread="bread")
+    page.press("Threads")
+    page.press("Tell me about sourdough")
+    assert page.find(".reply strong")[0].text == "Bold"
+    assert page.find(".reply a") == []
+    page.press("Forget this conversation")
+    page.find("[name=ticked]")[1].click()
+    page.press("Forget for good")
+    assert texts(ana.transcript("bread")) == [reply]
+
+
+def test_a_document_is_listed_and_forgotten_whole(page, ana):
+    ana.add_document("# A\nOne.\n# B\nTwo.", id="d", title="Handbook")
+    assert "2 passages" in page.press("Documents")
+    page.press("Forget")
+    page.press("Forget for good")
+    assert ana.documents() == []
+
+
+def test_saving_twice_or_unchanged_adds_no_history(link, ana):
+    def save(id, text):
+        origin = {"Origin": link.rsplit("/", 2)[0]}
+        return httpx.post(f"{link}edit", data={"id": id, "text": text}, headers=origin).status_code
+
+    [fact] = ana.facts()
+    assert [save(fact.id, text) for text in (fact.text, "In Lille", "In Lille")] == [303] * 3
+    assert texts(ana.histories()[0]) == ["In Lille", "Lives in Ghent", "Lives in Porto"]
+
+
 def test_the_graph_looks_back(page):
     assert "billing" not in page.press("Graph")
     page.driver.execute_script("document.querySelector('[name=date]').value = '2024-05-31'")

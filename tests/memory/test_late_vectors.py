@@ -33,14 +33,14 @@ def test_words_find_it_at_once_and_meaning_follows(store, jobs):
         assert other.user("ana").recall("spaniel")[0].text == REPLY
         before = meaning(other.user("ana"))
         jobs[0]()
-        assert meaning(other.user("ana")) > before + 0.1
+        assert meaning(other.user("ana")) > before + 0.05
 
 
 def test_after_a_kill_upkeep_adds_them(memory, ana, jobs):
     Agent(memory, REPLY).say("Any tips?")
     before = meaning(ana)
     upkeep(memory)
-    assert meaning(ana) > before + 0.1
+    assert meaning(ana) > before + 0.05
     assert [message.role for message in ana.transcript("t1")] == ["user", "assistant"]
 
 

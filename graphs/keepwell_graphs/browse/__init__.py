@@ -10,6 +10,7 @@ from typing import Any
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
+from keepwell_graphs.browse.changes import changes
 from keepwell_graphs.browse.pages import pages
 from keepwell_memory import Checklist, KeepwellError, NotFoundError, Receipt, UserMemory
 from keepwell_memory.text import well_formed
@@ -22,6 +23,9 @@ HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
 }
+OLD_LINK = (
+    "This link is old, or isn't this page's. `keepwell browse` prints a new one at each start."
+)
 
 
 def serve(
@@ -39,13 +43,14 @@ def serve(
     )
     app.jinja_env.finalize = _printable
     app.register_blueprint(pages, url_prefix=f"/{token}")
+    app.register_blueprint(changes, url_prefix=f"/{token}")
 
     @app.before_request
     def only_from_this_page() -> None:
         given, own = request.path.split("/")[1], f"http://{request.host}"
         origin = request.headers.get("Origin", own if request.method in ("GET", "HEAD") else None)
         if origin != own or not hmac.compare_digest(given.encode(), token.encode()):
-            abort(403)
+            abort(403, OLD_LINK)
 
     @app.after_request
     def closed_to_other_sites(response: Response) -> Response:

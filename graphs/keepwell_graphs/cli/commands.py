@@ -250,7 +250,7 @@ def rekey() -> None:
 def reindex() -> None:
     """Embed the whole store anew, with KEEPWELL_EMBEDDER or else the multilingual model."""
     settings = Settings.read()
-    with terminal.progress("Embedding") as progress:
+    with terminal.progress("Embedding") as [progress]:
         count = Memory.reindex(
             settings.url, models.embedder(settings), key=reveal(settings.key), progress=progress
         )

@@ -111,8 +111,8 @@ def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
     problems = []
     for file in files:
         try:
-            with terminal.progress(f"Importing {file.name}") as progress:
-                done = import_file(memory, user, file, progress)
+            with terminal.progress(f"Importing {file.name}", "Embedding") as progress:
+                done = import_file(memory, user, file, *progress)
             terminal.note(f"Imported {done.new:,} new items from {file.name}.")
             if done.facts:
                 terminal.note(f"Saved memories among them, now facts: {done.facts:,}.")

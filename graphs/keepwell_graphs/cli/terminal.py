@@ -5,10 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from langchain_core import exceptions
 from rich.console import Console
-from rich.progress import Progress, TextColumn
+from rich.progress import Progress, TaskID, TextColumn
 
 from keepwell_memory import InvalidInputError
 
@@ -49,12 +50,16 @@ def confirm(question: str) -> None:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar, and the function that moves it to so many of so many."""
+def progress(*labels: str) -> Iterator[list[Callable[[int, int], None]]]:
+    """For each label, a function that moves its bar to so many of so many."""
     plainly = TextColumn("{task.description}", markup=False)
-    with Progress(plainly, *Progress.get_default_columns()[1:], console=notices) as bar:
-        task = bar.add_task(plain(label), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with Progress(plainly, *Progress.get_default_columns()[1:], console=notices) as bars:
+
+        def move(task: TaskID, done: int, total: int) -> None:
+            bars.update(task, completed=done, total=total, visible=True)
+
+        tasks = [bars.add_task(plain(label), visible=label == labels[0]) for label in labels]
+        yield [partial(move, task) for task in tasks]
 
 
 def fail(error: Exception) -> None:

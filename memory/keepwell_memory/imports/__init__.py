@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
@@ -15,6 +15,7 @@ from keepwell_memory.imports.files import Record
 from keepwell_memory.imports.found import NO_TEXT, Found, Given
 from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message
+from keepwell_memory.text import zones
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes.identity import says_the_same
 from keepwell_memory.writes.messages import parse
@@ -43,8 +44,17 @@ def import_file(
     user: str,
     path: validation.StrPath,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    embedding: Callable[[int, int], None] = lambda done, total: None,
 ) -> Imported:
-    """Safe to run again: a message gets the same id each time. Progress is in bytes."""
+    """Imports a file. Safe to run again: a message gets the same id each time.
+
+    Args:
+        memory: The store.
+        user: Whose history it is.
+        path: The file, or an export's folder.
+        progress: Is called with the bytes read and their total. Words find what has been read.
+        embedding: Is called after that with how many texts have their vectors, and of how many.
+    """
     rest = files.records(Path(path), progress)
     if not (head := list(islice(rest, 3))):
         return Imported()
@@ -53,7 +63,9 @@ def import_file(
         into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
     opening = plain.opening(record.value for record in head)
-    return _Import(handle._store, opening).run(records)
+    imported = _Import(handle._store, opening).run(records)
+    handle.embed_waiting(embedding)
+    return imported
 
 
 class _Import:
@@ -105,7 +117,9 @@ class _Import:
         try:
             found = formats.read(record.value)
             worded = (given for given in found.messages if given["content"].strip())
-            return found, [(given, message) for given in worded if (message := _parse(given))]
+            return found, [
+                (given, message) for given in worded if (message := _parse(given, self._store.zone))
+            ]
         except InvalidInputError as error:
             problems = self._result.problems
             problems.append(f"{record.place}: {error}")
@@ -118,8 +132,12 @@ class _Import:
         return _id(self._store, *parts, self._seen[key])
 
 
-def _parse(given: Given) -> Message | None:
-    return parse({name: value for name, value in given.items() if name != "dated"}, None)
+def _parse(given: Given, zone: tzinfo) -> Message | None:
+    """An export's times are in UTC, wherever the user was."""
+    message = parse({name: value for name, value in given.items() if name != "dated"}, None, zone)
+    if message and not message.at.utcoffset():
+        return replace(message, at=zones.fixed(message.at.astimezone(zone)))
+    return message
 
 
 def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
@@ -151,7 +169,7 @@ def _store(store: UserStore, batch: list[Message]) -> int:
         if not same:
             message = replace(message, id=_id(store, message.thread, message.id, message.text))
         unique.append(message)
-    return record_messages(store, unique)[1]
+    return record_messages(store, unique, embed=False)[1]
 
 
 def _id(store: UserStore, *parts: Any) -> str:

@@ -10,7 +10,6 @@ from typing import cast
 from keepwell_memory import manifests
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ingest import prose
-from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.found import UNREAD, Found, Node
 from keepwell_memory.records import Relation
 from keepwell_memory.text import names
@@ -48,7 +47,6 @@ def ingest(
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
             raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
-        _refile(transaction, before.values())
         named = _declare(directory, found.nodes)
         holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
         stated = [
@@ -99,13 +97,6 @@ def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
     for file in texts:
         found.skipped.pop(file, None)
     return found, texts
-
-
-def _refile(transaction: UserTransaction, edges: Iterable[Relation]) -> None:
-    """A store of format 1 has an edge to `parcels.>` in the slot of one to `parcels`."""
-    wild = [edge for edge in edges if not set("*>#+").isdisjoint(edge.slot)]
-    filed = {edge.id for edge in transaction.find(Relation, (edge.slot for edge in wild))}
-    transaction.put([edge for edge in wild if edge.id not in filed])
 
 
 def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:

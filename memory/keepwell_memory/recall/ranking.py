@@ -47,6 +47,7 @@ CHOSEN = {
     "identifier": 4.0,
     "near the entities": 8.0,
     "repeats a better hit": -5.0,
+    "words that only a reply has": 4.0,
     "a tool's result": -5.0,
     "no longer true": -3.0,
     "fact": 1.0,
@@ -57,7 +58,11 @@ CHOSEN = {
 
 # Signals that overlap are shown to people as their sum: one of them alone can even be negative.
 GROUPS = {
-    "words": ("words that were ever said", "words in it or around it"),
+    "words": (
+        "words that were ever said",
+        "words in it or around it",
+        "words that only a reply has",
+    ),
     "meaning": ("word meanings", "word meanings in it or around it", "like the best hits"),
     "context": ("messages before it", "the question it answers", "its thread", "opens its thread"),
     "date": (

@@ -133,6 +133,12 @@ def assistant_unasked(c: Candidates) -> Numbers:
     return c["assistant"] * (not c.query.about_assistant)
 
 
+def assistants_words(c: Candidates) -> Numbers:
+    """The query's words count more in a reply, where no one else has said them."""
+    replies = c["assistant"] | c["tool"]
+    return np.asarray(replies * (c.match.shares * ~c.has[:, ~replies].any(axis=1) @ c.has))
+
+
 def assistant_asked(c: Candidates) -> Numbers:
     return c["assistant"] & c.query.about_assistant
 
@@ -250,6 +256,7 @@ SIGNALS: dict[str, Signal] = {
     "opens its thread": opens_its_thread,
     "speaker": speaker,
     "assistant, unasked": assistant_unasked,
+    "words that only a reply has": assistants_words,
     "assistant, asked": assistant_asked,
     "said then": said_then,
     "said soon after": said_soon_after,

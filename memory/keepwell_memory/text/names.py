@@ -6,11 +6,16 @@ from functools import lru_cache
 import regex
 
 from keepwell_memory.text.strings import normalize
+from keepwell_memory.text.terms import UNSPACED
+
+LONGEST = 8
+"""The most groups of words in a name, and twice that where each letter is one."""
 
 # A whole part of a subject or topic, as in `parcels.>`, `rooms/+/heat` and `*.created`.
 _WILDCARD = r"(?<=[\w*+}][./])[*>#+](?![\w*])|(?<!\S)[*#+](?=[./]\w)"
 _WORD = regex.compile(rf"(?:[\p{{L}}\p{{M}}\p{{N}}\p{{So}}]+[+#]*|{_WILDCARD})")
 _TOKEN = regex.compile(rf"{_WORD.pattern}(?:[-._]{_WORD.pattern})*")
+_UNSPACED_LETTER = regex.compile(rf"[{UNSPACED}]\p{{M}}*")
 _CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
 _NOT_BETWEEN_DIGITS = regex.compile(r"(?<!\d)\.|\.(?!\d)")
 
@@ -28,14 +33,22 @@ def words(name: str) -> list[str]:
 
 
 def tokens(text: str) -> list[list[str]]:
-    """A text's words, in groups that are written as one: `orders-db` doesn't mention `orders`."""
+    """A text's words, in groups that are written as one: `orders-db` doesn't mention `orders`.
+
+    In a script without spaces, each letter is a group, so a name may begin and end anywhere.
+    """
+    text = text if text.isascii() else _UNSPACED_LETTER.sub(r" \g<0> ", text)
     return [words(token) for token in _TOKEN.findall(text)]
 
 
 def is_in(name: str, text: str) -> bool:
     """Whether a text has a name whole, under any of its spellings."""
     wanted, groups = key(name), tokens(text)
-    runs = (groups[start : start + size] for start in range(len(groups)) for size in range(1, 9))
+    runs = (
+        groups[start : start + size]
+        for start in range(len(groups))
+        for size in range(1, 2 * LONGEST + 1)
+    )
     return any(join(word for group in run for word in group) == wanted for run in runs)
 
 

@@ -92,4 +92,7 @@ def text_of(content: str | list[Any]) -> str:
     if not all(isinstance(block, Mapping) for block in blocks):
         raise InvalidInputError("Its content must be text, or a list of content blocks.")
     kinds = ("text", "input_text", "output_text", "text-plain")
-    return "\n".join(str(b["text"]) for b in blocks if b.get("type") in kinds and b.get("text"))
+    texts = (b["text"] for b in blocks if b.get("type", "text") in kinds and b.get("text"))
+    return "\n".join(
+        str(text.get("value", "") if isinstance(text, Mapping) else text) for text in texts
+    )

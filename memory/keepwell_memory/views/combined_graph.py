@@ -19,7 +19,6 @@ from keepwell_memory.views.graph import GraphView
 
 Direction = Literal["in", "out", "both"]
 
-LONGEST_NAME = 8
 """In words, when a text is searched for the entities that it names."""
 
 
@@ -74,8 +73,9 @@ class CombinedGraph:
         """The entities that a text names. Of names that overlap, the longest counts."""
         words, start = names.tokens(text), 0
         found: list[Entity] = []
+        longest = names.LONGEST * (1 if text.isascii() else 2)
         while self._views and start < len(words):
-            for end in range(min(start + LONGEST_NAME, len(words)), start, -1):
+            for end in range(min(start + longest, len(words)), start, -1):
                 if entity := self.find([*chain(*words[start:end])]):
                     found.append(entity)
                     break

@@ -23,6 +23,8 @@ def revise(
         old = transaction.require(id)
     if not isinstance(old, Fact):
         raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
+    if text == old.text and not sources and old.holds(store.now()):
+        return old
     new = replace(old, id=new_id(), text=text, sources=sources, until=None, revises=id)
     with store.write(embed=[new]) as transaction:
         # Checked under the lock, so that of two corrections at once only one stands.

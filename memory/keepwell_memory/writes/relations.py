@@ -21,6 +21,11 @@ def add(
 ) -> list[Relation]:
     """Returns, for each, the edge that now stands for it, as it shows."""
     linked = [_as_known(directory, directory.link(relation)) for relation in relations]
+    if any(map(_has_a_wildcard, linked)):
+        # A store of format 1 has an edge to `parcels.>` in the slot of one to `parcels`.
+        wild = list(filter(_has_a_wildcard, directory.view.stored.values()))
+        filed = {edge.id for edge in transaction.find(Relation, (edge.slot for edge in wild))}
+        transaction.put([edge for edge in wild if edge.id not in filed])
     return [shown(directory, edge) for edge in timelines.add(transaction, Relation, linked)]
 
 
@@ -57,3 +62,7 @@ def _as_known(directory: Directory, new: Relation) -> Relation:
     if not live or any(twin.slot == new.slot for twin in live):
         return new
     return replace(new, subject=live[0].subject, object=live[0].object)
+
+
+def _has_a_wildcard(edge: Relation) -> bool:
+    return not set("*>#+").isdisjoint(edge.slot)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Fact, Message, Relation, new_id
+from keepwell_memory.records import Claim, Fact, Message, Relation, new_id
 from keepwell_memory.text import sentences
 
 C = TypeVar("C", Fact, Relation)
@@ -77,6 +77,20 @@ def end(transaction: UserTransaction, id: str, at: datetime, by: str | None = No
     if claim.until is None or at < claim.until:
         ended, *again = _cut(claim, at)
         transaction.put([replace(ended, ended_by=by), *again])
+
+
+def reinstate(transaction: UserTransaction, id: str) -> None:
+    """Takes back its end, unless another has taken its place."""
+    claim = transaction.require(id)
+    if not isinstance(claim, Fact | Relation):
+        raise InvalidInputError(f"{id!r} is a {claim.kind}; only facts and relations can end.")
+    others = transaction.find(type(claim), [claim.slot])
+    if isinstance(claim, Fact):
+        others += transaction.scan(Fact, lambda body: f'"revises": "{id}"' in body)
+    later = (c for c in others if isinstance(c, Claim) and not c.aside and c.id != id)
+    if any(other.since >= claim.since for other in later):
+        raise InvalidInputError("A later one has taken its place. Edit or retract that instead.")
+    transaction.put([replace(claim, until=None, ended_by=None)])
 
 
 def _cut(claim: Fact | Relation, at: datetime) -> list[Any]:
