@@ -21,7 +21,7 @@ from keepwell_memory.views.filters import Only
 
 FOLDS = 4
 RIDGE = 0.1
-SET_WEIGHTS = {"beam": 2, "longmemeval": 3, "dates": 3}
+SET_WEIGHTS = {"beam": 3, "longmemeval": 3, "dates": 3}
 """They have the fewest questions."""
 TOP = {"longmemeval": 5, "dates": 1}
 """How many hits count, where not ten."""

@@ -23,7 +23,7 @@ import sets
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import build_graph, models, threads
 from keepwell_graphs.settings import Settings
-from keepwell_memory import MiniLM
+from keepwell_memory import MultilingualMiniLM
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import servers
@@ -46,12 +46,12 @@ def seed(settings, users):
     """The histories have only 100 different texts, so their vectors are worked out once."""
     known = {}
 
-    class Remembering(MiniLM):
+    class Remembering(MultilingualMiniLM):
         def encode(self, texts):
             known.update(zip(new := list({*texts} - {*known}), super().encode(new), strict=True))
             return [known[text] for text in texts]
 
-    Remembering.__name__, rng = MiniLM.__name__, random.Random(0)
+    Remembering.__name__, rng = MultilingualMiniLM.__name__, random.Random(0)
     with models.Memory.open(settings.url, embedder=Remembering()) as memory:
         for user in users:
             memory.user(str(user)).record(history(rng, HISTORY))

@@ -4,7 +4,7 @@ import os
 import tempfile
 import warnings
 
-from keepwell_memory import MiniLM
+from keepwell_memory import MultilingualMiniLM
 from keepwell_memory.text.terms import STOP_WORDS
 
 
@@ -21,7 +21,7 @@ class Mem0:
         folder = tempfile.mkdtemp(dir=folder)
         self._memory = Memory.from_config(
             {
-                "embedder": {"provider": "langchain", "config": {"model": MiniLM()}},
+                "embedder": {"provider": "langchain", "config": {"model": MultilingualMiniLM()}},
                 "llm": {"provider": "openai", "config": {"api_key": "unused"}},
                 "vector_store": {
                     "provider": "qdrant",

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sets
-from keepwell_memory import Memory, MiniLM
+from keepwell_memory import Memory, MultilingualMiniLM
 from keepwell_memory.views.chroma import new_collection
 from rival import Mem0
 from sets import seconds
@@ -65,7 +65,7 @@ def encryption(folder, messages, queries):
             warm(user)
         times = []
         for query in queries:
-            MiniLM().embed_query(query)
+            MultilingualMiniLM().embed_query(query)
             times.append([seconds(user.recall, query) for user in users])
     return np.divide(*np.median(times, axis=0))
 
@@ -80,7 +80,7 @@ def warm(user):
 def measure(folder, messages, queries, with_mem0):
     figures = {}
     texts = [f"{m['name']}: {m['content']}" for m in messages[:5000]]
-    bare_rate = len(texts) / seconds(MiniLM().embed_documents, texts)
+    bare_rate = len(texts) / seconds(MultilingualMiniLM().embed_documents, texts)
     with Memory.open(folder) as memory:
         user = memory.user("u")
         rate = len(messages) / seconds(user.record, messages)
@@ -93,7 +93,7 @@ def measure(folder, messages, queries, with_mem0):
         vectors, bare = warm(user), new_collection()
         for start in range(0, len(vectors), 5000):
             bare.add([str(n) for n in range(start, start + 5000)], vectors[start : start + 5000])
-        embedded = dict(zip(queries, MiniLM().embed_documents(queries), strict=True))
+        embedded = dict(zip(queries, MultilingualMiniLM().embed_documents(queries), strict=True))
 
         def write(query):
             user.record([{"role": "user", "content": f"A note: {query}"}])
@@ -101,7 +101,9 @@ def measure(folder, messages, queries, with_mem0):
         timings = {
             "recall": latency(user.recall, queries),
             # The embedder keeps its last few texts, so this takes the embedding out.
-            "recall, already embedded": latency(user.recall, queries, MiniLM().embed_query),
+            "recall, already embedded": latency(
+                user.recall, queries, MultilingualMiniLM().embed_query
+            ),
             "bare Chroma, 100 hits": latency(
                 lambda q: bare.query(embedded[q], n_results=100, include=[]), queries
             ),

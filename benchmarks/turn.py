@@ -17,7 +17,7 @@ import sets
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import build_graph, threads
 from keepwell_graphs.settings import Settings
-from keepwell_memory import Memory, MiniLM
+from keepwell_memory import Memory, MultilingualMiniLM
 
 THREAD = 10
 """Turns. In longer threads the one-node graph, which never trims, would fall behind."""
@@ -40,7 +40,7 @@ def beside_one_node(memory, saver, pairs):
     bare.add_node("agent", lambda state: {"messages": [replier.model.invoke(state["messages"])]})
     graphs = build_graph(memory, model=replier.model, checkpointer=saver), bare.compile(saver)
     for n, pair in enumerate(pairs):
-        MiniLM().embed_documents(list(pair))  # The embedder keeps its last few texts.
+        MultilingualMiniLM().embed_documents(list(pair))  # The embedder keeps its last few texts.
         times.append([replier.turn(g, f"{g.name} {n // THREAD}", *pair) for g in graphs])
     ours, theirs = (1000 * median(each) for each in zip(*times, strict=True))
     print(f"A turn: {ours:.1f} ms, and {theirs:.1f} ms with one node: {ours / theirs:.1f} times.")

@@ -1,4 +1,5 @@
 import re
+import runpy
 from unittest.mock import patch
 
 import pytest
@@ -7,7 +8,6 @@ from typer.main import get_command
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs.cli.commands import app
 from keepwell_graphs.settings import Settings
-from keepwell_memory import UserMemory
 from keepwell_memory.recall import ranking, signals
 from support import ROOT
 
@@ -39,10 +39,9 @@ def test_every_command_option_and_setting_is_in_the_manual():
         assert f"`{field.validation_alias or 'KEEPWELL_' + name.upper()}`" in manual
 
 
-def test_every_method_of_the_handle_is_in_the_manual():
-    manual = (ROOT / "docs" / "memory.md").read_text(encoding="utf-8")
-    public = [name for name in dir(UserMemory) if not name.startswith("_")]
-    assert [name for name in public if not re.search(rf"`{name}[`(]", manual)] == []
+def test_the_reference_is_up_to_date():
+    script = runpy.run_path(ROOT / "docs" / "make_reference.py")
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -146,13 +146,17 @@ class Match:
         Returns the scores of the rows by themselves, and together with their neighbours.
         """
         encoding, lexical = self.query.encoding, self.view.keywords
+        wanted = set(self.query.terms)
         involved = self.with_neighbours(rows)
         self.meaning(involved)
         signs = self.view.vectors.signs(self.passage[involved])
         width = len(encoding.vector)
         counts = np.array([len(each) for each in signs]) // (width // 8)
         rarity = np.array(
-            [max(map(lexical.rarity, terms_of(w)), default=0) for w in encoding.words]
+            [
+                max(map(lexical.rarity, wanted.intersection(terms_of(w))), default=0)
+                for w in encoding.words
+            ]
         )
         telling = best(rarity, MAX_TERMS // 2)
         asked = unit(encoding.word_vectors[telling]) / np.float32(np.sqrt(width))

@@ -12,13 +12,15 @@ from keepwell_memory.views.vectors import Mask, Rows
 
 ANY = 0.55
 """A query gets nothing unless one hit has this much evidence,"""
+REPLY = 0.35
+"""or so much more if it is a reply, since replies touch on every topic,"""
 PERSONAL = 0.3
 """or this much if it is about the user or a speaker."""
 EACH = 0.25
 """Then each hit needs this much, or to be next to one that has enough by itself."""
 ANYWAY, OWN_WORDS = 5, 0.12
 """A query about the user gets so many hits in any case, and their own words on this much."""
-PREFERENCE = 0.2
+PREFERENCE = 0.25
 """Enough for a preference when advice is asked for: the two have little in common,"""
 RESTRICTION = 0.08
 """and when a suggestion is asked for, leaving one out may do harm."""
@@ -41,7 +43,7 @@ def relevant(match: Match, rows: Rows) -> Mask:
     view, query = match.view, match.query
     own = evidence(match, rows)
     personal = query.personal or match.speaker.any()
-    strong = own >= (PERSONAL if personal else ANY)
+    strong = own >= (PERSONAL if personal else ANY + REPLY * view["assistant"][rows])
     if personal or query.looks_back:
         strong |= match.dated["said then"][rows] | match.dated["speaks of then"][rows]
         strong |= match.dated["said in that month"][rows] & query.looks_back

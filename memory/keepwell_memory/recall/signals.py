@@ -193,7 +193,8 @@ def preference_for_advice(c: Candidates) -> Numbers:
 
 
 def like_a_preference(c: Candidates) -> Numbers:
-    return c["like_a_preference"] * c.query.wants_advice
+    """A request for something is no preference, however much it sounds like one."""
+    return np.asarray(c["like_a_preference"] * ~c["asks"] * c.query.wants_advice)
 
 
 def about_oneself(c: Candidates) -> Numbers:
@@ -210,6 +211,11 @@ def ends_with_a_question(c: Candidates) -> Numbers:
 
 def new_words(c: Candidates) -> Numbers:
     return np.asarray(np.log1p(c["novelty"]))
+
+
+def length(c: Candidates) -> Numbers:
+    """A long text has more chances to match by accident."""
+    return np.asarray(np.log((c["length"] + 40) / 200))
 
 
 def fact(c: Candidates) -> Numbers:
@@ -273,6 +279,7 @@ SIGNALS: dict[str, Signal] = {
     "tells what was done": tells_what_was_done,
     "ends with a question": ends_with_a_question,
     "new words": new_words,
+    "length": length,
     "fact": fact,
     "importance": importance,
     "no longer true": no_longer_true,

@@ -9,7 +9,7 @@ NONE = -1
 ROLES = ("fact", "user", "assistant", "tool", "system", "document", "store")
 LINKS = ("previous", "next", "thread", "speaker")
 COLUMNS = {
-    **dict.fromkeys(("since", "until", "importance", "like_a_preference"), float),
+    **dict.fromkeys(("since", "until", "importance", "like_a_preference", "length"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial", "role"), int),
     **dict.fromkeys(("fact", "assistant", "reply", "event", "asks", "ends_asking"), bool),
     **dict.fromkeys(("prefers", "personal", "did", "has_time", "own", "tool"), bool),
@@ -37,6 +37,7 @@ def of(item: Message | Fact) -> dict[str, float]:
         "assistant": isinstance(item, Message) and item.role == "assistant",
         "tool": isinstance(item, Message) and item.role == "tool",
         "role": ROLES.index(item.role if isinstance(item, Message) else "fact"),
+        "length": len(item.text),
         "own": users,
         "reply": isinstance(item, Message) and item.role in ("assistant", "tool"),
         "event": isinstance(item, Fact) and bool(item.on),
