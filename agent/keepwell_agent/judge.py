@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
-from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel
 
+from keepwell_agent.models.structured import Structured
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_memory.text import quote
 
 
@@ -58,14 +58,14 @@ def agree(claims: list[Claim]) -> list[bool]:
     return [True] * len(claims)
 
 
-def model_judge(model: BaseChatModel) -> Judge:
+def model_judge(model: ChatModel) -> Judge:
     """The default: one call to `model` for all the claims, which sees nothing else."""
+    structured = Structured(model, Verdicts)
 
     def judge(claims: list[Claim]) -> list[bool]:
         cases = "\n\n".join(_case(number, claim) for number, claim in enumerate(claims, 1))
-        prompt = [SystemMessage(TASK), HumanMessage(cases)]
-        answer = model.with_structured_output(Verdicts).invoke(prompt, {"tags": [TAG_NOSTREAM]})
-        answers = {each.claim: each.answer for each in Verdicts.model_validate(answer).verdicts}
+        answer = structured.ask([SystemMessage(TASK), HumanMessage(cases)])
+        answers = {each.claim: each.answer for each in answer.verdicts}
         return [answers[number] for number in range(1, len(claims) + 1)]
 
     return judge

@@ -1,21 +1,25 @@
-"""The same memory for LangChain's `create_agent`, as one middleware. Extra: `langchain`."""
+"""The same memory for LangChain's `create_agent`, as one middleware."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
 from itertools import dropwhile
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, cast
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import RemoveMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.graph import add_messages
 
 from keepwell_agent import marks
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
+from keepwell_agent.models.names import chat_model
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Nodes
 from keepwell_agent.state import Update
+from keepwell_agent.turn.answering import Prompter
 from keepwell_agent.window import Limits
 from keepwell_memory import Clip, KeepwellError, Memory
 
@@ -35,10 +39,11 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         self,
         memory: Memory,
         *,
-        model: BaseChatModel,
+        model: ChatModel | str,
         judge: Judge | None = None,
         limits: Limits | None = None,
     ) -> None:
+        model = chat_model(model) if isinstance(model, str) else model
         self._nodes = Nodes(memory, model=model, judge=judge, limits=limits)
         self.tools = self._nodes.memory_tools
 
@@ -58,7 +63,14 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return _joined(update, self._nodes.summarize_and_trim.invoke(state))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        return handler(self._with_memory(request))
+        responses = []
+
+        def call(prompt: list[AnyMessage]) -> AIMessage:
+            responses.append(handler(_with_prompt(request, prompt)))
+            return cast(AIMessage, responses[-1].result[0])
+
+        reply = self._nodes.answerer().answer(self._prompter(request), call)
+        return replace(responses[-1], result=[reply, *responses[-1].result[1:]])
 
     def wrap_tool_call(self, request: Any, handler: Callable[..., Any]) -> Any:
         try:
@@ -80,7 +92,15 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        return await handler(await asyncio.to_thread(self._with_memory, request))
+        responses = []
+
+        async def call(prompt: list[AnyMessage]) -> AIMessage:
+            responses.append(await handler(_with_prompt(request, prompt)))
+            return cast(AIMessage, responses[-1].result[0])
+
+        prompter = await asyncio.to_thread(self._prompter, request)
+        reply = await self._nodes.answerer().aanswer(prompter, call)
+        return replace(responses[-1], result=[reply, *responses[-1].result[1:]])
 
     async def awrap_tool_call(self, request: Any, handler: Callable[..., Awaitable[Any]]) -> Any:
         try:
@@ -100,15 +120,18 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         messages = add_messages(state["messages"], update.get("messages", []))
         return update | {"injected": True}, {**state, **update, "messages": messages}
 
-    def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        state: Any = {**request.state, "messages": request.messages}
-        given = request.system_message
-        ours, *messages = self._nodes.prompt(self._nodes.load(state), "" if given else None)
-        content: Any = ours.text
-        if given:  # Its blocks may carry a provider's cache marks.
-            plain = isinstance(given.content, str)
-            content = given.text + content if plain else [*given.content, *ours.content_blocks]
-        return request.override(system_message=SystemMessage(content), messages=messages)
+    def _prompter(self, request: ModelRequest[Any]) -> Prompter:
+        turn = self._nodes.load({**request.state, "messages": request.messages})
+        return partial(self._nodes.prompt, turn, "" if request.system_message else None)
+
+
+def _with_prompt(request: ModelRequest[Any], prompt: list[AnyMessage]) -> ModelRequest[Any]:
+    ours, *messages = prompt
+    content: Any = ours.text
+    if given := request.system_message:  # Its blocks may carry a provider's cache marks.
+        plain = isinstance(given.content, str)
+        content = given.text + content if plain else [*given.content, *ours.content_blocks]
+    return request.override(system_message=SystemMessage(content), messages=messages)
 
 
 def _joined(first: Update, second: Update) -> Update:

@@ -1,28 +1,35 @@
 """The graph's nodes and edges, in the order in which a turn meets them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
 from keepwell_agent import prompts, window
-from keepwell_agent.errors import RefusedError
+from keepwell_agent.context import Context
 from keepwell_agent.judge import Judge, model_judge
+from keepwell_agent.models import capacity, names
+from keepwell_agent.models.thinking import without_thoughts
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.state import State, Update
 from keepwell_agent.tools import set_up
-from keepwell_agent.turn import ownership, repair
+from keepwell_agent.turn import failures, ownership, repair
+from keepwell_agent.turn.answering import Answerer
+from keepwell_agent.turn.responding import Responder
 from keepwell_agent.turn.summary import Summarizer
 from keepwell_agent.turn.turn import Turn
 from keepwell_agent.window import Limits
 from keepwell_memory import Memory
+from keepwell_memory.text import excerpt, listing
 
 Tool = BaseTool | Callable[..., Any]
 
@@ -37,38 +44,53 @@ class Nodes:
         self,
         memory: Memory,
         *,
-        model: BaseChatModel,
-        summary_model: BaseChatModel | None = None,
-        filter_model: BaseChatModel | None = None,
+        model: ChatModel,
+        summary_model: ChatModel | None = None,
+        filter_model: ChatModel | None = None,
         judge: Judge | None = None,
         tools: Sequence[Tool] = (),
         limits: Limits | None = None,
         default_user: str | None = None,
+        system_prompt: str | None = None,
+        response_format: Any = None,
     ) -> None:
-        is_small = window.is_small(model)
-        self.limits = limits or (window.SMALL if is_small else Limits())
+        is_small = capacity.is_small(model)
         self.setup, self.memory_tools = set_up(
             memory,
             default_user=default_user,
-            limits=self.limits,
-            filter_model=filter_model,
+            filter_model=filter_model and filter_model | without_thoughts,
             judge=judge or model_judge(model),
             review_model=None if is_small else model,
         )
-        self._default_instructions = prompts.SMALL_SYSTEM if is_small else prompts.SYSTEM
-        self.load = self.setup.load
-        self._summarizer = Summarizer(summary_model or model, self.limits)
+        self._instructions = system_prompt or (prompts.SMALL_SYSTEM if is_small else prompts.SYSTEM)
+        self._summarizer = Summarizer(summary_model or model)
+        self._responder = Responder(model, response_format) if response_format else None
 
         self.admit = ownership.admit("inject_memory", default_user=default_user)
         self.summarize_and_trim = RunnableLambda(self._summarize, self._asummarize)
         self.agent = RunnableLambda(self._answer, self._aanswer)
         self.tools = ToolNode(
             [*self.memory_tools, *tools],
-            handle_tool_errors=_explain,
+            handle_tool_errors=failures.explain,
             wrap_tool_call=self.call_tool,
             awrap_tool_call=self.acall_tool,
         )
-        self._model = _with_tools(model, list(self.tools.tools_by_name.values()))
+
+        offered: list[Any] = [*self.tools.tools_by_name.values()]
+        offered += [self._responder.tool] if self._responder else []
+        self._default = Answerer(model, offered, limits)
+        self._named = lru_cache(32)(
+            lambda name: Answerer(names.for_run(name, model), offered, limits)
+        )
+
+    def answerer(self) -> Answerer:
+        """The run's model: the one that its context names, or else the app's."""
+        name = Context.of(get_runtime().context).model
+        return self._named(name) if name else self._default
+
+    def load(self, state: Mapping[str, Any], *, check: bool = True) -> Turn:
+        """The turn in progress, with the limits of the run's model."""
+        return replace(self.setup, limits=self.answerer().limits).load(state, check=check)
 
     # 1. inject_memory
 
@@ -84,13 +106,13 @@ class Nodes:
         """Folds the oldest part of a full window into the summary."""
         turn = self.load(state, check=False)
         if leaving := turn.overflow():
-            turn.trim(leaving, self._summarizer.fold(turn.summary, leaving))
+            turn.trim(leaving, self._summarizer.fold(turn.summary, leaving, turn.setup.limits))
         return turn.update()
 
     async def _asummarize(self, state: State) -> Update:
         turn = await asyncio.to_thread(self.load, state, check=False)
         if leaving := await asyncio.to_thread(turn.overflow):
-            summary = await self._summarizer.afold(turn.summary, leaving)
+            summary = await self._summarizer.afold(turn.summary, leaving, turn.setup.limits)
             await asyncio.to_thread(turn.trim, leaving, summary)
         return await asyncio.to_thread(turn.update)
 
@@ -99,41 +121,47 @@ class Nodes:
     def _answer(self, state: State) -> Update:
         """Calls the model."""
         turn = self.load(state)
-        reply = self._model.invoke(self.prompt(turn), **turn.model_options)
+        reply = self.answerer().answer(partial(self.prompt, turn, None))
         return turn.update(self._checked(turn, reply), steps=turn.steps + 1)
 
     async def _aanswer(self, state: State) -> Update:
         turn = await asyncio.to_thread(self.load, state)
-        prompt = await asyncio.to_thread(self.prompt, turn)
-        reply = await self._model.ainvoke(prompt, **turn.model_options)
+        reply = await self.answerer().aanswer(partial(self.prompt, turn, None))
         return await asyncio.to_thread(
             turn.update, self._checked(turn, reply), steps=turn.steps + 1
         )
 
-    def prompt(self, turn: Turn, instructions: str | None = None) -> list[AnyMessage]:
+    def prompt(
+        self, turn: Turn, instructions: str | None = None, limits: Limits | None = None
+    ) -> list[AnyMessage]:
         """All that the model is sent. `instructions` are the context's, unless you give others."""
-        instructions = turn.context.system_prompt if instructions is None else instructions
-        instructions = (
-            self._default_instructions if instructions == prompts.SYSTEM else instructions
-        )
-        profile, notes = turn.notes()
+        limits = limits or turn.setup.limits
+        if instructions is None:
+            is_set = turn.context.system_prompt != prompts.SYSTEM
+            instructions = turn.context.system_prompt if is_set else self._instructions
+        instructions = "\n".join([instructions, *(message.text for message in turn.system)])
+        profile, lines = turn.notes()
+        notes, summary = "\n".join(lines), excerpt(turn.summary, limits.summary)
+        if limits != turn.setup.limits:  # They were chosen before the model refused a prompt.
+            profile = listing(profile.splitlines(), limits.profile)
+            notes = listing(lines, limits.recall)
         # If the summary failed, the thread is still too long; the model sees the part that fits.
-        _, visible = window.split(repair.pair_calls(turn.messages), self.limits)
-        prompt = prompts.for_reply(
-            "\n".join([instructions, *(message.text for message in turn.system)]),
-            profile,
-            turn.summary,
-            window.shorten(visible, self.limits),
+        _, visible = window.split(repair.pair_calls(turn.messages), limits)
+        return prompts.for_reply(
+            prompts.system(instructions, profile, turn.user.now()),
+            summary,
+            window.shorten(visible, limits),
             notes,
+            stop=self._must_stop(turn),
         )
-        return [*prompt, HumanMessage(prompts.STOP)] if self._must_stop(turn) else prompt
 
     def _must_stop(self, turn: Turn) -> bool:
-        keeps_failing = repair.failed_rounds(turn.messages) >= self.limits.failures
-        return keeps_failing or turn.steps >= self.limits.steps
+        keeps_failing = repair.failed_rounds(turn.messages) >= turn.setup.limits.failures
+        return keeps_failing or turn.steps >= turn.setup.limits.steps
 
     def _checked(self, turn: Turn, reply: AIMessage) -> list[AnyMessage]:
         """The reply, or an apology if there is none. Broken tool calls get their error at once."""
+        reply = self._responder.as_reply(reply) if self._responder else reply
         wants_tools = bool(reply.tool_calls or reply.invalid_tool_calls)
         is_empty = not wants_tools and not reply.text.strip()
         will_not_stop = wants_tools and self._must_stop(turn)
@@ -172,21 +200,9 @@ class Nodes:
         """Records the reply, and the results of the app's tools."""
         turn = self.load(state, check=False)  # Recording checks, as it writes.
         turn.record_reply()
-        return turn.update(recalled=[])
-
-
-def _with_tools(
-    model: BaseChatModel, tools: list[BaseTool]
-) -> Runnable[LanguageModelInput, AIMessage]:
-    """Recall works without tools, so a model that can't take them goes without."""
-    if (model.profile or {}).get("tool_calling", True):
-        with suppress(NotImplementedError):
-            return model.bind_tools(tools)
-    return model
-
-
-def _explain(error: Exception) -> str:
-    """What the model is told of a tool that failed."""
-    if isinstance(error, RefusedError):
-        raise error
-    return f"Error: {str(error) or type(error).__name__}"
+        if not self._responder:
+            return turn.update(recalled=[])
+        response = self._responder.response(
+            turn.messages[-1], lambda: prompts.for_response(self.prompt(turn))
+        )
+        return turn.update(recalled=[], structured_response=response)

@@ -1,8 +1,9 @@
 """What a thread keeps between steps."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from langchain_core.messages import AnyMessage, RemoveMessage
+from langgraph.channels import UntrackedValue
 from langgraph.graph import add_messages
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from typing_extensions import TypedDict  # Studio's schemas need this one on Python 3.11.
@@ -30,6 +31,18 @@ class State(InputState, total=False):
     """For this turn: ids, not text."""
     steps: int
     """Model calls so far in this turn."""
+    structured_response: Annotated[Any, UntrackedValue]
+    """With a `response_format`. No checkpoint has it, so forgetting needn't reach it."""
+
+
+def input_of(schema: type[State]) -> Any:
+    """What a caller can set: the messages, and the keys that a subclass of `State` adds."""
+    if schema is State:
+        return InputState
+    internal = State.__annotations__.keys() - InputState.__annotations__.keys()
+    hints = get_type_hints(schema, include_extras=True)
+    keys = {name: hint for name, hint in hints.items() if name not in internal}
+    return TypedDict("InputState", keys, total=False)  # type: ignore[operator]
 
 
 def replace_messages(messages: list[AnyMessage]) -> list[Any]:

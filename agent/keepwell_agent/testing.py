@@ -54,12 +54,14 @@ class ScriptedModel(BaseChatModel):
         self.tools = [convert_to_openai_tool(tool)["function"] for tool in tools]
         return self
 
-    def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[Any, Any]:
+    def with_structured_output(
+        self, schema: Any, *, include_raw: bool = False, **kwargs: Any
+    ) -> Runnable[Any, Any]:
         if schema is Ticks:
             return RunnableLambda(lambda prompt: Ticks(numbers=list(self.ticks)))
         if schema is Verdicts:
             return RunnableLambda(self._verdicts)
-        return super().with_structured_output(schema, **kwargs)
+        return super().with_structured_output(schema, include_raw=include_raw, **kwargs)
 
     def _verdicts(self, prompt: list[BaseMessage]) -> Verdicts:
         numbers = re.findall(r"(?m)^Claim (\d+):", prompt[-1].text)

@@ -2,11 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import accumulate
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from keepwell_memory.text import count_tokens, excerpt, text_of
@@ -25,22 +24,41 @@ class Limits:
     result: int = 2_000
     """Tokens for one tool result."""
     summary: int = 600
-    recall: int = 1_000
+    recall: int = 2_500
     profile: int = 600
     steps: int = 60
     """Rounds of tool calls in one turn."""
     failures: int = 3
     """Rounds in a row in which every tool call fails."""
+    working: int = 0
+    """Calls and results of the turn in progress that don't count as `messages`."""
+
+    def within(self, other: "Limits") -> "Limits":
+        """The lower of each."""
+        return Limits(*map(min, astuple(self), astuple(other)))
 
 
 SMALL = Limits(
     messages=12, tokens=800, result=300, summary=120, recall=300, profile=200, steps=2, failures=1
 )
-"""For a model that reads slowly, or can't read much."""
+"""For the keyless model, which reads slowly."""
 
 
-def is_small(model: BaseChatModel) -> bool:
-    return (model.profile or {}).get("max_input_tokens", 16_000) < 16_000
+def limits_for(context: int | None, tools: int = 0) -> Limits:
+    """For a model that takes `context` tokens, of which its tools' schemas use `tools`."""
+    usual = Limits()
+    if context is None:
+        return usual
+    room = max(context * 4 // 5 - tools, 500)  # A fifth is for the instructions and the reply.
+    tokens = min(room // 2, max(usual.tokens, room // 3))
+    return Limits(
+        tokens=tokens,
+        result=max(tokens // 4, min(tokens // 2, 500)),
+        summary=min(room // 10, max(usual.summary, tokens // 50)),
+        recall=min(room // 5, usual.recall),
+        profile=min(room // 8, usual.profile),
+        working=max(0, tokens - usual.tokens) // 500,
+    )
 
 
 def question_at(messages: Sequence[AnyMessage]) -> int:
@@ -60,7 +78,8 @@ def size(message: AnyMessage, cap: int | None = None) -> int:
 
 
 def is_full(messages: Sequence[AnyMessage], limits: Limits) -> bool:
-    return len(messages) > limits.messages or sum(_sizes(messages, limits)) > limits.tokens
+    count = len(messages) - min(limits.working, len(messages) - question_at(messages) - 1)
+    return count > limits.messages or sum(_sizes(messages, limits)) > limits.tokens
 
 
 def split(
@@ -78,7 +97,8 @@ def split(
     cut, pinned = 0, list[int]()
     for cut in _cuts(messages, question):
         pinned = [question] if has_question and cut > question else []
-        count = len(messages) - cut + len(pinned)
+        working = min(limits.working, len(messages) - max(cut, question + 1))
+        count = len(messages) - cut + len(pinned) - working
         tokens = tokens_from[cut] + sum(sizes[n] for n in pinned)
         if count <= limits.messages * share and tokens <= limits.tokens * share:
             break

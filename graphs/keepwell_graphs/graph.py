@@ -1,35 +1,43 @@
 """The agent's wiring."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
+from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
-from keepwell_agent import Context, InputState, Judge, Limits, Nodes, State
+from keepwell_agent import Context, Judge, Limits, Nodes, State
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Tool
+from keepwell_agent.state import input_of
 from keepwell_graphs.guarded import Graph, guard
+from keepwell_graphs.models import resolved
 from keepwell_memory import Memory
 
 
 def build_graph(
     memory: Memory,
     *,
-    model: BaseChatModel,
-    summary_model: BaseChatModel | None = None,
-    filter_model: BaseChatModel | None = None,
+    model: ChatModel | str,
+    summary_model: ChatModel | str | None = None,
+    filter_model: ChatModel | str | None = None,
     judge: Judge | None = None,
     tools: Sequence[Tool] = (),
     checkpointer: Checkpointer = None,
     shared: Sequence[str] = (),
     limits: Limits | None = None,
     default_user: str | None = None,
+    system_prompt: str | None = None,
+    response_format: Any = None,
+    state_schema: type[State] = State,
+    store: BaseStore | None = None,
 ) -> Graph:
     """The compiled agent.
 
     Args:
         memory: The store.
-        model: The chat model that answers.
+        model: The chat model that answers, which may be wrapped, or a name: "ollama:qwen3".
         summary_model: A cheaper one for summaries. By default, the same.
         filter_model: One that is asked which of the recalled items matter. By default, none is.
         judge: Says whether the user's words bear out what a tool saves. By default, the model.
@@ -38,18 +46,24 @@ def build_graph(
         shared: Users whose memory every run may read.
         limits: How large the parts of a prompt may be. By default, they suit the model.
         default_user: For a run that names none. Only where one person has it all to themselves.
+        system_prompt: The instructions. A run's context overrides them.
+        response_format: A schema. The result then has the answer in it as `structured_response`.
+        state_schema: A subclass of `State`, with keys for your tools.
+        store: A LangGraph store, for your tools.
     """
     nodes = Nodes(
         memory.sharing(shared),
-        model=model,
-        summary_model=summary_model,
-        filter_model=filter_model,
+        model=resolved(model),
+        summary_model=resolved(summary_model) if summary_model else None,
+        filter_model=resolved(filter_model) if filter_model else None,
         judge=judge,
         tools=tools,
         limits=limits,
         default_user=default_user,
+        system_prompt=system_prompt,
+        response_format=response_format,
     )
-    graph = StateGraph(State, Context, input_schema=InputState, output_schema=State)
+    graph = StateGraph(state_schema, Context, input_schema=input_of(state_schema))
     graph.add_node("inject_memory", nodes.inject_memory)
     graph.add_node("summarize_and_trim", nodes.summarize_and_trim)
     graph.add_node("agent", nodes.agent)
@@ -64,4 +78,5 @@ def build_graph(
     )
     graph.add_edge("tools", "summarize_and_trim")
     graph.add_edge("remember", END)
-    return guard(graph.compile(checkpointer, name="keepwell"), default_user, memory=memory)
+    compiled = graph.compile(checkpointer, store=store, name="keepwell")
+    return guard(compiled, default_user, memory=memory)

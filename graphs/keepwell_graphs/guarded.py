@@ -2,11 +2,12 @@
 
 The edge from START isn't enough: a `Command` doesn't pass it, and its resume value would be saved.
 Nor does `update_state`, through which a message can be edited without any run.
+It also keeps reasoning in <think> tags out of the tokens that it streams.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from typing import Any, cast
 
 from langchain_core.messages import AnyMessage, convert_to_messages
@@ -14,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
 from keepwell_agent import Context, InputState, RefusedError, State
+from keepwell_agent.models.thinking import StreamFilter
 from keepwell_agent.tools import set_up
 from keepwell_agent.turn import ownership
 from keepwell_agent.turn.edits import follow_edit
@@ -34,7 +36,8 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
                 if not ownership.owners(state) and (reserved := self._reserve(user, config)):
                     state = self.get_state(_latest(config)).values  # Another may just have ended.
                 ownership.check(user, state)
-            yield from super().stream(input, config, **options)
+            with closing(super().stream(input, config, **options)) as events:  # type: ignore[type-var]
+                yield from map(StreamFilter(), events)
         finally:
             if reserved:
                 reserved.release()
@@ -49,9 +52,10 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
                     reserved = await asyncio.to_thread(self._reserve, user, config)
                     state = (await self.aget_state(_latest(config))).values
                 ownership.check(user, state)
+            shown = StreamFilter()
             async with aclosing(super().astream(input, config, **options)) as events:  # type: ignore[type-var]
                 async for event in events:
-                    yield event
+                    yield shown(event)
         finally:
             if reserved:
                 await asyncio.to_thread(reserved.release)

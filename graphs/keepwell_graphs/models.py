@@ -1,15 +1,20 @@
 """The models and the store that the settings ask for. Each client is imported when it is used."""
 
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.embeddings import Embeddings
+from pydantic import SecretStr
 
-from keepwell_graphs.settings import Settings, reveal
+from keepwell_graphs.settings import Settings, export_provider_settings, reveal
 from keepwell_memory import Memory, MiniLM, MultilingualMiniLM, SetupError
 
+if TYPE_CHECKING:
+    from keepwell_agent.models.wrappers import ChatModel
+
 LOCAL_EMBEDDERS = {"english": MiniLM, "multilingual": MultilingualMiniLM}
-OPENAI = "https://api.openai.com/v1"
+EMBEDDING_BATCH = 100
+"""Gemini takes no more texts in a request."""
 
 
 def open_memory(settings: Settings) -> Memory:
@@ -31,26 +36,54 @@ def embedder(settings: Settings) -> Embeddings | None:
         return None
     if settings.embedder in LOCAL_EMBEDDERS:
         return LOCAL_EMBEDDERS[settings.embedder]()
-    if not (endpoint := _endpoint(settings)):
+    from keepwell_agent.models import names
+
+    provider, name = names.split(settings.embedder)
+    if provider not in (None, "openai"):
+        from langchain.embeddings import init_embeddings
+
+        export_provider_settings()
+        with names.explained(provider):
+            return init_embeddings(name, provider=provider)
+    if not (settings.api_key or settings.base_url):
         raise SetupError("KEEPWELL_EMBEDDER needs OPENAI_API_KEY or OPENAI_BASE_URL.")
     from langchain_openai import OpenAIEmbeddings
 
-    # With the check on, it sends OpenAI's own tokens, which other vendors can't read.
     return OpenAIEmbeddings(
-        model=settings.embedder, check_embedding_ctx_length=False, chunk_size=256, **endpoint
+        model=name,
+        base_url=str(settings.base_url or names.OPENAI),
+        api_key=settings.api_key or SecretStr("none"),  # The client insists on one.
+        timeout=settings.timeout,
+        chunk_size=EMBEDDING_BATCH,
+        check_embedding_ctx_length=False,  # It sends OpenAI's tokens, which others can't read.
+    )
+
+
+def resolved(model: "ChatModel | str", settings: Settings | None = None) -> "ChatModel":
+    """A model as it is, or the one that a name stands for under the settings."""
+    if not isinstance(model, str):
+        return model
+    from keepwell_agent.models.names import chat_model
+
+    settings = settings or Settings.read()
+    export_provider_settings()
+    return chat_model(
+        model,
+        timeout=settings.timeout,
+        context_tokens=settings.context_tokens,
+        base_url=str(settings.base_url or ""),
+        api_key=reveal(settings.api_key),
     )
 
 
 def chat_models(settings: Settings) -> dict[str, Any]:
-    """`build_graph`'s models: the endpoint's if there is an endpoint, or else the local one."""
-    if endpoint := _endpoint(settings):
-        from langchain_openai import ChatOpenAI
-
+    """`build_graph`'s models: a provider's if one is set up, or else the local one."""
+    if not is_local(settings):
         names = settings.model_dump(include={"model", "summary_model", "filter_model"})
-        return {role: ChatOpenAI(model=name, **endpoint) for role, name in names.items() if name}
+        return {role: resolved(name, settings) for role, name in names.items() if name}
     if not find_spec("mistralrs"):
         raise SetupError(
-            "There is no chat model. Set OPENAI_API_KEY or OPENAI_BASE_URL, "
+            "There is no chat model. Set KEEPWELL_MODEL, OPENAI_API_KEY or OPENAI_BASE_URL, "
             "or install Keepwell with its `local` extra."
         )
     from keepwell_agent import LocalChat
@@ -60,20 +93,9 @@ def chat_models(settings: Settings) -> dict[str, Any]:
 
 def is_local(settings: Settings) -> bool:
     """Whether the local model answers, since no other is configured."""
-    return not _endpoint(settings)
+    return not (settings.api_key or settings.base_url or ":" in settings.model)
 
 
 def capable_model(settings: Settings) -> Any:
     """The endpoint's chat model, or None if there is only the local one."""
     return None if is_local(settings) else chat_models(settings)["model"]
-
-
-def _endpoint(settings: Settings) -> dict[str, Any] | None:
-    if not (settings.api_key or settings.base_url):
-        return None
-    return {
-        "base_url": str(settings.base_url or OPENAI),
-        "api_key": settings.api_key or "none",  # The client insists on one.
-        "timeout": settings.timeout,
-        "max_retries": 2,
-    }

@@ -1,7 +1,9 @@
 """Every setting, read here alone: from the environment, or else from .env."""
 
+import os
 from typing import Self
 
+from dotenv import dotenv_values
 from pydantic import Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -12,6 +14,13 @@ LOCAL_USER = "local"
 
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
+
+
+def export_provider_settings() -> None:
+    """Other providers' classes look for their keys in the environment, and not in .env."""
+    for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+        if value and not name.startswith(("KEEPWELL_", "OPENAI_", "LANG")):
+            os.environ.setdefault(name, value)
 
 
 class Settings(BaseSettings):
@@ -40,6 +49,7 @@ class Settings(BaseSettings):
     model: str = "gpt-5.4-mini"
     summary_model: str | None = None
     filter_model: str | None = None
+    context_tokens: int | None = Field(default=None, ge=2_048)
     embedder: str | None = None
     shared: str = ""
     timeout: float = Field(default=120, gt=0)

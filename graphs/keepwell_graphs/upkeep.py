@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from keepwell_agent import Judge
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep.nodes import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
 from keepwell_agent.upkeep.savers import Saver
+from keepwell_graphs.models import resolved
 from keepwell_memory import CALLS_A_DAY, Memory, safe_cause
 
 UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def build_upkeep(
     memory: Memory,
     *,
-    model: BaseChatModel,
+    model: ChatModel | str,
     judge: Judge | None = None,
     checkpointer: Saver | None = None,
     calls_a_day: int = CALLS_A_DAY,
@@ -34,13 +35,13 @@ def build_upkeep(
 
     Args:
         memory: The store.
-        model: The chat model that reads messages.
+        model: The chat model that reads messages, or its name.
         judge: Says which claims the messages bear out. By default, the model is asked.
         checkpointer: The agent's, from which forgotten text is purged.
         calls_a_day: The most model calls for one user.
         drop: Deletes a server's own copy of a thread.
     """
-    nodes = Upkeep(memory, model, checkpointer, calls_a_day, drop, judge)
+    nodes = Upkeep(memory, resolved(model), checkpointer, calls_a_day, drop, judge)
     graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
     graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
     graph.add_sequence([nodes.revalidate, nodes.compress])
@@ -52,7 +53,7 @@ def build_upkeep(
 def start_upkeep(
     memory: Memory,
     *,
-    model: BaseChatModel,
+    model: ChatModel | str,
     judge: Judge | None = None,
     checkpointer: Saver | None = None,
     calls_a_day: int = CALLS_A_DAY,

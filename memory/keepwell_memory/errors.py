@@ -25,6 +25,30 @@ class SetupError(KeepwellError):
     """A model can't be had as things are configured."""
 
 
+_ADVICE = {
+    400: "The endpoint refused the request. Check that the model takes tools, and its context size",
+    401: "Check the provider's API key",
+    403: "Check that the API key may use this model",
+    404: "Check the model's name and the endpoint's address",
+    413: "The request is too large. Set KEEPWELL_CONTEXT_TOKENS",
+    429: "The rate limit or the quota is used up",
+}
+
+
+def http_status(error: BaseException) -> int | None:
+    """The status with which an endpoint refused, under the names that its clients give it."""
+    for holder in (error, getattr(error, "response", None), error.__cause__):
+        for name in ("status_code", "code"):
+            if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
+                return status
+    return None
+
+
 def safe_cause(error: Exception) -> str:
-    """For a log. Another library's message may quote a user's text, so that gives just its name."""
-    return str(error) if isinstance(error, KeepwellError) else type(error).__name__
+    """For a log. Another library's message may quote a user's text, so that is left out."""
+    if isinstance(error, KeepwellError):
+        return str(error)
+    if status := http_status(error):
+        advice = _ADVICE.get(status, "See the endpoint's own log or status page")
+        return f"{type(error).__name__}, HTTP {status}. {advice}."
+    return type(error).__name__

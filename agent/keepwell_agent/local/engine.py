@@ -44,13 +44,19 @@ def complete_aside(request: dict[str, Any]) -> Iterator[Piece]:
 @cache
 def _child() -> subprocess.Popen[str]:
     weights.prepare()
-    child = subprocess.Popen(
-        [sys.executable, "-c", f"import os; os.nice(19); import {__name__} as e; e._serve()"],
+    # At the lowest priority, and in a group of its own, since Ctrl-C is meant for a reply.
+    if sys.platform == "win32":
+        flags = subprocess.IDLE_PRIORITY_CLASS | subprocess.CREATE_NEW_PROCESS_GROUP
+        nice, options = "", {"creationflags": flags}
+    else:
+        nice, options = "import os; os.nice(19); ", {"process_group": 0}
+    child: subprocess.Popen[str] = subprocess.Popen(
+        [sys.executable, "-c", f"{nice}import {__name__} as e; e._serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
-        process_group=0,  # Ctrl-C is meant for a reply.
+        **cast(dict[str, Any], options),
     )
     atexit.register(child.kill)
     return child

@@ -2,11 +2,11 @@
 
 import logging
 
-from langchain_core.language_models import BaseChatModel
-from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel
 
 from keepwell_agent import prompts
+from keepwell_agent.models.structured import Structured
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_memory import Checklist, UserMemory, safe_cause
 from keepwell_memory.recall import describe
 from keepwell_memory.text import excerpt
@@ -20,7 +20,7 @@ class Ticks(BaseModel):
     numbers: list[int]
 
 
-def reviewed(checklist: Checklist, user: UserMemory, model: BaseChatModel | None) -> Checklist:
+def reviewed(checklist: Checklist, user: UserMemory, model: ChatModel | None) -> Checklist:
     """With those suspects ticked that the model picks. If it fails, with none."""
     if not (model and checklist.suspects):
         return checklist
@@ -32,8 +32,7 @@ def reviewed(checklist: Checklist, user: UserMemory, model: BaseChatModel | None
         [excerpt(describe.text(item), 600) for item in suspects],
     )
     try:
-        answer = model.with_structured_output(Ticks).invoke(prompt, {"tags": [TAG_NOSTREAM]})
-        numbers = Ticks.model_validate(answer).numbers
+        numbers = Structured(model, Ticks).ask(prompt).numbers
     except Exception as error:
         log.warning("The model ticked no suspect, since it failed: %s", safe_cause(error))
         return checklist

@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AnyMessage, BaseMessage
+from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts
-from keepwell_agent.window import Limits, batches
+from keepwell_agent.models import capacity
+from keepwell_agent.models.thinking import without_thoughts
+from keepwell_agent.models.wrappers import ChatModel
+from keepwell_agent.window import Limits, batches, limits_for
+from keepwell_memory import safe_cause
 from keepwell_memory.text import excerpt
 
 log = logging.getLogger(__name__)
@@ -19,43 +22,52 @@ log = logging.getLogger(__name__)
 _UNSTREAMED = RunnableConfig(tags=[TAG_NOSTREAM])
 
 
-@dataclass(frozen=True)
 class Summarizer:
     """Each form gives the new summary, or None if the model failed."""
 
-    model: BaseChatModel
-    limits: Limits
+    def __init__(self, model: ChatModel) -> None:
+        self._model, self._size = model, capacity.context_tokens(model)
 
-    def fold(self, summary: str, leaving: Sequence[AnyMessage]) -> str | None:
-        with _survived():
-            for batch in batches(leaving, self.limits):
-                prompt = prompts.for_summary(summary, batch, self.limits.summary)
-                summary = self._text(self.model.invoke(prompt, _UNSTREAMED))
+    def fold(self, summary: str, leaving: Sequence[AnyMessage], limits: Limits) -> str | None:
+        with self._survived(limits := self._fitting(limits)):
+            for batch in batches(leaving, limits):
+                prompt = prompts.for_summary(summary, batch, limits.summary)
+                summary = _text(self._model.invoke(prompt, _UNSTREAMED), limits)
             return summary
         return None
 
-    async def afold(self, summary: str, leaving: Sequence[AnyMessage]) -> str | None:
-        with _survived():
-            for batch in batches(leaving, self.limits):
-                prompt = prompts.for_summary(summary, batch, self.limits.summary)
-                summary = self._text(await self.model.ainvoke(prompt, _UNSTREAMED))
+    async def afold(
+        self, summary: str, leaving: Sequence[AnyMessage], limits: Limits
+    ) -> str | None:
+        with self._survived(limits := self._fitting(limits)):
+            for batch in batches(leaving, limits):
+                prompt = prompts.for_summary(summary, batch, limits.summary)
+                summary = _text(await self._model.ainvoke(prompt, _UNSTREAMED), limits)
             return summary
         return None
 
-    def _text(self, reply: BaseMessage) -> str:
-        if not reply.text.strip():
-            raise EmptySummaryError
-        return excerpt(reply.text.strip(), self.limits.summary)
+    def _fitting(self, limits: Limits) -> Limits:
+        """This model may read less than the one that answers. A batch is twice `tokens`."""
+        if not self._size:
+            return limits
+        own = limits_for(self._size)
+        return limits.within(replace(own, tokens=self._size // 3))
+
+    @contextmanager
+    def _survived(self, limits: Limits) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if capacity.is_overflow(error):  # The next step tries again, with smaller batches.
+                self._size = capacity.after_overflow(error, self._size, 2 * limits.tokens)
+            log.warning("No summary was made, so no message is removed: %s", safe_cause(error))
 
 
 class EmptySummaryError(Exception):
     pass
 
 
-@contextmanager
-def _survived() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # The error's own text may quote the conversation.
-        log.warning("No summary was made (%s), so no message is removed.", type(error).__name__)
+def _text(reply: AIMessage, limits: Limits) -> str:
+    if not (text := without_thoughts(reply).text.strip()):
+        raise EmptySummaryError
+    return excerpt(text, limits.summary)

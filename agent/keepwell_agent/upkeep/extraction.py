@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
-from langgraph.constants import TAG_NOSTREAM
 
+from keepwell_agent.models.structured import Structured
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import provenance
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.schema import Extraction
@@ -38,10 +38,15 @@ titles: one for each conversation that is marked as untitled.
 
 Many messages have nothing, and then the lists are empty."""
 
+TASK_TOKENS = 1_800
+"""For the task and the schema together."""
+
 
 class Extractor(Protocol):
     batch_size: int
     """How many messages one call reads at most."""
+    batch_tokens: int
+    """And how much of their text."""
     known_facts: int
     """How many stored facts it is shown beside them."""
 
@@ -54,13 +59,17 @@ class Extractor(Protocol):
 
 
 class ModelExtractor:
-    batch_size, known_facts = 20, 40
-
-    def __init__(self, model: BaseChatModel) -> None:
-        self._model = model
+    def __init__(self, model: ChatModel, context: int | None = None) -> None:
+        """`context` is how many tokens the model takes, if that is known."""
+        self._structured = Structured(model, Extraction)
+        room = max((context or 100_000) * 3 // 4 - TASK_TOKENS, 400)  # A quarter is for the answer.
+        self.batch_size = min(20, room // 150)
+        self.batch_tokens = min(4_000, room // 2)
+        self.known_facts = min(40, room // 150)
 
     def shown(self, message: Message) -> str:
-        return excerpt(message.text, 2_000 if message.role in ("user", "document") else 300)
+        most = 2_000 if message.role in ("user", "document") else 300
+        return excerpt(message.text, min(most, self.batch_tokens))
 
     def read(
         self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
@@ -70,9 +79,7 @@ class ModelExtractor:
         for number, thread in threads.items():
             lines.append(f"Conversation {number}" + (" (untitled):" if thread in untitled else ":"))
             lines += [self._line(message) for message in batch if message.thread == thread]
-        prompt = [SystemMessage(TASK), HumanMessage("\n".join(lines))]
-        model = self._model.with_structured_output(Extraction)
-        answer = Extraction.model_validate(model.invoke(prompt, {"tags": [TAG_NOSTREAM]}))
+        answer = self._structured.ask([SystemMessage(TASK), HumanMessage("\n".join(lines))])
         found = provenance.trace(answer, batch, known)
         for each in answer.titles or ():
             title = mask(" ".join(each.title.split()))[:100]

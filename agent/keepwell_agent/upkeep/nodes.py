@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, cast
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.runtime import get_runtime
 from typing_extensions import TypedDict
 
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep.purge import purge
 from keepwell_agent.upkeep.reading import Outcome, Reader
 from keepwell_agent.upkeep.savers import Saver
@@ -63,7 +63,7 @@ class Upkeep:
     def __init__(
         self,
         memory: Memory,
-        model: BaseChatModel,
+        model: ChatModel,
         checkpointer: Saver | None = None,
         calls_a_day: int = CALLS_A_DAY,
         drop: Callable[[str], None] | None = None,

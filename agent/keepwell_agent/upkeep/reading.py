@@ -3,20 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-
-from keepwell_agent import window
 from keepwell_agent.judge import Judge, model_judge
-from keepwell_agent.upkeep.extraction import Extractor, ModelExtractor
+from keepwell_agent.models import capacity
+from keepwell_agent.models.wrappers import ChatModel, adapted
+from keepwell_agent.upkeep.extraction import TASK_TOKENS, Extractor, ModelExtractor
 from keepwell_agent.upkeep.judging import judge_all
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.small_extraction import SmallExtractor
-from keepwell_memory import Extracted, Message, UserMemory
+from keepwell_memory import Extracted, Fact, Message, Relation, UserMemory
 from keepwell_memory.records import Proposal
 from keepwell_memory.text import count_tokens
-
-BATCH_TOKENS = 4_000
 
 
 @dataclass
@@ -29,11 +27,12 @@ class Outcome:
 
 
 class Reader:
-    def __init__(self, model: BaseChatModel, judge: Judge | None) -> None:
-        if hasattr(model, "background"):  # The local model, which must not hold up a reply.
-            model = model.model_copy(update={"background": True})
-        small = window.is_small(model)
-        self.extractor: Extractor = SmallExtractor(model) if small else ModelExtractor(model)
+    def __init__(self, model: ChatModel, judge: Judge | None) -> None:
+        self._model = model = adapted(model, _in_background)
+        self._size = capacity.context_tokens(model)
+        self.extractor: Extractor = (
+            SmallExtractor(model) if capacity.is_small(model) else ModelExtractor(model, self._size)
+        )
         self._judge = judge or model_judge(model)
 
     def next_batch(self, unread: Sequence[tuple[Message, int]]) -> list[Message]:
@@ -42,11 +41,11 @@ class Reader:
         room = max(1, self.extractor.batch_size // 5 ** min(tries, 2))
         batch, tokens = [], 0
         for message in (message for message, failed in unread if failed == tries):
-            batch.append(message)
-            if shown := self.extractor.shown(message):
-                room, tokens = room - 1, tokens + count_tokens(shown)
-            if not room or tokens > BATCH_TOKENS:
+            size = count_tokens(self.extractor.shown(message))
+            if not room or (tokens and tokens + size > self.extractor.batch_tokens):
                 break
+            batch.append(message)
+            room, tokens = room - bool(size), tokens + size
         return sorted(batch, key=lambda message: message.order)
 
     def read(self, user: UserMemory, batch: Sequence[Message]) -> Outcome:
@@ -54,7 +53,7 @@ class Reader:
         if read := list(filter(self.extractor.shown, batch)):
             known = queue.known(read, self.extractor.known_facts)
             untitled = queue.untitled({message.thread for message in read if message.spoken})
-            found, seen = self.extractor.read(read, known, untitled), {item.id for item in known}
+            found, seen = self._extract(read, known, untitled), {item.id for item in known}
         try:
             extracted, rejected, judged_by = judge_all(found.proposals, user, self._judge)
         except Exception as error:
@@ -68,6 +67,18 @@ class Reader:
         if queue.save(batch, seen | judged_by, extracted) is None:
             return Outcome()  # It is read again, without what was forgotten meanwhile.
         return Outcome(len(extracted.facts), len(extracted.edges), found.rejected + rejected)
+
+    def _extract(
+        self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
+    ) -> Found:
+        try:
+            return self.extractor.read(batch, known, untitled)
+        except Exception as error:
+            if capacity.is_overflow(error) and isinstance(self.extractor, ModelExtractor):
+                sent = TASK_TOKENS + 2 * self.extractor.batch_tokens
+                self._size = capacity.after_overflow(error, self._size, sent)
+                self.extractor = ModelExtractor(self._model, self._size)  # For the next try.
+            raise
 
     def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> Outcome:
         queue, sources = user.work_queue(), user.get(id for each in waiting for id in each.sources)
@@ -83,3 +94,8 @@ class Reader:
             queue.failed(waiting)
             return Outcome()
         return Outcome(len(extracted.facts), len(extracted.edges), rejected)
+
+
+def _in_background(model: Any) -> Any:
+    """The local model must not hold up a reply."""
+    return model.model_copy(update={"background": True}) if hasattr(model, "background") else model

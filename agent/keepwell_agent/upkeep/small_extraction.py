@@ -8,11 +8,11 @@ import json
 from collections.abc import Sequence
 from typing import Literal
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
-from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel, Field
 
+from keepwell_agent.models.structured import Structured
+from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import provenance
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate, Strict
@@ -73,20 +73,22 @@ class Brief(BaseModel):
 
 
 class SmallExtractor:
-    batch_size, known_facts = 1, 0
+    batch_size, batch_tokens, known_facts = 1, 300, 0
 
-    def __init__(self, model: BaseChatModel) -> None:
-        self._model = model
+    def __init__(self, model: ChatModel) -> None:
+        self._structured = Structured(model, Brief)
 
     def shown(self, message: Message) -> str:
-        return excerpt(message.text, 300) if message.role in ("user", "document") else ""
+        return (
+            excerpt(message.text, self.batch_tokens) if message.role in ("user", "document") else ""
+        )
 
     def read(
         self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
     ) -> Found:
         [message] = batch
-        model, text = self._model.with_structured_output(Brief), self.shown(message)
-        answer = Brief.model_validate(model.invoke(_prompt(text), {"tags": [TAG_NOSTREAM]}))
+        text = self.shown(message)
+        answer = self._structured.ask(_prompt(text))
         facts = [
             FactCandidate.model_validate({"quote": words, "text": words, **KINDS[each.kind]})
             for each in answer.facts

@@ -33,7 +33,9 @@ LAST_UPKEEP = 20
 def chat(settings: Settings, user_id: str, thread: str) -> bool:
     """Talks until the input ends. Says whether every turn went well."""
     # Each turn is its own run of one loop, so Ctrl-C cancels the turn and not the chat.
-    with open_memory(settings) as memory, asyncio.Runner() as loop:
+    # psycopg refuses the kind of loop that is the default on Windows.
+    runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
+    with open_memory(settings) as memory, runner as loop:
         user = memory.user(user_id)
         with terminal.notices.status("Starting"):
             models = chat_models(settings)

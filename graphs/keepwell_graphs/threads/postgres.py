@@ -17,7 +17,11 @@ from keepwell_graphs.settings import Settings
 from keepwell_memory import StoreError
 from keepwell_memory.ledger.databases import CHECKPOINTER, conninfo
 
-_CONNECTION: dict[str, Any] = {"autocommit": True, "row_factory": dict_row}
+_CONNECTION: dict[str, Any] = {
+    "autocommit": True,
+    "row_factory": dict_row,
+    "prepare_threshold": None,  # Behind PgBouncer, the next transaction may not find a statement.
+}
 # A saver uses one connection at a time. The pool is there to replace one that breaks.
 _POOL: dict[str, Any] = {
     "kwargs": _CONNECTION,
@@ -55,7 +59,7 @@ def open_sync(settings: Settings, serde: SerializerProtocol | None) -> Iterator[
 
 
 def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str) -> None:
-    with psycopg.connect(_set_up(settings)) as db:
+    with psycopg.connect(_set_up(settings), prepare_threshold=None) as db:
         for table in ("checkpoint_blobs", "checkpoint_writes"):
             plain = (
                 f"SELECT ctid, blob FROM {table} WHERE strpos(type, '+') = 0 AND blob IS NOT NULL"
@@ -70,12 +74,15 @@ def _set_up(settings: Settings) -> str:
     """Makes the checkpointer's tables, one process at a time."""
     info = conninfo(settings.threads_place)
     try:
-        with psycopg.connect(info, **_CONNECTION) as db:
+        # The lock is a transaction's, since a pooler would keep a session's after we have left.
+        with psycopg.connect(info, prepare_threshold=None) as holder:
             # Polled: its `CREATE INDEX CONCURRENTLY` would wait for whoever waits for the lock.
-            lock = f"SELECT 1 WHERE pg_try_advisory_lock({CHECKPOINTER}, 0)"
-            while not db.execute(lock).fetchone():
+            lock = f"SELECT 1 WHERE pg_try_advisory_xact_lock({CHECKPOINTER}, 0)"
+            while not holder.execute(lock).fetchone():
+                holder.rollback()
                 time.sleep(0.1)
-            PostgresSaver(db).setup()
+            with psycopg.connect(info, **_CONNECTION) as db:
+                PostgresSaver(db).setup()
     except psycopg.Error as error:
         raise StoreError(f"The threads in PostgreSQL failed: {error}") from error
     return info

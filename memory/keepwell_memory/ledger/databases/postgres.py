@@ -45,7 +45,8 @@ class Postgres(Database):
         import psycopg
 
         def connect() -> psycopg.Connection[tuple[object, ...]]:
-            connection = psycopg.connect(info)
+            # Behind PgBouncer, the next transaction may not find a prepared statement.
+            connection = psycopg.connect(info, prepare_threshold=None)
             connection.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}s'")
             connection.commit()
             return connection

@@ -1,0 +1,33 @@
+"""Reaching the chat models inside `with_retry`, `with_fallbacks`, `with_config` and `bind`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.runnables import Runnable, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+
+ChatModel = Runnable[LanguageModelInput, Any]
+"""A chat model, bare or wrapped."""
+
+
+def inner_models(model: ChatModel) -> list[Any]:
+    """The one that is tried first, and then its fallbacks."""
+    if isinstance(model, RunnableWithFallbacks):
+        return [inner for each in model.runnables for inner in inner_models(each)]
+    return inner_models(model.bound) if isinstance(model, RunnableBindingBase) else [model]
+
+
+def adapted(model: ChatModel, change: Callable[[Any], ChatModel]) -> ChatModel:
+    """The same wrappers, around what `change` makes of each model in them."""
+    if isinstance(model, RunnableWithFallbacks):
+        first, *others = (adapted(each, change) for each in model.runnables)
+        return model.model_copy(update={"runnable": first, "fallbacks": others})
+    if isinstance(model, RunnableBindingBase):
+        return model.model_copy(update={"bound": adapted(model.bound, change)})
+    return change(model)
+
+
+def profile(model: Any) -> dict[str, Any]:
+    """What LangChain knows of a bare model."""
+    return dict(getattr(model, "profile", None) or {})
