@@ -17,7 +17,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def _no_real_provider():
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "KEEPWELL_", "LANGSMITH_", "LANGCHAIN_")):
+        providers = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "DEEPSEEK_", "OLLAMA_")
+        if name.startswith((*providers, "KEEPWELL_", "LANGSMITH_", "LANGCHAIN_")):
             del os.environ[name]
 
 

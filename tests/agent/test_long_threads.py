@@ -56,8 +56,9 @@ def test_a_failed_summary_removes_nothing(memory, failure):
     for n in range(8):
         state = agent.say(f"Line {n}")
     assert len(state["messages"]) == 16
-    seen = [message for message in agent.model.prompts[-1] if message in state["messages"]]
-    assert texts(seen) == ["Line 5", "Noted.", "Line 6", "Noted.", "Line 7"]
+    *earlier, question = texts(agent.model.prompts[-1][1:])
+    assert earlier == ["Line 5", "Noted.", "Line 6", "Noted."]
+    assert question.endswith("\nLine 7")
 
 
 def test_each_summary_builds_on_the_last(memory):
@@ -104,7 +105,8 @@ def test_content_blocks(memory, ana):
     assert agent.summaries.prompts == []
     _, picture, reply, _ = agent.model.prompts[-1]
     assert picture.content[1] == image
-    assert reply.content[0] == thought
+    assert reply.content == "Cute."  # An earlier turn's thinking isn't sent again.
+    assert agent.state()["messages"][1].content[0] == thought
     assert texts(ana.transcript("t1")) == ["My cat Miso", "Cute.", "Noted."]
 
 
@@ -122,8 +124,8 @@ def test_the_prompt_begins_the_same_whatever_is_recalled(memory, ana):
         agent.say(question)
     _, dog, car = map(texts, agent.model.prompts)
     assert dog[:3] == car[:3]
-    assert "Bo" in dog[-2]
-    assert "Volvo" in car[-2]
+    assert "Bo" in dog[-1]
+    assert "Volvo" in car[-1]
 
 
 def test_an_apps_system_message_joins_the_instructions(memory, ana):

@@ -207,7 +207,7 @@ def test_the_nodes_in_a_graph_of_ones_own(memory, ana):
     )
     for text in ("My dog is called Bo", "What is my dog called?"):
         graph.invoke({"messages": text}, context=Context(user_id="ana"))
-    assert "called Bo" in model.prompts[-1][-2].text
+    assert "called Bo" in model.prompts[-1][-1].text
 
 
 def test_a_model_that_takes_no_tools_still_answers(memory):

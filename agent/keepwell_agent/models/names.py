@@ -1,6 +1,7 @@
 """From a name such as `anthropic:claude-sonnet-5` to LangChain's class for it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,10 @@ SET_UP_BY = {
     "openai": ["OPENAI_API_KEY", "OPENAI_BASE_URL"],
 }
 """A run may name another provider than the app's only if one of its variables is set."""
+
+_RESPONSES = {"use_responses_api": True, "store": False}
+_NEEDS_RESPONSES = re.compile(r"gpt-(5\.[6-9]|5\.\d\d|[6-9])")
+"""These take tools only through the Responses API, also behind a proxy."""
 
 
 def split(name: str) -> tuple[str | None, str]:
@@ -115,10 +120,9 @@ def _openai(name: str, timeout: float, base_url: str | None, api_key: str | None
             f"{name!r} needs OPENAI_API_KEY or OPENAI_BASE_URL, or a provider before it, "
             "as in anthropic:claude-sonnet-5."
         )
-    options: dict[str, Any] = (
-        {"use_responses_api": True, "store": False} if base_url == OPENAI else {}
-    )
-    options["api_key"] = api_key or "none"  # The client insists on one.
+    options: dict[str, Any] = {"api_key": api_key or "none"}  # The client insists on one.
+    if base_url == OPENAI or _NEEDS_RESPONSES.match(name):
+        options |= _RESPONSES
     return SendsBack(model=name, base_url=base_url, timeout=timeout, max_retries=2, **options)
 
 
@@ -139,7 +143,8 @@ def _renamed(model: Any, name: str) -> Any:
     fields = [field for field in ("model_name", "model") if field in type(model).model_fields]
     if not fields:
         return model.bind(model=name)
-    copy = model.model_copy(update={fields[0]: name})
+    needs_responses = hasattr(model, "use_responses_api") and _NEEDS_RESPONSES.match(name)
+    copy = model.model_copy(update={fields[0]: name, **(_RESPONSES if needs_responses else {})})
     copy.profile = copy._resolve_model_profile()
     size = profile(model).get("max_input_tokens")
     if size and size != (model._resolve_model_profile() or {}).get("max_input_tokens"):

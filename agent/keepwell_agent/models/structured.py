@@ -42,7 +42,8 @@ class Structured(Generic[T]):
 
     def __init__(self, model: ChatModel, schema: type[T] | dict[str, Any]) -> None:
         self._model, self._schema = model, schema
-        self._type = TypeAdapter[T](dict if isinstance(schema, dict) else schema)
+        shape: Any = dict if isinstance(schema, dict) else schema
+        self._type = TypeAdapter[T](shape)
         self.json_schema = schema if isinstance(schema, dict) else self._type.json_schema()
         first = inner_models(model)[0]
         if "method" not in _options(first):  # It has one way, which `_asking` finds.

@@ -35,7 +35,7 @@ class StreamFilter:
             case tuple((*labels, tuple() as data)):  # Several modes, or subgraphs.
                 return *labels, self(data)
             case {"type": "messages", "data": data}:
-                return {**event, "data": self(data)}
+                return dict(event, data=self(data))
         return event
 
     def _shown(self, chunk: AIMessage) -> AIMessage:

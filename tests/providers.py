@@ -1,0 +1,241 @@
+"""Loopback endpoints that speak each provider's protocol, and refuse what it documents refusing.
+
+Each reads a request into an `Asked`, has `script` reply to that, and writes the reply its own way.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+from uuid import uuid4
+
+from endpoint import Endpoint, Handler
+
+THOUGHT = "Let me ponder."
+SIGNATURE = base64.b64encode(b"signed").decode()
+ALLERGY = {"quote": "allergic to shellfish", "text": "Allergic to shellfish", "category": "health"}
+
+
+class RefusalError(Exception):
+    pass
+
+
+def require(holds, rule):
+    if not holds:
+        raise RefusalError(rule)
+
+
+@dataclass
+class Asked:
+    turns: list[tuple[str, str]]
+    """Roles and texts."""
+    forced: str | None = None
+    """A tool that must be called."""
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    tool: str | None = None
+    args: dict = field(default_factory=dict)
+    id: str = field(default_factory=lambda: uuid4().hex)
+
+
+def script(asked):
+    """The only part that stands in for a model."""
+    task, (role, last) = asked.turns[0][1], asked.turns[-1]
+    if task.startswith(("Find what is worth", "You check claims")):
+        numbers = re.findall(r"(?m)^Claim (\d+):", last)
+        found = {"facts": [ALLERGY] * ("I'm allergic" in last), "relations": []}
+        verdicts = {"verdicts": [{"claim": int(n), "answer": True} for n in numbers]}
+        answer = verdicts if numbers else found
+        return Reply(tool=asked.forced, args=answer) if asked.forced else Reply(json.dumps(answer))
+    if task.startswith("Update the summary"):
+        return Reply("They talked.")
+    if role == "tool":
+        return Reply(f"I was told: {last}")
+    if last.endswith("in Porto?"):
+        return Reply(tool="weather", args={"city": "Porto"})
+    if last.endswith("at Tasca."):
+        return Reply(tool="book_table", args={"restaurant": "Tasca"})
+    return Reply(
+        "Shellfish." if last.endswith("allergic to?") and "shellfish" in last else "Noted."
+    )
+
+
+def text(content):
+    if isinstance(content, list):
+        return "".join(text(part.get("text") or part.get("content")) for part in content)
+    return content or ""
+
+
+def tokens(*parts):
+    return len(json.dumps(parts)) // 4
+
+
+def check_order(turns):
+    """The strictest chat templates' rules, which are Mistral's."""
+    roles = [role for role, _ in turns if role != "system"]
+    require(roles[0] == "user" and roles[-1] != "assistant", "must begin and end with input")
+    for pair in pairwise(roles):
+        require(pair[0] != pair[1] or pair[0] == "tool", "roles must alternate")
+        require(pair != ("tool", "user"), "no user message after a tool's")
+
+
+class Provider(Endpoint):
+    """`quirks` are those of a server that speaks chat/completions."""
+
+    def __init__(self, *quirks, context=None):
+        super().__init__()
+        self.RequestHandlerClass = Protocols
+        self.root = self.url.removesuffix("/v1")
+        self.quirks, self.context, self.refusals = quirks, context, []
+
+
+class Protocols(Handler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        routes = {
+            "/chat/completions": self.completions,
+            "/responses": self.openai,
+            "/messages": self.anthropic,
+            ":generateContent": self.gemini,
+            "/api/chat": self.ollama,
+        }
+        route = next(route for path, route in routes.items() if path in self.path)
+        try:
+            if body := route(request):
+                self.send(200, json.dumps(body))
+        except RefusalError as refusal:
+            self.server.refusals.append(str(refusal))
+            self.send(400, json.dumps({"error": {"code": 400, "message": str(refusal)}}))
+
+    def completions(self, request):
+        quirks, messages = self.server.quirks, request["messages"]
+        turns = [(m["role"], text(m["content"])) for m in messages]
+        check_order(turns)
+        require(not request["model"].startswith("gpt-5.6"), "use /v1/responses")
+        if self.server.context:
+            require(tokens(request) <= self.server.context, "exceeds the available context size")
+        require("no schema" not in quirks or "response_format" not in request, "no json_schema")
+        require("no forcing" not in quirks or "tool_choice" not in request, "no tool_choice")
+        for message in (m for m in messages if m.get("tool_calls")):
+            if "reasoning" in quirks:
+                require(message.get("reasoning_content") == THOUGHT, "reasoning_content is missing")
+            if "signature" in quirks:
+                require(SIGNATURE in str(message["tool_calls"][0]), "thought_signature is missing")
+
+        forced = request.get("tool_choice", {}).get("function", {}).get("name")
+        reply = script(Asked(turns, forced))
+        if "fences" in quirks and reply.text.startswith("{"):
+            reply.text = f"Here it is:\n```json\n{reply.text}\n```"
+        if "ignores" in quirks and (forced or "response_format" in request):
+            reply = Reply("They have an allergy.")
+        message = {"role": "assistant", "content": reply.text}
+        if "think" in quirks:
+            message["content"] = f"<think>\n{THOUGHT} {{}}\n</think>\n\n{reply.text}"
+        if "reasoning" in quirks:
+            message["reasoning_content"] = THOUGHT
+        if reply.tool:
+            function = {"name": reply.tool, "arguments": json.dumps(reply.args)}
+            call = {"index": 0, "id": reply.id, "type": "function", "function": function}
+            if "signature" in quirks:
+                call["extra_content"] = {"google": {"thought_signature": SIGNATURE}}
+            message["tool_calls"] = [call]
+        choice = {"index": 0, "finish_reason": "tool_calls" if reply.tool else "stop"}
+        body = {"id": reply.id, "model": request["model"]}
+        if not request.get("stream"):
+            return {**body, "choices": [{**choice, "message": message}]}
+        chunk = {
+            **body,
+            "object": "chat.completion.chunk",
+            "choices": [{**choice, "delta": message}],
+        }
+        return self.send(200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", "text/event-stream")
+
+    def openai(self, request):
+        require(request.get("store") is False, "this would be kept")
+        turns = []
+        for before, item in pairwise([{}, *request["input"]]):
+            if item.get("type") == "reasoning":
+                require(item.get("encrypted_content"), "items aren't kept when store is false")
+                continue
+            if item.get("id"):
+                require(before.get("type") == "reasoning", "an item without its reasoning item")
+            is_result = item.get("type") == "function_call_output"
+            role = "tool" if is_result else item.get("role", "assistant")
+            turns.append((role, text(item.get("content") or item.get("output"))))
+        check_order(turns)
+        reply = script(Asked(turns))
+        thought = {"type": "reasoning", "id": f"rs_{reply.id}", "summary": []}
+        if "reasoning.encrypted_content" in request.get("include", ()):
+            thought["encrypted_content"] = SIGNATURE
+        if reply.tool:
+            item = {"type": "function_call", "id": f"fc_{reply.id}", "call_id": reply.id}
+            item |= {"name": reply.tool, "arguments": json.dumps(reply.args)}
+        else:
+            item = {"type": "message", "id": f"msg_{reply.id}", "role": "assistant"}
+            item["content"] = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        body = {"id": f"resp_{reply.id}", "object": "response", "status": "completed"}
+        return {**body, "model": request["model"], "output": [thought, item]}
+
+    def anthropic(self, request):
+        def signature(messages):
+            signed = json.dumps([request["system"], request.get("tools"), messages], sort_keys=True)
+            return hashlib.sha256(signed.encode()).hexdigest()
+
+        require(request.get("tool_choice", {"type": "auto"})["type"] == "auto", "can't be forced")
+        turns, messages = [("system", text(request["system"]))], request["messages"]
+        for n, message in enumerate(messages):
+            require(message["content"], "content must not be empty")
+            blocks = message["content"] if isinstance(message["content"], list) else []
+            for block in (block for block in blocks if block["type"] == "thinking"):
+                require(block["signature"] == signature(messages[:n]), "the prompt has changed")
+            is_result = any(block["type"] == "tool_result" for block in blocks)
+            turns.append(("tool" if is_result else message["role"], text(message["content"])))
+        check_order(turns)
+        reply = script(Asked(turns))
+        thought = {"type": "thinking", "thinking": THOUGHT, "signature": signature(messages)}
+        call = {"type": "tool_use", "id": reply.id, "name": reply.tool, "input": reply.args}
+        return {
+            "id": reply.id,
+            "type": "message",
+            "role": "assistant",
+            "model": request["model"],
+            "content": [thought, call if reply.tool else {"type": "text", "text": reply.text}],
+            "stop_reason": "tool_use" if reply.tool else "end_turn",
+            "usage": {"input_tokens": 1, "output_tokens": 1},
+        }
+
+    def gemini(self, request):
+        turns = [("system", text(request["systemInstruction"]["parts"]))]
+        for content in request["contents"]:
+            first = content["parts"][0]
+            if "functionCall" in first:
+                require(first.get("thoughtSignature") == SIGNATURE, "thought_signature is missing")
+            if "functionResponse" in first:
+                turns.append(("tool", json.dumps(first["functionResponse"]["response"])))
+            else:
+                role = {"model": "assistant"}.get(content["role"], "user")
+                turns.append((role, text(content["parts"])))
+        check_order(turns)
+        reply = script(Asked(turns))
+        call = {"functionCall": {"name": reply.tool, "args": reply.args}}
+        part = {**(call if reply.tool else {"text": reply.text}), "thoughtSignature": SIGNATURE}
+        content = {"role": "model", "parts": [part]}
+        return {"candidates": [{"content": content, "finishReason": "STOP"}]}
+
+    def ollama(self, request):
+        turns = [(m["role"], m.get("content", "")) for m in request["messages"]]
+        # The real one drops the oldest messages here, and says nothing.
+        size = tokens(request["messages"], request.get("tools"))
+        require(size <= request["options"].get("num_ctx", 4_096), "messages were dropped")
+        check_order(turns)
+        reply = script(Asked(turns))
+        message = {"role": "assistant", "content": f"<think>{THOUGHT}</think>{reply.text}"}
+        if reply.tool:
+            message["tool_calls"] = [{"function": {"name": reply.tool, "arguments": reply.args}}]
+        return {"model": request["model"], "message": message, "done": True, "done_reason": "stop"}
