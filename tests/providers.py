@@ -84,6 +84,23 @@ def check_order(turns):
         require(pair != ("tool", "user"), "no user message after a tool's")
 
 
+def anthropic_events(body):
+    yield {"type": "message_start", "message": {**body, "content": [], "stop_reason": None}}
+    for index, block in enumerate(body["content"]):
+        if block["type"] == "tool_use":
+            empty = {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        else:
+            empty = {key: "" for key in block if key != "type"}
+            deltas = [{"type": f"{key}_delta", key: block[key]} for key in empty]
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    delta = {"stop_reason": body["stop_reason"]}
+    yield {"type": "message_delta", "delta": delta, "usage": body["usage"]}
+    yield {"type": "message_stop"}
+
+
 class Provider(Endpoint):
     """`quirks` are those of a server that speaks chat/completions."""
 
@@ -92,6 +109,7 @@ class Provider(Endpoint):
         self.RequestHandlerClass = Protocols
         self.root = self.url.removesuffix("/v1")
         self.quirks, self.context, self.refusals = quirks, context, []
+        self.kept_thinking = []  # For each of Claude's calls, when its result is sent.
 
 
 class Protocols(Handler):
@@ -102,7 +120,7 @@ class Protocols(Handler):
             "/chat/completions": self.completions,
             "/responses": self.openai,
             "/messages": self.anthropic,
-            ":generateContent": self.gemini,
+            "/models/gemini": self.gemini,
             "/api/chat": self.ollama,
         }
         route = next(route for path, route in routes.items() if path in self.path)
@@ -112,6 +130,11 @@ class Protocols(Handler):
         except RefusalError as refusal:
             self.server.refusals.append(str(refusal))
             self.send(400, json.dumps({"error": {"code": 400, "message": str(refusal)}}))
+
+    def stream(self, events):
+        names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
+        lines = [f"{name}data: {json.dumps(e)}\n\n" for name, e in zip(names, events, strict=True)]
+        self.send(200, "".join(lines), "text/event-stream")
 
     def completions(self, request):
         quirks, messages = self.server.quirks, request["messages"]
@@ -154,7 +177,7 @@ class Protocols(Handler):
             "object": "chat.completion.chunk",
             "choices": [{**choice, "delta": message}],
         }
-        return self.send(200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", "text/event-stream")
+        return self.stream([chunk])
 
     def openai(self, request):
         require(request.get("store") is False, "this would be kept")
@@ -194,13 +217,15 @@ class Protocols(Handler):
             blocks = message["content"] if isinstance(message["content"], list) else []
             for block in (block for block in blocks if block["type"] == "thinking"):
                 require(block["signature"] == signature(messages[:n]), "the prompt has changed")
+            if n == len(messages) - 2 and any(block["type"] == "tool_use" for block in blocks):
+                self.server.kept_thinking.append(blocks[0]["type"] == "thinking")
             is_result = any(block["type"] == "tool_result" for block in blocks)
             turns.append(("tool" if is_result else message["role"], text(message["content"])))
         check_order(turns)
         reply = script(Asked(turns))
         thought = {"type": "thinking", "thinking": THOUGHT, "signature": signature(messages)}
         call = {"type": "tool_use", "id": reply.id, "name": reply.tool, "input": reply.args}
-        return {
+        body = {
             "id": reply.id,
             "type": "message",
             "role": "assistant",
@@ -209,6 +234,7 @@ class Protocols(Handler):
             "stop_reason": "tool_use" if reply.tool else "end_turn",
             "usage": {"input_tokens": 1, "output_tokens": 1},
         }
+        return self.stream(list(anthropic_events(body))) if request.get("stream") else body
 
     def gemini(self, request):
         turns = [("system", text(request["systemInstruction"]["parts"]))]
@@ -226,7 +252,8 @@ class Protocols(Handler):
         call = {"functionCall": {"name": reply.tool, "args": reply.args}}
         part = {**(call if reply.tool else {"text": reply.text}), "thoughtSignature": SIGNATURE}
         content = {"role": "model", "parts": [part]}
-        return {"candidates": [{"content": content, "finishReason": "STOP"}]}
+        body = {"candidates": [{"content": content, "finishReason": "STOP"}]}
+        return self.stream([body]) if ":stream" in self.path else body
 
     def ollama(self, request):
         turns = [(m["role"], m.get("content", "")) for m in request["messages"]]

@@ -19,7 +19,7 @@ from keepwell_agent.models.names import chat_model
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Nodes
 from keepwell_agent.state import Update
-from keepwell_agent.turn.answering import Prompter
+from keepwell_agent.turn.answering import Answerer, Prompter
 from keepwell_agent.window import Limits
 from keepwell_memory import Clip, KeepwellError, Memory
 
@@ -28,6 +28,12 @@ class MemoryState(AgentState[Any]):
     recalled: NotRequired[Annotated[list[Clip], PrivateStateAttr]]
     owner: NotRequired[Annotated[str, PrivateStateAttr]]
     injected: NotRequired[Annotated[bool, PrivateStateAttr]]
+
+
+class _Nodes(Nodes):
+    def answerer(self) -> Answerer:
+        """`create_agent` chooses the model, so a `model` in the context is the app's own affair."""
+        return self.default_answerer
 
 
 class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
@@ -44,7 +50,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         limits: Limits | None = None,
     ) -> None:
         model = chat_model(model) if isinstance(model, str) else model
-        self._nodes = Nodes(memory, model=model, judge=judge, limits=limits)
+        self._nodes = _Nodes(memory, model=model, judge=judge, limits=limits)
         self.tools = self._nodes.memory_tools
 
     @hook_config(can_jump_to=["end"])

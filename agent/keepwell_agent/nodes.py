@@ -58,6 +58,7 @@ class Nodes:
         self.setup, self.memory_tools = set_up(
             memory,
             default_user=default_user,
+            limits=limits or window.limits_for(capacity.context_tokens(model)),  # For the tools.
             filter_model=filter_model and filter_model | without_thoughts,
             judge=judge or model_judge(model),
             review_model=None if is_small else model,
@@ -78,7 +79,7 @@ class Nodes:
 
         offered: list[Any] = [*self.tools.tools_by_name.values()]
         offered += [self._responder.tool] if self._responder else []
-        self._default = Answerer(model, offered, limits)
+        self.default_answerer = Answerer(model, offered, limits)
         self._named = lru_cache(32)(
             lambda name: Answerer(names.for_run(name, model), offered, limits)
         )
@@ -86,7 +87,7 @@ class Nodes:
     def answerer(self) -> Answerer:
         """The run's model: the one that its context names, or else the app's."""
         name = Context.of(get_runtime().context).model
-        return self._named(name) if name else self._default
+        return self._named(name) if name else self.default_answerer
 
     def load(self, state: Mapping[str, Any], *, check: bool = True) -> Turn:
         """The turn in progress, with the limits of the run's model."""

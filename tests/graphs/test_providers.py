@@ -53,7 +53,9 @@ def say(graph, text, **context):
     [
         ("openai:gpt-5.6", [], False),
         ("anthropic:claude-sonnet-5-5", [], False),
+        ("anthropic:claude-sonnet-5-5", [], True),
         ("google_genai:gemini-3.5-flash", [], False),
+        ("google_genai:gemini-3.5-flash", [], True),
         ("ollama:qwen3:8b", [], True),
         ("deepseek:deepseek-v4-pro", ["reasoning", "no schema", "no forcing"], False),
         ("deepseek:deepseek-v4-pro", ["reasoning", "no schema"], True),
@@ -71,6 +73,7 @@ def test_the_story(memory, ana, name, quirks, stream):
     assert [step for step in steps if not step.passed] == []
     assert set(server.refusals) <= {"no json_schema", "no tool_choice"}
     assert len(server.refusals) <= 4  # The extractor and the judge each learn it once.
+    assert server.kept_thinking == [True, True] * name.startswith("anthropic")
     assert THOUGHT not in str(list(ana.export()))
 
 
