@@ -97,5 +97,6 @@ class Reader:
 
 
 def _in_background(model: Any) -> Any:
-    """The local model must not hold up a reply."""
-    return model.model_copy(update={"background": True}) if hasattr(model, "background") else model
+    """The local model must not hold up a reply. Gemini's `background` means something else."""
+    is_local = getattr(model, "_llm_type", None) == "keepwell-local"
+    return model.model_copy(update={"background": True}) if is_local else model
