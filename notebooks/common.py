@@ -45,9 +45,9 @@ def chat_model(*script: Script) -> BaseChatModel:
     """The configured endpoint's model, or else a scripted one. It says which."""
     with chdir(Path(__file__).parent.parent):  # Where .env is.
         settings = Settings.read()
-    if settings.api_key or settings.base_url:
+        model: BaseChatModel | None = models.capable_model(settings)
+    if model:
         print(f"The replies come from {settings.model}.")
-        model: BaseChatModel = models.chat_models(settings)["model"]
         return model
     print("No endpoint is configured, so the model is scripted. All the rest is real.")
     return ScriptedModel(replies=script, then="(A scripted reply.)")

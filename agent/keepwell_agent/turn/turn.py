@@ -138,10 +138,6 @@ class Turn:
         """How often the model has been called in this turn."""
         return int(self._state.get("steps", 0))
 
-    @property
-    def model_options(self) -> dict[str, Any]:
-        return {"model": self.context.model} if self.context.model else {}
-
     def stored(self, messages: Sequence[AnyMessage]) -> list[Message]:
         """Those of the messages that the ledger has, as it has them."""
         found = self.thread.find(as_said(messages)).values()

@@ -74,6 +74,8 @@ def _cases(proposals: Sequence[Proposal], user: UserMemory) -> list[_Case]:
             (m for id in proposal.sources if isinstance(m := items.get(id), Message)), None
         )
         rival, same = items.get(proposal.replaces or ""), items.get(proposal.restates or "")
+        if proposal.text and not (same or rival or proposal.details.get("on")):
+            same = queue.twin(proposal)
         rival = rival if isinstance(rival, Fact | Relation) else None
         if proposal.text and (key := proposal.details.get("key")) and source:
             # A key ends the last fact that had it, so that too is put to the judge.

@@ -20,6 +20,8 @@ from keepwell_memory.embeddings.minilm import (
 )
 from keepwell_memory.text.strings import well_formed
 
+BATCH = 100
+"""Some endpoints take no more texts in a request."""
 PASSAGE = 700
 MAX_PASSAGES = 64
 """What follows these in a very long text is found by its words alone."""
@@ -76,7 +78,10 @@ class Embedder:
     def _encode(self, texts: list[str]) -> list[Encoding]:
         if isinstance(self._embeddings, MiniLM):
             return self._embeddings.encode(texts)
-        return list(map(Encoding, unit(self._embeddings.embed_documents(texts))))
+        batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
+        return [
+            Encoding(v) for each in batches for v in unit(self._embeddings.embed_documents(each))
+        ]
 
 
 def _pack(encodings: list[Encoding]) -> bytes:

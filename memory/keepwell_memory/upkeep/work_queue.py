@@ -22,6 +22,8 @@ from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import best
 
 DAY = 86_400
+TWIN = 0.75
+"""The cosine from which two facts with one quote say the same."""
 CALLS_A_DAY = 2_000
 """To a model, for one user's upkeep."""
 
@@ -111,6 +113,18 @@ class WorkQueue:
         with self.store.search() as view:
             row = view["previous"][view.rows[message.id]] if message.id in view.rows else NONE
             return view.items[row].text if row != NONE and view["assistant"][row] else ""
+
+    def twin(self, proposal: Proposal) -> Fact | None:
+        """The fact that `proposal` says again: from the same words, as when a tool saved it."""
+        with self.store.search() as view:
+            facts = [fact for fact in view.facts.values() if not fact.until and not fact.aside]
+        quotes = ((f, f.quotes[id]) for f in facts for id in proposal.sources if id in f.quotes)
+        for fact, quote in quotes:
+            if quote in proposal.quote or proposal.quote in quote:
+                old, new = (self.store.embedder.query(it.text).vector for it in (fact, proposal))
+                if old @ new >= TWIN:
+                    return fact
+        return None
 
     def untitled(self, threads: Collection[str]) -> set[str]:
         """Those of the `threads` that have no title yet."""
