@@ -39,6 +39,7 @@ def function(name, it):
     ]
     shown = re.sub(r"<function (?:\S+\.)?(\S+) at \w+>", r"\1", str(inspect.Signature(bare)))
     shown = re.sub(r"'[^']{60,}'", "...", shown).replace("<lambda>", "...")
+    shown = re.sub(r"<class '\S+\.(\w+)'>", r"\1", shown)
     about, _, rest = (inspect.getdoc(it) or "").partition("Args:\n")
     arguments, _, returns = rest.partition("\n\nReturns:\n")
     arguments = re.sub(r"(?m)^    (\w[\w, ]*):", r"- `\1`:", arguments)
