@@ -142,7 +142,10 @@ def row(settings, users, processes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-chroma", action="store_true", help="keep Chroma in each process")
+    parser.add_argument("--quick", action="store_true", help="100 users and one process")
     args = parser.parse_args()
+    if args.quick:
+        USERS, PROCESSES = (100,), (1,)
     servers.Postgres.options = ()  # With its defaults, it syncs each commit.
     with servers.Postgres() as postgres, servers.Redis() as redis, servers.Chroma() as chroma:
         chroma_url = None if args.no_chroma else chroma.url
@@ -153,4 +156,5 @@ if __name__ == "__main__":
             rows += [row(settings, users, processes) for processes in PROCESSES]
         rates = [f"{name}: turns/s / p95 ms" for name in ("no memory", "warm", "any user")]
         sets.print_table(["users", "processes", *rates, "added at p95, ms", "MB / files"], rows)
-        levelling(settings)
+        if not args.quick:
+            levelling(settings)

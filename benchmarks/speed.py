@@ -2,13 +2,16 @@
 
     uv run benchmarks/speed.py DATA [--mem0]
 
-The history is LoCoMo's messages, repeated with a serial number to make each one different.
+The history is LoCoMo's messages, repeated with a serial number to make each one different. To save
+time, a repeat takes the first one's vectors, slightly moved.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,12 +20,13 @@ import numpy as np
 
 import sets
 from keepwell_memory import Memory, MultilingualMiniLM
+from keepwell_memory.embeddings.minilm import unit
 from keepwell_memory.views.chroma import new_collection
 from rival import Mem0
 from sets import seconds
 
 SIZES = (5_000, 50_000)
-QUERIES = 300
+QUERIES = 150
 
 FRESH_PROCESS = """
 import json, sys, time
@@ -37,12 +41,27 @@ print(json.dumps([first, int(peak.split()[1]) / 1024]))
 """
 
 
+class Repeating(MultilingualMiniLM):
+    def __init__(self):
+        self._known, self._rng = {}, np.random.default_rng(0)
+
+    def encode(self, texts):
+        bare = [text.rpartition(" #")[0] or text for text in texts]
+        new = list({*bare} - {*self._known})
+        self._known.update(zip(new, super().encode(new), strict=True))
+        known = (self._known[text] for text in bare)
+        return [e._replace(vector=unit(self._rng.normal(e.vector, 0.01))) for e in known]
+
+
+Repeating.__name__ = MultilingualMiniLM.__name__  # By which a store knows its embedder.
+
+
 def history(conversations, size):
     pool = [(c.name, m) for c in conversations if c.set == "locomo" for m in c.messages]
     return [
         m
         | {"id": str(n), "thread": f"{name} {m['thread']} {n // len(pool)}"}
-        | {"content": f"{m['content']} #{n}"}
+        | {"content": f"{m['content']} #{n}", "metadata": {"version": n % 20, "open": n % 3 > 0}}
         for n, (name, m) in enumerate(islice(cycle(pool), size))
     ]
 
@@ -56,35 +75,23 @@ def latency(work, queries, before=lambda query: None):
     return np.percentile(times, [50, 95])
 
 
-def encryption(folder, messages, queries):
-    """The ratio of the medians, with the two stores taking turns."""
-    with Memory.open(f"{folder}/plain") as plain, Memory.open(f"{folder}/key", key="k") as sealed:
-        users = [sealed.user("u"), plain.user("u")]
-        for user in users:
-            user.record(messages)
-            warm(user)
-        times = []
-        for query in queries:
-            MultilingualMiniLM().embed_query(query)
-            times.append([seconds(user.recall, query) for user in users])
-    return np.divide(*np.median(times, axis=0))
-
-
 def warm(user):
     """Waits until Chroma has all of the user's vectors, and returns them."""
-    user.recall("warm up")
+    for _ in range(2):
+        user.recall("warm up")
     with user._store.search() as view, view.vectors._loading:
         return view.vectors[np.arange(len(view.items))]
 
 
-def measure(folder, messages, queries, with_mem0):
+def measure(folder, messages, queries, embedder, with_mem0):
     figures = {}
-    texts = [f"{m['name']}: {m['content']}" for m in messages[:5000]]
-    bare_rate = len(texts) / seconds(MultilingualMiniLM().embed_documents, texts)
+    with Memory.open(folder, embedder=embedder) as memory:
+        memory.user("u").record(messages)
     with Memory.open(folder) as memory:
         user = memory.user("u")
-        rate = len(messages) / seconds(user.record, messages)
-        figures["record, messages/s"] = f"{rate:.0f} ({rate / bare_rate:.0%} of the embedder's)"
+        command = [Path(sys.executable).with_name("keepwell"), "recall", "camping", "--user", "u"]
+        run = partial(subprocess.check_output, command, env={**os.environ, "KEEPWELL_URL": folder})
+        figures["`keepwell recall`, a whole process, s"] = f"{seconds(run):.1f}"
         fresh = subprocess.check_output([sys.executable, "-c", FRESH_PROCESS, folder])
         first, peak = json.loads(fresh)
         figures["first recall in a new process, s"] = f"{first:.1f}"
@@ -107,6 +114,10 @@ def measure(folder, messages, queries, with_mem0):
             "bare Chroma, 100 hits": latency(
                 lambda q: bare.query(embedded[q], n_results=100, include=[]), queries
             ),
+            "filtered recall": latency(
+                lambda q: user.recall(q, where={"version": {"$gte": len(q) % 20}, "open": True}),
+                queries,
+            ),
             "context": latency(user.context, queries),
             "recall after a write": latency(user.recall, queries, write),
         }
@@ -115,14 +126,16 @@ def measure(folder, messages, queries, with_mem0):
         figures["forget, median / longest s"] = (
             f"{np.median(forgetting):.2f} / {max(forgetting):.2f}"
         )
-    if len(messages) == SIZES[0]:
-        figures["encrypted recall ÷ plain"] = f"{encryption(folder, messages, queries):.2f}"
     if with_mem0:
         (rival := Mem0(folder)).record(messages)
         timings["mem0"] = latency(rival.recall, queries)
     for name, (median, p95) in timings.items():
         figures[f"{name}, median / p95 ms"] = f"{median:.1f} / {p95:.1f}"
-    for a, b in [("recall, already embedded", "bare Chroma, 100 hits"), ("mem0", "recall")]:
+    for a, b in [
+        ("recall, already embedded", "bare Chroma, 100 hits"),
+        ("filtered recall", "recall"),
+        ("mem0", "recall"),
+    ]:
         if a in timings:
             figures[f"{a} ÷ {b}"] = f"{timings[a][0] / timings[b][0]:.1f}"
     return figures
@@ -136,9 +149,12 @@ if __name__ == "__main__":
     conversations = sets.load(args.data)
     questions = [q["question"] for c in conversations if c.set == "locomo" for q in c.questions]
     queries, columns = list(dict.fromkeys(questions))[::2][:QUERIES], []
+    embedder = Repeating()
     for size in SIZES:
         with TemporaryDirectory() as folder:
             messages = history(conversations, size)
-            columns.append(measure(folder, messages, queries, args.mem0 and size == SIZES[0]))
+            columns.append(
+                measure(folder, messages, queries, embedder, args.mem0 and size == SIZES[0])
+            )
     rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[0]]
     sets.print_table(["messages", *(f"{size:,}" for size in SIZES)], rows)

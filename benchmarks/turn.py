@@ -46,6 +46,19 @@ def beside_one_node(memory, saver, pairs):
     print(f"A turn: {ours:.1f} ms, and {theirs:.1f} ms with one node: {ours / theirs:.1f} times.")
 
 
+def long_beside_short(memory, saver, pairs):
+    """Nothing is embedded in advance, and the next turn comes when the vectors have followed."""
+    replier, times = Replier(), []
+    graph = build_graph(memory, model=replier.model, checkpointer=saver)
+    for n, (short, long) in enumerate(zip(pairs[:40:2], pairs[1:40:2], strict=True)):
+        essay = " ".join(reply for _, reply in pairs[n : n + 40])[:3_000]
+        turns = [("s", short[0], short[1][:100]), ("l", long[0], essay)]
+        times.append([replier.turn(graph, f"{name} {n}", *said) for name, *said in turns])
+        memory.user("u").embed_waiting()
+    short, long = (1000 * median(each) for each in zip(*times, strict=True))
+    print(f"A long reply: {long:.1f} ms, against {short:.1f}: {long / short:.2f} times.")
+
+
 def one_long_thread(memory, saver, pairs):
     replier = Replier()
     graph = build_graph(memory, model=replier.model, checkpointer=saver)
@@ -60,7 +73,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     said = [m["content"] for c in sets.load(args.data) if c.set == "locomo" for m in c.messages]
     pairs = list(islice(zip(said[::2], said[1::2], strict=False), args.turns))
-    for measure in (beside_one_node, one_long_thread):
+    for measure in (beside_one_node, long_beside_short, one_long_thread):
         with TemporaryDirectory() as folder, Memory.open(folder) as memory:
             with threads.open_sync(memory, Settings(url=folder)) as saver:
                 measure(memory, saver, pairs)

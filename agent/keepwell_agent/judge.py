@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from keepwell_agent.models.structured import Structured
+from keepwell_agent.models.structured import Structured, UnreadableError
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_memory.text import quote
 
@@ -74,6 +74,11 @@ def model_judge(model: ChatModel) -> Judge:
         cases = "\n\n".join(_case(number, claim) for number, claim in enumerate(claims, 1))
         answer = structured.ask([SystemMessage(TASK), HumanMessage(cases)])
         answers = {each.claim: each.answer for each in answer.verdicts}
+        skipped = {n: claim for n, claim in enumerate(claims, 1) if n not in answers}
+        if len(skipped) == len(claims):
+            raise UnreadableError
+        if skipped:
+            answers |= zip(skipped, judge(list(skipped.values())), strict=True)
         return [answers[number] for number in range(1, len(claims) + 1)]
 
     return judge

@@ -2,6 +2,7 @@
 
 import pytest
 
+from keepwell_agent.judge import Claim, Verdicts, model_judge
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_upkeep
 from support import Agent, believing, edge, extracted, said, texts, upkeep
@@ -114,3 +115,20 @@ def test_a_note_names_the_fact_that_changed(memory, ana):
     ana.remember("Lives in Ghent", key="home")
     [line] = [line for line in ana.context("my peanut allergy").splitlines() if "peanuts" in line]
     assert '"Lives in Porto" is no longer true' in line
+
+
+def test_a_claim_that_the_model_skips_is_put_to_it_again():
+    class Hasty(ScriptedModel):
+        def _verdicts(self, prompt):
+            return Verdicts(verdicts=[{"claim": 1, "answer": "bees" in prompt[-1].text}])
+
+    claims = [Claim("Keeps bees", "I keep bees"), Claim("Is a pilot", "I wish")]
+    assert model_judge(Hasty())(claims) == [True, False]
+
+
+def test_upkeep_does_not_double_what_a_tool_has_saved(memory, ana):
+    words = "I'm vegan and I can't have nuts"
+    Agent(memory, call("save_fact", text="User is vegan", quote=words)).say(words)
+    found = ({"quote": words, "text": text} for text in ("Is a vegan", "Has a nut allergy"))
+    upkeep(memory, extracted(*found))
+    assert texts(ana.facts()) == ["User is vegan", "Has a nut allergy"]

@@ -17,7 +17,7 @@ notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _CAUSES: dict[type[Exception], str] = {
-    exceptions.ModelAuthenticationError: "refused the key (401). Check its API key",
+    exceptions.ModelAuthenticationError: "refused the key (401). Check OPENAI_API_KEY or the like",
     exceptions.ModelRateLimitError: "is over its rate limit or quota (429). Try again later",
     exceptions.ModelNotFoundError: "has no such model (404). Check KEEPWELL_MODEL",
     exceptions.ModelTimeoutError: "timed out. KEEPWELL_TIMEOUT sets the wait",

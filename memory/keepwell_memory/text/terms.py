@@ -21,6 +21,7 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)[{UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-._/:][a-z0-9]+)*")
 """The same for ASCII, several times faster."""
+_SEPARATOR = re.compile(r"[-._/:]")
 _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 
@@ -42,7 +43,7 @@ def terms_of(text: str) -> list[str]:
 def _of_word(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):
         return (*regex.findall(r"[\p{Han}\p{Hangul}]", word), *_grams(word, 2))
-    if len(parts := regex.split(r"[-._/:]", word)) > 1:
+    if len(parts := _SEPARATOR.split(word)) > 1:
         # An identifier such as 2.31.0 counts whole as well, to beat its near twins. So does
         # a name such as cart-service, to meet cartservice.
         return tuple(term for part in parts for term in _of_word(part)) + (

@@ -158,9 +158,13 @@ class SearchView:
         self.vectors.add_rows(len(new))
         self.waiting.update(range(start, len(self.items)))
         novelty = self.keywords.extend([terms_of(searchable(item)) for item in items])
-        values = [{**traits.of(item), "novelty": n} for item, n in zip(items, novelty, strict=True)]
-        for name, column in self._traits.items():
-            column.extend([each.get(name, NONE if name in traits.LINKS else 0) for each in values])
+        values = [traits.of(item) for item in items]
+        for name, column in self._traits.items() if values else ():
+            if name in values[0]:
+                column.extend([each[name] for each in values])
+            else:
+                column.extend(np.full(len(values), NONE if name in traits.LINKS else 0))
+        self["novelty"][start:] = novelty
         for row, item in enumerate(items, start):
             self.rows[item.id] = row
             self._index(row, item)
