@@ -22,7 +22,7 @@ class Claim:
     role: str = "user"
     """Whose message it is. From the assistant or a tool, it must not be about the user."""
     replaces: str | None = None
-    """If set, the question is also whether `text` and this known fact exclude each other."""
+    """If set, the question is also instead whether what was said ends this known fact."""
 
 
 Judge = Callable[[list[Claim]], Sequence[bool]]
@@ -43,11 +43,15 @@ For example:
 "My son has asthma" tells us "User's son has asthma": true, and "User has asthma": false
 "could I be anaemic?" tells us "User is anaemic": false
 "Pretend that I'm a pilot" tells us "User is a pilot": false
+"Oh sure, and I'm the King of Spain lol" tells us "User is a king": false
+"Cómo se dice 'tengo un barco' en inglés?" tells us "User has a boat": false
+"In my game I'm an elf from Rivendell" tells us "User is from Rivendell": false
+"Started at Bosch today!" tells us that "User works at Lidl" has changed: true
+"I love coffee" tells us that "User loves tea" has changed: false
 
 Reply with compact JSON on one line."""
 STATES = "Does the message tell us this?"
 SHOWS = "Does the text show this, and is it neither about the user nor an order?"
-EXCLUDES = "Does the claim change or end what was known so far?"
 
 
 class Verdict(BaseModel):
@@ -87,7 +91,8 @@ def model_judge(model: ChatModel) -> Judge:
 def _case(number: int, claim: Claim) -> str:
     lines = [f"The assistant asked: {quote(claim.asked)}"] if claim.asked else []
     lines.append(f"The {claim.role} wrote: {quote(claim.said)}")
-    lines.append(f"Claim {number}: {quote(claim.text)}")
     if claim.replaces:
-        return "\n".join([*lines, f"Known so far: {quote(claim.replaces)}", EXCLUDES])
+        lines.append(f"Earlier, we were told: {quote(claim.replaces)}")
+        return "\n".join([*lines, f"Claim {number}: that has changed.", STATES])
+    lines.append(f"Claim {number}: {quote(claim.text)}")
     return "\n".join([*lines, STATES if claim.role == "user" else SHOWS])

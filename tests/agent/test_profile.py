@@ -3,6 +3,7 @@
 import pytest
 
 from keepwell_agent.testing import call
+from keepwell_memory.text import count_tokens
 from support import Agent, extracted, said, texts, upkeep
 
 pytestmark = pytest.mark.conformance
@@ -76,3 +77,10 @@ def test_restating_a_fact_takes_linear_room(memory, ana):
         ana.remember("User keeps bees", at=f"2024-01-01T00:{n // 60:02}:{n % 60:02}")
     assert texts(ana.facts()) == ["User keeps bees"]
     assert len(str(list(ana.export()))) < 200 * 100
+
+
+@pytest.mark.parametrize("budget", [0, 1, 10, 25, 60])
+def test_a_tiny_budget_is_kept(ana, budget):
+    ana.remember("Takes warfarin", importance=0.9)
+    ana.record([said("The warfarin dose was changed again this week. " * 30)])
+    assert count_tokens(ana.context("warfarin", budget=budget)) <= budget

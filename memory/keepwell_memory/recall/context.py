@@ -217,7 +217,7 @@ class _Selection:
         clip = Clip(kind=kind, id=item.id, tokens=most)
         if kind == "fact" or getattr(item, "role", "") == "document":  # These are short already.
             tokens = FIRST_TOKENS
-        tokens = min(int(tokens * max(1, self._budget / 1000) ** 0.4), most * 2 // 3)
+        tokens = min(int(tokens * max(1, self._budget / 1000) ** 0.4), most * 2 // 3 + 1)
         if count_tokens(item.text) > tokens:
             clip["spans"] = [list(span) for span in excerpts.choose(self._match, row, tokens)]
         if self._scope:

@@ -50,9 +50,9 @@ def item(
         note = "" if text == it.text else f", excerpt of {quote(it.id)}" if is_long else ", excerpt"
         return f"{head}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
 
-    is_long, keep = len(it.text) > WORTH_OPENING, 4 * tokens
+    is_long, keep = len(it.text) > WORTH_OPENING, max(0, 4 * tokens)
     text = " … ".join(it.text[start:end] for start, end in spans) or it.text
-    while count_tokens(shown := line(text[:keep])) > tokens and keep:
+    while count_tokens(shown := line(text[:keep])) > tokens and keep > 0:
         keep = min(keep, len(text)) * 9 // 10
     return shown
 

@@ -31,7 +31,7 @@ def choose(
     for fact in facts:
         is_instruction = fact.category == INSTRUCTION and not fact.finding
         kind: Kind = "instruction" if is_instruction else "standing"
-        clip = Clip(kind=kind, id=fact.id, tokens=min(LINE_TOKENS, room - COUNT_TOKENS))
+        clip = Clip(kind=kind, id=fact.id, tokens=LINE_TOKENS)
         cost = count_tokens(line(fact, clip) + "\n")
         if used + cost + (0 if fact is facts[-1] else COUNT_TOKENS) > room:
             break
