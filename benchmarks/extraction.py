@@ -1,15 +1,17 @@
 """Precision and recall of what upkeep stores, with the configured endpoint or the local model.
 
-uv run benchmarks/extraction.py
+uv run benchmarks/extraction.py [--no-judge]
 """
 
 import re
+import sys
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryDirectory
 
 import sets
 from extraction_cases import CASES
+from keepwell_agent.judge import agree
 from keepwell_graphs import build_upkeep
 from keepwell_graphs.models import chat_models
 from keepwell_graphs.settings import Settings
@@ -37,7 +39,8 @@ def has(stored, wanted):
 if __name__ == "__main__":
     counts = {kind: Counter() for kind in (*CASES, "all")}
     with TemporaryDirectory() as folder, Memory.open(folder) as memory:
-        upkeep = build_upkeep(memory, model=chat_models(Settings.read())["model"])
+        model, judge = chat_models(Settings.read())["model"], "--no-judge" in sys.argv and agree
+        upkeep = build_upkeep(memory, model=model, judge=judge or None)
         for kind, cases in CASES.items():
             for n, (messages, wanted) in enumerate(cases):
                 facts, edges = held_after(messages, memory.user(f"{kind} {n}"), upkeep)

@@ -77,7 +77,15 @@ def test_studio_gets_a_form(client):
         client.assistants.search(graph_id="agent")[0]["assistant_id"]
     )
     fields = schemas["context_schema"]["properties"]
-    assert set(fields) == {"user_id", "model", "system_prompt", "remember"}
+    assert set(fields) == {
+        "user_id",
+        "model",
+        "system_prompt",
+        "remember",
+        "timezone",
+        "metadata",
+        "where",
+    }
     assert all(field["description"] for field in fields.values())
     assert set(schemas["input_schema"]["properties"]) == {"messages"}
 

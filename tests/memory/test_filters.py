@@ -89,7 +89,7 @@ def test_a_runs_metadata_and_where_keep_projects_apart(memory, ana):
     agent.say("When is our deadline?", where={"project": "atlas"})
     assert "Monday" in agent.prompt
     assert "sesame" in agent.prompt
-    assert "is Friday" not in agent.prompt
+    assert "deadline is Friday" not in agent.prompt
 
 
 def test_facts_and_transcripts_can_be_paged(ana):

@@ -73,7 +73,7 @@ def test_a_childs_writes_survive_its_parents_close(store):
 
 @pytest.mark.conformance
 def test_children_recall_after_their_parent_has(store):
-    run("work('before'); in_children('abcd'); work('after')", store)
+    run("work('before'); ana.recall('dog'); in_children('abcd'); work('after')", store)
     with Memory.open(store) as memory:
         assert set(memory.user("ana").threads()) == {"before", *"abcd", "after"}
 
@@ -100,13 +100,19 @@ def test_children_call_a_chroma_server_on_their_own_connections(store, chroma):
         send, clients = httpx.Client.send, []
         httpx.Client.send = lambda self, *a, **k: clients.append(self) or send(self, *a, **k)
 
+        def until_it_calls():
+            while not clients:
+                ana.recall("dog")
+
         def apart(name):
             parents = clients.pop()
             clients.clear()
             work(name)
-            assert clients and parents not in clients
+            until_it_calls()
+            assert parents not in clients
 
         work("before")
+        until_it_calls()
         in_children("abcd", apart)
         work("after")
     """

@@ -107,8 +107,11 @@ def _sections(text: str) -> Iterator[tuple[str, str]]:
             yield " > ".join(trail.values()), "\n".join(lines[done : token.map[0]])
             trail = {tag: words for tag, words in trail.items() if tag < token.tag}
             trail[token.tag], done = title.content[:200], token.map[1]
+    has_text = any(
+        token.type not in ("heading_open", "heading_close", "inline") for token in tokens
+    )
     lead, rest = " > ".join(trail.values()), "\n".join(lines[done:])
-    yield (lead, rest) if rest.strip() else ("", lead)
+    yield (lead, rest) if rest.strip() or has_text else ("", lead)
 
 
 def _whole_sentences(text: str) -> Iterator[str]:

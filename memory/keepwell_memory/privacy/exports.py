@@ -19,6 +19,7 @@ from keepwell_memory.privacy import purge_queue
 from keepwell_memory.records import Entity, Fact, Forgotten, Item, Message, Relation
 from keepwell_memory.text import names
 from keepwell_memory.upkeep import work_queue
+from keepwell_memory.views import traits
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import timelines
 
@@ -163,6 +164,8 @@ def _read(numbered: tuple[int, Mapping[str, Any]]) -> tuple[Item, float | None]:
             raise InvalidInputError("A time has no offset.")
         if not getattr(item, "origins", True) or (isinstance(item, Fact) and not item.stated):
             raise InvalidInputError("It lacks its origins, or when it was stated.")
+        if isinstance(item, Message) and item.role not in traits.ROLES:
+            raise InvalidInputError(f"Its role is {item.role!r}.")
         if isinstance(item, Message | Fact):
             item = replace(item, text=validation.content(item.text, "Its text"))
         return item, _adapter("due").validate_python(row.get("due"))

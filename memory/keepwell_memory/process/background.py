@@ -3,14 +3,22 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 _worker = ThreadPoolExecutor(1, "keepwell-background")
 
 
-def later(job: Callable[[], None]) -> None:
-    with suppress(RuntimeError):  # The interpreter is shutting down.
+def later(job: Callable[[], None]) -> bool:
+    """Says whether it will run, as it won't once the interpreter is shutting down."""
+    try:
         _worker.submit(job)
+    except RuntimeError:
+        return False
+    return True
+
+
+def is_ending() -> bool:
+    """Then a job may fail for no fault of its own."""
+    return not later(lambda: None)
 
 
 def _start_child() -> None:

@@ -82,6 +82,7 @@ class Match:
             if first == last:
                 dated["that very day"] |= (day == first) & ~dated["another day"]
                 dated["that very day"][rows[(begin == first) & (end == first)]] = True
+                dated["said then"][rows[(begin == end) & dated["another day"][rows]]] = False
         return dated
 
     def candidates(self, count: int) -> Rows:

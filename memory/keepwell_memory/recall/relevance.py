@@ -18,12 +18,12 @@ PERSONAL = 0.3
 """or this much if it is about the user or a speaker."""
 EACH = 0.25
 """Then each hit needs this much, or to be next to one that has enough by itself."""
-ANYWAY, OWN_WORDS = 5, 0.12
+ANYWAY, OWN_WORDS = 8, 0.12
 """A query about the user gets so many hits in any case, and their own words on this much."""
 PREFERENCE = 0.25
 """Enough for a preference when advice is asked for: the two have little in common,"""
-RESTRICTION = 0.08
-"""and when a suggestion is asked for, leaving one out may do harm."""
+RESTRICTION, RESTRICTIONS = 0.08, 3
+"""and when a suggestion is asked for, leaving one out may do harm: the best few always come."""
 
 
 def evidence(match: Match, rows: Rows) -> Vectors:
@@ -36,6 +36,7 @@ def evidence(match: Match, rows: Rows) -> Vectors:
     telling = np.array([not (term.isdigit() and len(term) < 3) for term in match.terms], bool)
     has = np.minimum(match.matches[:, rows], 1) * telling[:, None]
     complete = (has > 0.5).all(axis=0) & telling.any()
+    complete |= ((has > 0.5).sum(axis=0) >= 3) & (match.shares @ has >= 0.6)
     return np.asarray(cosine + match.shares @ has * (1.5 - query.understood) + 0.25 * complete)
 
 
@@ -50,6 +51,8 @@ def relevant(match: Match, rows: Rows) -> Mask:
     beside = np.isin(view.around(rows), np.setdiff1d(rows[strong], NONE)).any(axis=0)
     enough = RESTRICTION if query.wants_suggestion else PREFERENCE
     preferred = match.prefers[rows] & query.wants_advice & (own >= enough)
+    if query.wants_suggestion:
+        preferred[np.flatnonzero(match.prefers[rows])[:RESTRICTIONS]] = True
     kept = strong | preferred | strong.any() & ((own >= EACH) | beside)
     if query.is_open:  # It gets the latest, and here only what plainly matches as well.
         return np.asarray(own >= ANY)

@@ -34,7 +34,9 @@ _EMPTY = {
     "arabic": "اين ان الى التي الذي عن على في كم كيف ما ماذا متى مع من هل هو هي",
     "hindi": "और कब कहाँ का कि किस की के कैसे को कौन क्या था थी ने पर में मेरा मेरी मैं से है हैं",
 }
-EMPTY_WORDS = {"english": STOP_WORDS} | {k: frozenset(fold(v).split()) for k, v in _EMPTY.items()}
+EMPTY_WORDS = {"english": STOP_WORDS | {"many", "much"}} | {
+    k: frozenset(fold(v).split()) for k, v in _EMPTY.items()
+}
 # In scripts without spaces, grammar and question words.
 _PARTICLES = regex.compile(
     r"什么时候|为什么|什么|怎么样?|哪[里些个]?|多少|[的了吗呢吧是]|何"

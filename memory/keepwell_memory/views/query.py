@@ -54,6 +54,8 @@ class Query:
         wants_suggestion = asks and bool(cues.SUGGESTION.search(lower))
         wants_suggestion |= bool(kind["advice"] > enough) and not looks_back
         is_about_them = kind["own"] + kind["assistant"] + kind["about_me"] + kind["so_far"] > enough
+        wants_advice = wants_suggestion or (asks and bool(cues.HELP.search(lower)))
+        says_i = in_english and not wants_advice and regex.search(r"\bi\b", lower)
 
         dated = lower if languages.is_english(text) else foreign_dates.in_english(text)
         words = text
@@ -67,10 +69,10 @@ class Query:
             understood=max(latin, 0.25) if embedder.local == ENGLISH else 1,
             terms=languages.search_terms(words, language),
             stem=languages.stemmer(language),
-            wants_advice=wants_suggestion or (asks and bool(cues.HELP.search(lower))),
+            wants_advice=wants_advice,
             wants_suggestion=wants_suggestion,
             looks_back=looks_back,
-            personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them),
+            personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them or says_i),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
             is_open=cues.is_open(lower) or bool(max(kind["about_me"], kind["so_far"]) > enough),

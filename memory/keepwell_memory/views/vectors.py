@@ -212,7 +212,7 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
     """A batch at a time, so that users take turns, and eviction or exit ends the work."""
 
     def step() -> None:
-        if index := reference():
+        if (index := reference()) and not background.is_ending():
             try:
                 index._load(index._backend, BATCH)
                 if index._is_behind:
@@ -220,7 +220,7 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
             except (UnavailableError, StoreError):
                 index._backend = index._new_backend()
             except Exception:
-                if threading.main_thread().is_alive():  # Else the process is just ending.
+                if not background.is_ending():
                     log.exception("Chroma failed to load; the exact scan stands in.")
             index._loading.release()
 

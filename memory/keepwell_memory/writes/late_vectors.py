@@ -45,7 +45,7 @@ def add_later(store: UserStore) -> None:
             if not store.ledger.database.closed and add_some(store, 4)[1]:
                 background.later(step)
         except Exception as error:
-            if not store.ledger.database.closed:
+            if not store.ledger.database.closed and not background.is_ending():
                 log.warning("Some vectors wait for the next turn or upkeep: %s", safe_cause(error))
 
     background.later(step)
