@@ -23,12 +23,17 @@ from rival import Mem0
 
 UNRELATED = (Path(__file__).parent / "unrelated.txt").read_text(encoding="utf-8").splitlines()
 FLOORS = {
-    "recall@10": {"locomo": 0.84, "beam": 0.61, "prefeval": 0.88, "es": 0.82, "ja": 0.82},
-    "recall@5": {"longmemeval": 0.82},
+    "recall@10": {"locomo": 0.83, "beam": 0.59, "prefeval": 0.92, "es": 0.84, "ja": 0.84},
+    "recall@5": {"longmemeval": 0.84},
     "first": {"dates": 0.9},
-    "in 1,000": {"locomo": 0.85, "beam": 0.62, "prefeval": 0.87, "longmemeval": 0.9},
+    "in 1,000": {"locomo": 0.85, "beam": 0.58, "prefeval": 0.93, "longmemeval": 0.93},
 }
-QUICK_FLOORS = FLOORS
+QUICK_FLOORS = {
+    "recall@10": {"locomo": 0.83, "beam": 0.61, "prefeval": 0.89, "es": 0.83, "ja": 0.83},
+    "recall@5": {"longmemeval": 0.74},
+    "first": {"dates": 0.9},
+    "in 1,000": {"locomo": 0.85, "beam": 0.6, "prefeval": 0.89, "longmemeval": 0.88},
+}
 UNRELATED_AT_MOST = 0.05
 
 

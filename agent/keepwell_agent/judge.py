@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from langchain_core.messages import HumanMessage, SystemMessage
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from keepwell_agent.models.structured import Structured, UnreadableError
 from keepwell_agent.models.wrappers import ChatModel
@@ -62,7 +62,7 @@ class Verdict(BaseModel):
 class Verdicts(BaseModel):
     """For each claim, its number and the answer to its question."""
 
-    verdicts: list[Verdict]
+    verdicts: list[Verdict] = Field(min_length=1)
 
 
 def agree(claims: list[Claim]) -> list[bool]:

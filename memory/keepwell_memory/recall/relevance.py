@@ -19,7 +19,7 @@ PERSONAL = 0.3
 EACH = 0.25
 """Then each hit needs this much, or to be next to one that has enough by itself."""
 ANYWAY, OWN_WORDS = 8, 0.12
-"""A query about the user gets so many hits in any case, and their own words on this much."""
+"""A question about the user gets so many hits in any case, and their own words on this much."""
 PREFERENCE = 0.25
 """Enough for a preference when advice is asked for: the two have little in common,"""
 RESTRICTION, RESTRICTIONS = 0.08, 3
@@ -56,7 +56,8 @@ def relevant(match: Match, rows: Rows) -> Mask:
     kept = strong | preferred | strong.any() & ((own >= EACH) | beside)
     if query.is_open:  # It gets the latest, and here only what plainly matches as well.
         return np.asarray(own >= ANY)
-    if personal:  # What a count or an order needs may have little in common with the question.
+    if personal and query.is_question:
+        # What a count or an order needs may have little in common with the question.
         kept |= (np.arange(len(rows)) < ANYWAY) | (view["own"][rows] & (own >= OWN_WORDS))
     is_off = match.dated["another day"][rows] & (match.words[rows] == 0)
     return np.asarray(kept & ~is_off)

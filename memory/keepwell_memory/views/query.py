@@ -33,6 +33,7 @@ class Query:
     """Advice on what to choose, and not just on how to do something."""
     looks_back: bool
     personal: bool
+    is_question: bool
     about_assistant: bool
     asks_when: bool
     is_open: bool
@@ -73,6 +74,7 @@ class Query:
             wants_suggestion=wants_suggestion,
             looks_back=looks_back,
             personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them or says_i),
+            is_question=bool(regex.search("[?？؟]", text) or is_about_them or looks_back),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
             is_open=cues.is_open(lower) or bool(max(kind["about_me"], kind["so_far"]) > enough),
