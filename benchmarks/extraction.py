@@ -1,6 +1,8 @@
 """Precision and recall of what upkeep stores, with the configured endpoint or the local model.
 
-uv run benchmarks/extraction.py [--no-judge]
+uv run benchmarks/extraction.py [--judge]
+
+With --judge, the local model is its own judge, as any other is by default.
 """
 
 import re
@@ -11,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import sets
 from extraction_cases import CASES
-from keepwell_agent.judge import agree
+from keepwell_agent.judge import model_judge
 from keepwell_graphs import build_upkeep
 from keepwell_graphs.models import chat_models
 from keepwell_graphs.settings import Settings
@@ -39,8 +41,9 @@ def has(stored, wanted):
 if __name__ == "__main__":
     counts = {kind: Counter() for kind in (*CASES, "all")}
     with TemporaryDirectory() as folder, Memory.open(folder) as memory:
-        model, judge = chat_models(Settings.read())["model"], "--no-judge" in sys.argv and agree
-        upkeep = build_upkeep(memory, model=model, judge=judge or None)
+        model = chat_models(Settings.read())["model"]
+        judge = model_judge(model) if "--judge" in sys.argv else None
+        upkeep = build_upkeep(memory, model=model, judge=judge)
         for kind, cases in CASES.items():
             for n, (messages, wanted) in enumerate(cases):
                 facts, edges = held_after(messages, memory.user(f"{kind} {n}"), upkeep)

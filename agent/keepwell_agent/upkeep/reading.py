@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from keepwell_agent.judge import Judge, model_judge
+from keepwell_agent.judge import Judge, agree, model_judge
 from keepwell_agent.models import capacity
 from keepwell_agent.models.wrappers import ChatModel, adapted
 from keepwell_agent.upkeep.extraction import TASK_TOKENS, Extractor, ModelExtractor
@@ -33,7 +33,8 @@ class Reader:
         self.extractor: Extractor = (
             SmallExtractor(model) if capacity.is_small(model) else ModelExtractor(model, self._size)
         )
-        self._judge = judge or model_judge(model)
+        # The keyless model agrees with whatever it has picked, so asking it would only take time.
+        self._judge = judge or (agree if capacity.is_small(model) else model_judge(model))
 
     def next_batch(self, unread: Sequence[tuple[Message, int]]) -> list[Message]:
         """Oldest first. Each failure shrinks it, to single out a bad message."""

@@ -41,6 +41,13 @@ EXAMPLES: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
     ),
     "Do I have the flu?": ({}, ()),
     "Keep your answers short, please.": ({"Keep your answers short": "instruction"}, ()),
+    "Suppose I'm a chef. Which knife do I need?": ({}, ()),
+    "Cheers! I've just moved to Lyon.": ({"I've just moved to Lyon": "city"}, ()),
+    'My uncle always says "I hate trains".': ({}, ()),
+    "I live in Cork, and I have a new job at Bosch.": (
+        {"I live in Cork": "city", "I have a new job at Bosch": "job"},
+        (),
+    ),
     "I fixed the typo and ran the tests.": ({}, ()),
     "sms-job consumes user.joined.": ({}, ("sms-job", "CONSUMES", "user.joined")),
 }

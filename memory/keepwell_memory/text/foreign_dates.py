@@ -4,7 +4,7 @@ The names of months and weekdays come from CLDR, through Babel.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -50,56 +50,76 @@ _WHICH = {
 _BEFORE = "hace|ha|il y a|vor|قبل"
 _AFTER = "fa|atras|geleden|sedan|temu|once|назад|पहले|前|전"
 _NUMBERS = {
-    1: "una?|uma?|une|einer?|einem|一",
-    2: "dos|dois|duas|deux|due|zwei|twee|дв[ае]|दो|两|二",
-    3: "tres|trois|tre|drei|drie|три|तीन|三",
+    "1": "una?|uma?|une|einer?|einem|一",
+    "2": "dos|dois|duas|deux|due|zwei|twee|дв[ае]|दो|两|二",
+    "3": "tres|trois|tre|drei|drie|три|तीन|三",
 }
 # A word's edge, which scripts without spaces needn't show.
 _START, _END = r"(?<![a-zа-я])", r"(?![a-zа-я])"
 
 
+Rule = tuple[str, str]
+"""A pattern, and the English for it."""
+
+
 def in_english(text: str) -> str:
     """Folded, and with its dates as English has them."""
     text = fold(text)
-    for pattern, english in _rules():
-        text = pattern.sub(english, text)
+    for hint, rules in _groups():
+        for pattern, english in rules if hint.search(text) else ():
+            text = _whole(pattern).sub(english, text)
     return text
 
 
 @cache
-def _rules() -> list[tuple[re.Pattern[str], str]]:
+def _whole(pattern: str) -> re.Pattern[str]:
+    return re.compile(f"{_START}(?:{pattern}){_END}")
+
+
+@cache
+def _groups() -> list[tuple[re.Pattern[str], list[Rule]]]:
+    """The rules, in order. Most texts have no date, so each group is behind a quick hint."""
     from babel.dates import get_day_names, get_month_names
 
-    def names(get: Callable[..., Any], key: int, languages: list[str]) -> str:
-        contexts = ("format", "stand-alone")
-        found = {fold(get("wide", c, language)[key]) for language in languages for c in contexts}
-        return "|".join(sorted(found, key=len, reverse=True))
-
-    rules = [
-        (r"(?:(\d{4}) ?[年년] ?)?(\d\d?) ?[月월] ?(\d\d?) ?[日号일]", r" on \2/\3/\1 ymd "),
-        *((fold(words), f" {english} ") for english, words in _PHRASES.items()),
-    ]
-    for n in range(12, 0, -1):
-        month, english = names(get_month_names, n, LANGUAGES[:-3]), get_month_names(locale="en")[n]
-        year = r"(?:,? (?:de )?(\d{4}))?"
-        rules += [
-            (rf"on 0?{n}/(\d\d?)/(\d*) ymd", rf"{english.lower()} \1 \2"),
-            (rf"(?<!\d)(?:(\d{{4}}) ?[年년] ?)?{n} ?[月월]", rf" in {english.lower()} \1 "),
-            (rf"(\d\d?)(?:\.|er)? (?:de )?(?:{month}){year}", rf"\1 {english.lower()} \2"),
-            (rf"(?:en|em|im|in|a|nel|de) (?:{month}){year}", rf"in {english.lower()} \1"),
-        ]
-    units = dict(_UNITS)
+    in_figures = r"(?:(\d{4}) ?[年년] ?)?(\d\d?) ?[月월] ?(\d\d?) ?[日号일]", r" on \2/\3/\1 ymd "
+    groups = {"[月월]": [in_figures]}
+    groups |= {fold(words): [(fold(words), f" {english} ")] for english, words in _PHRASES.items()}
+    for n, english in reversed(dict(get_month_names(locale="en")).items()):
+        month = _names(get_month_names, n, LANGUAGES[:-3])
+        groups[f"{month}|ymd|[月월]"] = _month_rules(n, month, english.lower())
     for n, english in get_day_names(locale="en").items():
-        units[english.lower()] = f"{names(get_day_names, n, LANGUAGES)}|周{'一二三四五六日'[n]}"
-    for english, unit in reversed(units.items()):
-        unit = f"(?:{unit})"
-        for count, number in ((r"\1", r"(\d+)"), *((str(n), w) for n, w in _NUMBERS.items())):
-            if english in _UNITS:
-                ago = f" {count} {english}s ago "
-                rules.append((rf"(?:{_BEFORE}) (?:{number}) {unit}", ago))
-                rules.append((rf"(?:{number}) ?{unit} ?(?:{_AFTER})", ago))
-        for which, words in _WHICH.items() if english != "day" else ():
-            rules.append((rf"(?:{words}) ?{unit}|{unit} (?:{words})", f" {which} {english} "))
-        if english not in _UNITS:
-            rules.append((unit, f" on {english} "))
-    return [(re.compile(f"{_START}(?:{pattern}){_END}"), english) for pattern, english in rules]
+        day = f"{_names(get_day_names, n, LANGUAGES)}|周{'一二三四五六日'[n]}"
+        groups[day] = [*_which_rules(day, english.lower()), (day, f" on {english.lower()} ")]
+    for english, unit in reversed(_UNITS.items()):
+        which = _which_rules(unit, english) if english != "day" else []
+        groups[unit] = [*_ago_rules(unit, english), *which]
+    return [(re.compile(hint), rules) for hint, rules in groups.items()]
+
+
+def _names(get: Callable[..., Any], key: int, languages: list[str]) -> str:
+    contexts = ("format", "stand-alone")
+    found = {fold(get("wide", each, language)[key]) for language in languages for each in contexts}
+    return "|".join(sorted(found, key=len, reverse=True))
+
+
+def _month_rules(n: int, month: str, english: str) -> list[Rule]:
+    year = r"(?:,? (?:de )?(\d{4}))?"
+    return [
+        (rf"on 0?{n}/(\d\d?)/(\d*) ymd", rf"{english} \1 \2"),
+        (rf"(?<!\d)(?:(\d{{4}}) ?[年년] ?)?{n} ?[月월]", rf" in {english} \1 "),
+        (rf"(\d\d?)(?:\.|er)? (?:de )?(?:{month}){year}", rf"\1 {english} \2"),
+        (rf"(?:en|em|im|in|a|nel|de) (?:{month}){year}", rf"in {english} \1"),
+    ]
+
+
+def _ago_rules(unit: str, english: str) -> Iterator[Rule]:
+    for count, number in {r"\1": r"(\d+)", **_NUMBERS}.items():
+        yield f"(?:{_BEFORE}) (?:{number}) (?:{unit})", f" {count} {english}s ago "
+        yield f"(?:{number}) ?(?:{unit}) ?(?:{_AFTER})", f" {count} {english}s ago "
+
+
+def _which_rules(unit: str, english: str) -> list[Rule]:
+    return [
+        (f"(?:{words}) ?(?:{unit})|(?:{unit}) (?:{words})", f" {which} {english} ")
+        for which, words in _WHICH.items()
+    ]
