@@ -132,3 +132,11 @@ def test_upkeep_does_not_double_what_a_tool_has_saved(memory, ana):
     found = ({"quote": words, "text": text} for text in ("Is a vegan", "Has a nut allergy"))
     upkeep(memory, extracted(*found))
     assert texts(ana.facts()) == ["User is vegan", "Has a nut allergy"]
+
+
+def test_the_keyless_models_fact_keeps_the_sentence_around_it(memory, ana):
+    ana.record([said("Hello. If I were a pilot, I'd fly to Rome.")])
+    picks = call("Brief", facts=[{"quote": "I were a pilot", "kind": "other"}], relations=[])
+    small = ScriptedModel(then=picks, profile={"tool_calling": False, "max_input_tokens": 8_192})
+    build_upkeep(memory, model=small).invoke({})
+    assert texts(ana.facts()) == ["If I were a pilot, I'd fly to Rome."]

@@ -5,7 +5,7 @@ from examples, and its prefix cache reads those once.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
@@ -17,7 +17,7 @@ from keepwell_agent.upkeep import provenance
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate, Strict
 from keepwell_memory import Fact, Message, Relation
-from keepwell_memory.text import excerpt, names_it, quote, quoted
+from keepwell_memory.text import excerpt, names_it, quote, quoted, split_sentences
 
 TASK = (
     "Copy from the text each lasting fact that the writer states about their own life, and each "
@@ -96,10 +96,12 @@ class SmallExtractor:
         [message] = batch
         text = self.shown(message)
         answer = self._structured.ask(_prompt(text))
+        picks = {words: each.kind for each in answer.facts if (words := quoted(each.quote, text))}
         facts = [
-            FactCandidate.model_validate({"quote": words, "text": words, **KINDS[each.kind]})
-            for each in answer.facts
-            if (words := quoted(each.quote, text))
+            FactCandidate.model_validate(
+                {"quote": words, "text": _in_context(words, picks, text), **KINDS[kind]}
+            )
+            for words, kind in picks.items()
         ]
         relations = [
             RelationCandidate(quote=message.text[:700], **each.model_dump())
@@ -107,6 +109,14 @@ class SmallExtractor:
             if names_it(each.subject, text) and names_it(each.object, text)
         ]
         return provenance.trace(Extraction(facts=facts, relations=relations), batch, ())
+
+
+def _in_context(words: str, picks: Collection[str], text: str) -> str:
+    """Its whole sentence, so that an "if" or a "she said" stays. Not if that has other facts."""
+    for sentence in (text[start:end] for start, end in split_sentences(text)):
+        if [pick for pick in picks if pick in sentence] == [words] and len(sentence) <= 300:
+            return sentence
+    return words
 
 
 def _prompt(text: str) -> list[AnyMessage]:

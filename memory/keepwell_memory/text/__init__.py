@@ -5,6 +5,7 @@ from keepwell_memory.text.names import is_in as names_it
 from keepwell_memory.text.names import verb as relation_name
 from keepwell_memory.text.rarity import rare_terms
 from keepwell_memory.text.sentences import quoted
+from keepwell_memory.text.sentences import split as split_sentences
 from keepwell_memory.text.strings import (
     count_tokens,
     excerpt,
@@ -26,6 +27,7 @@ __all__ = [
     "quoted",
     "rare_terms",
     "relation_name",
+    "split_sentences",
     "text_of",
     "well_formed",
 ]
