@@ -78,6 +78,8 @@ def model_judge(model: ChatModel) -> Judge:
         cases = "\n\n".join(_case(number, claim) for number, claim in enumerate(claims, 1))
         answer = structured.ask([SystemMessage(TASK), HumanMessage(cases)])
         answers = {each.claim: each.answer for each in answer.verdicts}
+        if len(answers) == len(claims):  # Some models count from 0.
+            return [answers[number] for number in sorted(answers)]
         skipped = {n: claim for n, claim in enumerate(claims, 1) if n not in answers}
         if len(skipped) == len(claims):
             raise UnreadableError
