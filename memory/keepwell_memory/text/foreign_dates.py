@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from keepwell_memory.process import forks
 from keepwell_memory.text.terms import fold
 
 LANGUAGES = "es pt fr it de nl sv pl tr id ru uk ar hi zh ja ko".split()
@@ -77,6 +78,7 @@ def _whole(pattern: str) -> re.Pattern[str]:
 
 
 @cache
+@forks.postponed()  # Importing Babel and reading its data both take locks.
 def _groups() -> list[tuple[re.Pattern[str], list[Rule]]]:
     """The rules, in order. Most texts have no date, so each group is behind a quick hint."""
     from babel.dates import get_day_names, get_month_names
