@@ -5,13 +5,14 @@ The indexes propose them, so that forgetting doesn't read the whole history.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.privacy import repeats
 from keepwell_memory.privacy.repeats import Moment, Secret
+from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.text.rarity import Word
 from keepwell_memory.text.sentences import Span

@@ -7,12 +7,12 @@ that repeat those. What is taken in these ways takes nothing further, but for wh
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 from keepwell_memory.privacy import repeats
 from keepwell_memory.privacy.exposure import Exposure
 from keepwell_memory.privacy.repeats import Moment, Secret
+from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.records import (
     CUT,
     EVERYTHING,

@@ -4,13 +4,13 @@ To add one, write its function, name it in `SIGNALS`, and give it a weight in ra
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepwell_memory.embeddings.minilm import unit
+from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.recall.match import Match, shares
 from keepwell_memory.records import Fact, Message
 from keepwell_memory.views.traits import NONE

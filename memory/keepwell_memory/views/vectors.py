@@ -6,7 +6,6 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.errors import StoreError
 from keepwell_memory.process import background, forks
+from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.views.growing import Growing
 
 if TYPE_CHECKING:
