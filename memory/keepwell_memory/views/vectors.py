@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
+import numpy.ma  # Else `unique` imports it, and a fork meanwhile would hang the child.
 from numpy.typing import NDArray
 
 from keepwell_memory.embeddings.minilm import Vectors
