@@ -1,3 +1,5 @@
+from typing import Literal
+
 import pytest
 from pydantic import BaseModel
 
@@ -22,6 +24,6 @@ def test_it_streams_and_reads_template_tokens_as_text():
 
 def test_a_grammar_holds_it_to_a_schema():
     class City(BaseModel):
-        name: str
+        name: Literal["Rome", "Paris", "Oslo"]
 
     assert LocalChat().with_structured_output(City).invoke("The capital of France?").name == "Paris"
