@@ -17,9 +17,7 @@ def choose(match: Match, row: int, tokens: int) -> list[Span]:
     """The best that fit, in order. Only a sentence that is too long by itself is cut."""
     text = match.view.items[row].text
     spans, meaning = _candidates(match, row)
-    has = _has_terms(match, [text[start:end] for start, end in spans])
-    # A word that all of its sentences have tells none apart.
-    scores = (has / np.sqrt(has.sum(axis=0).clip(1))) @ match.shares
+    scores = _word_scores(match, [text[start:end] for start, end in spans])
     # The answer often follows the sentence that names the topic.
     scores = scores + 0.4 * np.roll(scores, 1) + 0.15 * np.roll(scores, -1) + meaning
     if match.view["own"][row]:  # People tell in statements, and ask in questions.
@@ -41,8 +39,7 @@ def _candidates(match: Match, row: int) -> tuple[list[Span], list[float]]:
     meaning = np.zeros(len(parts))
     embedded = vectors[vectors.passages(np.array([row]))[0][: len(parts)]] @ match.direction
     meaning[: len(embedded)] = embedded - embedded.mean()
-    has = _has_terms(match, parts)
-    scores = (has / np.sqrt(has.sum(axis=0).clip(1))) @ match.shares + meaning
+    scores = _word_scores(match, parts) + meaning
     ends = np.cumsum([len(part) for part in parts])
     best = np.argsort(-scores, kind="stable")[:LOOKED_AT].tolist()
     found: dict[Span, float] = {}
@@ -53,10 +50,12 @@ def _candidates(match: Match, row: int) -> tuple[list[Span], list[float]]:
     return list(found), list(found.values())
 
 
-def _has_terms(match: Match, texts: list[str]) -> np.ndarray:
+def _word_scores(match: Match, texts: list[str]) -> np.ndarray:
+    """A word of the query that all of the texts have tells none apart."""
     roots = [term.removesuffix("i") or term for term in match.terms]  # "citi", of "city".
     rows = [[root in text for root in roots] for text in map(fold, texts)]
-    return np.array(rows, np.float32).reshape(len(texts), len(roots))
+    has = np.array(rows, np.float32).reshape(len(texts), len(roots))
+    return np.asarray((has / np.sqrt(has.sum(axis=0).clip(1))) @ match.shares)
 
 
 def _around_the_rarest_word(match: Match, text: str, span: Span, tokens: int) -> Span:

@@ -43,6 +43,8 @@ def evidence(match: Match, rows: Rows) -> Vectors:
 def relevant(match: Match, rows: Rows) -> Mask:
     view, query = match.view, match.query
     own = evidence(match, rows)
+    if query.is_open:  # It gets the latest, and here only what plainly matches as well.
+        return np.asarray(own >= ANY)
     personal = query.personal or match.speaker.any()
     strong = own >= (PERSONAL if personal else ANY + REPLY * view["assistant"][rows])
     if personal or query.looks_back:
@@ -54,8 +56,6 @@ def relevant(match: Match, rows: Rows) -> Mask:
     if query.wants_suggestion:
         preferred[np.flatnonzero(match.prefers[rows])[:RESTRICTIONS]] = True
     kept = strong | preferred | strong.any() & ((own >= EACH) | beside)
-    if query.is_open:  # It gets the latest, and here only what plainly matches as well.
-        return np.asarray(own >= ANY)
     if personal and query.is_question:
         # What a count or an order needs may have little in common with the question.
         kept |= (np.arange(len(rows)) < ANYWAY) | (view["own"][rows] & (own >= OWN_WORDS))
