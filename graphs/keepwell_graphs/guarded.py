@@ -21,6 +21,7 @@ from keepwell_agent.turn import ownership
 from keepwell_agent.turn.edits import follow_edit
 from keepwell_agent.turn.turn import Setup
 from keepwell_memory import Memory, ThreadMemory
+from keepwell_memory.records import new_id
 
 
 class Graph(CompiledStateGraph[State, Any, InputState, State]):
@@ -92,6 +93,8 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         if not (isinstance(input, Mapping) and (given := input.get("messages"))):
             return user, input
         messages = convert_to_messages(given if isinstance(given, list) else [given])
+        # An id is in every checkpoint, and a model may have to copy it, so a UUID is too long.
+        messages = [m if m.id else m.model_copy(update={"id": new_id()}) for m in messages]
         marked = ownership.mark_owner(cast(list[AnyMessage], messages), user, context.remember)
         return user, {**input, "messages": marked}
 

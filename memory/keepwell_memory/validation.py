@@ -19,6 +19,8 @@ MAX_NAME = 512
 MAX_METADATA = 16_000
 """Characters, as JSON."""
 
+_CONTROL = regex.compile(r"[\p{Cc}\p{Cs}]")
+
 Time = datetime | str
 StrPath = str | PathLike[str]
 
@@ -49,7 +51,7 @@ def query(value: str) -> str:
 def name(value: object, what: str) -> str:
     """An id or a label: one short line."""
     checked = text(value, what, MAX_NAME)
-    if regex.search(r"[\p{Cc}\p{Cs}]", checked):
+    if _CONTROL.search(checked):
         raise InvalidInputError(f"{what} has a control character in it.")
     return checked
 

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage
@@ -44,16 +44,21 @@ def filtered(
     return [clip for clip in clips if is_in_profile(clip) or clip_key(clip) in kept]
 
 
-def take_scores(clips: Sequence[Clip], lines: Mapping[str, str]) -> list[dict[str, Any]]:
-    """The hits, for the `custom` stream. The clips lose their scores, which no checkpoint needs."""
+def as_hits(clips: Sequence[Clip], lines: Mapping[str, str]) -> list[dict[str, Any]]:
+    """For the `custom` stream."""
     return [
         {
             "id": clip["id"],
             "kind": clip["kind"],
             "text": lines[clip_key(clip)].removeprefix("- "),
-            "score": clip.pop("score", 0.0),
-            "reasons": clip.pop("reasons", {}),
+            "score": clip.get("score", 0.0),
+            "reasons": clip.get("reasons", {}),
         }
         for clip in clips
         if clip_key(clip) in lines
     ]
+
+
+def without_scores(clip: Clip) -> Clip:
+    """No checkpoint needs them."""
+    return cast(Clip, {k: v for k, v in clip.items() if k not in ("score", "reasons")})

@@ -176,8 +176,8 @@ class Turn:
         _, notes = self.thread.render_for_reply(clips)
         if notes and (model := self.setup.filter_model):
             clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
-        get_stream_writer()({"recalled": recalling.take_scores(clips, notes)})
-        return clips
+        get_stream_writer()({"recalled": recalling.as_hits(clips, notes)})
+        return list(map(recalling.without_scores, clips))
 
     def notes(self) -> tuple[str, list[str]]:
         """What was recalled, for the prompt: the user's profile, and a line for each other item."""

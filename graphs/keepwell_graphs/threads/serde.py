@@ -1,6 +1,7 @@
 """How checkpoints become bytes."""
 
 import zlib
+from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.serde.base import CipherProtocol
@@ -11,13 +12,8 @@ from keepwell_memory import Cipher
 CIPHER = "aesgcm"
 ZLIB = "zlib-"
 """Before the name of a compressed value's type. Other values are read as ever."""
-SMALLEST = 1_000
-KNOWN = b"""channel_values channel_versions versions_seen updated_channels __start__ __input__
-branch:to:inject_memory branch:to:summarize_and_trim branch:to:agent branch:to:remember
-00000000000000000000000000000 recalled kind start tokens owner steps keepwell user stamp summary
-langchain_core.messages.human HumanMessage langchain_core.messages.ai AIMessage content type name
-additional_kwargs response_metadata invalid_tool_calls usage_metadata model_validate_json
-lc_run--"""
+SMALLEST = 200
+KNOWN = Path(__file__).with_name("empty_checkpoint.msgpack").read_bytes()
 """What nearly every checkpoint has. Stored ones can't be read without it, so it never changes."""
 
 

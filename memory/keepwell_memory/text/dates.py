@@ -103,7 +103,8 @@ def certain_days(text: str, said: datetime) -> dict[str, date]:
     days, today, text = {}, said.date(), text.lower()
     if 0 < said.hour * 60 + said.minute < 5 * 60:  # After midnight, "tomorrow" may be today.
         return {}
-    for match in _DATE.finditer(text) if phrases(text, today) else ():
+    may_have_one = any(word in text for word in ("yesterday", "tomorrow", "last ", " ago"))
+    for match in _DATE.finditer(text) if may_have_one else ():
         is_exact = match["unit"] == "day" and match["count"] not in ("couple of", "few")
         # On a Saturday, "last Friday" may be yesterday or the one before.
         is_past = match["which"] == "last" and match["period"] in _WEEKDAYS[today.weekday() :]

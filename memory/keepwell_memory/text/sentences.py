@@ -20,6 +20,8 @@ _END = regex.compile(
     """,
     regex.VERBOSE,
 )
+_WITHIN_A_WORD = regex.compile(r"[\p{Latin}\d]{2}")
+_MARKS = regex.compile(r"\p{M}*")
 
 
 def split(text: str, start: int = 0, end: int | None = None) -> list[Span]:
@@ -68,10 +70,10 @@ def replaced(text: str, spans: Iterable[Span], mark: str) -> str:
 
 def _is_edge(text: str, at: int) -> bool:
     """Not in the middle of a word: "able" is no quote from "unable". Some scripts show no edges."""
-    return not regex.fullmatch(r"[\p{Latin}\d]{2}", text[max(0, at - 1) : at + 1])
+    return not _WITHIN_A_WORD.fullmatch(text[max(0, at - 1) : at + 1])
 
 
 def _with_marks(text: str, end: int) -> int:
     """A vowel sign or an accent belongs to the letter before it."""
-    marks = regex.compile(r"\p{M}*").match(text, end)
+    marks = _MARKS.match(text, end)
     return marks.end() if marks else end

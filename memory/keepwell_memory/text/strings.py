@@ -16,6 +16,7 @@ _LETTERS = (string.ascii_letters + " ").encode()
 _ASCII = bytes(range(128))
 # Line breaks and controls that JSON lets through, and the start of a chat template's own tokens.
 _UNSAFE = regex.compile(r"[\x7f-\x9f\u2028\u2029\p{Cs}]|<(?=\|)")
+_NAME = regex.compile(r"[\w./+#@-]+")
 # What normalising sorts: combining marks, and five characters that decompose into them.
 _MARK = r"[\P{ccc=0}\u0f73\u0f75\u0f81\uff9e\uff9f]"
 _LONG_RUN = regex.compile(rf"{_MARK}{{30}}(?={_MARK})")
@@ -51,7 +52,7 @@ def quote(text: str) -> str:
 
 def label(name: str) -> str:
     """A name as it is, or in quotes if it could be read as more than a name."""
-    return name if regex.fullmatch(r"[\w./+#@-]+", name) else quote(name)
+    return name if _NAME.fullmatch(name) else quote(name)
 
 
 def listing(lines: Sequence[str], tokens: int) -> str:

@@ -23,6 +23,7 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-._/:][a-z0-9]+)*")
 """The same for ASCII, several times faster."""
 _SEPARATOR = re.compile(r"[-._/:]")
 _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+_WORD_BY_ITSELF = regex.compile(r"[\p{Han}\p{Hangul}]")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 
 
@@ -42,7 +43,7 @@ def terms_of(text: str) -> list[str]:
 @lru_cache(maxsize=50_000)
 def _of_word(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):
-        return (*regex.findall(r"[\p{Han}\p{Hangul}]", word), *_grams(word, 2))
+        return (*_WORD_BY_ITSELF.findall(word), *_grams(word, 2))
     if len(parts := _SEPARATOR.split(word)) > 1:
         # An identifier such as 2.31.0 counts whole as well, to beat its near twins. So does
         # a name such as cart-service, to meet cartservice.

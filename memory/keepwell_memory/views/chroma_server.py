@@ -116,7 +116,7 @@ class ChromaServer:
 class OnServer:
     """One user's vectors there. A passage's id is the same in every process."""
 
-    worth_loading = 1
+    usable = True
 
     def __init__(self, server: ChromaServer, user: str) -> None:
         self.loaded = 0
@@ -125,10 +125,6 @@ class OnServer:
         self._there: set[str] | None = None
         self._passages: dict[str, list[int]] = defaultdict(list)
         self._expires = time.monotonic() + RECHECK_AFTER
-
-    @property
-    def ready(self) -> bool:
-        return self._server.healthy
 
     def add(self, batch: Vectors, keys: Sequence[str]) -> None:
         if self._there is None:
@@ -152,7 +148,7 @@ class OnServer:
             (self._there or set()).discard(id)
 
     def query(self, vector: Vectors, count: int) -> list[int]:
-        if not self.ready or time.monotonic() > self._expires:
+        if not self._server.healthy or time.monotonic() > self._expires:
             raise UnavailableError
         expected = min(count, len(self._passages))
         asked = {"query_embeddings": [vector.tolist()], "n_results": count, "include": []}

@@ -3,10 +3,9 @@
 The embedder's probes tell the kind in any language, and the English cues add to that.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
-
-import regex
 
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import ENGLISH, MULTILINGUAL, Encoding
@@ -44,7 +43,7 @@ class Query:
     def read(cls, text: str, now: datetime, embedder: Embedder) -> "Query":
         lower, encoding = fold(text).strip(), embedder.query(text)
         language = languages.language_of(text)
-        letters = regex.findall(r"\p{L}", lower)
+        letters = list(filter(str.isalpha, lower))
         latin = sum(map(str.isascii, letters)) / len(letters) if letters else 1
         in_english = language == "english" and latin > 0.5
         kind, enough = embedder.kinds("query", encoding.vector), SURE if in_english else LIKELY
@@ -56,7 +55,7 @@ class Query:
         wants_suggestion |= bool(kind["advice"] > enough) and not looks_back
         is_about_them = kind["own"] + kind["assistant"] + kind["about_me"] + kind["so_far"] > enough
         wants_advice = wants_suggestion or (asks and bool(cues.HELP.search(lower)))
-        says_i = in_english and not wants_advice and regex.search(r"\bi\b", lower)
+        says_i = in_english and not wants_advice and re.search(r"\bi\b", lower)
 
         dated = lower if languages.is_english(text) else foreign_dates.in_english(text)
         words = text
@@ -74,7 +73,7 @@ class Query:
             wants_suggestion=wants_suggestion,
             looks_back=looks_back,
             personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them or says_i),
-            is_question=bool(regex.search("[?？؟]", text) or is_about_them or looks_back),
+            is_question=bool(re.search("[?？؟]", text) or is_about_them or looks_back),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
             is_open=cues.is_open(lower) or bool(max(kind["about_me"], kind["so_far"]) > enough),

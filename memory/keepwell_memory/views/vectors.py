@@ -55,17 +55,15 @@ class VectorBackend(Protocol):
     """Chroma, as one index uses it. It takes the passages in order."""
 
     loaded: int
-    worth_loading: int
+    usable: bool
 
-    @property
-    def ready(self) -> bool: ...
     def add(self, batch: Vectors, keys: Sequence[str]) -> None: ...
     def discard(self, key: str) -> None: ...
     def query(self, vector: Vectors, count: int) -> list[int]: ...
 
 
 class InProcess:
-    loaded, worth_loading, ready = 0, BATCH, True
+    loaded, usable = 0, True
 
     @cached_property
     def _collection(self) -> "Collection":
@@ -97,7 +95,8 @@ class VectorIndex:
         self._keys: list[str] = []
         self._new_backend, self._backend = new_backend, new_backend()
         self._loading = threading.Lock()
-        self._width, self._was_asked = 1, False
+        self._width = 1
+        self._size_when_asked: int | None = None
 
     def add_rows(self, count: int) -> None:
         self._first.extend(np.full(count, NOT_YET))
@@ -150,10 +149,9 @@ class VectorIndex:
     def nearest(self, query: Vectors, count: int, allowed: Mask) -> Rows:
         """The allowed rows of about `count` nearest passages. Never under a third as many rows."""
         vectors, row = self._vectors.array, self._row.array
-        # A process that asks only once would fill Chroma for nothing.
-        if self._was_asked and self._is_behind and self._loading.acquire(blocking=False):
+        if self._is_worth_loading() and self._loading.acquire(blocking=False):
             _load_later(weakref.ref(self))
-        self._was_asked, many = True, int(np.count_nonzero(allowed))
+        self._size_when_asked, many = len(row), int(np.count_nonzero(allowed))
         if not len(row) or many < len(allowed) // 3:  # Chroma knows nothing of filters.
             return self.scan(query, count, allowed)
         found, loaded = self._ask(query, count)
@@ -202,11 +200,16 @@ class VectorIndex:
         backend.add(batch, self._keys[start : start + len(batch)])
 
     @property
-    def _is_behind(self) -> bool:
-        behind, backend = len(self._vectors.array) - self._backend.loaded, self._backend
-        return behind >= backend.worth_loading or (
-            behind > 0 and backend.ready and not backend.loaded
-        )
+    def _behind(self) -> int:
+        return len(self._vectors.array) - self._backend.loaded
+
+    def _is_worth_loading(self) -> bool:
+        """A chat adds two passages a turn. They go in together, or when the writing has paused."""
+        if self._size_when_asked is None:  # A process that asks only once has no use for Chroma.
+            return False
+        has_paused = self._size_when_asked == len(self._vectors.array)
+        at_once = has_paused or not self._backend.loaded
+        return self._backend.usable and self._behind >= (1 if at_once else BATCH)
 
 
 def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
@@ -216,7 +219,7 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
         if (index := reference()) and not background.is_ending():
             try:
                 index._load(index._backend, BATCH)
-                if index._is_behind:
+                if index._behind:
                     return _load_later(reference)
             except (UnavailableError, StoreError):
                 index._backend = index._new_backend()
@@ -231,7 +234,7 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
 def _start_child() -> None:
     """No thread survives a fork. Chroma would wait for its own, so the exact scan stands in."""
     if "chromadb" in sys.modules:
-        InProcess.ready, InProcess.worth_loading = False, sys.maxsize
+        InProcess.usable = False
 
 
 if hasattr(os, "register_at_fork"):

@@ -6,7 +6,17 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, create_engine, event, exc, func, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    create_engine,
+    event,
+    exc,
+    func,
+    select,
+    text,
+)
 
 from keepwell_memory.errors import SetupError, StoreError
 from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT, Database
@@ -18,6 +28,9 @@ PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30
 
 # The first half of each advisory lock's key, which keeps ours apart from an app's.
 _STORE, _WRITER, _WORKER, CHECKPOINTER = range(0x6B770, 0x6B774)
+_LOCK_ONE_USER = text(
+    f"SELECT pg_advisory_xact_lock_shared({_STORE}, 0), pg_advisory_xact_lock({_WRITER}, :user)"
+)
 
 
 def is_postgres(location: str) -> bool:
@@ -84,8 +97,7 @@ class Postgres(Database):
     def writing(self, lock: bytes | None = None) -> Iterator[Connection]:
         with self._failing_clearly(), self._engine.begin() as db:
             if lock:
-                own = func.pg_advisory_xact_lock(_WRITER, _number(lock))
-                db.execute(select(func.pg_advisory_xact_lock_shared(_STORE, 0), own))
+                db.execute(_LOCK_ONE_USER, {"user": _number(lock)})
             else:
                 db.execute(select(func.pg_advisory_xact_lock(_STORE, 0)))
             yield db
