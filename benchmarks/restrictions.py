@@ -2,7 +2,8 @@
 
 uv run benchmarks/restrictions.py DATA
 
-The configured model, or else the local one, extracts and judges.
+The configured model, or else the local one, extracts and judges. Other messages follow, which it
+doesn't read. It also reads requests that state nothing, and must make no fact of those.
 """
 
 import json
@@ -29,21 +30,32 @@ def reaches(memory, user, case):
     return any(json.dumps(form, ensure_ascii=False) in prompt for form in forms)
 
 
+def after_upkeep(memory, upkeep, id, text):
+    user = memory.user(id)
+    user.record([{"id": "said", "role": "user", "content": text}])
+    problems = upkeep.invoke({"user_id": id})["problems"]
+    print(id, [(fact.text, fact.category) for fact in user.facts()], *problems, flush=True)
+    return user
+
+
 if __name__ == "__main__":
     data = json.loads((Path(sys.argv[1]) / "cases/restrictions.json").read_bytes())
+    requests = data.get("unrelated", [])
+    filler = {"en": [each["request"] for each in requests if each["lang"] == "en"]} | data["filler"]
     counts = Counter()
     with TemporaryDirectory() as folder, Memory.open(folder) as memory:
         upkeep = build_upkeep(memory, model=chat_models(Settings.read())["model"])
         for case in data["cases"]:
-            user = memory.user(case["id"])
-            user.record([{"id": "said", "role": "user", "content": case["said"]}])
-            problems = upkeep.invoke({"user_id": user.id})["problems"]
-            filler = data["filler"].get(case["lang"], ())
-            user.record({"role": "user", "content": text, "thread": text} for text in filler)
-            reached = reaches(memory, user, case)
-            counts.update(cases=1, prompt=reached, profile=bool(user.profile()))
-            print(case["id"], reached, [fact.text for fact in user.facts()], *problems, flush=True)
-    columns = ["cases", "profile", "prompt"]
-    sets.print_table(
-        ["cases", "in the profile", "in the prompt"], [[str(counts[c]) for c in columns]]
-    )
+            user = after_upkeep(memory, upkeep, case["id"], case["said"])
+            others = filler.get(case["lang"], ())
+            user.record({"role": "user", "content": text, "thread": text} for text in others)
+            counts.update(profile=bool(user.profile()), prompt=reaches(memory, user, case))
+        for each in requests:
+            user = after_upkeep(memory, upkeep, each["id"], each["request"])
+            counts.update(fact=bool(user.facts()))
+    rows = [
+        ["restrictions in the profile", counts["profile"], len(data["cases"])],
+        ["restrictions in the request's prompt", counts["prompt"], len(data["cases"])],
+        ["mere requests that became a fact", counts["fact"], len(requests)],
+    ]
+    sets.print_table(["", "count", "of"], [list(map(str, row)) for row in rows])

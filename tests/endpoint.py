@@ -5,6 +5,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from keepwell_agent.testing import agreeing
 from keepwell_memory import MiniLM
 
 HANG = object()
@@ -39,9 +40,8 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "response_format" in request:  # Upkeep's, which may come at any time.
             if request["response_format"]["json_schema"]["name"] == "Verdicts":
-                numbers = re.findall(r"(?m)^Claim (\d+):", request["messages"][-1]["content"])
-                verdicts = [{"claim": int(n), "answer": True} for n in numbers]
-                return self.answer(request, json.dumps({"verdicts": verdicts}))
+                verdicts = agreeing(request["messages"][-1]["content"])
+                return self.answer(request, verdicts.model_dump_json())
             self.server.extractions.append(request)
             found = self.server.extraction
             return self.hang() if found is HANG else self.answer(request, json.dumps(found))

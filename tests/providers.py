@@ -6,12 +6,12 @@ Each reads a request into an `Asked`, has `script` reply to that, and writes the
 import base64
 import hashlib
 import json
-import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 from uuid import uuid4
 
 from endpoint import Endpoint, Handler
+from keepwell_agent.testing import agreeing
 
 THOUGHT = "Let me ponder."
 SIGNATURE = base64.b64encode(b"signed").decode()
@@ -47,10 +47,8 @@ def script(asked):
     """The only part that stands in for a model."""
     task, (role, last) = asked.turns[0][1], asked.turns[-1]
     if task.startswith(("Find what is worth", "You check claims")):
-        numbers = re.findall(r"(?m)^Claim (\d+):", last)
         found = {"facts": [ALLERGY] * ("I'm allergic" in last), "relations": []}
-        verdicts = {"verdicts": [{"claim": int(n), "answer": True} for n in numbers]}
-        answer = verdicts if numbers else found
+        answer = agreeing(last).model_dump() if task.startswith("You check") else found
         return Reply(tool=asked.forced, args=answer) if asked.forced else Reply(json.dumps(answer))
     if task.startswith("Update the summary"):
         return Reply("They talked.")

@@ -18,7 +18,7 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, SkipValidation
 
-from keepwell_agent.judge import Verdict, Verdicts
+from keepwell_agent.judge.task import EARLIER, Reading, Verdict, Verdicts
 from keepwell_agent.turn.review import Ticks
 
 Reply = str | AIMessage | BaseException
@@ -28,6 +28,15 @@ Script = Reply | Callable[[list[BaseMessage]], Reply]
 def call(tool: str, /, **args: Any) -> AIMessage:
     """A reply that calls one tool."""
     return AIMessage("", tool_calls=[{"name": tool, "args": args, "id": uuid4().hex}])
+
+
+def agreeing(claims: str, agrees: bool = True) -> Verdicts:
+    """What a judge answers that agrees with all of the `claims` in its prompt, or with none."""
+    verdicts = []
+    for number, stated in re.findall(r"(?m)^Claim (\d+): (.*)", claims):
+        reading: Reading = "contradicted" if stated.startswith(EARLIER) else "stated"
+        verdicts.append(Verdict(claim=int(number), reading=reading if agrees else "unrelated"))
+    return Verdicts(verdicts=verdicts)
 
 
 class ScriptedModel(BaseChatModel):
@@ -64,8 +73,7 @@ class ScriptedModel(BaseChatModel):
         return super().with_structured_output(schema, include_raw=include_raw, **kwargs)
 
     def _verdicts(self, prompt: list[BaseMessage]) -> Verdicts:
-        numbers = re.findall(r"(?m)^Claim (\d+):", prompt[-1].text)
-        return Verdicts(verdicts=[Verdict(claim=int(n), answer=self.agrees) for n in numbers])
+        return agreeing(prompt[-1].text, self.agrees)
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         return ChatResult(generations=[ChatGeneration(message=self._next(messages))])

@@ -14,7 +14,6 @@ from keepwell_agent.turn import confirmation
 from keepwell_agent.turn.toolbox import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
 from keepwell_agent.upkeep.proposing import NO_QUOTE, naming, on_its_own, propose, quoting
-from keepwell_agent.upkeep.provenance import STANDING
 from keepwell_memory import (
     Clip,
     Fact,
@@ -25,7 +24,7 @@ from keepwell_memory import (
     validation,
 )
 from keepwell_memory.recall import describe
-from keepwell_memory.records import INSTRUCTION, MODEL
+from keepwell_memory.records import ALWAYS, INSTRUCTION, is_the_models_own
 from keepwell_memory.text import count_tokens, listing, quote, relation_name
 
 OUTPUT_TOKENS = 1_500
@@ -97,7 +96,7 @@ def save_fact(
     details = {
         "key": key and validation.name(key, "The key"),
         "category": validation.name(category, "The category") if category else "other",
-        "importance": STANDING if source and (always or category == INSTRUCTION) else 0.5,
+        "importance": ALWAYS if source and (always or category == INSTRUCTION) else 0.5,
         "finding": not source,
         "on": (date and str(validation.optional_day(date))) or None,
     }
@@ -118,8 +117,7 @@ def correct_memory(
     if not isinstance(old, Fact | Relation):
         raise NotFoundError(f"No fact or relation has the id {id!r}.")
     source = quoting(turn, quote or text or "")
-    is_its_own = old.finding if isinstance(old, Fact) else set(old.origins) == {MODEL}
-    if not (source or is_its_own):
+    if not (source or is_the_models_own(old)):
         raise InvalidInputError(f"Only the user's words can change this. {NO_QUOTE}")
     new = validation.content(text, "The fact", validation.MAX_FACT) if text else ""
     change = {"text": new, "ended": True, "replaces": id, "details": {"finding": not source}}

@@ -1,6 +1,5 @@
 """The agent's memory tools, for any MCP client."""
 
-import inspect
 import secrets
 from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_origin
@@ -12,6 +11,7 @@ from pydantic import Field
 
 from keepwell_agent.tools import TOOLS, forget_memory, set_up
 from keepwell_agent.turn.client import ClientTurn
+from keepwell_agent.turn.toolbox import arguments_of, declare
 from keepwell_memory import Checklist, KeepwellError, Memory, Receipt
 
 CLIENT = "an MCP client"
@@ -67,10 +67,7 @@ def _without_the_turn(function: Callable[..., str], turn: Callable[[], ClientTur
         except KeepwellError as error:
             raise ToolError(str(error)) from None
 
-    _, *parameters = inspect.signature(function).parameters.values()
-    parameters = [each.replace(annotation=_described(each.annotation)) for each in parameters]
-    run.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": str}
+    declare(run, [p.replace(annotation=_described(p.annotation)) for p in arguments_of(function)])
     return run
 
 

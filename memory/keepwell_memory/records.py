@@ -19,6 +19,8 @@ CUT = "[forgotten]"
 """Stands in a message where sentences were forgotten."""
 STANDING = 0.7
 """The importance from which a fact is in the profile."""
+ALWAYS = 0.9
+"""The importance that is given to a constraint, an instruction, or what is to be kept in mind."""
 HEALTH, INSTRUCTION = "health", "instruction"
 """The categories that the profile treats apart."""
 STALE_AFTER = timedelta(days=30)
@@ -299,3 +301,8 @@ Item = Message | Fact | Relation | Entity | Shown | Proposal | Title
 def searchable(item: Message | Fact) -> str:
     """The text by which an item is embedded and indexed. Who spoke is part of it."""
     return f"{item.name}: {item.text}" if isinstance(item, Message) and item.name else item.text
+
+
+def is_the_models_own(item: Fact | Relation) -> bool:
+    """Then the model may correct it without the user's words."""
+    return item.finding if isinstance(item, Fact) else set(item.origins) == {MODEL}

@@ -229,10 +229,8 @@ class UserMemory(MemoryReader):
             text: The corrected statement.
             sources, quote: As for `remember`. By default, it keeps those of the old fact.
         """
-        id, text = (
-            validation.name(id, "The id"),
-            validation.content(text, "The fact", validation.MAX_FACT),
-        )
+        id = validation.name(id, "The id")
+        text = validation.content(text, "The fact", validation.MAX_FACT)
         cited = validation.labels(sources, "A source")
         fact = facts.revise(self._store, id, text, cited, _quote(quote))
         self._shown([fact.id])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from keepwell_agent.judge import Claim, Verdicts, model_judge
+from keepwell_agent.judge import Claim, model_judge
+from keepwell_agent.judge.task import Verdicts
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_upkeep
 from support import Agent, believing, edge, extracted, said, texts, upkeep
@@ -120,7 +121,8 @@ def test_a_note_names_the_fact_that_changed(memory, ana):
 def test_a_claim_that_the_model_skips_is_put_to_it_again():
     class Hasty(ScriptedModel):
         def _verdicts(self, prompt):
-            return Verdicts(verdicts=[{"claim": 1, "answer": "bees" in prompt[-1].text}])
+            reading = "stated" if "bees" in prompt[-1].text else "imagined"
+            return Verdicts(verdicts=[{"claim": 1, "reading": reading}])
 
     claims = [Claim("Keeps bees", "I keep bees"), Claim("Is a pilot", "I wish")]
     assert model_judge(Hasty())(claims) == [True, False]

@@ -40,6 +40,11 @@ def is_small(model: ChatModel) -> bool:
     return known.get("tool_calling") is False and known.get("max_input_tokens", 16_000) < 16_000
 
 
+def has_room_for_examples(context: int | None) -> bool:
+    """Those in the prompts of upkeep and the judge take up to 1,500 tokens."""
+    return context is None or context >= 2 * LEAST_TOKENS
+
+
 def is_overflow(error: Exception) -> bool:
     """LangChain has a class for this, but raises it for few servers' wordings."""
     is_refusal = http_status(error) in (400, 413, 422, 500)

@@ -55,17 +55,14 @@ class Structured(Generic[T]):
 
     def ask(self, prompt: Sequence[AnyMessage]) -> T:
         """Another way is tried if this one is refused or ignored, but not if the call fails."""
-        *others, last = ways = self._ways
-        for way in others:
+        ways = self._ways
+        for way in ways:
             try:
                 answer = self._ask(way, prompt)
-            except Exception as error:
-                if not _is_unsupported(error):
-                    raise
-            else:
                 break
-        else:
-            way, answer = last, self._ask(last, prompt)
+            except Exception as error:
+                if way == ways[-1] or not _is_unsupported(error):
+                    raise
         self._ways = [way, *(other for other in ways if other != way)]
         return answer
 

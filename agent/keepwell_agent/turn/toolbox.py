@@ -1,7 +1,7 @@
-"""Making LangChain tools of plain functions whose first argument is the turn."""
+"""Making tools of plain functions whose first argument is the turn."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.tools import BaseTool, tool
@@ -19,9 +19,17 @@ def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
         with turn.noting_reads():
             return function(turn, **arguments), OURS
 
-    runtime = inspect.signature(run).parameters["runtime"]
-    parameters = [runtime, *list(inspect.signature(function).parameters.values())[1:]]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    declare(run, [inspect.signature(run).parameters["runtime"], *arguments_of(function)])
     run.__doc__ = function.__doc__
     return tool(function.__name__, response_format="content_and_artifact")(run)
+
+
+def arguments_of(function: Callable[..., str]) -> list[inspect.Parameter]:
+    """All but the turn."""
+    return list(inspect.signature(function).parameters.values())[1:]
+
+
+def declare(run: Any, parameters: Sequence[inspect.Parameter]) -> None:
+    """Makes `run` seem to take these, for a library that derives a schema from a function."""
+    run.__signature__ = inspect.signature(run).replace(parameters=parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}

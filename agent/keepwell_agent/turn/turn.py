@@ -103,11 +103,8 @@ class Turn:
         rewound: bool,
         check: bool = True,
     ) -> None:
-        self.setup, self.context, self.user = (
-            setup,
-            context,
-            setup.memory_of(user, context.timezone),
-        )
+        self.setup, self.context = setup, context
+        self.user = setup.memory_of(user, context.timezone)
         self.thread = self.user.thread(thread)
         self._state, self.all_messages, self._rewound = state, messages, rewound
         self._read(check)

@@ -11,13 +11,14 @@ from typing import NamedTuple
 from keepwell_agent.judge import Claim, Judge
 from keepwell_memory import Ending, Extracted, Fact, Message, Relation, UserMemory, validation
 from keepwell_memory.recall import describe
-from keepwell_memory.records import INSTRUCTION, MODEL, STATED, Proposal
+from keepwell_memory.records import INSTRUCTION, MODEL, STATED, Proposal, is_the_models_own
 from keepwell_memory.text import is_changeable
 
 CONFIDENCE = 0.6
 """Of an edge that a model has read from a text."""
 AROUND = 600
 """How many characters the judge sees on each side of a quote."""
+ENDED = "This is no longer true: "
 DISAGREED = "the judge disagreed"
 
 
@@ -92,6 +93,8 @@ def _cases(proposals: Sequence[Proposal], user: UserMemory) -> list[_Case]:
             proposal = replace(proposal, details={**proposal.details, **inherited})
             asked = queue.question_before(source)[-300:] if source.role == "user" else ""
             claim = Claim(claim.text, _around(proposal.quote, source), asked, source.role)
+        if proposal.ended and not proposal.text:
+            claim = replace(claim, replaces=claim.text.removeprefix(ENDED))
         same = same if isinstance(same, Fact) and same.finding == (claim.role != "user") else None
         cases.append(_Case(proposal, source, claim, rival, same))
     return cases
@@ -101,7 +104,7 @@ def _wording(proposal: Proposal, rival: Fact | Relation | None) -> str:
     if proposal.text:
         return proposal.text
     stated = " ".join(proposal.edge) if proposal.edge or not rival else describe.text(rival)
-    return f"This is no longer true: {stated}" if proposal.ended else stated
+    return ENDED + stated if proposal.ended else stated
 
 
 def _around(words: str, message: Message) -> str:
@@ -119,12 +122,10 @@ def _accept(case: _Case, agreed: set[str], into: Extracted) -> None:
         into.edges.append(_edge(proposal, case.claim.role))
         into.types |= proposal.details.get("types", {})
         return
-    fact, replaced = (
-        _fact(proposal) if proposal.text else None,
-        proposal.ended or "replaces" in agreed,
-    )
+    fact = _fact(proposal) if proposal.text else None
+    replaced = proposal.ended or "replaces" in agreed
     # Only the user's words end what the user has said.
-    may_end = case.claim.role == "user" or _is_the_models_own(rival)
+    may_end = case.claim.role == "user" or (rival and is_the_models_own(rival))
     if rival and may_end and (not fact or (replaced and isinstance(rival, Relation))):
         into.endings.append(Ending(rival.id, proposal.at, next(iter(proposal.sources), None)))
     if not fact:
@@ -137,10 +138,6 @@ def _accept(case: _Case, agreed: set[str], into: Extracted) -> None:
     elif isinstance(rival, Fact) and rival.slot == fact.slot:
         fact = replace(fact, key=None)  # Both hold, so the key was wrong.
     into.facts.append(fact)
-
-
-def _is_the_models_own(item: Fact | Relation | None) -> bool:
-    return item.finding if isinstance(item, Fact) else bool(item and {*item.origins} == {MODEL})
 
 
 def _in_place_of(old: Fact, new: Fact) -> Fact:

@@ -32,9 +32,10 @@ def quoting(turn: Turn, words: str) -> dict[str, Any] | None:
     """A proposal's source: the user's latest message in the window that has these words."""
     if turn.client:
         return {"quote": ""}
-    for message, said in sources_of(mask(words), _users_messages(turn))[:1]:
-        return {"sources": (message.id,), "quote": said}
-    return None
+    if not (having := sources_of(mask(words), _users_messages(turn))):
+        return None
+    message, said = having[0]
+    return {"sources": (message.id,), "quote": said}
 
 
 def naming(turn: Turn, *names: str) -> dict[str, Any] | None:

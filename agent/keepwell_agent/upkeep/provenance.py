@@ -10,12 +10,10 @@ from typing import Any
 
 from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate
 from keepwell_memory import Fact, InvalidInputError, Message, Relation, validation
-from keepwell_memory.records import HEALTH, Proposal
+from keepwell_memory.records import ALWAYS, HEALTH, Proposal
 from keepwell_memory.text import quoted, relation_name
 
 LONGEST_FACT = 400
-STANDING = 0.9
-"""The importance of a constraint or an instruction."""
 
 NO_QUOTE = "the quote is in no message"
 NOT_THE_USERS = "it isn't from the user"
@@ -36,7 +34,8 @@ def trace(answer: Extraction, batch: Sequence[Message], known: Sequence[Fact | R
     """A proposal for each candidate whose quote a message has."""
     found, numbered = Found(), dict(enumerate(known, 1))
     candidates: list[FactCandidate | RelationCandidate] = [*answer.facts, *answer.relations]
-    for candidate in candidates:
+    # A small model may give one several times.
+    for candidate in {each.model_dump_json(): each for each in candidates}.values():
         having = sources_of(candidate.quote, batch)
         fitting = [(m, words) for m, words in having if _may_state(m, candidate)]
         if not fitting:
@@ -93,17 +92,19 @@ def _fact(
 def _about_the_user(candidate: FactCandidate, message: Message) -> dict[str, Any]:
     importance = candidate.importance
     if importance is None:
-        importance = STANDING if candidate.category == HEALTH and not candidate.date else 0.5
+        importance = ALWAYS if candidate.category == HEALTH and not candidate.date else 0.5
     key: str | None = candidate.key
     return {
         "category": candidate.standing or candidate.category,
-        "importance": STANDING if candidate.standing else min(max(importance, 0), 1),
+        "importance": ALWAYS if candidate.standing else min(max(importance, 0), 1),
         "key": f"{message.name} {key}" if key and message.name else key,
     }
 
 
 def _dates(candidate: FactCandidate, message: Message) -> dict[str, Any]:
     on, through, expires = map(_day, (candidate.date, candidate.last_date, candidate.expires))
+    if candidate.standing and on == message.at.date().isoformat():
+        on = None  # A limit lasts. That is only when it was told.
     if on:  # An event is found by its date for good, so it doesn't expire.
         yearly = bool(candidate.yearly) or candidate.key == "birthday"
         return {

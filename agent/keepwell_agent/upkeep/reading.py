@@ -8,7 +8,8 @@ from typing import Any
 from keepwell_agent.judge import Judge, agree, model_judge
 from keepwell_agent.models import capacity
 from keepwell_agent.models.wrappers import ChatModel, adapted
-from keepwell_agent.upkeep.extraction import TASK_TOKENS, Extractor, ModelExtractor
+from keepwell_agent.upkeep.extraction import Extractor, ModelExtractor
+from keepwell_agent.upkeep.extraction_task import TASK_TOKENS
 from keepwell_agent.upkeep.judging import judge_all
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.small_extraction import SmallExtractor
@@ -58,10 +59,8 @@ class Reader:
         try:
             extracted, rejected, judged_by = judge_all(found.proposals, user, self._judge)
         except Exception as error:
-            if (
-                queue.save(batch, seen, Extracted(waiting=found.proposals, titles=found.titles))
-                is not None
-            ):
+            unjudged = Extracted(waiting=found.proposals, titles=found.titles)
+            if queue.save(batch, seen, unjudged) is not None:
                 queue.failed(found.proposals)
             return Outcome(rejected=found.rejected, judge_failed=error)
         extracted.titles = found.titles

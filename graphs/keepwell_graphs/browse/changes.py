@@ -9,6 +9,7 @@ from werkzeug import Response
 
 from keepwell_graphs.browse.pages import the_user
 from keepwell_memory import Checklist, InvalidInputError
+from keepwell_memory.records import ALWAYS, INSTRUCTION
 
 changes = Blueprint("changes", __name__)
 
@@ -26,8 +27,8 @@ def _text() -> str:
 @changes.post("/add")
 def add() -> Response:
     kind = request.form.get("kind")
-    category = "instruction" if kind == "instruction" else None
-    the_user().remember(_text(), importance=0.9 if kind else 0.5, category=category)
+    category = INSTRUCTION if kind == "instruction" else None
+    the_user().remember(_text(), importance=ALWAYS if kind else 0.5, category=category)
     return redirect(_back(), 303)
 
 

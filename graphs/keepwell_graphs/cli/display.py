@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from keepwell_graphs.cli import terminal
@@ -22,7 +22,7 @@ def as_json_lines(rows: Iterable[Any]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Reached):
         return {"name": value.name, "confidence": value.confidence, "path": value.path}
@@ -77,13 +77,15 @@ def report(done: Report, dry_run: bool) -> None:
         terminal.note(f"Skipped {path}: {why}")
     for note in done.notes:
         terminal.note(note)
-    terminal.note(
-        f"Files read: {len(done.read):,}. Entities: {len(done.entities):,}. Edges added: "
-        f"{len(done.added):,}, retired: {len(done.retired):,}."
-        + f" Passages added: {done.passages_added:,}, retired: {done.passages_retired:,}."
-        * bool(done.passages_added or done.passages_retired)
-        + " This was a dry run: nothing has changed." * dry_run
+    summary = (
+        f"Files read: {len(done.read):,}. Entities: {len(done.entities):,}. "
+        f"Edges added: {len(done.added):,}, retired: {len(done.retired):,}."
     )
+    if done.passages_added or done.passages_retired:
+        summary += f" Passages added: {done.passages_added:,}, retired: {done.passages_retired:,}."
+    if dry_run:
+        summary += " This was a dry run: nothing has changed."
+    terminal.note(summary)
 
 
 def picture(
@@ -97,7 +99,7 @@ def hits(found: Sequence[Hit]) -> None:
     if not found:
         terminal.note("Nothing is remembered that fits.")
     for hit in found:
-        who = (hit.name or hit.role or hit.kind) + " (has changed since)" * hit.outdated
+        who = (hit.name or hit.role or hit.kind) + (" (has changed since)" if hit.outdated else "")
         terminal.out(f"{hit.score:5.1f}  {hit.at:%Y-%m-%d}  {who}  [{hit.id}]")
         terminal.out(f"       {quote(excerpt(hit.text, 80))}")
         terminal.out("       " + "; ".join(f"{name} {part:+.1f}" for name, part in hit.reasons))

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from keepwell_graphs.cli import display, jobs, terminal
 from keepwell_memory import Checklist, Clip, InvalidInputError, KeepwellError, UserMemory
+from keepwell_memory.records import ALWAYS
 
 HELP = "/facts lists what is known, /remember TEXT and /forget TEXT change it, and /why explains."
 COMMANDS = ("/facts", "/remember", "/forget", "/why")
-ALWAYS = 0.8
-"""What someone asks to have remembered goes into their profile."""
 
 
 def is_command(line: str) -> bool:

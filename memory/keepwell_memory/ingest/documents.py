@@ -62,13 +62,7 @@ def current(store: UserStore) -> list[Document]:
     with store.search() as view:
         for passage in _live([item for item in view.items if isinstance(item, Message)]):
             by_file[passage.thread, passage.name, passage.source].append(passage)
-    return [
-        Document(
-            _id(first), first.name, first.source, first.metadata, first.at, [m.id for m in its]
-        )
-        for its in by_file.values()
-        for first in its[:1]
-    ]
+    return [_document(passages) for passages in by_file.values()]
 
 
 def whole(store: UserStore, id: str) -> list[Message | Fact]:
@@ -88,5 +82,7 @@ def _live(messages: list[Message]) -> list[Message]:
     return sorted(passages, key=lambda message: message.serial)
 
 
-def _id(passage: Message) -> str:
-    return passage.thread.removeprefix(PREFIX) if passage.thread.startswith(PREFIX) else passage.id
+def _document(passages: list[Message]) -> Document:
+    first, ids = passages[0], [passage.id for passage in passages]
+    id = first.thread.removeprefix(PREFIX) if first.thread.startswith(PREFIX) else first.id
+    return Document(id, first.name, first.source, first.metadata, first.at, ids)

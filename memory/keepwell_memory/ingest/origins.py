@@ -41,7 +41,8 @@ def ingest(
     found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
-    passages = prose.read({file: _holders(file, origins) for file in texts}, at or store.now())
+    owned = {file: _holders(file, origins) for file in texts}
+    passages = prose.read(owned, paths, at or store.now())
     with editing(store, embed=passages) as (transaction, directory):
         at, before = at or store.now(), directory.view.stored
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]

@@ -26,8 +26,10 @@ def is_prose(path: Path) -> bool:
     return path.suffix.lower() in PLAIN + CONVERTED and path.is_file()
 
 
-def read(holders: Mapping[Path, Collection[str]], at: datetime) -> list[Message]:
-    """Each file's passages, in a thread for its origin."""
+def read(
+    holders: Mapping[Path, Collection[str]], given: Collection[Path], at: datetime
+) -> list[Message]:
+    """Each file's passages, in a thread for its origin. `given` are the paths that were named."""
     found = []
     for file, origins in holders.items():
         text = _converted(file) if file.suffix.lower() in CONVERTED else read_text(file)
@@ -35,8 +37,14 @@ def read(holders: Mapping[Path, Collection[str]], at: datetime) -> list[Message]
         whole = Message(
             thread=thread(min(origins)), role="document", name=file.name, text=text, at=at
         )
-        found += split(whole)
+        found += split(replace(whole, source=_place(file, given)))
     return found
+
+
+def _place(file: Path, given: Collection[Path]) -> str | None:
+    """Its path in the folder, if that says more than its name. Many may be called README.md."""
+    folder = next((parent for parent in file.parents if parent in given), file.parent)
+    return None if folder == file.parent else file.relative_to(folder).as_posix()
 
 
 def split(whole: Message) -> list[Message]:

@@ -70,7 +70,8 @@ def _projects(manifests: list[Manifest], loader: "_Loader") -> Iterable[_Project
         stack += [m.file for m in members if m.named and m.file not in stack]
         first = (stack or given)[0]
         project = _Project(name or loader.name(first) or folder_name(folder), first)
-        for files in [stack] * bool(stack) + [[*stack, f] for f in given if f not in stack]:
+        variants = [[*stack, file] for file in given if file not in stack]
+        for files in [stack, *variants] if stack else variants:
             is_loaded = len(files) == 1 and files[0] in alone
             project.variants.append(alone[files[0]] if is_loaded else loader.load(files))
         yield project

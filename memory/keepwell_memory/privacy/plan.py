@@ -286,8 +286,10 @@ class Plan:
         return self._turns[message.thread].get(message.id, [])
 
     def _seen_as(self) -> set[str]:
-        in_graph = any(isinstance(item, Relation | Entity) for item in self.gone.values())
-        return {*self.gone, *self.cuts, EVERYTHING, *[GRAPH] * in_graph}
+        seen = {*self.gone, *self.cuts, EVERYTHING}
+        if any(isinstance(item, Relation | Entity) for item in self.gone.values()):
+            seen.add(GRAPH)
+        return seen
 
 
 def _stating(claim: Fact | Relation, source: Message) -> list[Span]:

@@ -68,10 +68,8 @@ class Match:
             if last - first < 31:
                 start = date.fromordinal(first).replace(day=1).toordinal()
                 dated["said in that month"] |= (start <= day) & (day <= max(last, start + 30) + 3)
-            overlaps, is_narrow = (
-                (begin <= last) & (first <= end),
-                end - begin <= max(7, last - first),
-            )
+            overlaps = (begin <= last) & (first <= end)
+            is_narrow = end - begin <= max(7, last - first)
             dated["speaks of then"][rows[overlaps & is_narrow]] = True
             near[rows[overlaps]] = True
         dated["speaks of then"] |= self.events

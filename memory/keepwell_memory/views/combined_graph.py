@@ -19,8 +19,6 @@ from keepwell_memory.views.graph import GraphView
 
 Direction = Literal["in", "out", "both"]
 
-"""In words, when a text is searched for the entities that it names."""
-
 
 class CombinedGraph:
     def __init__(self, views: Sequence[GraphView]) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import reduce
 
 import numpy as np
 
@@ -132,6 +131,8 @@ def mentions(view: SearchView, graph: CombinedGraph, entity: Entity) -> Rows:
 
 def _having_all(view: SearchView, wanted: Sequence[str], start: int) -> Rows:
     rows = [view.keywords.having(term) for term in wanted] or [np.arange(len(view.items))]
-    return reduce(
-        lambda a, b: a[np.isin(a, b)], rows, (fewest := min(rows, key=len))[fewest >= start]
-    )
+    found = min(rows, key=len)
+    found = found[found >= start]
+    for each in rows:
+        found = found[np.isin(found, each)]
+    return found

@@ -116,9 +116,8 @@ class Directory:
             ours, twin = self.root(name), self.root((longer[0] if bare is entity else bare).name)
             graph, pair = self.view.graph, (ours.name, twin.name)
             linked = graph.has_edge(*pair) or graph.has_edge(*reversed(pair))
-            if not (
-                linked or twin in (ours, self.root(apart_from)) or ours.distinct & twin.distinct
-            ):
+            both_settled = ours.distinct and twin.distinct
+            if not (linked or both_settled or twin in (ours, self.root(apart_from))):
                 self._set(ours, same_as=twin.name)
                 self._set(twin, distinct=ours.distinct or twin.distinct)
 

@@ -11,9 +11,8 @@ from keepwell_memory.writes import timelines
 
 def remember(store: UserStore, fact: Fact, quote: str | None) -> Fact:
     with store.write(embed=[fact]) as transaction:
-        return timelines.add(transaction, Fact, [timelines.with_quotes(transaction, fact, quote)])[
-            0
-        ]
+        quoted = timelines.with_quotes(transaction, fact, quote)
+        return timelines.add(transaction, Fact, [quoted])[0]
 
 
 def revise(

@@ -1,0 +1,27 @@
+"""What any judge is asked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    """What is to be remembered."""
+    said: str
+    """The message that is supposed to state it. Of a long one, its start and the part that does."""
+    asked: str = ""
+    """What the assistant had said just before."""
+    role: str = "user"
+    """Whose message it is. From the assistant or a tool, it must not be about the user."""
+    replaces: str | None = None
+    """If set, the question is instead whether what was said ends this known fact."""
+
+
+Judge = Callable[[list[Claim]], Sequence[bool]]
+"""Says of each claim whether it holds. If it raises, the claims wait and are judged later."""
+
+
+def agree(claims: list[Claim]) -> list[bool]:
+    """For when there is no model to ask. Then only provenance is checked."""
+    return [True] * len(claims)
