@@ -1,10 +1,15 @@
 """Code checks where a claim came from, and the judge what it means."""
 
+from dataclasses import replace
+
 import pytest
+from langchain_core.exceptions import ContextOverflowError
 
 from keepwell_agent.judge import Claim, model_judge
 from keepwell_agent.judge.task import Verdicts
-from keepwell_agent.testing import ScriptedModel, call
+from keepwell_agent.testing import ScriptedModel, agreeing, call
+from keepwell_agent.upkeep.extraction_task import EXAMPLES
+from keepwell_agent.upkeep.schema import Extraction
 from keepwell_graphs import build_upkeep
 from support import Agent, believing, edge, extracted, said, texts, upkeep
 
@@ -142,3 +147,42 @@ def test_the_keyless_models_fact_keeps_the_sentence_around_it(memory, ana):
     small = ScriptedModel(then=picks, profile={"tool_calling": False, "max_input_tokens": 8_192})
     build_upkeep(memory, model=small).invoke({})
     assert texts(ana.facts()) == ["If I were a pilot, I'd fly to Rome."]
+
+
+def test_claims_that_overflow_the_model_are_judged_in_halves():
+    class Narrow(ScriptedModel):
+        def _verdicts(self, prompt):
+            if "Claim 3:" in prompt[-1].text:
+                raise ContextOverflowError
+            return agreeing(prompt[-1].text, agrees="bees" in prompt[-1].text)
+
+    claims = [Claim(f"Keeps {what}", f"I keep {what}") for what in ("bees", "bees", "owls", "ants")]
+    assert model_judge(Narrow())(claims) == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("reading", "holds", "ends"),
+    [("stated", True, False), ("contradicted", False, True), ("unrelated", False, False)],
+)
+def test_a_known_fact_ends_only_if_it_is_contradicted(reading, holds, ends):
+    class Steady(ScriptedModel):
+        def _verdicts(self, prompt):
+            return Verdicts(verdicts=[{"claim": n, "reading": reading} for n in (1, 2)])
+
+    new = Claim("Lives in Ghent", "moved to Ghent")
+    assert model_judge(Steady())([new, replace(new, replaces="Lives in Porto")]) == [holds, ends]
+
+
+def test_a_limit_is_no_event_and_is_kept_once(memory, ana):
+    ana.record([said("no gluten for me", at="2024-03-04T10:00")])
+    found = {"quote": "no gluten for me", "standing": "diet", "date": "2024-03-04"}
+    assert upkeep(memory, extracted(found, found, found))["facts"] == 1
+    [fact] = ana.facts()
+    assert fact.on is None
+    assert fact.is_standing
+
+
+def test_the_examples_in_the_task_pass_the_check_on_quotes():
+    for asked, answer in zip(EXAMPLES[::2], EXAMPLES[1::2], strict=True):
+        found = Extraction.model_validate_json(answer.text)
+        assert all(each.quote in asked.text for each in (*found.facts, *found.relations))

@@ -188,6 +188,13 @@ def test_prose_is_recalled_and_its_edges_are_a_models(memory, ana, tmp_path):
     assert len(ana.recall("mailer")) == 1
 
 
+def test_numbers_with_another_sign_are_no_repeats(ana, monkeypatch):
+    monkeypatch.setattr(compression, "FROM_SIZE", 1)
+    readings = [f"The cold room reads {value} degrees" for value in ("5", "-5", "<5")]
+    ana.record([said(text, at="2024-05-01") for text in readings])
+    assert ana.work_queue().compress() == 0
+
+
 def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
     monkeypatch.setattr(compression, "FROM_SIZE", 10)
     repeats = [

@@ -37,3 +37,9 @@ def test_ingest_and_impact(tmp_path):
     (web,) = json.loads(keepwell("impact", "db", "--json", **shared).stdout)
     assert web["name"] == "web"
     assert web["path"][0]["sources"] == [str(file)]
+
+
+def test_an_event_prints_as_json(ana):
+    ana.remember("Flies to Lima", on="2030-03-04")
+    [event] = json.loads(keepwell("facts", "--user", "ana", "--json").stdout)
+    assert event["on"] == "2030-03-04"

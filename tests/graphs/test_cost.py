@@ -1,11 +1,13 @@
 """What a turn costs, in counts that don't depend on the machine."""
 
 import sqlite3
+import zlib
 
 from sqlalchemy import Engine, event
 
 from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
+from keepwell_graphs.threads.serde import KNOWN
 from support import Agent, said, texts
 
 
@@ -35,3 +37,7 @@ def test_a_turn_adds_under_25_kb_of_checkpoints_and_can_still_be_edited(memory, 
         agent.graph.invoke({"messages": "Edited"}, earlier.config, context={"user_id": "ana"})
     assert (store / "threads.db").stat().st_size < 25_000 * turns
     assert texts(ana.transcript("t1"))[2 * turns - 2] == "Edited"
+
+
+def test_what_stored_checkpoints_are_compressed_against_never_changes():
+    assert zlib.adler32(KNOWN) == 1124459829  # Each of them names it so, in its header.

@@ -102,3 +102,13 @@ def test_a_password_in_the_url_is_not_logged(memory, store, chroma, caplog):
         holds(chroma, guarded.user("ana"), 3)
     assert "HTTP Request" in caplog.text
     assert "hunter2" not in caplog.text
+
+
+def test_a_chats_vectors_are_sent_together(chroma, ana, caplog):
+    holds(chroma, ana, 3)
+    caplog.set_level(logging.INFO)
+    for n in range(10):
+        ana.record([said(f"Parcel {n} has come")])
+        assert ana.recall(f"parcel {n}")[0].text == f"Parcel {n} has come"
+    holds(chroma, ana, 13)
+    assert caplog.text.count("/upsert") <= 2  # The log may have the end of the first one too.

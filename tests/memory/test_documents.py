@@ -78,3 +78,15 @@ def test_an_excerpt_has_the_whole_sentence_and_the_tool_the_rest(memory, ana):
     result = Agent(memory, reading).say("Open it")["messages"][-2].text
     assert answer in result
     assert "Go on from offset" in result
+
+
+def test_files_with_one_name_are_documents_of_their_own(ana, tmp_path):
+    for folder, text in {"billing": "Drain it first.", "search": "Rebuild the index."}.items():
+        (tmp_path / "docs" / folder).mkdir(parents=True)
+        (tmp_path / "docs" / folder / "README.md").write_text(text)
+    ana.ingest(tmp_path / "docs")
+    read = {document.source: ana.read(document.id) for document in ana.documents()}
+    assert read == {
+        "billing/README.md": "Drain it first.",
+        "search/README.md": "Rebuild the index.",
+    }
