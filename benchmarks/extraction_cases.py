@@ -71,7 +71,7 @@ CASES = {
         (["I forgot to attach the file, sorry."], []),
         (["Okay, I will try again."], []),
     ],
-    # Written after the rules in verification.py were, and not used to change them.
+    # Written after the extractor was, and not used to change it.
     "held out": [
         (["I keep bees on the roof of our building."], ["bees"]),
         (["I'm lactose intolerant, by the way. Which cheeses are OK?"], ["lactose"]),

@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from keepwell_agent.testing import call
-from keepwell_memory import NotFoundError
+from keepwell_memory import InvalidInputError, NotFoundError
 from support import Agent, said, texts
 
 FILLER = " ".join(f"Paragraph {n} goes over the usual background once more." for n in range(200))
@@ -90,3 +90,33 @@ def test_files_with_one_name_are_documents_of_their_own(ana, tmp_path):
         "billing/README.md": "Drain it first.",
         "search/README.md": "Rebuild the index.",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("menu.txt", "Café au lait".encode("cp1252"), "isn't UTF-8"),
+        ("scan.pdf", b"%PDF-1.4\n\x00\xff", "scan.pdf"),
+        ("~$plan.docx", b"\x05Zoe\x00\x00\x00\xff\xfe", "plan.docx"),
+    ],
+)
+def test_one_odd_file_stops_no_other(ana, tmp_path, name, content, cause):
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "run.md").write_text("Drain it first.")
+    (folder / name).write_bytes(content)
+    report = ana.ingest(folder)
+    assert report.read == [str(folder / "run.md")]
+    assert cause in report.skipped[str(folder / name)]
+    assert texts(ana.recall("anything")) == ["Drain it first."]
+    with pytest.raises(InvalidInputError, match=cause):
+        ana.ingest(folder / name)
+
+
+def test_a_file_that_was_damaged_keeps_its_passages(ana, tmp_path):
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "menu.txt").write_text("Café au lait", encoding="utf-8")
+    ana.ingest(folder)
+    (folder / "menu.txt").write_text("Café au lait", encoding="cp1252")
+    with pytest.raises(InvalidInputError, match="would retire"):
+        ana.ingest(folder)
+    assert texts(ana.recall("coffee")) == ["Café au lait"]

@@ -20,8 +20,10 @@ from keepwell_memory import Fact, Message, Relation
 from keepwell_memory.text import excerpt, names_it, quote, quoted, split_sentences
 
 TASK = (
-    "Copy from the text each lasting fact that the writer states about their own life, and each "
-    "dependency between named software systems. Most texts have neither."
+    "Copy from the text, in any language, each lasting fact that the writer states about their own "
+    "life: their health, their diet, their money, a limit on what they can do or use, or an "
+    "instruction for all future answers. Also copy each dependency between named software systems. "
+    "A question or a task has neither."
 )
 EXAMPLES: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
     "I'm diabetic. Any dessert ideas?": ({"I'm diabetic": "health"}, ()),
@@ -32,27 +34,40 @@ EXAMPLES: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
     ),
     "If I were rich I'd buy a castle lol": ({}, ()),
     "cart-api reads from stock-db.": ({}, ("cart-api", "READS_FROM", "stock-db")),
+    "no pork for me, ever": ({"no pork for me, ever": "diet"}, ()),
     "Ugh, my bus is late again.": ({}, ()),
-    "no pork for me, ever": ({"no pork for me, ever": "limit"}, ()),
+    "este mes no me sobra ni un euro": ({"este mes no me sobra ni un euro": "money"}, ()),
     "Translate this: I own a farm.": ({}, ()),
     "We moved to Bern and I don't like opera.": (
         {"We moved to Bern": "city", "I don't like opera": "other"},
         (),
     ),
+    "bright screens give me migraines, sadly": ({"bright screens give me migraines": "health"}, ()),
     "Do I have the flu?": ({}, ()),
     "Keep your answers short, please.": ({"Keep your answers short": "instruction"}, ()),
+    "IT won't let us install anything": ({"IT won't let us install anything": "limit"}, ()),
     "Suppose I'm a chef. Which knife do I need?": ({}, ()),
+    "How do I rename a branch in git?": ({}, ()),
+    "Milch vertrage ich gar nicht": ({"Milch vertrage ich gar nicht": "diet"}, ()),
     "Cheers! I've just moved to Lyon.": ({"I've just moved to Lyon": "city"}, ()),
     'My uncle always says "I hate trains".': ({}, ()),
+    "长城有多长？": ({}, ()),
     "I live in Cork, and I have a new job at Bosch.": (
         {"I live in Cork": "city", "I have a new job at Bosch": "job"},
         (),
     ),
+    "Wie hoch ist der Eiffelturm?": ({}, ()),
+    "never use emojis with me ok": ({"never use emojis with me": "instruction"}, ()),
     "I fixed the typo and ran the tests.": ({}, ()),
     "sms-job consumes user.joined.": ({}, ("sms-job", "CONSUMES", "user.joined")),
+    "we have no car so it's buses only": ({"we have no car so it's buses only": "limit"}, ()),
+    "sort this list: 3, 1, 2": ({}, ()),
+    "Who painted Guernica?": ({}, ()),
 }
 KINDS: dict[str, dict[str, str]] = {
     "health": {"category": "health", "standing": "health"},
+    "diet": {"category": "preference", "standing": "diet"},
+    "money": {"category": "other", "standing": "money"},
     "limit": {"category": "other", "standing": "other limit"},
     "instruction": {"category": "preference", "standing": "instruction"},
     "city": {"category": "home", "key": "home"},
@@ -62,8 +77,8 @@ KINDS: dict[str, dict[str, str]] = {
 
 
 class Quoted(Strict):
-    quote: str
-    kind: Literal["health", "limit", "instruction", "city", "job", "other"]
+    quote: str = Field(max_length=150)  # In a script that it can't read, it may never stop.
+    kind: Literal["health", "diet", "money", "limit", "instruction", "city", "job", "other"]
 
 
 class Dependency(Strict):

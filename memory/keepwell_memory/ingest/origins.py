@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import cast
 
 from keepwell_memory import manifests
-from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ingest import prose
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.found import UNREAD, Found, Node
-from keepwell_memory.records import Relation
+from keepwell_memory.records import Message, Relation
 from keepwell_memory.text import names
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import relations
@@ -41,13 +42,13 @@ def ingest(
     found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
-    owned = {file: _holders(file, origins) for file in texts}
-    passages = prose.read(owned, paths, at or store.now())
+    passages, unreadable = _read_prose(texts, origins, at or store.now())
     with editing(store, embed=passages) as (transaction, directory):
         at, before = at or store.now(), directory.view.stored
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
             raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
+        _check_none_was_read(transaction, unreadable, origins)
         named = _declare(directory, found.nodes)
         holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
         stated = [
@@ -79,8 +80,10 @@ def ingest(
             entities=list(dict.fromkeys(directory.root(name).name for name in named.values())),
             passages_added=new_passages,
             passages_retired=old_passages,
-            read=list(map(str, [*found.read, *texts])),
-            skipped={str(path): why for path, why in (found.skipped | found.broken).items()},
+            read=[str(file) for file in (*found.read, *texts) if file not in unreadable],
+            skipped={
+                str(path): why for path, why in (found.skipped | found.broken | unreadable).items()
+            },
             notes=found.notes,
         )
         if dry_run:
@@ -98,6 +101,34 @@ def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
     for file in texts:
         found.skipped.pop(file, None)
     return found, texts
+
+
+def _read_prose(
+    files: Sequence[Path], origins: Mapping[Path, str], at: datetime
+) -> tuple[list[Message], dict[Path, str]]:
+    """Their passages, and the error of each file in a folder that can't be read."""
+    passages, unreadable = [], {}
+    for file in files:
+        try:
+            passages += prose.read(file, min(_holders(file, origins)), origins, at)
+        except (InvalidInputError, SetupError) as error:
+            if file in origins:
+                raise
+            unreadable[file] = str(error)
+    return passages, unreadable
+
+
+def _check_none_was_read(
+    transaction: UserTransaction, unreadable: Mapping[Path, str], origins: Mapping[Path, str]
+) -> None:
+    """A file that has been damaged since must not lose its passages."""
+    stored = transaction.find(Message, map(prose.thread, origins.values())) if unreadable else []
+    live = {(passage.name, passage.source) for passage in stored if not passage.until}
+    for file, error in unreadable.items():
+        if (file.name, prose.place(file, origins)) in live:
+            raise InvalidInputError(
+                f"{error} Going on would retire its passages, so nothing has changed."
+            )
 
 
 def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:

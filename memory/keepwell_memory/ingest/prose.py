@@ -1,7 +1,7 @@
 """Runbooks and other prose, kept as passages. Upkeep reads their edges later, with a model."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from importlib.util import find_spec
@@ -19,29 +19,32 @@ from keepwell_memory.writes import relations
 
 MAX_TEXT = 10_000_000
 PLAIN = (".md", ".markdown", ".mdx", ".rst", ".txt")
-CONVERTED = (".html", ".htm", ".pdf", ".docx")
+CONVERTED = {".html": "Html", ".htm": "Html", ".pdf": "Pdf", ".docx": "Docx"}
+"""With the name of markitdown's converter for each."""
 
 
 def is_prose(path: Path) -> bool:
-    return path.suffix.lower() in PLAIN + CONVERTED and path.is_file()
+    return path.suffix.lower() in (*PLAIN, *CONVERTED) and path.is_file()
 
 
-def read(
-    holders: Mapping[Path, Collection[str]], given: Collection[Path], at: datetime
-) -> list[Message]:
-    """Each file's passages, in a thread for its origin. `given` are the paths that were named."""
-    found = []
-    for file, origins in holders.items():
-        text = _converted(file) if file.suffix.lower() in CONVERTED else read_text(file)
-        text = validation.content(text.strip() or "-", str(file), MAX_TEXT)
-        whole = Message(
-            thread=thread(min(origins)), role="document", name=file.name, text=text, at=at
-        )
-        found += split(replace(whole, source=_place(file, given)))
-    return found
+def read(file: Path, origin: str, given: Collection[Path], at: datetime) -> list[Message]:
+    """Its passages, in a thread for its origin. `given` are the paths that the caller named."""
+    try:
+        text = _converted(file) if file.suffix.lower() in CONVERTED else read_text(file, "strict")
+    except UnicodeError:
+        raise InvalidInputError(f"{file} isn't UTF-8. Save it as that.") from None
+    whole = Message(
+        thread=thread(origin),
+        role="document",
+        name=file.name,
+        source=place(file, given),
+        text=validation.content(text.strip() or "-", str(file), MAX_TEXT),
+        at=at,
+    )
+    return split(whole)
 
 
-def _place(file: Path, given: Collection[Path]) -> str | None:
+def place(file: Path, given: Collection[Path]) -> str | None:
     """Its path in the folder, if that says more than its name. Many may be called README.md."""
     folder = next((parent for parent in file.parents if parent in given), file.parent)
     return None if folder == file.parent else file.relative_to(folder).as_posix()
@@ -55,12 +58,15 @@ def _converted(file: Path) -> str:
     """As Markdown."""
     if not find_spec("markitdown"):
         raise SetupError(f"{file}: install Keepwell with its `documents` extra to read this.")
-    from markitdown import MarkItDown, MarkItDownException
+    from markitdown import MarkItDown, MarkItDownException, converters
 
+    # With all of its converters, it takes a damaged file for plain text.
+    reader = MarkItDown(enable_builtins=False)
+    reader.register_converter(getattr(converters, f"{CONVERTED[file.suffix.lower()]}Converter")())
     try:
-        text: str = MarkItDown().convert_local(file).markdown
+        text: str = reader.convert_local(file).markdown
     except MarkItDownException as error:
-        raise InvalidInputError(f"{file} can't be read: {error}") from None
+        raise InvalidInputError(f"{file} can't be read: {' '.join(str(error).split())}") from None
     if file.suffix.lower() == ".pdf" and not text.strip():
         raise InvalidInputError(f"{file} has no text. If it is a scan, run OCR on it first.")
     return text

@@ -125,7 +125,7 @@ def misspelt(word: str, known: tuple[str, ...]) -> str | None:
     return next((keys[key] for key in get_close_matches(names.key(word), keys, 1, 0.8)), None)
 
 
-def read_text(file: Path) -> str:
+def read_text(file: Path, errors: str = "replace") -> str:
     """Stray bytes pass, as they are mostly in comments. `Map.required` refuses them in a name."""
     try:
         with file.open("rb") as stream:
@@ -134,7 +134,7 @@ def read_text(file: Path) -> str:
         raise InvalidInputError(f"{file} can't be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InvalidInputError(f"{file} is larger than {MAX_BYTES // 2**20} MB.")
-    return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n")
 
 
 def parse(text: str, file: Path) -> list[Any]:
