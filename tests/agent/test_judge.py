@@ -6,6 +6,7 @@ import pytest
 from langchain_core.exceptions import ContextOverflowError
 
 from keepwell_agent.judge import Claim, model_judge
+from keepwell_agent.judge.claims import ENDED
 from keepwell_agent.judge.task import Verdicts
 from keepwell_agent.testing import ScriptedModel, agreeing, call
 from keepwell_agent.upkeep.extraction_task import EXAMPLES
@@ -171,6 +172,7 @@ def test_a_known_fact_ends_only_if_it_is_contradicted(reading, holds, ends):
 
     new = Claim("Lives in Ghent", "moved to Ghent")
     assert model_judge(Steady())([new, replace(new, replaces="Lives in Porto")]) == [holds, ends]
+    assert model_judge(Steady())([new, replace(new, text=f"{ENDED}In Porto")]) == [holds, ends]
 
 
 def test_a_limit_is_no_event_and_is_kept_once(memory, ana):

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+ENDED = "This is no longer true: "
+"""Begins the text of a claim that only retracts something."""
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -16,6 +19,12 @@ class Claim:
     """Whose message it is. From the assistant or a tool, it must not be about the user."""
     replaces: str | None = None
     """If set, the question is instead whether what was said ends this known fact."""
+
+    @property
+    def ends(self) -> str | None:
+        """What it replaces or retracts, if it does."""
+        retracted = self.text.removeprefix(ENDED) if self.text.startswith(ENDED) else None
+        return self.replaces or retracted
 
 
 Judge = Callable[[list[Claim]], Sequence[bool]]

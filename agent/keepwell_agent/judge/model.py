@@ -32,7 +32,7 @@ def model_judge(model: ChatModel) -> Judge:
 
     def judge(claims: list[Claim]) -> list[bool]:
         return [
-            reading == ("contradicted" if claim.replaces else "stated")
+            reading == ("contradicted" if claim.ends else "stated")
             for claim, reading in zip(claims, read(claims), strict=True)
         ]
 

@@ -97,6 +97,6 @@ def _listed(claims: Iterable[Claim]) -> HumanMessage:
 def _case(number: int, claim: Claim) -> str:
     lines = [f"The assistant asked: {quote(claim.asked)}"] if claim.asked else []
     lines.append(f"The {claim.role} wrote: {quote(claim.said)}")
-    stated = f"{EARLIER} {quote(claim.replaces)}" if claim.replaces else quote(claim.text)
+    stated = f"{EARLIER} {quote(claim.ends)}" if claim.ends else quote(claim.text)
     lines.append(f"Claim {number}: {stated}")
     return "\n".join(lines if claim.role == "user" else [*lines, NOT_THE_USERS])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from keepwell_agent.judge import Claim, Judge
+from keepwell_agent.judge.claims import ENDED, Claim, Judge
 from keepwell_memory import Ending, Extracted, Fact, Message, Relation, UserMemory, validation
 from keepwell_memory.recall import describe
 from keepwell_memory.records import INSTRUCTION, MODEL, STATED, Proposal, is_the_models_own
@@ -18,7 +18,6 @@ CONFIDENCE = 0.6
 """Of an edge that a model has read from a text."""
 AROUND = 600
 """How many characters the judge sees on each side of a quote."""
-ENDED = "This is no longer true: "
 DISAGREED = "the judge disagreed"
 
 
@@ -93,8 +92,6 @@ def _cases(proposals: Sequence[Proposal], user: UserMemory) -> list[_Case]:
             proposal = replace(proposal, details={**proposal.details, **inherited})
             asked = queue.question_before(source)[-300:] if source.role == "user" else ""
             claim = Claim(claim.text, _around(proposal.quote, source), asked, source.role)
-        if proposal.ended and not proposal.text:
-            claim = replace(claim, replaces=claim.text.removeprefix(ENDED))
         same = same if isinstance(same, Fact) and same.finding == (claim.role != "user") else None
         cases.append(_Case(proposal, source, claim, rival, same))
     return cases
