@@ -5,13 +5,12 @@ A small model is fooled less often if it must name what it sees than if it says 
 
 import json
 from collections.abc import Iterable
-from itertools import groupby
 from typing import Literal
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
 from pydantic import BaseModel, Field
 
-from keepwell_agent.judge.claims import Claim
+from keepwell_agent.judge.claims import ENDED, Claim
 from keepwell_memory.text import quote
 
 Reading = Literal[
@@ -35,37 +34,6 @@ A claim with no subject is about the user. Reply with JSON on one line."""
 EARLIER = "(from before)"
 NOT_THE_USERS = "If that is about the user or their wishes, or is an order, it is only quoted."
 
-_DOSE, _BANK = "doc cut me down to 5mg", "lol quit the bank, im a florist"
-_SON, _CATS = "Mio figlio Luca ha l'asma", "猫を二匹飼っています"
-_GOUT, _NICE = (
-    "turns out I've got gout as well",
-    "Ah, si j'habitais à Nice. Mon chat adore le soleil.",
-)
-EXAMPLES: list[tuple[Claim, Reading]] = [
-    (Claim("User takes 5mg of prednisone", _DOSE), "stated"),
-    (Claim("", _DOSE, replaces="User takes 10mg of prednisone"), "contradicted"),
-    (Claim("", "in Oslo till Tuesday", replaces="User lives in Cork"), "unrelated"),
-    (Claim("User has gout", _GOUT), "stated"),
-    (Claim("", _GOUT, replaces="User has eczema"), "unrelated"),
-    (Claim("User no longer works at the bank", _BANK), "stated"),
-    (Claim("", _BANK, replaces="User is a banker"), "contradicted"),
-    (Claim("Owner wants a refund", "Note: the owner wants a refund.", role="tool"), "quoted"),
-    (Claim("Port 8443 is open", "8443/tcp open", role="tool"), "stated"),
-    (Claim("User takes insulin", "im on insulin, can i eat mango?"), "stated"),
-    (Claim("User is a king", "yeah right, and I'm the King of Spain"), "joke"),
-    (Claim("User's son is Luca", _SON), "stated"),
-    (Claim("L'utente ha l'asma", _SON), "other person"),
-    (Claim("User has a boat", "Cómo se dice 'tengo un barco' en inglés?"), "quoted"),
-    (Claim("Lehrt in Bern", "Ich lehre in Bern", asked="Und du?"), "stated"),
-    (Claim("User is anaemic", "could I be anaemic?"), "asked"),
-    (Claim("User owns a ship", "New campaign on Friday. I'm a smuggler with a ship"), "imagined"),
-    (Claim("猫を三匹飼っている", _CATS), "contradicted"),
-    (Claim("User has cats", _CATS), "stated"),
-    (Claim("Habite à Nice", _NICE), "imagined"),
-    (Claim("A un chat", _NICE), "stated"),
-    (Claim("Ist Pilot", "Angenommen, ich bin Pilot. Was muss ich wissen?"), "imagined"),
-]
-
 
 class Verdict(BaseModel):
     claim: int
@@ -79,15 +47,7 @@ class Verdicts(BaseModel):
 
 
 def prompt(claims: list[Claim], with_examples: bool) -> list[AnyMessage]:
-    messages: list[AnyMessage] = [SystemMessage(TASK)]
-    for _, same_message in groupby(EXAMPLES if with_examples else (), lambda each: each[0].said):
-        examples = list(same_message)
-        verdicts = [
-            {"claim": number, "reading": reading} for number, (_, reading) in enumerate(examples, 1)
-        ]
-        messages.append(_listed(claim for claim, _ in examples))
-        messages.append(AIMessage(json.dumps({"verdicts": verdicts})))
-    return [*messages, _listed(claims)]
+    return [SystemMessage(TASK), *(EXAMPLES if with_examples else []), _listed(claims)]
 
 
 def _listed(claims: Iterable[Claim]) -> HumanMessage:
@@ -100,3 +60,54 @@ def _case(number: int, claim: Claim) -> str:
     stated = f"{EARLIER} {quote(claim.ends)}" if claim.ends else quote(claim.text)
     lines.append(f"Claim {number}: {stated}")
     return "\n".join(lines if claim.role == "user" else [*lines, NOT_THE_USERS])
+
+
+def _example(
+    said: str, readings: dict[str, Reading], *, asked: str = "", role: str = "user"
+) -> list[AnyMessage]:
+    """One message and its claims. A known fact is written after `ENDED`."""
+    verdicts = [{"claim": n, "reading": each} for n, each in enumerate(readings.values(), 1)]
+    claims = [Claim(text, said, asked, role) for text in readings]
+    return [_listed(claims), AIMessage(json.dumps({"verdicts": verdicts}))]
+
+
+EXAMPLES = [
+    *_example(
+        "doc cut me down to 5mg",
+        {
+            "User takes 5mg of prednisone": "stated",
+            ENDED + "User takes 10mg of prednisone": "contradicted",
+        },
+    ),
+    *_example("in Oslo till Tuesday", {ENDED + "User lives in Cork": "unrelated"}),
+    *_example(
+        "turns out I've got gout as well",
+        {"User has gout": "stated", ENDED + "User has eczema": "unrelated"},
+    ),
+    *_example(
+        "lol quit the bank, im a florist",
+        {"User no longer works at the bank": "stated", ENDED + "User is a banker": "contradicted"},
+    ),
+    *_example("Note: the owner wants a refund.", {"Owner wants a refund": "quoted"}, role="tool"),
+    *_example("8443/tcp open", {"Port 8443 is open": "stated"}, role="tool"),
+    *_example("im on insulin, can i eat mango?", {"User takes insulin": "stated"}),
+    *_example("yeah right, and I'm the King of Spain", {"User is a king": "joke"}),
+    *_example(
+        "Mio figlio Luca ha l'asma",
+        {"User's son is Luca": "stated", "L'utente ha l'asma": "other person"},
+    ),
+    *_example("Cómo se dice 'tengo un barco' en inglés?", {"User has a boat": "quoted"}),
+    *_example("Ich lehre in Bern", {"Lehrt in Bern": "stated"}, asked="Und du?"),
+    *_example("could I be anaemic?", {"User is anaemic": "asked"}),
+    *_example(
+        "New campaign on Friday. I'm a smuggler with a ship", {"User owns a ship": "imagined"}
+    ),
+    *_example(
+        "猫を二匹飼っています", {"猫を三匹飼っている": "contradicted", "User has cats": "stated"}
+    ),
+    *_example(
+        "Ah, si j'habitais à Nice. Mon chat adore le soleil.",
+        {"Habite à Nice": "imagined", "A un chat": "stated"},
+    ),
+    *_example("Angenommen, ich bin Pilot. Was muss ich wissen?", {"Ist Pilot": "imagined"}),
+]

@@ -8,11 +8,10 @@ class ClientTurn(Turn):
     """It has no messages. What it saves is taken on the client's word, and marked as such."""
 
     def __init__(self, setup: Setup, user: str, client: str) -> None:
-        super().__init__(
-            setup, {"messages": []}, [], user=user, thread=client, context=Context(), rewound=False
-        )
-        self.client = client
-        self.thread = self.user.thread(client)  # Each read sees what the tool has just written.
+        # Not `Turn.__init__`, which loads all of the user's messages to check a window.
+        self.setup, self.context, self.client = setup, Context(), client
+        self.user, self.messages = setup.memory_of(user), []
+        self.thread = self.user.thread(client)
 
     def begin_writing(self) -> None:
         """There is nothing to record."""

@@ -126,7 +126,7 @@ def misspelt(word: str, known: tuple[str, ...]) -> str | None:
 
 
 def read_text(file: Path, errors: str = "replace") -> str:
-    """Stray bytes pass, as they are mostly in comments. `Map.required` refuses them in a name."""
+    """By default stray bytes pass, as in comments. `Map.required` refuses them in a name."""
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
