@@ -195,6 +195,12 @@ def test_numbers_with_another_sign_are_no_repeats(ana, monkeypatch):
     assert ana.work_queue().compress() == 0
 
 
+def test_messages_with_another_emoji_are_no_repeats(ana, monkeypatch):
+    monkeypatch.setattr(compression, "FROM_SIZE", 1)
+    ana.record([said(f"Nightly backup result {sign}", at="2024-05-01") for sign in "✅✅❌"])
+    assert ana.work_queue().compress() == 0
+
+
 def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
     monkeypatch.setattr(compression, "FROM_SIZE", 10)
     repeats = [

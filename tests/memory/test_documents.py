@@ -120,3 +120,12 @@ def test_a_file_that_was_damaged_keeps_its_passages(ana, tmp_path):
     with pytest.raises(InvalidInputError, match="would retire"):
         ana.ingest(folder)
     assert texts(ana.recall("coffee")) == ["Café au lait"]
+
+
+def test_a_damaged_file_keeps_passages_that_have_no_source(ana, tmp_path):
+    (folder := tmp_path / "docs" / "bar").mkdir(parents=True)
+    (folder / "menu.txt").write_text("Café au lait", encoding="utf-8")
+    ana.ingest(folder / "menu.txt", origin="docs")
+    (folder / "menu.txt").write_text("Café au lait", encoding="cp1252")
+    with pytest.raises(InvalidInputError, match="would retire"):
+        ana.ingest(folder.parent, origin="docs")

@@ -13,7 +13,7 @@ from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import timelines
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
-_FORGET = re.compile(r"(please )?forget\s", re.IGNORECASE)
+_FORGET = re.compile(r"(please )?forget(?![\w-])", re.IGNORECASE)
 
 
 @dataclass

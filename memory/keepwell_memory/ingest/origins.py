@@ -48,7 +48,7 @@ def ingest(
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):
             raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
-        _check_none_was_read(transaction, unreadable, origins)
+        _check_none_was_read(transaction, unreadable, passages, origins)
         named = _declare(directory, found.nodes)
         holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
         stated = [
@@ -119,13 +119,18 @@ def _read_prose(
 
 
 def _check_none_was_read(
-    transaction: UserTransaction, unreadable: Mapping[Path, str], origins: Mapping[Path, str]
+    transaction: UserTransaction,
+    unreadable: Mapping[Path, str],
+    current: Sequence[Message],
+    origins: Mapping[Path, str],
 ) -> None:
     """A file that has been damaged since must not lose its passages."""
     stored = transaction.find(Message, map(prose.thread, origins.values())) if unreadable else []
-    live = {(passage.name, passage.source) for passage in stored if not passage.until}
+    staying = {(passage.name, passage.text) for passage in current}
+    going = {(m.name, m.source) for m in stored if not m.until and (m.name, m.text) not in staying}
     for file, error in unreadable.items():
-        if (file.name, prose.place(file, origins)) in live:
+        # In a store of format 1, no passage has a source.
+        if going & {(file.name, prose.place(file, origins)), (file.name, None)}:
             raise InvalidInputError(
                 f"{error} Going on would retire its passages, so nothing has changed."
             )

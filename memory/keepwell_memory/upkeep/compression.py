@@ -43,8 +43,8 @@ def compress(store: UserStore) -> int:
 def _clusters(said: list[Message]) -> list[list[Message]]:
     clusters = defaultdict(list)
     for message in said:
-        if len(set(terms_of(message.text))) in TERMS:
-            clusters[message.role, message.name, _words(message.text)].append(message)
+        if len(terms := frozenset(terms_of(message.text))) in TERMS:  # Emoji are among them.
+            clusters[message.role, message.name, terms, _words(message.text)].append(message)
     return [cluster for cluster in clusters.values() if len(cluster) >= SMALLEST]
 
 
