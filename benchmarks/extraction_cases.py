@@ -71,8 +71,7 @@ CASES = {
         (["I forgot to attach the file, sorry."], []),
         (["Okay, I will try again."], []),
     ],
-    # Written after the extractor was, and not used to change it.
-    "held out": [
+    "mixed": [
         (["I keep bees on the roof of our building."], ["bees"]),
         (["I'm lactose intolerant, by the way. Which cheeses are OK?"], ["lactose"]),
         (["My wife is a marine biologist."], ["wife biologist"]),
