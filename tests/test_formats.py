@@ -1,4 +1,4 @@
-"""Stores and exports of format 1 open whole. formats/1/make.py says what is in them.
+"""Stores and exports of each format open whole. formats/*/make.py say what is in them.
 
 Only documented names are used here, so that these tests outlast any change to the internals.
 """
@@ -6,6 +6,7 @@ Only documented names are used here, so that these tests outlast any change to t
 import json
 import sqlite3
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -14,7 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from keepwell_agent import Limits
 from keepwell_agent.testing import ScriptedModel
-from keepwell_graphs import build_graph, build_upkeep
+from keepwell_graphs import KeepwellStore, build_graph, build_upkeep
 from keepwell_graphs.threads import serializer
 from keepwell_memory import Memory
 from support import extracted, names, on_disk, said, texts
@@ -38,9 +39,14 @@ def kind(request):
     return request.param
 
 
+@pytest.fixture(params=["1", "2"])
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def old(kind, tmp_path):
-    with ZipFile(Path(__file__).parent / "formats" / "1" / f"{kind}.zip") as archive:
+def old(version, kind, tmp_path):
+    with ZipFile(Path(__file__).parent / "formats" / version / f"{kind}.zip") as archive:
         archive.extractall(tmp_path / "old")
     return tmp_path / "old"
 
@@ -91,7 +97,7 @@ def checkpoints(saver, thread):
 
 
 def test_every_transcript_is_whole_and_in_order(memory, made):
-    assert sorted(memory.users()) == ["ana", "ben"]
+    assert sorted(memory.users()) == list(made["transcripts"])
     for user, threads in made["transcripts"].items():
         assert memory.user(user).threads() == list(threads)
         for thread, messages in threads.items():
@@ -212,13 +218,16 @@ def rows_of(file):
 
 
 def assert_kept(old_rows, new_rows):
-    """Every field of every row has its value. A later format may add rows and fields."""
+    """Every field of every row has its value. A later format may add rows and fields.
+
+    A claim that waits for the judge is no part of that promise. It must only take effect.
+    """
 
     def identity(row):
         return row.get("user"), row["kind"], row.get("id")
 
     exported = {identity(row): row for row in json.loads(json.dumps(list(new_rows)))}
-    for row in old_rows:
+    for row in (row for row in old_rows if row["kind"] != "proposal"):
         expected = {field: value for field, value in row.items() if field != "format"}
         assert {field: exported[identity(row)][field] for field in expected} == expected
 
@@ -244,3 +253,238 @@ def test_the_whole_stores_export_restores(old, empty, made):
     empty.restore(rows)
     assert_kept(as_restored(rows), empty.export())
     assert_stays_forgotten(empty.user("ana"), made["forgotten"])
+
+
+# What format 2 added
+
+format_2 = pytest.mark.parametrize("version", ["2"])
+
+TEA, CELLO = "Cho drinks green tea", "Cho plays the cello"
+PORTO, GHENT = "Cho lives in Porto", "Cho lives in Ghent"
+BEFORE_THE_EDIT = {"Cho works at the mill", "Cho has a desk", "Cho takes the bus"}
+EDITED_AWAY = {"Cho works at the bakery", "Cho takes the tram"}
+EVENTS = {"Cho walks the Camino", "Cho's birthday"}
+FACTS = {
+    *(TEA, CELLO, PORTO, "Cho's locker is 41", "Cho takes 5mg", "Cho has a kayak"),
+    *("We release on Friday", "We release on Monday", *EVENTS, *BEFORE_THE_EDIT),
+}
+EARLIER_FACTS = {
+    "2019-02-01": {TEA},
+    "2020-06-01": {TEA, CELLO, PORTO},
+    "2021-06-01": {TEA, CELLO, GHENT},
+    "2022-06-01": {TEA, CELLO, PORTO, "Cho's locker is 14", "Cho has a scooter"},
+    "2023-05-01": {TEA, CELLO, PORTO, "Cho's locker is 14", "Cho takes 10mg", *EVENTS},
+}
+HISTORIES = [
+    ["Cho's locker is 41", "Cho's locker is 14"],
+    ["Cho takes 5mg", "Cho takes 10mg"],
+    [PORTO, GHENT, PORTO],
+]
+EDGES = {("web", "db"), ("web", "cache"), ("checkout", "payments")}
+
+
+@pytest.fixture(params=["opened", "restored"])
+def carried(request, old):
+    """The old store itself, or a new one that has taken in its export."""
+    if request.param == "opened":
+        return request.getfixturevalue("memory")
+    empty = request.getfixturevalue("empty")
+    empty.restore(rows_of(old / "all.jsonl"))
+    return empty
+
+
+@pytest.fixture
+def cho(carried):
+    return carried.user("cho")
+
+
+def facts(user, **options):
+    return {fact.text: fact for fact in user.facts(**options)}
+
+
+def edges(user, **options):
+    return {(edge.subject, edge.object): edge for edge in user.relations(**options)}
+
+
+def assert_as_made(cho):
+    assert sorted(texts(cho.facts(findings=True))) == sorted(FACTS)
+    assert {day: set(facts(cho, as_of=day)) for day in EARLIER_FACTS} == EARLIER_FACTS
+    assert [texts(history) for history in cho.histories() if history[1:]] == HISTORIES
+    assert set(edges(cho)) == EDGES
+    assert set(edges(cho, as_of="2023-05-01")) == {
+        ("web", "db"),
+        ("web", "cache"),
+        ("checkout", "fax"),
+    }
+
+
+@format_2
+def test_facts_and_edges_are_as_they_were(cho):
+    assert_as_made(cho)
+    held, linked = facts(cho), edges(cho)
+    assert held[TEA].quotes == dict.fromkeys(["tea-1", "tea-2"], "I drink green tea")
+    assert [time.month for time in held[TEA].stated] == [1, 2, 3]
+    assert TEA in cho.profile()
+    walk, birthday = held["Cho walks the Camino"], held["Cho's birthday"]
+    assert (walk.on, walk.through) == (date(2023, 5, 2), date(2023, 5, 20))
+    assert (birthday.on, birthday.yearly) == (date(1990, 3, 4), True)
+    assert facts(cho, as_of="2022-06-01")["Cho has a scooter"].ended_by == "sold"
+    assert linked["web", "db"].origins == {"deployment": 1.0, "relate": 0.7}
+    assert linked["checkout", "payments"].quotes == {"calls": "checkout calls payments"}
+
+
+@format_2
+def test_restating_changes_no_id_and_no_history(cho):
+    for fact in cho.facts():
+        event = {"on": fact.on, "through": fact.through, "yearly": fact.yearly}
+        again = cho.remember(fact.text, key=fact.key, metadata=fact.metadata, **event)
+        kept = "id", "since", "sources", "quotes", "importance", "tags", "category", "metadata"
+        assert [getattr(again, name) for name in kept] == [getattr(fact, name) for name in kept]
+    for edge in cho.relations():
+        again = cho.relate(edge.subject, edge.relation, edge.object)
+        assert (again.id, again.since, again.quotes) == (edge.id, edge.since, edge.quotes)
+        assert again.origins == {**edge.origins, "relate": 1.0}
+    assert_as_made(cho)
+
+
+@format_2
+def test_touching_every_version_changes_no_history(cho):
+    for fact in (fact for history in cho.histories() for fact in history):
+        cho.update(fact.id, metadata={"seen": True})
+    for item in (*cho.facts(), *cho.relations()):
+        cho.retract(item.id)
+        cho.reinstate(item.id)
+    assert_as_made(cho)
+    assert all(fact.metadata["seen"] for history in cho.histories() for fact in history)
+
+
+@format_2
+def test_an_earlier_statement_brings_back_nothing_that_has_ended(cho):
+    cho.remember(GHENT, key="home", at="2021-03-01")
+    cho.remember("Cho has a scooter", at="2022-04-01")
+    cho.remember("Cho's locker is 14", at="2022-04-01")
+    cho.remember("Cho takes 10mg", at="2023-04-15")
+    cho.relate("checkout", "CALLS", "fax", at="2023-03-01")
+    cho.relate("checkout", "CALLS", "telex", at="2023-05-15")
+    assert_as_made(cho)
+    assert ("checkout", "telex") in edges(cho, as_of="2023-05-20")
+
+
+@format_2
+def test_a_fact_lasts_as_long_as_any_statement_of_it(cho):
+    cho.forget("tea-1", "tea-2", "cello-1")
+    assert set(facts(cho)) == FACTS
+    assert facts(cho)[CELLO].quotes == {"cello-2": "My cello"}
+    cho.forget("cello-2")
+    assert set(facts(cho)) == FACTS - {CELLO}
+
+
+@format_2
+def test_forgetting_a_fact_takes_the_sentences_that_it_quotes(cho):
+    cho.forget(facts(cho)[CELLO].id)
+    left = cho.get(["cello-1", "cello-2"])
+    assert sorted(texts(left.values())) == ["Hello. [forgotten]", "[forgotten] Hooray."]
+
+
+@format_2
+def test_what_a_message_ended_holds_again_once_that_is_edited(cho):
+    cho.record([said("I washed it.", id="sold")], thread="diary")
+    cho.record([said("Busy day.", id="denial")], thread="work")
+    cho.record([said("I saw the doctor.", id="dose-5")], thread="clinic")
+    assert set(facts(cho)) == FACTS - {"Cho takes 5mg"} | {"Cho has a scooter", "Cho takes 10mg"}
+    assert set(edges(cho)) == EDGES | {("checkout", "fax")}
+
+
+@format_2
+def test_an_edge_outlasts_its_manifest_if_another_origin_holds_it(cho, tmp_path):
+    (tmp_path / "compose.yaml").write_text("services: {web: {image: web}}")
+    cho.ingest(tmp_path / "compose.yaml", origin="deployment")
+    assert set(edges(cho)) == EDGES - {("web", "cache")}
+    assert edges(cho)["web", "db"].origins == {"relate": 0.7}
+
+
+@format_2
+def test_going_back_to_the_old_branch_brings_its_facts_back(memory, saver, made):
+    cho, thread = memory.user("cho"), {"thread_id": "edited"}
+    graph = build_graph(memory, model=ScriptedModel(then="Noted."), checkpointer=saver)
+    edited = graph.get_state({"configurable": thread}).config
+    original = {"configurable": {**thread, "checkpoint_id": made["old_branch"]}}
+
+    graph.invoke({"messages": [said("Back again")]}, original, context={"user_id": "cho"})
+    assert set(facts(cho)) == FACTS - BEFORE_THE_EDIT | EDITED_AWAY
+    assert set(facts(cho, as_of="2024-01-01")) >= BEFORE_THE_EDIT
+    assert set(edges(cho)) == EDGES | {("till", "bank")}
+
+    graph.invoke({"messages": [said("And away")]}, edited, context={"user_id": "cho"})
+    assert_as_made(cho)
+
+
+def judge_what_waits(memory, agrees):
+    model = ScriptedModel(then=extracted(), agrees=agrees)
+    assert not build_upkeep(memory, model=model).invoke({"user_id": "cho"})["problems"]
+
+
+@format_2
+def test_waiting_claims_take_effect_at_the_next_upkeep(carried, cho):
+    judge_what_waits(carried, agrees=True)
+    held, linked = facts(cho, findings=True), edges(cho)
+    tortoise, welsh = "Cho keeps a tortoise", "Cho speaks Welsh"
+    lake = "The lake freezes in January"
+    assert set(held) == FACTS - {"Cho has a kayak"} | {tortoise, welsh, lake}
+    assert [text for text, fact in held.items() if fact.finding] == [lake]
+    assert held[tortoise].quotes == {"unjudged": "I keep a tortoise"}
+    assert held[tortoise].since.date() == date(2023, 11, 1)
+    assert held[welsh].metadata == held[lake].metadata == {"project": "cymru"}
+    assert welsh in cho.profile()
+    assert set(linked) == EDGES | {("search", "index"), ("kiosk", "printer")}
+    assert linked["search", "index"].origins == {"model": 0.6}
+    assert linked["kiosk", "printer"].origins == {"relate": 1.0}
+
+
+@format_2
+def test_waiting_claims_are_still_put_to_the_judge_and_only_once(carried, cho):
+    judge_what_waits(carried, agrees=False)
+    judge_what_waits(carried, agrees=True)
+    assert_as_made(cho)
+
+
+@format_2
+def test_a_waiting_claim_is_forgotten_with_its_message(carried, cho):
+    cho.forget("unjudged")
+    assert "tortoise" not in str(list(cho.export()))
+    judge_what_waits(carried, agrees=True)
+    assert "Cho keeps a tortoise" not in facts(cho)
+
+
+@format_2
+def test_a_projects_facts_stay_its_own(cho):
+    found = cho.recall("release", where={"project": "atlas"}, roles=["fact"])
+    assert texts(found) == ["We release on Friday"]
+
+
+@format_2
+def test_titles_documents_and_summaries_are_kept(cho):
+    titles = {each.id: each.title for each in cho.conversations()}
+    assert (titles["clinic"], titles["bread"]) == ("A lower dose", "Rye")
+    assert cho.read("handbook") == "Leave\nYou get 28 days.\n\nParking\nUse the north gate."
+    assert "25 days" not in str(texts(cho.recall("days of leave")))
+    assert "said 3 times" in cho.recall("nightly backup")[0].text
+    cho.forget("backup-1")
+    assert "said 3 times" not in str(texts(cho.recall("nightly backup")))
+
+
+@format_2
+def test_a_stores_values_are_found_under_their_namespaces(carried):
+    store = KeepwellStore(carried)
+    for namespace, text in {("memories", "ana"): "mate", ("ana", "memories"): "cocoa"}.items():
+        value = {"text": f"Likes {text}"}
+        assert store.get(namespace, "drink").value == value
+        assert [item.value for item in store.search(namespace, query="drink")] == [value]
+
+
+@format_2
+def test_a_users_export_restores_all_that_format_2_added(old, empty):
+    rows = [row for row in rows_of(old / "all.jsonl") if row.get("user") == "cho"][1:]
+    assert empty.user("cho").restore(rows) == len(rows)
+    assert_as_made(empty.user("cho"))
+    assert empty.user("cho").restore(rows) == 0

@@ -92,11 +92,13 @@ def write(memory):
     ana.ingest("runbook.md", origin="runbooks", at="2024-05-01")
 
 
-def make(name, key):
+def make(target, key, add):
     with Memory.open("store", key=key) as memory:
         write(memory)
         with closing(sqlite3.connect("store/threads.db", check_same_thread=False)) as db:
-            talk(memory, SqliteSaver(db, serde=serializer(memory)))
+            saver = SqliteSaver(db, serde=serializer(memory))
+            talk(memory, saver)
+            added = add(memory, saver)
         receipt = memory.user("ana").forget("secret")
         transcripts = {
             user.id: {
@@ -106,7 +108,7 @@ def make(name, key):
             }
             for user in map(memory.user, memory.users())
         }
-    made = {"forgotten": list(receipt.ids), "transcripts": transcripts}
+    made = {"forgotten": list(receipt.ids), "transcripts": transcripts, **added}
     Path("made.json").write_text(json.dumps(made, indent=1))
 
     keepwell = Path(sys.executable).with_name("keepwell")
@@ -114,14 +116,19 @@ def make(name, key):
     for file, options in {"ana.jsonl": ["--user", "ana"], "all.jsonl": ["--all"]}.items():
         Path(file).write_bytes(subprocess.check_output([keepwell, "export", *options], env=env))
 
-    with ZipFile(Path(__file__).with_name(f"{name}.zip"), "w", ZIP_DEFLATED) as archive:
+    with ZipFile(target, "w", ZIP_DEFLATED) as archive:
         for file in "store/ledger.db", "store/threads.db", "ana.jsonl", "all.jsonl", "made.json":
             for path in Path.cwd(), Path(sys.prefix):
                 assert bytes(path) not in Path(file).read_bytes(), f"{file} names a local path."
             archive.write(file)
 
 
-if __name__ == "__main__":
+def main(script, add=lambda memory, saver: {}):
+    """A later format's script passes `add`, which writes more and returns more for made.json."""
     for name, key in KEYS.items():
         with TemporaryDirectory() as folder, chdir(folder):
-            make(name, key)
+            make(Path(script).with_name(f"{name}.zip"), key, add)
+
+
+if __name__ == "__main__":
+    main(__file__)
