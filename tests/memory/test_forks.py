@@ -80,11 +80,16 @@ def test_children_recall_after_their_parent_has(store):
 
 def test_a_child_can_fork_again_and_exit_as_usual(store):
     script = """
-        import gc
+        import gc, signal
         work("before")
+        ana.recall("dog")  # A process that asks only once doesn't start Chroma's threads.
+        with ana._store.search() as view, view.vectors._loading:
+            assert view.vectors._backend.loaded
+        del view
         if os.fork():
             assert os.wait()[1] == 0
         else:
+            signal.alarm(60)
             in_children("a")
             work("b")
             memory.close()

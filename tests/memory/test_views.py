@@ -75,7 +75,10 @@ import sys, chromadb
 from keepwell_memory import Memory
 ana = Memory.open(sys.argv[1]).user("ana")
 ana.remember("I play the oboe")
-ana.recall("oboe")
+for _ in range(2):  # A process that asks only once doesn't fill Chroma.
+    ana.recall("oboe")
+with ana._store.search() as view, view.vectors._loading:
+    assert view.vectors._backend.loaded
 host = chromadb.EphemeralClient(chromadb.Settings(allow_reset=True))
 print(host.list_collections(), host.reset(), len(ana.recall("instrument")))
 """
