@@ -3,8 +3,8 @@ import zipfile
 import pytest
 
 from keepwell_agent.testing import call
-from keepwell_memory import InvalidInputError, NotFoundError
-from support import Agent, said, texts
+from keepwell_memory import InvalidInputError, Memory, NotFoundError
+from support import Agent, Counting, on_disk, said, texts, upkeep
 
 FILLER = " ".join(f"Paragraph {n} goes over the usual background once more." for n in range(200))
 
@@ -46,12 +46,16 @@ def test_markdown_as_people_save_it(ana, tmp_path, text):
     assert texts(ana.recall("drain")) == ["Billing > Restarts\nDrain it."]
 
 
+def write_word(file, runs):
+    with zipfile.ZipFile(file, "w") as word:
+        namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+        body = f"<w:body><w:p>{runs}</w:p></w:body>"
+        word.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}">{body}</w:document>')
+
+
 def test_html_pdf_and_word_are_read(ana, tmp_path):
     (tmp_path / "a.html").write_text("<h1>Ferry</h1><script>x()</script><p>It leaves at nine.")
-    with zipfile.ZipFile(tmp_path / "b.docx", "w") as word:
-        namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-        body = "<w:body><w:p><w:r><w:t>The gate code is 4471.</w:t></w:r></w:p></w:body>"
-        word.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}">{body}</w:document>')
+    write_word(tmp_path / "b.docx", "<w:r><w:t>The gate code is 4471.</w:t></w:r>")
     page = "BT /F1 12 Tf 20 100 Td (Parking costs six euros.) Tj ET"
     font = "<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     objects = [
@@ -129,3 +133,59 @@ def test_a_damaged_file_keeps_passages_that_have_no_source(ana, tmp_path):
     (folder / "menu.txt").write_text("Café au lait", encoding="cp1252")
     with pytest.raises(InvalidInputError, match="would retire"):
         ana.ingest(folder.parent, origin="docs")
+
+
+SECRET = "9f86d081884c7d65Qm4xT7bZ2kLw8VnR5cYd"
+
+
+def write_html(folder, body):
+    (folder / "a.html").write_text(f"<p>To deploy, use {body} on the runner.</p>")
+    return folder / "a.html"
+
+
+def assert_masked(store, file, secret):
+    with Memory.open(store, embedder=(embedder := Counting())) as memory:
+        memory.user("ana").ingest(file)
+        [passage] = texts(memory.user("ana").recall("deploy"))
+        prompts = upkeep(memory)["prompts"]
+    assert "[credential removed]" in passage
+    assert "To deploy" in str(prompts)
+    assert secret not in str([passage, prompts, embedder.embedded])
+    assert on_disk(store, secret) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "secret"),
+    [
+        (f"ghp_{SECRET}", SECRET),
+        (f"sk_live_{SECRET}", SECRET),
+        (f"API_KEY=k_{SECRET}", SECRET),
+        ("DB_PASSWORD=Tr0ub*4dor_x7", "4dor"),
+        (f"API_KEY=<b>{SECRET}</b>", SECRET),
+        (f"<em>API_KEY</em>={SECRET}", SECRET),
+        (f"<u>ghp_</u><i>{SECRET}</i>", SECRET),
+        (f"API_KEY=<s>{SECRET}</s>", SECRET),
+        (f"<code>API_KEY</code>: <code>{SECRET}</code>", SECRET),
+        (f"API_KEY&nbsp;=&nbsp;{SECRET}", SECRET),
+        (f'<a href="https://ci.test/token={SECRET}/run">this</a>', SECRET),
+    ],
+)
+def test_no_markup_in_html_hides_a_credential(store, tmp_path, body, secret):
+    assert_masked(store, write_html(tmp_path, body), secret)
+
+
+@pytest.mark.parametrize("style", ["", "<w:b/>", "<w:i/>", '<w:u w:val="single"/>'])
+@pytest.mark.parametrize("start", ["ghp_", "API_KEY="])
+def test_no_markup_in_word_hides_a_credential(store, tmp_path, start, style):
+    runs = f"<w:r><w:t>To deploy: {start}</w:t></w:r>"
+    runs += f"<w:r><w:rPr>{style}</w:rPr><w:t>{SECRET}</w:t></w:r>"
+    write_word(tmp_path / "a.docx", runs)
+    assert_masked(store, tmp_path / "a.docx", SECRET)
+
+
+def test_names_and_links_in_html_stay_as_written(ana, tmp_path):
+    ana.ingest(
+        write_html(tmp_path, 'max_jobs=2*3, <s>not</s> <a href="https://x.test/a%20b">%3D</a>')
+    )
+    wanted = "To deploy, use max_jobs=2*3, ~~not~~ [%3D](https://x.test/a%20b) on the runner."
+    assert texts(ana.recall("deploy")) == [wanted]

@@ -55,7 +55,7 @@ def split(whole: Message) -> list[Message]:
 
 
 def _converted(file: Path) -> str:
-    """As Markdown."""
+    """As Markdown, without the escapes and emphasis that would hide a credential from masking."""
     if not find_spec("markitdown"):
         raise SetupError(f"{file}: install Keepwell with its `documents` extra to read this.")
     from markitdown import MarkItDown, MarkItDownException, converters
@@ -64,12 +64,20 @@ def _converted(file: Path) -> str:
     reader = MarkItDown(enable_builtins=False)
     reader.register_converter(getattr(converters, f"{CONVERTED[file.suffix.lower()]}Converter")())
     try:
-        text: str = reader.convert_local(file).markdown
+        text: str = reader.convert_local(
+            file,
+            escape_underscores=False,
+            escape_asterisks=False,
+            strip=["b", "strong", "i", "em", "u"],  # What is struck out must still read so.
+        ).markdown
     except MarkItDownException as error:
         raise InvalidInputError(f"{file} can't be read: {' '.join(str(error).split())}") from None
     if file.suffix.lower() == ".pdf" and not text.strip():
         raise InvalidInputError(f"{file} has no text. If it is a scan, run OCR on it first.")
-    return text
+    # No option keeps markitdown from escaping the `:`, `;` and `=` in a link's path.
+    in_a_link = r'%(3[ABD])(?=[^\s(]{0,2000}(?:\)| "))'
+    text = re.sub(in_a_link, lambda code: chr(int(code[1], 16)), text)
+    return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def thread(origin: str) -> str:
