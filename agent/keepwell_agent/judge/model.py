@@ -18,17 +18,15 @@ def model_judge(model: ChatModel) -> Judge:
         except Exception as error:
             if len(claims) == 1 or not capacity.is_overflow(error):
                 raise
-            half = len(claims) // 2
-            return read(claims[:half]) + read(claims[half:])
-        readings = {each.claim: each.reading for each in verdicts}
-        if len(readings) == len(claims):  # Some models count from 0.
-            return [readings[number] for number in sorted(readings)]
-        skipped = {n: claim for n, claim in enumerate(claims, 1) if n not in readings}
-        if len(skipped) == len(claims):
+            verdicts = []
+        verdicts.sort(key=lambda verdict: verdict.claim)
+        # Some models count from 0, so with a number missing, no verdict is sure of its claim.
+        numbers, count = [verdict.claim for verdict in verdicts], len(claims)
+        if numbers in (list(range(count)), list(range(1, count + 1))):
+            return [verdict.reading for verdict in verdicts]
+        if count == 1:
             raise UnreadableError
-        if skipped:
-            readings |= zip(skipped, read(list(skipped.values())), strict=True)
-        return [readings[number] for number in range(1, len(claims) + 1)]
+        return read(claims[: count // 2]) + read(claims[count // 2 :])
 
     def judge(claims: list[Claim]) -> list[bool]:
         return [
