@@ -10,19 +10,22 @@ from typing import Any, cast
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import chatgpt, files, formats, memories, plain, titles
+from keepwell_memory.imports import chatgpt, files, formats, legacy, memories, plain, titles
 from keepwell_memory.imports.files import Record
 from keepwell_memory.imports.found import NO_TEXT, Found, Given
 from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message
 from keepwell_memory.text import zones
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes.identity import says_the_same
+from keepwell_memory.writes.identity import Identities, says_the_same
 from keepwell_memory.writes.messages import parse
 from keepwell_memory.writes.messages import record as record_messages
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
 MOST_PROBLEMS = 100
+
+Read = tuple[Message, list[Message]]
+"""A message, and what else 0.1.0 may have stored it as."""
 
 
 @dataclass
@@ -62,26 +65,28 @@ def import_file(
     if isinstance(first, dict) and first.keys() >= {"format", "kind"}:
         into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
-    opening = plain.opening(record.value for record in head)
-    imported = _Import(handle._store, opening).run(records)
+    imported = _Import(handle._store, [record.value for record in head]).run(records)
     handle.embed_waiting(embedding)
     return imported
 
 
 class _Import:
-    def __init__(self, store: UserStore, opening: Any) -> None:
-        self._store, self._opening = store, opening
+    def __init__(self, store: UserStore, head: list[Any]) -> None:
+        self._store, self._head, self._opening = store, head, plain.opening(head)
         self._result, self._memories = Imported(), memories.Memories()
         self._titles: dict[str, str] = {}
         self._latest: dict[str, datetime] = {}
-        self._seen = Counter[int]()
+        self._made_up, self._made_up_then = _id_maker(store), _id_maker(store)
 
     def run(self, records: Iterable[Record]) -> Imported:
         result, store = self._result, self._store
         each = chain.from_iterable(map(formats.unwrapped, records))
+        split: set[str] = set()  # A title could give away what was forgotten in the other part.
         for batch in _batches(chain.from_iterable(map(self._messages, each))):
-            result.new += _store(store, batch)
-            threads = self._titles.keys() & {message.thread for message in batch}
+            known = _stored_then(store, [old for _, then in batch for old in then])
+            split |= {message.thread for message, then in batch if known.intersection(then)}
+            result.new += _store(store, [new for new, then in batch if known.isdisjoint(then)])
+            threads = self._titles.keys() & {message.thread for message, _ in batch} - split
             titles.save(store, {thread: self._titles.pop(thread) for thread in threads})
         standing = self._memories.standing(result.left_out)
         result.undated += sum(memory.at is None for memory in standing)
@@ -92,17 +97,18 @@ class _Import:
             raise InvalidInputError(f"No record is a message. {plain.READABLE}")
         return result
 
-    def _messages(self, record: Record) -> Iterator[Message]:
+    def _messages(self, record: Record) -> Iterator[Read]:
         """A missing id or thread is made from what was said, as files get renamed and reordered."""
         found, read = self._read(record)
         self._memories.add(found)
         self._result.left_out += found.left_out + Counter(
             {NO_TEXT: len(found.messages) - len(read)}
         )
-        inside = plain.opening(plain.listed(record.value) or ()) if read else None
-        unnamed = self._made_up(inside) if inside else _id(self._store, self._opening, 1)
+        listed = (plain.listed(record.value) or ()) if read else ()
+        unnamed = self._unnamed(listed, plain.opening, self._made_up)
+        unnamed_then = self._unnamed(listed, legacy.opening, self._made_up_then)
         for given, message in read:
-            thread = message.thread if given["thread"] else f"imported {unnamed[:12]}"
+            thread = message.thread if given["thread"] else unnamed
             said = thread, message.role, message.text, str(given["at"])
             id = self._made_up(*said) if given["id"] in (None, "") else message.id
             at = message.at if given["at"] else self._latest.get(thread, message.at)
@@ -110,7 +116,9 @@ class _Import:
             self._result.undated += not given["dated"]
             if isinstance(found.title, str):
                 self._titles.setdefault(thread, found.title)
-            yield replace(message, id=id, thread=thread, at=at)
+            message, raw = replace(message, id=id, thread=thread, at=at), given.get("raw", {})
+            then = legacy.versions(message, raw, record.value, unnamed_then, self._made_up_then)
+            yield message, [old for old in then if old != message]
 
     def _read(self, record: Record) -> tuple[Found, list[tuple[Given, Message]]]:
         """With each message that has text, as given and as parsed. A bad record gives nothing."""
@@ -127,28 +135,51 @@ class _Import:
                 raise InvalidInputError(f"{problems[0]} The import stopped.") from None
             return Found(), []
 
-    def _made_up(self, *parts: Any) -> str:
-        self._seen[key := hash(repr(parts))] += 1
-        return _id(self._store, *parts, self._seen[key])
+    def _unnamed(
+        self, listed: Iterable[Any], opening: Callable[..., Any], made_up: Callable[..., str]
+    ) -> str:
+        inside = opening(listed)
+        id = made_up(inside) if inside else _id(self._store, opening(self._head), 1)
+        return f"imported {id[:12]}"
+
+
+def _id_maker(store: UserStore) -> Callable[..., str]:
+    seen = Counter[int]()
+
+    def made_up(*parts: Any) -> str:
+        seen[key := hash(repr(parts))] += 1
+        return _id(store, *parts, seen[key])
+
+    return made_up
 
 
 def _parse(given: Given, zone: tzinfo) -> Message | None:
     """An export's times are in UTC, wherever the user was."""
-    message = parse({name: value for name, value in given.items() if name != "dated"}, None, zone)
+    message = parse({k: v for k, v in given.items() if k not in ("dated", "raw")}, None, zone)
     if message and not message.at.utcoffset():
         return replace(message, at=zones.fixed(message.at.astimezone(zone)))
     return message
 
 
-def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
+def _batches(messages: Iterable[Read]) -> Iterator[list[Read]]:
     batch, size = [], 0
-    for message in messages:
-        batch.append(message)
+    for message, then in messages:
+        batch.append((message, then))
         size += len(message.text)
         if len(batch) == BATCH or size > BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
     yield batch
+
+
+def _stored_then(store: UserStore, versions: list[Message]) -> set[Message]:
+    """Those that are stored or were forgotten: under their id or, if that was taken, another."""
+    other_id = {m: _id(store, m.thread, m.id, m.text) for m in versions}
+    with store.read() as transaction:
+        stored, forgotten = transaction.look_up(m.id for m in versions)
+        used = transaction.used(other_id.values())
+    ledger = Identities({**stored, **forgotten}.get, lambda *_: (), store.ledger.keyring.digest)
+    return {m for m in versions if other_id[m] in used or ledger.find(m.thread, m.id, m.text)}
 
 
 def _store(store: UserStore, batch: list[Message]) -> int:

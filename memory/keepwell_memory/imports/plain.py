@@ -39,15 +39,15 @@ def read(record: Any) -> Found:
     """One message, or a conversation."""
     found = Found()
     outer = fields(record) if isinstance(record, dict) else {}
-    title = _first(outer, *_TITLE)
+    title = first(outer, *_TITLE)
     found.title = title if isinstance(title, str) else None
     if (inside := listed(record)) is None:
-        _add(found, _opened(record), None, None)
+        _add(found, record, None, None)
         return found
-    thread, at = _first(outer, *_THREAD, "id"), _time(outer)
+    thread, at = first(outer, *_THREAD, "id"), _time(outer)
     for number, message in enumerate(inside, 1):
         try:
-            _add(found, _opened(message), thread, at)
+            _add(found, message, thread, at)
         except InvalidInputError as error:
             raise InvalidInputError(f"message {number}: {error}") from None
     return found
@@ -83,10 +83,11 @@ def text(content: Any) -> str:
         return "" if content is None else str(content)
     if content.get("type") not in _TEXT_BLOCKS or content.get("thought"):
         return ""
-    return text(_first(content, *CONTENT))
+    return text(first(content, *CONTENT))
 
 
-def _add(found: Found, message: dict[str, Any], thread: Any, at: Any) -> None:
+def _add(found: Found, raw: dict[str, Any], thread: Any, at: Any) -> None:
+    message = _opened(raw)
     role = _role(message)
     has_content = message.get("toolcalls") or not message.keys().isdisjoint(CONTENT)
     if "type" in message and message.keys().isdisjoint(ROLE) and not (role and has_content):
@@ -102,12 +103,13 @@ def _add(found: Found, message: dict[str, Any], thread: Any, at: Any) -> None:
     found.messages.append(
         {
             "id": message.get("id"),
-            "thread": _first(message, *_THREAD) or thread,
+            "thread": first(message, *_THREAD) or thread,
             "role": role,
             "name": message.get("name"),
-            "content": text(_first(message, *CONTENT)),
+            "content": text(first(message, *CONTENT)),
             "at": times.read(own or at),
             "dated": bool(own),
+            "raw": raw,
         }
     )
 
@@ -126,7 +128,7 @@ def _opened(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _role(message: Mapping[str, Any]) -> str | None:
-    given = _first(message, *ROLE)
+    given = first(message, *ROLE)
     if isinstance(given, dict):
         given = given.get("role")
     name = str(given or message.get("type")).strip().lower()
@@ -135,10 +137,10 @@ def _role(message: Mapping[str, Any]) -> str | None:
 
 def _time(record: Mapping[str, Any]) -> Any:
     """A table may have the day and the time of day in two columns."""
-    time, day = _first(record, *_TIME), record.get("date")
+    time, day = first(record, *_TIME), record.get("date")
     is_time_of_day = isinstance(time, str) and re.match(r"\s*\d\d?:\d\d", time)
     return f"{day} {time.strip()}" if is_time_of_day and day else time
 
 
-def _first(record: Mapping[str, Any], *names: str) -> Any:
+def first(record: Mapping[str, Any], *names: str) -> Any:
     return next((record[name] for name in names if record.get(name) not in (None, "")), None)
