@@ -114,6 +114,10 @@ def unpacked(data):
 
 def on_disk(folder, text):
     """The files under a folder that have the text in their bytes, or a database's tables."""
+    return [name for name, data in stored_bytes(folder).items() if text.encode() in data]
+
+
+def stored_bytes(folder):
     if str(folder).startswith("postgresql://"):
         with psycopg.connect(folder) as db:
             tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
@@ -121,9 +125,11 @@ def on_disk(folder, text):
         contents = {name: b"".join(map(_as_bytes, chain(*rows[name]))) for name in rows}
     else:
         contents = {
-            str(path): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+            str(path.relative_to(folder)): path.read_bytes()
+            for path in Path(folder).rglob("*")
+            if path.is_file()
         }
-    return [Path(name).name for name, data in contents.items() if text.encode() in unpacked(data)]
+    return {name: unpacked(data) for name, data in contents.items()}
 
 
 def _as_bytes(value):

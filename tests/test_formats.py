@@ -373,8 +373,8 @@ def test_an_earlier_statement_brings_back_nothing_that_has_ended(cho):
 @format_2
 def test_a_fact_lasts_as_long_as_any_statement_of_it(cho):
     cho.forget("tea-1", "tea-2", "cello-1")
-    assert set(facts(cho)) == FACTS
-    assert facts(cho)[CELLO].quotes == {"cello-2": "My cello"}
+    assert set(facts(cho)) == FACTS - {CELLO} | {left := "My cello is back."}
+    assert facts(cho)[left].quotes == {"cello-2": "My cello"}
     cho.forget("cello-2")
     assert set(facts(cho)) == FACTS - {CELLO}
 

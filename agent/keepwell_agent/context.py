@@ -39,6 +39,10 @@ class Context(BaseModel):
     where: dict[str, Any] | None = Field(
         default=None, description='Narrows recall by metadata, such as {"project": "atlas"}.'
     )
+    delegated: bool = Field(
+        default=False,
+        description="The input is from another agent, so it is stored as the assistant's.",
+    )
 
     @classmethod
     def of(cls, given: Any) -> Self:

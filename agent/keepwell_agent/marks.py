@@ -14,12 +14,14 @@ class Marks(TypedDict, total=False):
     user: str
     remember: bool
     """For this message and the replies to it."""
+    delegated: bool
+    """Another agent wrote it, so it isn't the user's own words."""
     summary: str
     """Of all that came before it."""
     stamp: str
     """The thread's stamp when this turn was last checked for forgotten text."""
     trimmed: str
-    """If replies to it have left the window, the ledger's id of the last of those."""
+    """The ledger's id of the last message that was trimmed from after it, or from its place."""
 
 
 def read(message: AnyMessage) -> Marks:

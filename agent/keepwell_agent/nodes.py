@@ -100,6 +100,7 @@ class Nodes:
     def inject_memory(self, state: State) -> Update:
         """Records the user's message, and chooses what to recall for it."""
         turn = self.load(state)  # Checks the owner, and blanks what was forgotten.
+        turn.note_checkpoints()
         turn.record_new_messages()
         return turn.update(recalled=turn.recall(), owner=turn.user.id, steps=0)
 
@@ -185,16 +186,22 @@ class Nodes:
     # 4. tools, and then back to 2
 
     def call_tool(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
-        """Runs any tool, an app's too. What it reads of memory is noted, for forgetting."""
+        """Runs an app's tool so that its reads of memory are filtered, and noted for forgetting."""
+        if any(
+            request.tool is tool for tool in self.memory_tools
+        ):  # It does the same by itself, as in any graph.
+            return run(request)
         turn = self.load(request.state)  # A run that resumes here hasn't passed `admit`.
-        with turn.noting_reads():
+        with turn.running_a_tool():
             return run(request)
 
     async def acall_tool(
         self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
+        if any(request.tool is tool for tool in self.memory_tools):
+            return await run(request)
         turn = await asyncio.to_thread(self.load, request.state)
-        async with turn.anoting_reads():
+        async with turn.arunning_a_tool():
             return await run(request)
 
     # 5. remember

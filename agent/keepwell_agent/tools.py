@@ -13,7 +13,8 @@ from keepwell_agent.judge import Judge, agree
 from keepwell_agent.turn import confirmation
 from keepwell_agent.turn.toolbox import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
-from keepwell_agent.upkeep.proposing import NO_QUOTE, naming, on_its_own, propose, quoting
+from keepwell_agent.upkeep.proposing import NO_QUOTE, naming, quoting
+from keepwell_agent.upkeep.provenance import CONFIDENCE
 from keepwell_memory import (
     Clip,
     Fact,
@@ -24,7 +25,7 @@ from keepwell_memory import (
     validation,
 )
 from keepwell_memory.recall import describe
-from keepwell_memory.records import ALWAYS, INSTRUCTION, is_the_models_own
+from keepwell_memory.records import ALWAYS, INSTRUCTION, MODEL, STATED, is_the_models_own
 from keepwell_memory.text import count_tokens, listing, quote, relation_name
 
 OUTPUT_TOKENS = 1_500
@@ -34,6 +35,10 @@ Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
 ]
 Name = Annotated[str, "The entity, such as billing-service."]
+Ids = Annotated[list[str], "From search_memory: every item that has what must go."]
+Sentences = Annotated[
+    str | None, "To forget only some sentences of a message, their words, copied exactly."
+]
 AsOf = Annotated[str | None, "An ISO 8601 date, to see things as they stood then."]
 
 
@@ -49,7 +54,6 @@ def search_memory(
     asking = turn.stored([m for m in turn.messages if m.type == "human"][-1:])
     clips = turn.thread.choose(
         query,
-        where=turn.context.where,
         since=since or None,
         until=until or None,
         exclude=[message.id for message in asking],
@@ -90,19 +94,22 @@ def save_fact(
 ) -> str:
     """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
     turn.begin_writing()
-    source = quoting(turn, quote or text)
-    if quote and not source:
+    grounds = quoting(turn, quote or text)
+    if quote and not grounds.are_the_users:
         raise InvalidInputError(NO_QUOTE)
-    details = {
-        "key": key and validation.name(key, "The key"),
-        "category": validation.name(category, "The category") if category else "other",
-        "importance": ALWAYS if source and (always or category == INSTRUCTION) else 0.5,
-        "finding": not source,
-        "on": (date and str(validation.optional_day(date))) or None,
-    }
-    text = validation.content(text, "The fact", validation.MAX_FACT)
-    saved = propose(turn, text=text, details=details, **(source or on_its_own(turn)))
-    return f"Saved as a {'fact' if source else 'finding'} [id {saved[0].id}]." if saved else WAITS
+    is_standing = grounds.are_the_users and (always or category == INSTRUCTION)
+    if turn.client and category == INSTRUCTION:  # Only the user's own words make one.
+        category = "preference"
+    fact = grounds.fact(
+        text,
+        key=validation.name(key, "The key") if key else None,
+        category=validation.name(category, "The category") if category else "other",
+        importance=ALWAYS if is_standing else 0.5,
+        on=validation.optional_day(date or None),
+    )
+    if not (saved := grounds.propose(fact)):
+        return WAITS if saved is None else "Not saved: the user has had that forgotten."
+    return f"Saved as a {'finding' if fact.finding else 'fact'} [id {saved[0].id}]."
 
 
 def correct_memory(
@@ -110,35 +117,33 @@ def correct_memory(
     id: Annotated[str, "Of a fact or relation, from search_memory or explore_entity."],
     text: Annotated[str | None, "The corrected fact. Omit to retract."] = None,
     quote: Quote = None,
+    date: Annotated[str | None, "An event's new ISO date. Omit if that stays."] = None,
 ) -> str:
     """Correct a fact, or retract a fact, an instruction or a relation that no longer holds."""
     turn.begin_writing()
     old = turn.user.get([id]).get(id)
     if not isinstance(old, Fact | Relation):
         raise NotFoundError(f"No fact or relation has the id {id!r}.")
-    source = quoting(turn, quote or text or "")
-    if not (source or is_the_models_own(old)):
+    grounds = quoting(turn, quote or text or "")
+    if not (grounds.are_the_users or is_the_models_own(old)):
         raise InvalidInputError(f"Only the user's words can change this. {NO_QUOTE}")
-    new = validation.content(text, "The fact", validation.MAX_FACT) if text else ""
-    change = {"text": new, "ended": True, "replaces": id, "details": {"finding": not source}}
-    saved = propose(turn, **change, **(source or on_its_own(turn)))
+    text = text or (date and describe.text(old))
+    day = validation.optional_day(date or None)
+    new = (
+        grounds.fact(text, on=day, importance=getattr(old, "importance", 0.5))
+        if text
+        else grounds.ending()
+    )
+    saved = grounds.propose(new, corrects=id)
     if saved is None:
         return WAITS
     return f"Corrected [id {saved[0].id}]." if saved else "Retracted."
 
 
-def forget_memory(
-    turn: Turn, ids: Annotated[list[str], "From search_memory: every item that has what must go."]
-) -> str:
+def forget_memory(turn: Turn, ids: Ids, quote: Sentences = None) -> str:
     """Destroy memories for good, when the user asks you to forget. The user must confirm."""
     turn.begin_writing()
-    if not (checklist := confirmation.confirmed(turn, ids)):
-        return "The user said no. Nothing was forgotten."
-    receipt = checklist.carry_out(turn.user)
-    return (
-        f"Forgotten: {len(receipt.ids)} items, and sentences of {len(receipt.edited)} more. "
-        "Tell the user so, without saying what they were."
-    )
+    return confirmation.forget(turn, ids, quote or None)
 
 
 def relate_entities(
@@ -154,11 +159,15 @@ def relate_entities(
     """Record a relation between two entities: services, queues, people, products."""
     turn.begin_writing()
     subject, object = validation.entity(subject), validation.entity(object)
-    edge = subject, relation_name(validation.name(relation, "The relation")), object
-    source = naming(turn, subject, object)
-    saved = propose(
-        turn, edge=edge, details={"stated": bool(source)}, **(source or on_its_own(turn))
+    verb, grounds = (
+        relation_name(validation.name(relation, "The relation")),
+        naming(turn, subject, object),
     )
+    origins = {turn.client or STATED: 1.0} if grounds.are_the_users else {MODEL: CONFIDENCE}
+    edge = Relation(
+        subject=subject, relation=verb, object=object, origins=origins, **grounds.fields()
+    )
+    saved = grounds.propose(edge)
     return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]." if saved else WAITS
 
 

@@ -34,7 +34,7 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
             if self._has_thread(config):
                 user, input = self._admitted(input, config, options)
                 state = self.get_state(_latest(config)).values
-                if not ownership.owners(state) and (reserved := self._reserve(user, config)):
+                if not ownership.owner(state) and (reserved := self._reserve(user, config)):
                     state = self.get_state(_latest(config)).values  # Another may just have ended.
                 ownership.check(user, state)
             with closing(super().stream(input, config, **options)) as events:  # type: ignore[type-var]
@@ -49,7 +49,7 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
             if self._has_thread(config):
                 user, input = self._admitted(input, config, options)
                 state = (await self.aget_state(_latest(config))).values
-                if not ownership.owners(state):
+                if not ownership.owner(state):
                     reserved = await asyncio.to_thread(self._reserve, user, config)
                     state = (await self.aget_state(_latest(config))).values
                 ownership.check(user, state)
@@ -95,7 +95,10 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         messages = convert_to_messages(given if isinstance(given, list) else [given])
         # An id is in every checkpoint, and a model may have to copy it, so a UUID is too long.
         messages = [m if m.id else m.model_copy(update={"id": new_id()}) for m in messages]
-        marked = ownership.mark_owner(cast(list[AnyMessage], messages), user, context.remember)
+        # A tool that calls a graph with a thread of its own is known only by the run around it.
+        delegated = context.delegated or ownership.is_in_a_tool()
+        said = cast(list[AnyMessage], messages)
+        marked = [ownership.marked(m, user, context.remember, delegated) for m in said]
         return user, {**input, "messages": marked}
 
     def _reserve(self, user: str, config: Any) -> ThreadMemory | None:
@@ -104,7 +107,7 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
             return None
         thread = self.setup.memory.user(user).thread(config["configurable"]["thread_id"])
         if not thread.reserve():
-            raise RefusedError("This thread belongs to another user.")
+            raise RefusedError(ownership.TAKEN)
         return thread
 
 

@@ -9,10 +9,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from keepwell_agent.tools import TOOLS, forget_memory, set_up
+from keepwell_agent.tools import TOOLS, Ids, Sentences, forget_memory, set_up
+from keepwell_agent.turn import confirmation
 from keepwell_agent.turn.client import ClientTurn
 from keepwell_agent.turn.toolbox import arguments_of, declare
-from keepwell_memory import Checklist, KeepwellError, Memory, Receipt
+from keepwell_memory import Checklist, InvalidInputError, KeepwellError, Memory, Receipt
 
 CLIENT = "an MCP client"
 """The source of what a client saves."""
@@ -26,22 +27,29 @@ def server(
     memory: Memory, user: str, purge: Callable[[Receipt], Receipt] = lambda receipt: receipt
 ) -> MCPServer:
     """A server for the memory of `user`. `purge` takes what is forgotten out of checkpoints."""
-    setup, listed = set_up(memory)[0], dict[str, Checklist]()
+    setup, listed = set_up(memory)[0], dict[str, tuple[object, Checklist]]()
     mcp = MCPServer("keepwell", instructions="The long-term memory of the user you talk to.")
 
     def forget(
         turn: ClientTurn,
-        ids: Annotated[list[str], "From search_memory: every item that has what must go."],
+        ids: Ids,
+        quote: Sentences = None,
         confirm: Annotated[
             str | None, "The code from the first call, once the user agrees."
         ] = None,
     ) -> str:
-        if checklist := listed.pop(confirm or "", None):
-            receipt = purge(checklist.carry_out(turn.user))
-            return f"Forgotten: {len(receipt.ids)} items, and sentences of {len(receipt.edited)}."
-        listed[code := secrets.token_hex(4)] = checklist = Checklist.of(turn.user, ids)
-        lines = [f"{line} [id {id}]" for id, line in checklist.lines(turn.user).items()]
-        return "\n".join([*lines, ASK_FIRST.format(code=code)])
+        asked = set(ids), quote or None
+        if confirm not in listed:
+            result: Checklist | Receipt = Checklist.of(turn.user, ids, quote=quote or None)
+        elif listed[confirm][0] != asked:
+            raise InvalidInputError("Nothing is forgotten: that code is for other ids or words.")
+        else:
+            result = listed.pop(confirm)[1].confirm(turn.user)
+        if isinstance(result, Receipt):
+            return confirmation.done(purge(result))
+        listed[code := secrets.token_hex(4)] = asked, result
+        lines = [f"{line} [id {id}]" for id, line in result.lines(turn.user).items()]
+        return "\n".join([*lines, *result.remarks(turn.user), ASK_FIRST.format(code=code)])
 
     for tool in TOOLS:
         function = forget if tool is forget_memory else tool

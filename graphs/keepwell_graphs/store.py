@@ -1,7 +1,8 @@
 """LangGraph's store, on Keepwell's ledger: with its ranking, encryption and erasure."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 from langgraph.store.base import (
@@ -18,7 +19,8 @@ from langgraph.store.base import (
     get_text_at_path,
 )
 
-from keepwell_memory import Entry, Memory, Shelf
+from keepwell_memory import Entry, Memory, Shelf, validation
+from keepwell_memory.text import leaves
 
 Namespace = tuple[str, ...]
 
@@ -35,11 +37,11 @@ class KeepwellStore(BaseStore):
 
     Args:
         memory: Where the values are kept.
-        user_of: Whose a namespace is. By default its second part, as in `("memories", "ana")`.
+        user_of: Whose a namespace is. By default the part that is a user's id, or else the second.
     """
 
     def __init__(
-        self, memory: Memory, *, user_of: Callable[[Namespace], str] = second_part
+        self, memory: Memory, *, user_of: Callable[[Namespace], str] | None = None
     ) -> None:
         self._memory, self._user_of = memory, user_of
 
@@ -51,7 +53,8 @@ class KeepwellStore(BaseStore):
             if isinstance(op, PutOp) and op.value is None:
                 self._shelf(op.namespace).delete(op.namespace, op.key)
             elif isinstance(op, PutOp) and op.value is not None:
-                self._shelf(op.namespace).put(op.namespace, op.key, op.value, _indexed(op))
+                shelf, guessed = self._shelf(op.namespace), self._user_of is None
+                shelf.put(op.namespace, op.key, op.value, _indexed(op), guessed=guessed)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
@@ -81,13 +84,24 @@ class KeepwellStore(BaseStore):
         return sorted({each[: op.max_depth] for each in matching})[op.offset : op.offset + op.limit]
 
     def _shelf(self, namespace: Namespace) -> Shelf:
-        return self._memory.user(self._user_of(namespace)).shelf()
+        """Whoever has the namespace keeps it."""
+        if self._user_of:
+            return self._of(self._user_of(namespace))
+        parts = [*namespace[1:2], *namespace[:1], *namespace[2:]]
+        holders = (name for part in parts for name in self._of(part).holders(namespace))
+        people = (part for part in parts if self._of(part).is_a_persons())
+        return self._of(next(chain(holders, people), second_part(namespace)))
 
     def _shelves(self, prefix: Namespace) -> Iterable[Shelf]:
         """Of all who may have a namespace with this prefix."""
         if self._user_of is second_part and len(prefix) > 1:
             return [self._shelf(prefix)]
-        return (self._memory.user(user).shelf() for user in self._memory.users())
+        if self._user_of or not prefix:
+            return map(self._of, self._memory.users())
+        return map(self._of, self._of(prefix[:2][-1]).holders())
+
+    def _of(self, user: str) -> Shelf:
+        return self._memory.user(user).shelf()
 
 
 def _fields(entry: Entry) -> dict[str, Any]:
@@ -96,18 +110,11 @@ def _fields(entry: Entry) -> dict[str, Any]:
 
 
 def _indexed(op: PutOp) -> str:
-    """The fields that `index` names, or else all the texts in the value."""
+    """The fields that `index` names, or else all the texts in the value, without credentials."""
+    value = validation.masked(op.value)
     if op.index is None:
-        return "\n".join(_texts(op.value))
-    return "\n".join(text for path in op.index or () for text in get_text_at_path(op.value, path))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
-    elif isinstance(value, str):
-        yield value
+        return "\n".join(each for each in leaves(value) if isinstance(each, str))
+    return "\n".join(text for path in op.index or () for text in get_text_at_path(value, path))
 
 
 def _matches(namespace: Namespace, condition: MatchCondition) -> bool:

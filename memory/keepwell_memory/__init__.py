@@ -21,19 +21,19 @@ from keepwell_memory.errors import (
 from keepwell_memory.imports import import_file
 from keepwell_memory.ingest.documents import Document
 from keepwell_memory.ingest.origins import Report
+from keepwell_memory.ledger.checkpointed import Purge
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS
 from keepwell_memory.ledger.transaction import Stamp
 from keepwell_memory.memory import Memory
 from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.privacy.notes import Watch
-from keepwell_memory.privacy.purge_queue import Purge
 from keepwell_memory.recall.clips import Clip, clip_key, is_in_profile
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.shelf import Entry, Shelf
 from keepwell_memory.thread import ThreadMemory
-from keepwell_memory.upkeep.saving import Ending, Extracted
+from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.conversations import Conversation
@@ -49,7 +49,6 @@ __all__ = [
     "Clip",
     "Conversation",
     "Document",
-    "Ending",
     "Entity",
     "Entry",
     "Extracted",

@@ -1,116 +1,168 @@
-"""The list from which a person confirms what is forgotten: in a chat, a terminal or a page."""
+"""The list from which a person confirms what is forgotten: in a chat, a terminal, a page or MCP.
+
+The list is the plan. What is ticked happens as its line says, and nothing else is touched.
+"""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from keepwell_memory.privacy import exposure
+from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.privacy import forgetting, suspects
 from keepwell_memory.privacy.forgetting import Receipt
+from keepwell_memory.privacy.losses import Losses
+from keepwell_memory.privacy.plan import Plan
+from keepwell_memory.privacy.steps import Request, Step
 from keepwell_memory.recall import describe
 from keepwell_memory.records import Item, Message
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.text.strings import excerpt, quote
 from keepwell_memory.user import UserMemory
 
-MOST_SUSPECTS = 20
-
-
-@dataclass(frozen=True)
-class Entry:
-    id: str
-    fate: Literal["chosen", "goes", "edited", "suspect"]
-    reason: str
-    ticked: bool
-    cuts: tuple[Span, ...] = ()
-    """For an edited message, the sentences that it loses."""
-
-    @property
-    def has_the_same_words(self) -> bool:
-        return self.reason == exposure.SAME_WORDS
+MOST_SUSPECTS = 25
+"""For each reason."""
+ELSEWHERE = "Something outside this project."
 
 
 @dataclass(frozen=True)
 class Checklist:
-    """What is ticked goes or loses sentences, and no other message is touched. It has no text."""
+    """It has no text, so a checkpoint or a form can keep it."""
 
-    entries: tuple[Entry, ...]
+    steps: tuple[Step, ...] = ()
     thread: str | None = None
     """If a whole conversation was chosen."""
+    restored: tuple[str, ...] = ()
     more_suspects: int = 0
+    version: int = 0
+    """How far the ledger had come. A message that has arrived since is only a suspect."""
 
     @classmethod
-    def of(cls, user: UserMemory, ids: Collection[str] = (), *, thread: str | None = None) -> Self:
-        """From a dry run of forgetting the items with these `ids`, or else a `thread`."""
-        dry = (
-            user.forget_thread(thread, dry_run=True) if thread else user.forget(*ids, dry_run=True)
-        )
-        why = dry.reasons
-        entries = [
-            *(Entry(id, "chosen", why[id], True) for id in dry.ids if id in ids),
-            *(Entry(id, "goes", why[id], True) for id in dry.ids if id not in ids),
-            *(Entry(id, "edited", why[id], True, tuple(dry.cuts[id])) for id in dry.edited),
-            *(Entry(id, "suspect", why[id], False) for id in dry.suspects[:MOST_SUSPECTS]),
-        ]
-        return cls(tuple(entries), thread, max(0, len(dry.suspects) - MOST_SUSPECTS))
+    def of(
+        cls,
+        user: UserMemory,
+        ids: Collection[str] = (),
+        *,
+        thread: str | None = None,
+        quote: str | None = None,
+        keep: Collection[str] = (),
+    ) -> Self:
+        """For forgetting the items with these `ids`, or else a `thread`. See `user.forget`."""
+        request = Request.of(ids, thread, quote)
+        return cls(thread=thread)._with(forgetting.forget(user._store, request, keep, None, True))
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         """From what `dataclasses.asdict` made of one."""
-        return cls(**{**saved, "entries": tuple(Entry(**entry) for entry in saved["entries"])})
+        steps = (
+            Step(**{**each, "cuts": tuple(map(tuple, each["cuts"]))}) for each in saved["steps"]
+        )
+        return cls(**{**saved, "steps": tuple(steps), "restored": tuple(saved["restored"])})
 
     @property
     def ticked(self) -> list[str]:
-        return [entry.id for entry in self.entries if entry.ticked]
+        return [step.id for step in self.steps if step.ticked]
 
     @property
-    def suspects(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.fate == "suspect"]
+    def suspects(self) -> list[Step]:
+        return [step for step in self.steps if step.fate == "suspect"]
+
+    def having_its_words(self, ids: Collection[str]) -> list[str]:
+        return [s.id for s in self.suspects if s.id in ids and s.reason == suspects.SAME_WORDS]
 
     def with_ticks(self, ids: Iterable[str]) -> Self:
-        """With just these ticked."""
+        """With just these ticked. What that takes with it is listed by `planned` or `confirm`."""
         ticked = set(ids)
-        return replace(self, entries=tuple(replace(e, ticked=e.id in ticked) for e in self.entries))
+        return replace(self, steps=tuple(replace(s, ticked=s.id in ticked) for s in self.steps))
 
     def toggled(self, answer: str) -> Self | None:
-        """After an answer such as "2, 5". None if it isn't the numbers of some entries."""
+        """After an answer such as "2, 5". None if it isn't the numbers of some steps."""
         if not re.fullmatch(r"[\s,]*(\d{1,6}\b[\s,.]*)+", answer):
             return None
-        numbered = {number: entry.id for number, entry in enumerate(self.entries, 1)}
+        numbered = {number: step.id for number, step in enumerate(self.steps, 1)}
         numbers = set(map(int, re.findall(r"\d+", answer)))
         if not numbers <= numbered.keys():
             return None
         return self.with_ticks({*self.ticked} ^ {numbered[number] for number in numbers})
 
+    def planned(self, user: UserMemory) -> Self:
+        """With all that its ticks take."""
+        return self._with(self._run(user, carry_out=False))
+
+    def confirm(self, user: UserMemory) -> "Receipt | Self":
+        """Forgets what is ticked. If that takes more, it does nothing, and returns the new list."""
+        outcome = self._run(user, carry_out=True)
+        if not outcome.done:
+            return self._with(outcome)
+        spared = {step.id: step.reason for step in self.suspects if not step.ticked}
+        receipt = outcome.receipt
+        left = [*dict.fromkeys([*receipt.suspects, *spared])]
+        return replace(receipt, suspects=left, reasons=spared | receipt.reasons)
+
     def lines(self, user: UserMemory) -> dict[str, str]:
-        """By id, a numbered line for each entry that is still stored."""
-        items = user.get(entry.id for entry in self.entries)
+        """By id, a numbered line for each step whose item is still stored."""
+        items = user.get(step.id for step in self.steps)
         return {
-            entry.id: f"{number}. [{'x' if entry.ticked else ' '}] {_line(entry, items[entry.id])}"
-            for number, entry in enumerate(self.entries, 1)
-            if entry.id in items
+            step.id: f"{number}. [{'x' if step.ticked else ' '}] {_line(step, items.get(step.id))}"
+            for number, step in enumerate(self.steps, 1)
+            if step.id in items or step.hidden
         }
 
-    def carry_out(self, user: UserMemory) -> Receipt:
-        """Forgets what is ticked."""
-        ticked = [entry for entry in self.entries if entry.ticked]
-        whole = [entry.id for entry in ticked if entry.fate != "edited"]
-        confirmed = Receipt({"": whole}, [], edited=[e.id for e in ticked if e.fate == "edited"])
-        keep = [entry.id for entry in self.entries if not entry.ticked]
-        added = list(user.get(e.id for e in ticked if e.fate in ("chosen", "suspect")))
-        if not any(entry.fate == "chosen" for entry in ticked) and not self.thread:
-            added = list(user.get(whole))
-        receipt = Receipt({}, [])
-        if self.thread:
-            receipt = user.forget_thread(self.thread, keep=keep, confirmed=confirmed)
-            added = list(user.get(added))
-        return (
-            receipt.plus(user.forget(*added, keep=keep, confirmed=confirmed)) if added else receipt
+    def remarks(self, user: UserMemory) -> list[str]:
+        """What else a person should know before they confirm it."""
+        again = [
+            f"This holds again: {quote(describe.text(it))}"
+            for it in user.get(self.restored).values()
+        ]
+        more = f"{self.more_suspects:,} less likely suspects aren't listed."
+        return again + [more] * bool(self.more_suspects)
+
+    def _run(self, user: UserMemory, *, carry_out: bool) -> forgetting.Outcome:
+        listed, stored = {step.id: step for step in self.steps}, dict[str, Item]()
+
+        def allowed(item: Item, spans: Sequence[Span] | None) -> bool:
+            return item.id in listed or not isinstance(item, Message) or item.serial <= self.version
+
+        def plan(transaction: UserTransaction, losses: Losses) -> Plan:
+            stored.update(transaction.get(listed))
+            agreed = [
+                (step, stored[id]) for id, step in listed.items() if step.ticked and id in stored
+            ]
+            chosen = [item for step, item in agreed if step.fate in ("chosen", "suspect")]
+            keep = {id for id, step in listed.items() if not step.ticked and step.fate != "suspect"}
+            request, fence = Request(thread=self.thread if agreed else None), user._store.fence
+            return Plan(losses, request, chosen, agreed, keep=keep, allowed=allowed, fence=fence)
+
+        def is_as_ticked(steps: list[Step]) -> bool:
+            ticked = {
+                id: step.effect for id, step in listed.items() if step.ticked and id in stored
+            }
+            return ticked == {step.id: step.effect for step in steps}
+
+        return forgetting.run(user._store, plan, is_as_ticked if carry_out else None)
+
+    def _with(self, outcome: forgetting.Outcome) -> Self:
+        """Each step keeps its number, and new ones come last."""
+        steps = {step.id: replace(step, ticked=False) for step in self.steps}
+        counts, more = Counter[str](), max(self.more_suspects, outcome.receipt.more_suspects)
+        for step in outcome.steps:
+            counts[step.reason] += 1
+            if step.ticked or (step.id not in steps and counts[step.reason] <= MOST_SUSPECTS):
+                steps[step.id] = step
+            more += step.id not in steps
+        receipt = outcome.receipt
+        return type(self)(
+            tuple(steps.values()), self.thread, tuple(receipt.restored), more, receipt.version
         )
 
 
-def _line(entry: Entry, item: Item) -> str:
-    if isinstance(item, Message) and entry.cuts:
-        lost = " ".join(item.text[start:end] for start, end in entry.cuts)
-        return f"{item.at.date()} {item.role}, only: {quote(excerpt(lost, 120))} {entry.reason}"
-    return f"{describe.briefly(item).removeprefix('- ')} {entry.reason}"
+def _line(step: Step, item: Item | None) -> str:
+    if item is None:
+        return f"{ELSEWHERE} {step.reason}"
+    shown = describe.briefly(item).removeprefix("- ")
+    if isinstance(item, Message) and step.cuts:
+        shown = f"{item.at.date()} {item.role}, only: {quote(excerpt(step.lost(item.text), 120))}"
+    elif step.fate == "edited":
+        shown += ", only its wording." if step.reworded else ", only its source."
+    return f"{shown} {step.reason}"

@@ -14,13 +14,14 @@ from keepwell_memory import validation
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import MultilingualMiniLM
 from keepwell_memory.errors import SetupError
+from keepwell_memory.ledger import checkpointed
+from keepwell_memory.ledger.checkpointed import Purge
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS, Ledger
 from keepwell_memory.ledger.reindex import Progress, reindex
 from keepwell_memory.ledger.rekey import rekey
-from keepwell_memory.privacy import exports, purge_queue
+from keepwell_memory.privacy import exports
 from keepwell_memory.privacy.backup import backup
-from keepwell_memory.privacy.purge_queue import Purge
 from keepwell_memory.process import forks
 from keepwell_memory.text import zones
 from keepwell_memory.upkeep import work_queue
@@ -170,11 +171,16 @@ class Memory:
 
     def purges(self) -> list[Purge]:
         """The threads whose checkpoints may hold something forgotten, oldest first."""
-        return purge_queue.pending(self._ledger)
+        with self._ledger.transaction() as db:
+            return checkpointed.pending(db, self._ledger.cipher)
 
-    def mark_purged(self, done: Purge) -> None:
-        """Takes `done` off that list, unless it has been queued again meanwhile."""
-        purge_queue.mark_purged(self._ledger, done)
+    def mark_purged(self, done: Purge, *more: Purge) -> None:
+        """Takes `done` and any `more` off that list, unless they were queued again meanwhile."""
+        for job in (done, *more):
+            with self._ledger.write(job.user) as transaction:
+                checkpointed.mark_purged(transaction, job)
+        if any(job.erased for job in (done, *more)):  # The queue had the last mention of them.
+            self._ledger.database.scrub(thoroughly=True)
 
     def purge_vectors(self) -> None:
         """Deletes what a Chroma server still has of forgotten items, if it answers."""

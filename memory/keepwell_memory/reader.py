@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import networkx as nx
 
@@ -27,14 +27,29 @@ from keepwell_memory.views.traits import ROLES
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.views.user_store import UserStore
 
+T = TypeVar("T", bound=Item)
+
 
 class MemoryReader:
+    """Every read goes through `_store`, and gives out its items through `_given`."""
+
     def __init__(self, store: UserStore) -> None:
-        self._store = store
+        self._whole = store
+
+    @property
+    def _store(self) -> UserStore:
+        """While a run's tool is at work, only what that run's filter lets through."""
+        watch = Watch.current(self._whole.user)
+        return replace(self._whole, fence=watch.fence) if watch else self._whole
+
+    def _given(self, items: Iterable[T], page: slice = slice(None)) -> list[T]:
+        given = self._store.fence.admitted(items)[page]
+        self._shown(item.id for item in given)
+        return given
 
     def _shown(self, ids: Iterable[str]) -> None:
-        """Every method that gives out text calls this, so that forgetting can follow the text."""
-        if watch := Watch.current(self._store.user):
+        """So that forgetting can follow the text."""
+        if watch := Watch.current(self._whole.user):
             watch.ids.update(ids)
 
     def now(self) -> datetime:
@@ -51,8 +66,7 @@ class MemoryReader:
         """Those of the ids that this user has, whether or not they still hold."""
         with self._store.read_unchecked() as transaction:
             found = transaction.get(validation.labels(ids, "An id"))
-        self._shown(found)
-        return found
+        return {item.id: item for item in self._given(found.values())}
 
     def read(self, id: str) -> str:
         """The whole text of the message, fact or document `id`, also of a shared scope.
@@ -60,10 +74,12 @@ class MemoryReader:
         For a passage, it is that of its document.
         """
         for user, store in reversed(self._store.readable().items()):
-            if found := documents.whole(
-                store, validation.name(id, "The id").removeprefix(f"{user}/")
+            found = documents.whole(store, validation.name(id, "The id").removeprefix(f"{user}/"))
+            if (
+                found := self._given(found)
+                if user == self._store.user
+                else store.fence.admitted(found)
             ):
-                self._shown(item.id for item in found if user == self._store.user)
                 return "\n\n".join(item.text for item in found)
         raise NotFoundError(f"No message, fact or document has the id {id!r}.")
 
@@ -183,7 +199,7 @@ class MemoryReader:
             raise InvalidInputError(f"{min(unknown)!r} is none of the roles {', '.join(ROLES)}.")
         return Only(
             as_of=self._optional_time(as_of),
-            where=fields.parse(where),
+            where=(*fields.parse(where), *self._store.fence.where),
             since=self._optional_time(since),
             until=self._optional_time(until),
             threads=validation.labels(thread or (), "The thread"),
@@ -209,7 +225,9 @@ class MemoryReader:
             as_of: As they stood then.
         """
         at, room = self._optional_time(as_of), validation.count(budget, "The budget")
-        clips, _ = context.choose_profile(self._store, Only(at), room)
+        clips, _ = context.choose_profile(
+            self._store, Only(at, where=self._store.fence.where), room
+        )
         return profile.text(clips, self.render(clips, as_of=at))
 
     def facts(
@@ -236,9 +254,7 @@ class MemoryReader:
                 f for f in transaction.find(Fact) if f.holds(at) and category in (None, f.category)
             ]
         held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
-        held = held[validation.page(limit, offset)]
-        self._shown(fact.id for fact in held)
-        return Table(held)
+        return Table(self._given(held, validation.page(limit, offset)))
 
     # The entity graph. An unknown name is noted too, since its error gives the nearest names.
 
@@ -323,5 +339,4 @@ class MemoryReader:
         with pinned.search() as view, pinned.combined_graph() as combined:
             found = combined.resolve(validation.entity(entity))
             naming = filters.naming(view, combined, found, self._optional_time(as_of))
-        self._shown(item.id for item in naming)
-        return naming
+        return self._given(naming)

@@ -1,14 +1,17 @@
 """What is remembered: messages, facts, relations and entities."""
 
+import json
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from keepwell_memory.text import names
 
 DEFAULT_THREAD = "default"
+DOCUMENT = "document "
+"""Before a document's id, the thread of its passages."""
 STATED, MODEL = "relate", "model"
 """The origins of edges that no manifest gave."""
 GRAPH = "the graph"
@@ -17,6 +20,8 @@ EVERYTHING = "everything"
 """Likewise, for an export."""
 CUT = "[forgotten]"
 """Stands in a message where sentences were forgotten."""
+ROOT, ERRAND = "before ", "for "
+"""With a message's id: the place before it, and that of what sub-agents said in its turn."""
 STANDING = 0.7
 """The importance from which a fact is in the profile."""
 ALWAYS = 0.9
@@ -29,6 +34,16 @@ STALE_AFTER = timedelta(days=30)
 def new_id() -> str:
     """Short enough for a model to copy into a tool call."""
     return secrets.token_hex(8)
+
+
+def project_of(metadata: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `metadata` that a filter, or a project, also names."""
+    project = {}
+    for name in (name for name in named if metadata.get(name) is not None):
+        value, inner = metadata[name], named[name]
+        nested = isinstance(value, Mapping) and isinstance(inner, Mapping)
+        project[name] = (nested and project_of(value, inner)) or value
+    return project
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -48,6 +63,8 @@ class Message:
     at: datetime
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The app's own, to filter by."""
+    project: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The fields of its metadata that its run also filtered by."""
     source: str | None = None
     """Where the text came from: a URL, or the call that a tool's result answers."""
     recalled: tuple[str, ...] = ()
@@ -64,12 +81,19 @@ class Message:
     """The id that it came with, if another message had taken that."""
     aside: bool = False
     """It was edited away or regenerated, and doesn't count until its branch is current again."""
+    barred: tuple[str, ...] = field(default=(), repr=False)
+    """For each forgotten fact that it repeats, the terms that do. No fact is made from those."""
     serial: int = field(default=0, compare=False, repr=False)
     """Counts up as messages arrive. It orders those that have the same time."""
 
     @property
     def order(self) -> tuple[datetime, int]:
         return self.at, self.serial
+
+    @property
+    def follows(self) -> str:
+        """Its parent's id or, if it has none, a name for its place that its edits can share."""
+        return self.parent or f"{ROOT}{self.id}"
 
     @property
     def spoken(self) -> bool:
@@ -91,32 +115,77 @@ class Message:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Claim:
-    """Something that holds from `since` up to, but not at, `until`."""
+class Statement:
+    """What a message said, or an app: that something holds, or that it no longer does."""
 
-    id: str = field(default_factory=new_id)
-    since: datetime
-    until: datetime | None = None
     sources: tuple[str, ...] = ()
     """The ids of messages, or the paths of manifests."""
     quotes: Mapping[str, str] = field(default_factory=dict, hash=False)
     """For each source, the words that stated it, where they are known."""
+    aside: bool = False
+    """All of its sources are set aside, so it holds at no time."""
+    serial: int = field(default=0, compare=False, repr=False)
+    """It orders statements that have the same time."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Ending(Statement):
+    """The statement that a fact or a relation no longer holds."""
+
+    kind: ClassVar[str] = "ending"
+
+    at: datetime
+    origins: tuple[str, ...] = ()
+    """If only these let go of an edge, which others may still hold."""
+
+    @property
+    def time(self) -> datetime:
+        return self.at
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Claim(Statement):
+    """Something that holds from `since` up to, but not at, `until`.
+
+    It is computed from its `statements` and `endings`, and those of its rivals: see timelines.py.
+    """
+
+    id: str = field(default_factory=new_id)
+    since: datetime
+    until: datetime | None = None
     standalone: bool = False
     """It was also stated with no source, so it doesn't rest on its sources alone."""
     stated: tuple[datetime, ...] = field(default=(), compare=False)
     """Each time that it was stated, in order. A manifest's edge has none."""
     ended_by: str | None = None
     """The id of the message that said that it no longer holds."""
-    aside: bool = False
-    """All of its sources are set aside, so it holds at no time."""
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The app's own, to filter by."""
+    project: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The fields of its metadata within which keys and duplicates are compared."""
+    endings: tuple[Ending, ...] = field(default=(), compare=False, repr=False)
+    """Each time that it was said to have ended."""
+    formerly: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The ids of those that it was split from, or joined with."""
+
+    @property
+    def time(self) -> datetime:
+        return self.since
 
     def holds(self, at: datetime) -> bool:
         return not self.aside and self.since <= at and (self.until is None or at < self.until)
 
+    def is_of(self, project: Mapping[str, Any]) -> bool:
+        """One that has no project is also of the one that its metadata names."""
+        return (self.project or project_of(self.metadata, project)) == project
+
+    def _in_project(self, slot: str) -> str:
+        return f"{json.dumps(self.project, sort_keys=True)} {slot}" if self.project else slot
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Fact(Claim):
-    """A statement. A finding is one that came from the assistant or a tool, not from the user."""
+    """Something that is so. A finding came from the assistant or a tool, and not from the user."""
 
     kind: ClassVar[str] = "fact"
 
@@ -125,8 +194,6 @@ class Fact(Claim):
     category: str | None = None
     importance: float = 0.5
     tags: tuple[str, ...] = ()
-    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    """The app's own, to filter by."""
     source: str | None = None
     """Where the text came from: a URL, or the call that a tool's result answers."""
     expires: datetime | None = None
@@ -141,6 +208,12 @@ class Fact(Claim):
     """It comes again each year, like a birthday."""
     revises: str | None = None
     """The id of the fact that it took the place of, where no key says so."""
+    statements: tuple["Fact", ...] = field(default=(), compare=False, repr=False)
+    """It as each source stated it. Empty if it is its only statement."""
+    replaces: str | None = field(default=None, compare=False, repr=False)
+    """Of a statement: the id of a fact that can't hold together with it. The later one wins."""
+    rivals: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The ids of the facts that it replaces, or that replace it."""
 
     @property
     def confirmed(self) -> datetime:
@@ -173,7 +246,28 @@ class Fact(Claim):
     def slot(self) -> str:
         """Findings have slots of their own, so that one never supersedes what the user said."""
         about = f"key {self.key.casefold()}" if self.key else f"text {self.gist}"
-        return f"finding {about}" if self.finding else about
+        return self._in_project(f"finding {about}" if self.finding else about)
+
+    def in_place_of(self, old: "Fact") -> Self:
+        """As a new version, which keeps all that it doesn't state itself."""
+        is_withdrawn = old.category == INSTRUCTION and self.category not in (None, INSTRUCTION)
+        ranked = old if old.importance > self.importance and not is_withdrawn else self
+        dated = self if self.expires or self.on not in (None, old.on) else old
+        own = {name: value for name, value in self.metadata.items() if name not in self.project}
+        return replace(
+            self,
+            replaces=old.id,
+            key=self.key or old.key,
+            category=ranked.category or self.category or old.category,
+            importance=ranked.importance,
+            tags=self.tags or old.tags,
+            on=self.on or old.on,
+            through=self.through or dated.through,
+            yearly=self.yearly or old.yearly,
+            expires=dated.expires if dated.expires and dated.expires > self.since else None,
+            metadata={**own, **(old.project or project_of(old.metadata, self.project))},
+            project=old.project or project_of(old.metadata, self.project),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -187,20 +281,21 @@ class Relation(Claim):
     object: str
     origins: Mapping[str, float] = field(hash=False)
     """Who holds that it is so, and how surely: `relate`, a model, or what was ingested."""
+    statements: tuple["Relation", ...] = field(default=(), compare=False, repr=False)
+    """It as each source stated it. Empty if it is its only statement."""
 
     @property
     def confidence(self) -> float:
         return max(self.origins.values())
 
     @property
-    def slot(self) -> str:
-        return " ".join(
-            (names.key(self.subject), names.verb(self.relation), names.key(self.object))
-        )
+    def gist(self) -> str:
+        ends = names.key(self.subject), names.key(self.object)
+        return f"{ends[0]} {names.verb(self.relation)} {ends[1]}"
 
     @property
-    def gist(self) -> str:
-        return self.slot
+    def slot(self) -> str:
+        return self._in_project(self.gist)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -243,26 +338,23 @@ class Shown:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Proposal:
-    """What a model says that a message states. It is stored only while it waits to be judged."""
+    """A statement that a model has read or made. It is stored only while it waits to be judged."""
 
     kind: ClassVar[str] = "proposal"
 
     id: str = field(default_factory=new_id)
-    at: datetime
-    sources: tuple[str, ...] = ()
-    """The message, unless the model speaks for itself."""
-    quote: str = ""
-    """With no source, all that the model had to go by."""
-    text: str = ""
-    """Of a new fact."""
-    details: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    """That fact's other fields, or the types of an edge's ends."""
-    edge: tuple[str, ...] = ()
-    """Subject, relation and object."""
-    ended: bool = False
-    """The edge no longer holds, or the item that it `replaces`."""
-    replaces: str | None = None
+    statement: Fact | Relation | Ending
+    grounds: str = ""
+    """If it has no source, all that the model had to go by."""
+    client: bool = False
+    """A client made it on the user's behalf, as over MCP."""
+    ends: str | None = None
+    """The id of the stored fact or relation that it ends or replaces."""
+    correction: bool = False
+    """The model was asked to correct that one, so whether it ends isn't in question."""
     restates: str | None = None
+    types: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Of an edge's ends, by name."""
 
     due: ClassVar[float] = 0
 
@@ -278,6 +370,12 @@ class Title:
     id: str = field(default_factory=new_id)
     thread: str
     text: str
+    derived: bool = False
+    """A model wrote it. When a message of its thread goes, it is emptied and written anew."""
+
+    @property
+    def due(self) -> float | None:
+        return None if self.text else 0
 
     @property
     def slot(self) -> str:
@@ -292,6 +390,8 @@ class Forgotten:
     kind: str
     thread: bytes | None = None
     """For a message, the digest of its thread."""
+    parent: str | None = None
+    """And where in that thread's tree it stood."""
 
 
 Item = Message | Fact | Relation | Entity | Shown | Proposal | Title

@@ -1,23 +1,26 @@
 """A thread's handle: an agent's one door to memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from keepwell_memory.ledger import starts
+from keepwell_memory.ledger import checkpointed, starts
 from keepwell_memory.ledger.transaction import Change, Stamp, UserTransaction
-from keepwell_memory.privacy import notes, purge_queue
+from keepwell_memory.privacy import notes
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.reader import MemoryReader
 from keepwell_memory.recall import context, profile
 from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
 from keepwell_memory.records import Forgotten, Message, searchable
 from keepwell_memory.tables import Table
+from keepwell_memory.views import fields
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import aside, late_vectors, messages
-from keepwell_memory.writes.branches import Changes, Said, Tree
+from keepwell_memory.writes import claims, late_vectors, messages
+from keepwell_memory.writes.branches import Branches, Said
 from keepwell_memory.writes.identity import Identities
-from keepwell_memory.writes.messages import MessageLike
+from keepwell_memory.writes.messages import Changes, MessageLike
 
 
 class ThreadMemory(MemoryReader):
@@ -31,13 +34,13 @@ class ThreadMemory(MemoryReader):
         super().__init__(store)
         self.id, self._stamp = id, stamp
 
-    def record(self, said: Iterable[MessageLike]) -> list[str]:
+    def record(self, said: Iterable[MessageLike]) -> list[str | None]:
         """Stores messages in this thread, as `UserMemory.record` does, and returns their ids."""
-        return messages.record(self._store, messages.parse_all(said, self.id, self._store.zone))[0]
+        return messages.record(self._store, messages.parse_all(self._store, said, self.id))[0]
 
     def transcript(self) -> Table[Message]:
         """The current branch, however much of it has left the window."""
-        return Table(messages.transcript(self._store, [self.id]))
+        return Table(self._store.fence.admitted(messages.transcript(self._store, [self.id])))
 
     # For an agent that keeps a window of the thread
 
@@ -48,7 +51,7 @@ class ThreadMemory(MemoryReader):
             check: If off, not even now: it takes the views as this process has them. `follow`
                 checks all the same, before it writes.
         """
-        store = self._store
+        store = self._whole
         if not check and (views := store.cache.cached(store.user)) and views.search:
             return ThreadMemory(replace(store, pins={store.user: views}), self.id)
         with store.read_unchecked(self.id) as transaction:
@@ -66,7 +69,7 @@ class ThreadMemory(MemoryReader):
     def find(self, window: Sequence[Said]) -> dict[str, Message | Forgotten]:
         """By its id in `window`, each message that the ledger has, or has forgotten."""
         with self._store.search() as view:
-            return self._tree(view).find(window)
+            return self._branches(view).find(window)
 
     def follow(
         self,
@@ -89,22 +92,24 @@ class ThreadMemory(MemoryReader):
         """
         shown, planned_at = seen(recalled), self._store.views().head
         with self._store.search() as view:
-            changes = self._tree(view).follow(window, shown, rewound)
+            changes = self._branches(view).follow(window, shown, rewound)
             texts = self._unembedded(view, changes)
         embedded = self._store.embedder.documents(texts)
 
         opened = (
-            self._store.write(thread=self.id) if changes else self._store.read_unchecked(self.id)
+            self._store.write(thread=self.id)
+            if any(changes)
+            else self._store.read_unchecked(self.id)
         )
         with opened as transaction:
-            store = self._store.pinned_to(transaction)
+            store = self._whole.pinned_to(transaction)
             if str(transaction.stamp) != stamp or intact(store, recalled) != list(recalled):
                 return False
-            if not changes:
+            if not any(changes):
                 return True
             if transaction.head != planned_at:
                 with store.search() as view:
-                    changes = self._tree(view).follow(window, shown, rewound)
+                    changes = self._branches(view).follow(window, shown, rewound)
                     late = [t for t in self._unembedded(view, changes) if t not in embedded]
                 embedded |= store.embedder.documents(late)
             added = _write(transaction, changes, embedded)
@@ -112,7 +117,7 @@ class ThreadMemory(MemoryReader):
         if any(len(searchable(message)) > late_vectors.AT_ONCE for message in changes.new):
             late_vectors.add_later(store)
         if self._store.pins:  # It sees its own write.
-            self._store = self.pinned()._store if changes.moved or changes.switched else store
+            self._whole = self.pinned()._whole if changes.moved or changes.switched else store
         return True
 
     def intact(self, clips: Iterable[Clip]) -> list[Clip]:
@@ -131,7 +136,13 @@ class ThreadMemory(MemoryReader):
     def queue_purge(self, *, renew: bool = False) -> None:
         """Has upkeep purge the thread's checkpoints. `renew` changes its stamp as well."""
         with self._store.write() as transaction:
-            purge_queue.queue(transaction, [self.id], renew=renew)
+            checkpointed.queue(transaction, [self.id], renew=renew)
+
+    def note_checkpoints(self) -> None:
+        """Says that the thread has some, so that erasing its user has them purged."""
+        if not self.stamp.in_use:
+            with self._store.write() as transaction:
+                checkpointed.note(transaction, [self.id])
 
     def reserve(self) -> bool:
         """Keeps other users from beginning this thread. Says whether it was free."""
@@ -143,13 +154,14 @@ class ThreadMemory(MemoryReader):
 
     # Noting what was shown
 
-    def watch(self) -> Watch:
-        """Within `with watch:`, reads of this user's memory are collected, through any handle.
+    def watch(self, where: Mapping[str, Any] | None = None) -> Watch:
+        """Within `with watch:`, reads of this user's memory through any handle keep to `where`.
 
-        Pass it to `note` afterwards.
+        They are collected too. Pass it to `note` afterwards.
         """
+        fence = Fence((*fields.parse(where), *self._store.fence.where), self.id)
         views = self._store.cache.cached(self._store.user)
-        return Watch(self._store.user, views.head.version if views else 0)
+        return Watch(self._store.user, views.head.version if views else 0, fence)
 
     def note(self, watch: Watch) -> None:
         """Notes that this thread was shown what a watch has collected."""
@@ -161,13 +173,13 @@ class ThreadMemory(MemoryReader):
         else:
             notes.add(self._store, self.id, set(ids))
 
-    def _tree(self, view: SearchView) -> Tree:
+    def _branches(self, view: SearchView) -> Branches:
         identities = Identities(
             lambda id: view.get(id) or view.forgotten.get(id),
             view.renamed_from,
             self._store.ledger.keyring.digest,
         )
-        return Tree(view, self.id, identities, self._store.zone)
+        return Branches(view, self.id, identities, self._store.zone)
 
     def _unembedded(self, view: SearchView, changes: Changes) -> list[str]:
         digest = self._store.ledger.keyring.digest
@@ -182,7 +194,7 @@ def _write(
     texts, first = list(map(searchable, changes.new)), transaction.head.version + 1
     transaction.append(changes.new, {text: embedded[text] for text in texts if text in embedded})
     transaction.put(changes.moved)
-    aside.switch(transaction, changes.switched)
+    claims.switch(transaction, changes.switched)
     return [
         Change(
             replace(m, serial=m.serial or version), version, embedded.get(t), transaction.digest(t)

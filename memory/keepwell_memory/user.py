@@ -11,11 +11,11 @@ from keepwell_memory.ingest import documents, prose
 from keepwell_memory.ingest.documents import Document
 from keepwell_memory.ingest.origins import Report, ingest
 from keepwell_memory.ledger.reindex import Progress
-from keepwell_memory.privacy import exports, forgetting
+from keepwell_memory.privacy import erasing, exports, forgetting
 from keepwell_memory.privacy.forgetting import Receipt
-from keepwell_memory.privacy.plan import Confirmed
+from keepwell_memory.privacy.steps import Request
 from keepwell_memory.reader import MemoryReader
-from keepwell_memory.records import EVERYTHING, STATED, Entity, Fact, Message, Relation
+from keepwell_memory.records import EVERYTHING, STATED, Entity, Fact, Message, Relation, project_of
 from keepwell_memory.shelf import Shelf
 from keepwell_memory.tables import Table
 from keepwell_memory.text import cues, names
@@ -26,7 +26,7 @@ from keepwell_memory.views import conversations
 from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import DEPENDENCIES
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import entities, facts, late_vectors, relations, timelines
+from keepwell_memory.writes import claims, entities, facts, late_vectors, relations
 from keepwell_memory.writes.messages import MessageLike, parse_all, record, transcript
 
 
@@ -39,21 +39,21 @@ class UserMemory(MemoryReader):
 
     # Messages
 
-    def record(self, messages: Iterable[MessageLike], *, thread: str | None = None) -> list[str]:
+    def record(
+        self, messages: Iterable[MessageLike], *, thread: str | None = None
+    ) -> list[str | None]:
         """Stores all of the messages or none, and returns the id that each is stored under.
 
-        The same message again adds nothing, nor does one that was forgotten. Another text under
-        an id that is taken gets an id of its own. Within one named thread that is an edit, and
-        the original is set aside.
+        The same message again adds nothing. Another text under an id that is taken gets an id of
+        its own. Within one named thread that is an edit, and the original is set aside. Nothing
+        is stored under an id that was forgotten in its thread: such a message gives None.
 
         Args:
             messages: LangChain messages, or dicts with `role` and `content`, and optionally `id`,
                 `thread`, `name`, `at`, `source`, `metadata` and `tags`.
             thread: For those that name none.
         """
-        parsed = parse_all(
-            messages, thread and validation.name(thread, "The thread"), self._store.zone
-        )
+        parsed = parse_all(self._store, messages, thread and validation.name(thread, "The thread"))
         return record(self._store, parsed)[0]
 
     def thread(self, id: str) -> ThreadMemory:
@@ -62,7 +62,8 @@ class UserMemory(MemoryReader):
 
     def threads(self) -> list[str]:
         """Their ids, oldest first."""
-        return list(dict.fromkeys(m.thread for m in transcript(self._store, None) if m.spoken))
+        said = self._store.fence.admitted(transcript(self._store, None))
+        return list(dict.fromkeys(message.thread for message in said if message.spoken))
 
     def transcript(
         self, thread: str, *, limit: int | None = None, offset: int = 0
@@ -73,9 +74,8 @@ class UserMemory(MemoryReader):
             thread: Its id.
             limit, offset: As for `facts`.
         """
-        said = transcript(self._store, [str(thread)])[validation.page(limit, offset)]
-        self._shown(message.id for message in said)
-        return Table(said)
+        said = transcript(self._store, [str(thread)])
+        return Table(self._given(said, validation.page(limit, offset)))
 
     def conversations(self, *, limit: int = 50, before: Time | None = None) -> list[Conversation]:
         """The threads, for a list of chats. The one with the latest message comes first.
@@ -86,7 +86,7 @@ class UserMemory(MemoryReader):
         """
         count, end = validation.count(limit, "The limit"), self._optional_time(before)
         with self._store.search() as view:
-            found = conversations.latest(view, count, end)
+            found = conversations.latest(view, self._store.fence, count, end)
         self._shown([EVERYTHING])  # Their titles quote them.
         return found
 
@@ -171,6 +171,7 @@ class UserMemory(MemoryReader):
         through: date | str | None = None,
         yearly: bool = False,
         metadata: Mapping[str, Any] | None = None,
+        within: Mapping[str, Any] | None = None,
         source: str | None = None,
     ) -> Fact:
         """Stores an exact fact.
@@ -191,9 +192,10 @@ class UserMemory(MemoryReader):
             through: Its last day, if it lasts several.
             yearly: It comes again each year, like a birthday.
             metadata: Your own JSON object, to filter by.
+            within: Metadata that is also its project. Each project has keys of its own.
             source: Where it came from, such as a URL.
         """
-        since = self._time(at)
+        since, project = self._time(at), validation.metadata(within)
         fact = Fact(
             text=validation.content(text, "The fact", validation.MAX_FACT),
             key=validation.name(key, "The key") if key else None,
@@ -208,7 +210,8 @@ class UserMemory(MemoryReader):
             on=validation.optional_day(on),
             through=validation.optional_day(through),
             yearly=yearly,
-            metadata=validation.metadata(metadata),
+            metadata=validation.metadata(metadata) | project,
+            project=project_of(project, project),
             source=validation.source(source),
         )
         if changeable is None:
@@ -239,8 +242,8 @@ class UserMemory(MemoryReader):
     def histories(self) -> list[list[Fact]]:
         """Each fact followed by its earlier versions. Those that hold come first, newest first."""
         found = facts.histories(self._store)
-        self._shown(fact.id for history in found for fact in history)
-        return found
+        given = {fact.id for fact in self._given(fact for history in found for fact in history)}
+        return [history for history in found if all(fact.id in given for fact in history)]
 
     def retract(self, id: str, *, at: Time | None = None, source: str | None = None) -> None:
         """Ends a fact or relation that is no longer true. Its history stays.
@@ -248,7 +251,7 @@ class UserMemory(MemoryReader):
         Args:
             id: Of the fact or relation.
             at: When it ended, if not now.
-            source: The id of the message that says so. If that is edited away, it holds again.
+            source: The id of the message that says so. If that goes, it holds again.
         """
         relations.retract(
             self._store, validation.name(id, "The id"), self._optional_time(at), source
@@ -257,7 +260,7 @@ class UserMemory(MemoryReader):
     def reinstate(self, id: str) -> None:
         """Undoes the retraction of the fact or relation `id`."""
         with self._store.write() as transaction:
-            timelines.reinstate(transaction, validation.name(id, "The id"))
+            claims.reinstate(transaction, validation.name(id, "The id"))
 
     # The entity graph
 
@@ -362,6 +365,7 @@ class UserMemory(MemoryReader):
     def forget(
         self,
         *ids: str,
+        quote: str | None = None,
         dry_run: bool = False,
         keep: Iterable[str] = (),
         confirmed: Receipt | None = None,
@@ -372,15 +376,14 @@ class UserMemory(MemoryReader):
         give them away, which is not touched.
 
         Args:
-            ids: Of messages, facts, relations or entities.
+            ids: Of messages, facts, relations, entities, titles or documents.
+            quote: Takes only the sentences of those messages that have these words.
             dry_run: Only say what would happen.
             keep: The ids of items that would go with them, or lose sentences, and are to stay.
-            confirmed: The dry run that a person has seen. No message then loses more than it says.
+            confirmed: The dry run that a person has seen. Nothing else is then touched.
         """
-        if not ids:
-            raise InvalidInputError("Give at least one id.")
-        chosen = validation.labels(ids, "The id")
-        return forgetting.forget(self._store, chosen, *_spared(keep, confirmed), dry_run)
+        request = Request.of(ids, quote=quote)
+        return forgetting.forget(self._store, request, keep, confirmed, dry_run).receipt
 
     def forget_thread(
         self,
@@ -396,16 +399,18 @@ class UserMemory(MemoryReader):
             thread: Its id.
             dry_run, keep, confirmed: As for `forget`.
         """
-        thread = validation.name(str(thread), "The thread")
-        return forgetting.forget_thread(self._store, thread, *_spared(keep, confirmed), dry_run)
+        request = Request.of((), thread)
+        return forgetting.forget(self._store, request, keep, confirmed, dry_run).receipt
 
     def erase(self) -> Receipt:
         """Destroys all of this user."""
-        return forgetting.erase(self._store)
+        self.shelf().gather()
+        return erasing.erase(self._store)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Everything, history included, as JSON-ready rows."""
         self._shown([EVERYTHING])
+        self.shelf().gather()
         return exports.export(self._store)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
@@ -421,8 +426,3 @@ class UserMemory(MemoryReader):
 
 def _quote(quote: str | None) -> str | None:
     return validation.content(quote, "The quote", validation.MAX_FACT) if quote else None
-
-
-def _spared(keep: Iterable[str], seen: Receipt | None) -> tuple[tuple[str, ...], Confirmed | None]:
-    confirmed = Confirmed({*seen.ids}, {*seen.edited}) if seen else None
-    return validation.labels(keep, "An id to keep"), confirmed

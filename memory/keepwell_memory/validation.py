@@ -9,7 +9,7 @@ from typing import Any
 
 import regex
 
-from keepwell_memory.credentials import mask
+from keepwell_memory.credentials import MASK, mask
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.text import zones
 
@@ -67,7 +67,9 @@ def labels(values: Iterable[str], what: str) -> tuple[str, ...]:
 
 
 def properties(values: Mapping[str, object]) -> dict[str, str]:
-    return {name(k, "A property"): content(str(v), f"{k!r}", MAX_FACT) for k, v in values.items()}
+    return {
+        name(k, "A property"): masked(text(str(v), repr(k), MAX_FACT), k) for k, v in values.items()
+    }
 
 
 def paths(values: StrPath | Iterable[StrPath]) -> list[Path]:
@@ -83,7 +85,7 @@ def metadata(value: object) -> dict[str, Any]:
         return {}
     if not isinstance(value, Mapping):
         raise InvalidInputError(f"Metadata must be a JSON object, not {type(value).__name__}.")
-    checked: dict[str, Any] = _masked(as_json(dict(value), "The metadata", MAX_METADATA))
+    checked: dict[str, Any] = masked(as_json(dict(value), "The metadata", MAX_METADATA))
     return checked
 
 
@@ -97,12 +99,15 @@ def as_json(value: object, what: str, limit: int) -> Any:
         raise InvalidInputError(f"{what} isn't JSON: {error}.") from None
 
 
-def _masked(value: Any) -> Any:
+def masked(value: Any, name: str = "") -> Any:
+    """A JSON value without its credentials. A field's name, such as api_key, says where to look."""
     if isinstance(value, dict):
-        return {key: _masked(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_masked(each) for each in value]
-    return mask(value) if isinstance(value, str) else value
+        return {key: masked(each, str(key)) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(each, name) for each in value]
+    if not isinstance(value, str):
+        return value
+    return MASK if mask(f'{name} = "{value}"').endswith(f'"{MASK}"') else mask(value)
 
 
 def source(value: object) -> str | None:

@@ -85,6 +85,7 @@ def test_studio_gets_a_form(client):
         "timezone",
         "metadata",
         "where",
+        "delegated",
     }
     assert all(field["description"] for field in fields.values())
     assert set(schemas["input_schema"]["properties"]) == {"messages"}

@@ -14,7 +14,7 @@ from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory, SetupError, StoreError
 from servers import eventually, free_port
-from support import Agent, keepwell, on_disk, said, texts, unpacked, upkeep
+from support import Agent, keepwell, on_disk, texts, unpacked, upkeep
 
 
 @pytest.fixture(params=["postgres", "redis"])
@@ -125,8 +125,8 @@ def test_encrypted_threads_go_on_after_a_move(tmp_path, endpoint):
 @pytest.mark.parametrize(
     "url", ["redis://:hunter2/x@127.0.0.1:{}", "redis://:hunter2@127.0.0.1:{}"]
 )
-def test_erasing_without_redis_says_what_is_left(ana, url):
-    ana.record([said("Hello", thread="t")])
+def test_erasing_without_redis_says_what_is_left(memory, url):
+    Agent(memory).say("Hello", thread="t")
     ran = keepwell(
         "erase", "--user", "ana", "--yes", "--json", KEEPWELL_THREADS_URL=url.format(free_port())
     )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keepwell_memory import Fact
-from keepwell_memory.writes import timelines
+from keepwell_memory.timelines import settle
 from support import said, texts
 
 pytestmark = pytest.mark.conformance
@@ -76,15 +76,14 @@ def test_any_order_of_arrival_gives_the_timeline_as_it_was_said(statements, rand
     def day(n):
         return datetime(2024, 2, n, tzinfo=UTC)
 
-    timeline = {}
+    timeline = []
     for n in random.sample(list(statements), len(statements)):
-        new = Fact(text=statements[n], key="k", since=day(n), stated=(day(n),))
-        timeline |= {
-            fact.id: fact for fact in timelines.place_on_timeline(new, list(timeline.values()))
-        }
+        timeline, _ = settle(
+            timeline, [Fact(text=statements[n], key="k", since=day(n), stated=(day(n),))]
+        )
     for n in range(1, 29):
         expected = [statements[said] for said in sorted(statements) if said <= n][-1:]
-        assert [fact.text for fact in timeline.values() if fact.holds(day(n))] == expected
+        assert [fact.text for fact in timeline if fact.holds(day(n))] == expected
 
 
 def test_a_backdated_retraction_spares_a_later_restatement(ana):

@@ -23,10 +23,10 @@ def test_a_newer_store_is_refused_untouched(store):
 
 
 def test_a_migration_runs_once_and_whole(store, monkeypatch):
-    def add_table(db):
+    def add_table(db, everyone):
         db.exec_driver_sql("CREATE TABLE notes (id TEXT)")
 
-    def fail(db):
+    def fail(db, everyone):
         db.exec_driver_sql("no such statement")
 
     Memory.open(store).close()

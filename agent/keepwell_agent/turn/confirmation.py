@@ -1,8 +1,9 @@
-"""Asking the user, through an interrupt, to confirm what is forgotten."""
+"""Asking the user to confirm what is forgotten."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from langgraph.func import task
@@ -11,34 +12,64 @@ from langgraph.types import interrupt
 from keepwell_agent.turn.redaction import FORGET_TOOL
 from keepwell_agent.turn.review import reviewed
 from keepwell_agent.turn.turn import Turn
-from keepwell_memory import Checklist, UserMemory
+from keepwell_memory import Checklist, Receipt, UserMemory
+
+Action = Callable[[], Checklist | Receipt]
 
 QUESTION = "Forget these for good?"
+MORE = f"The list has changed, and nothing is forgotten yet. {QUESTION}"
 UNCLEAR = f"Please answer yes or no, or give numbers to tick or untick. {QUESTION}"
 
 
-def confirmed(turn: Turn, ids: Sequence[str]) -> Checklist | None:
-    """The list that the user agreed to, or None if they refused. It asks until that is clear."""
+def forget(turn: Turn, ids: Sequence[str], quote: str | None) -> str:
+    """Asks through an interrupt, and tells the model what came of it."""
 
-    @task  # A tool runs again when it resumes. A task doesn't, so the list stays the one shown.
-    def listed() -> dict[str, Any]:
-        return asdict(_checklist(turn, ids))
+    @task  # A tool runs again when it resumes. A task doesn't, so each list stays the one shown.
+    def saved(action: Action) -> dict[str, Any]:
+        return asdict(action())
 
-    checklist, question = Checklist.from_dict(listed().result()), QUESTION
-    while True:
-        match read(interrupt(request(checklist, turn.user, question)), checklist):
-            case (True, agreed):
-                return agreed if agreed.ticked else None
-            case (False, _):
-                return None
-            case (None, changed):
-                question = UNCLEAR if changed is checklist else QUESTION
-                checklist = changed
+    def once(action: Action) -> Any:
+        result = saved(action).result()
+        return Checklist.from_dict(result) if "steps" in result else Receipt(**result)
+
+    def answer(shown: Checklist, question: str) -> Any:
+        return interrupt(request(shown, turn.user, question))
+
+    receipt = asked(once(lambda: _checklist(turn, ids, quote)), turn.user, answer, once)
+    return done(receipt) if receipt else "The user said no. Nothing was forgotten."
+
+
+def asked(
+    checklist: Checklist,
+    user: UserMemory,
+    answer: Callable[[Checklist, str], Any],
+    run: Callable[[Action], Any] = lambda action: action(),
+) -> Receipt | None:
+    """Asks until a person has agreed to all that a list takes, or has refused it."""
+    result: Checklist | Receipt = checklist
+    question = QUESTION
+    while isinstance(result, Checklist):
+        agreed, changed = read(answer(result, question), result)
+        if agreed is False or (agreed and not changed.ticked):
+            return None
+        question = MORE if agreed else UNCLEAR if changed is result else QUESTION
+        result = run(partial(changed.confirm if agreed else changed.planned, user))
+    return result
+
+
+def done(receipt: Receipt) -> str:
+    """For the model."""
+    again = f" {len(receipt.restored)} that they had ended hold again." * bool(receipt.restored)
+    return (
+        f"Forgotten: {len(receipt.ids)} items, and parts of {len(receipt.edited)} more.{again} "
+        "Tell the user so, without saying what they were."
+    )
 
 
 def request(checklist: Checklist, user: UserMemory, question: str = QUESTION) -> dict[str, Any]:
     """For a person to read, and in the form for which agent-chat-ui shows buttons."""
     lines, ticked = checklist.lines(user), checklist.ticked
+    question = "\n".join([*checklist.remarks(user), question])
     action = {
         "name": FORGET_TOOL,
         "args": {"ids": ticked, "suspects": [id for id in lines if id not in ticked]},
@@ -81,7 +112,7 @@ _ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "fals
 
 def _edited(checklist: Checklist, args: Mapping[str, Any]) -> tuple[bool | None, Checklist]:
     ids, add, keep = (_ids(args.get(name, [])) for name in ("ids", "add", "keep"))
-    if not (ids | add | keep) <= {entry.id for entry in checklist.entries}:
+    if not (ids | add | keep) <= {step.id for step in checklist.steps}:
         return None, checklist
     ticked = ids if "ids" in args else set(checklist.ticked)
     return True, checklist.with_ticks((ticked | add) - keep)
@@ -95,10 +126,9 @@ def _ids(given: Any) -> set[str]:
     return set(map(str, listed))
 
 
-def _checklist(turn: Turn, ids: Sequence[str]) -> Checklist:
-    checklist = reviewed(Checklist.of(turn.user, ids), turn.user, turn.setup.review_model)
+def _checklist(turn: Turn, ids: Sequence[str], quote: str | None) -> Checklist:
+    checklist = Checklist.of(turn.user, ids, quote=quote)
     # The request is this message or, if the model had to ask back, the one before.
     asking = [message for message in turn.messages if message.type == "human"][-2:]
-    requests = {message.id for message in turn.stored(asking)}
-    naming_it = [e.id for e in checklist.suspects if e.id in requests and e.has_the_same_words]
-    return checklist.with_ticks([*checklist.ticked, *naming_it])
+    naming_it = checklist.having_its_words({message.id for message in turn.stored(asking)})
+    return reviewed(checklist, turn.user, turn.setup.review_model, also=naming_it)

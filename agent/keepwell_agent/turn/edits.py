@@ -15,27 +15,31 @@ def follow_edit(
     setup: Setup, config: RunnableConfig, before: Mapping[str, Any], after: Mapping[str, Any]
 ) -> None:
     """In doubt about whose thread it is, or whether it is recorded, this waits for the next run."""
-    given, owners = config["configurable"], ownership.owners(before)
+    given, user = config["configurable"], ownership.owner(before)
     signed_in = given.get("langgraph_auth_user")
-    if len(owners) != 1 or (signed_in and {signed_in.identity} != owners):
+    if not user or (signed_in and signed_in.identity != user):
         return
     if not all(marks.read(message).get("remember", True) for message in before["messages"]):
         return
     if not any(message.type != "system" for message in after.get("messages", [])):
         return
-    [user] = owners
 
-    def turn_of(state: Mapping[str, Any]) -> Turn:
+    def turn_of(state: Mapping[str, Any], context: Context) -> Turn:
         return Turn(
             setup,
             state,
-            ownership.mark_owner(state["messages"], user, remember=True),
+            [ownership.marked(message, user, remember=True) for message in state["messages"]],
             user=user,
             thread=str(given["thread_id"]),
-            context=Context(),
+            context=context,
             rewound=bool(given.get("checkpoint_id")),
         )
 
     # An update can forge an owner, but not the messages that the ledger has of this thread.
-    if turn_of(before).stored(before["messages"]):
-        turn_of(after).record_new_messages()
+    if stored := (turn := turn_of(before, Context())).stored(before["messages"]):
+        # What it adds has the metadata of the first message that it replaces, or else of the last.
+        staying = turn.stored(after["messages"])
+        like = next((message for message in stored if message not in staying), stored[-1])
+        turn_of(
+            after, Context(metadata={**like.metadata}, where={**like.project})
+        ).record_new_messages()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.runnables import ensure_config
 from langgraph.constants import START
 from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Send
@@ -11,7 +12,9 @@ from langgraph.types import Send
 from keepwell_agent import marks
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
-from keepwell_memory import check_message, validation
+from keepwell_memory import Watch, check_message, validation
+
+TAKEN = "This thread belongs to another user."
 
 
 def user_of(context: Context, signed_in: Any, default_user: str | None) -> str:
@@ -20,42 +23,51 @@ def user_of(context: Context, signed_in: Any, default_user: str | None) -> str:
     return str(user)
 
 
-def owners(state: Mapping[str, Any]) -> set[str]:
+def owner(state: Mapping[str, Any]) -> str | None:
+    """A subgraph gets back only the messages, so they carry it too. None if there is none yet."""
     marked = (marks.read(message).get("user") for message in state.get("messages", []))
-    return set(filter(None, (state.get("owner"), *marked)))
+    return state.get("owner") or next(filter(None, marked), None)
 
 
 def check(user: str, state: Mapping[str, Any]) -> None:
-    if owners(state) - {user}:
-        raise RefusedError("This thread belongs to another user.")
+    marked = (marks.read(message).get("user") for message in state.get("messages", []))
+    if not {owner(state), *marked} <= {user, None}:
+        raise RefusedError(TAKEN)
 
 
-def current_user(
-    runtime: Runtime[Any], context: Context, state: Mapping[str, Any], default_user: str | None
-) -> str:
-    """The user of the run in progress, if the thread is theirs."""
+def admitted(
+    runtime: Runtime[Any], state: Mapping[str, Any], default_user: str | None
+) -> tuple[str, list[AnyMessage]]:
+    """The user of the run in progress, if the thread is theirs, and its messages marked so."""
+    context, steps = Context.of(runtime.context), _outer_steps(runtime)
     user = user_of(context, runtime.server_info and runtime.server_info.user, default_user)
     check(user, state)
-    return user
-
-
-def is_subgraph(runtime: Runtime[Any]) -> bool:
-    return bool(runtime.execution_info and "|" in runtime.execution_info.checkpoint_ns)
-
-
-def mark_owner(
-    messages: Sequence[AnyMessage], user: str, remember: bool, *, in_subgraph: bool = False
-) -> list[AnyMessage]:
-    """With the user's new messages marked as theirs."""
-    result = []
+    # A run that a tool has begun is a sub-agent's.
+    delegated = context.delegated or Watch.is_open() or any(s.startswith("tools:") for s in steps)
+    messages, result = state["messages"], []
     for message, following in zip(messages, [*messages[1:], None], strict=False):
-        if isinstance(message, HumanMessage) and "user" not in marks.read(message):
-            # A parent graph with no `admit` of its own keeps the input of a run that failed or
-            # was refused. That shows as an unmarked message with no reply, and could be anyone's.
-            is_stray = in_subgraph and isinstance(following, HumanMessage)
-            message = marks.add(message, user=user, remember=remember and not is_stray)
-        result.append(message)
-    return result
+        # A parent graph with no `admit` of its own keeps the input of a run that failed or was
+        # refused. That shows as an unmarked message with no reply, and could be anyone's.
+        is_stray = bool(steps) and isinstance(following, HumanMessage)
+        result.append(marked(message, user, context.remember and not is_stray, delegated))
+    return user, result
+
+
+def marked(message: AnyMessage, user: str, remember: bool, delegated: bool = False) -> AnyMessage:
+    """As this user's, if it is a new message on their side."""
+    if not isinstance(message, HumanMessage) or "user" in marks.read(message):
+        return message
+    message = marks.add(message, user=user, remember=remember)
+    return marks.add(message, delegated=True) if delegated else message
+
+
+def is_in_a_tool() -> bool:
+    """For a graph that is about to run."""
+    return ensure_config().get("metadata", {}).get("langgraph_node") == "tools"
+
+
+def _outer_steps(runtime: Runtime[Any]) -> list[str]:
+    return runtime.execution_info.checkpoint_ns.split("|")[:-1] if runtime.execution_info else []
 
 
 def admit(then: str, *, default_user: str | None = None) -> Callable[..., Any]:
@@ -69,13 +81,12 @@ def admit(then: str, *, default_user: str | None = None) -> Callable[..., Any]:
     def admit(state: Any) -> Any:
         if not (runtime := get_runtime()):  # `update_state` follows edges, outside any run.
             return then
-        context, nested = Context.of(runtime.context), is_subgraph(runtime)
-        user = current_user(runtime, context, state, default_user)
-        messages = mark_owner(state["messages"], user, context.remember, in_subgraph=nested)
+        _, messages = admitted(runtime, state, default_user)
         _check_input(messages)
-        validation.metadata(context.metadata)
+        validation.metadata(Context.of(runtime.context).metadata)
         new = [m for m, was in zip(messages, state["messages"], strict=True) if m is not was]
-        if new and not nested and runtime.execution_info and runtime.execution_info.thread_id:
+        run = runtime.execution_info
+        if new and run and run.thread_id and not _outer_steps(runtime):
             # The marks go in as input: a node could fail before it had saved whose thread this is.
             return Send(START, {"messages": new})
         return then

@@ -1,11 +1,11 @@
 """The window, as memory takes it."""
 
-from collections.abc import Container, Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Sequence
 
 from langchain_core.messages import AnyMessage, ToolCall, ToolMessage
 
 from keepwell_agent import marks, prompts
+from keepwell_agent.context import Context
 from keepwell_memory import Said, validation
 from keepwell_memory.text import excerpt, text_of
 
@@ -15,7 +15,7 @@ _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 def as_said(
     messages: Sequence[AnyMessage],
     memory_tools: Container[str] = (),
-    metadata: Mapping[str, Any] | None = None,
+    context: Context | None = None,
 ) -> list[Said]:
     """A user's message says whether its turn may be recorded. What memory gave out never is."""
     flags = [marks.read(message).get("remember") for message in messages]
@@ -28,13 +28,16 @@ def as_said(
         call = calls.get(message.tool_call_id) if isinstance(message, ToolMessage) else None
         is_from_memory = isinstance(message, ToolMessage) and message.name in memory_tools
         is_worth_it = text.strip() not in ("", *prompts.CANNED) and not is_from_memory
+        delegated = marks.read(message).get("delegated", False)
         said = Said(
             id=str(message.id),
-            role=_ROLES.get(message.type, message.type),
+            role="assistant" if delegated else _ROLES.get(message.type, message.type),
             text=text,
             name=message.name,
             source=_written(call) if call else None,
-            metadata=metadata,
+            metadata=context.metadata if context else None,
+            where=context.where if context else None,
+            delegated=delegated,
             record=remember and is_worth_it,
             then=marks.read(message).get("trimmed"),
         )

@@ -59,27 +59,26 @@ def _last_summary(messages: Sequence[AnyMessage]) -> int:
 def _redacted(
     message: AnyMessage, stored: Message | Forgotten | None, checked_at: str, stamp: Stamp
 ) -> AnyMessage:
-    if message.type == "system":
-        return message
+    """Once it is in doubt, a message is what the ledger has of it, and blank if that is nothing."""
+    text = text_of(message.content)
     if isinstance(stored, Forgotten) or message.id in stamp.erased:
         return _with_text(message, prompts.FORGOTTEN)
-    text = text_of(message.content)
     if stored and stored.text.count(CUT) > text.count(CUT):
         return _with_text(message, stored.text)
-    if checked_at == str(stamp):
+    is_checked = checked_at == str(stamp) or message.type == "system" or message.name == FORGET_TOOL
+    if is_checked or _is_the_users_own(message, checked_at, stamp):
         return message
     if isinstance(message, AIMessage):  # Its reasoning and its calls' arguments may quote anything.
         return _with_text(message, text if stored or not text else prompts.FORGOTTEN)
-    if stored or message.name == FORGET_TOOL or _is_the_users_own(message, checked_at, stamp):
-        return message
-    return _with_text(message, prompts.FORGOTTEN)
+    return message if stored else _with_text(message, prompts.FORGOTTEN)
 
 
 def _is_the_users_own(message: AnyMessage, checked_at: str, stamp: Stamp) -> bool:
     """What a user said and the ledger never had stays, unless all of the thread is forgotten."""
     mark = marks.read(message)
     never_recorded = not (mark.get("remember", True) and "stamp" in mark and message.text.strip())
-    return message.type == "human" and never_recorded and checked_at.startswith(stamp.generation)
+    is_theirs = message.type == "human" and not mark.get("delegated")
+    return is_theirs and never_recorded and checked_at.startswith(stamp.generation)
 
 
 def _with_text(message: AnyMessage, text: str) -> AnyMessage:

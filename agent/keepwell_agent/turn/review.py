@@ -1,6 +1,7 @@
 """Asking a model which suspects give away what is to be forgotten. It only ticks boxes."""
 
 import logging
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 
@@ -20,21 +21,27 @@ class Ticks(BaseModel):
     numbers: list[int]
 
 
-def reviewed(checklist: Checklist, user: UserMemory, model: ChatModel | None) -> Checklist:
-    """With those suspects ticked that the model picks. If it fails, with none."""
-    if not (model and checklist.suspects):
-        return checklist
-    chosen = [entry.id for entry in checklist.entries if entry.fate == "chosen"]
-    going = user.get((chosen or checklist.ticked)[:20]).values()
-    suspects = list(user.get(entry.id for entry in checklist.suspects).values())
+def reviewed(
+    checklist: Checklist, user: UserMemory, model: ChatModel | None, also: Sequence[str] = ()
+) -> Checklist:
+    """With the suspects ticked that the model picks, and `also` these, and all that they take."""
+    picked = [*also, *(_picked(checklist, user, model) if model and checklist.suspects else ())]
+    return checklist.with_ticks([*checklist.ticked, *picked]).planned(user) if picked else checklist
+
+
+def _picked(checklist: Checklist, user: UserMemory, model: ChatModel) -> list[str]:
+    """If it fails, none."""
+    steps = [step for step in checklist.steps if step.fate == "chosen"] or checklist.steps[:20]
+    items = user.get(step.id for step in steps if step.ticked)
+    going = [step.lost(describe.text(items[step.id])) for step in steps[:20] if step.id in items]
+    suspects = list(user.get(step.id for step in checklist.suspects).values())
     prompt = prompts.for_review(
-        [excerpt(describe.text(item), 300) for item in going],
+        [excerpt(text, 300) for text in going],
         [excerpt(describe.text(item), 600) for item in suspects],
     )
     try:
         numbers = Structured(model, Ticks).ask(prompt).numbers
     except Exception as error:
         log.warning("The model ticked no suspect, since it failed: %s", safe_cause(error))
-        return checklist
-    picked = [item.id for number, item in enumerate(suspects, 1) if number in numbers]
-    return checklist.with_ticks([*checklist.ticked, *picked])
+        return []
+    return [item.id for number, item in enumerate(suspects, 1) if number in numbers]

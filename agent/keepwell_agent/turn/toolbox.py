@@ -16,7 +16,7 @@ def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
 
     def run(runtime: ToolRuntime[Any, Any], **arguments: Any) -> tuple[str, str]:
         turn = setup.load(runtime.state)
-        with turn.noting_reads():
+        with turn.running_a_tool():
             return function(turn, **arguments), OURS
 
     declare(run, [inspect.signature(run).parameters["runtime"], *arguments_of(function)])

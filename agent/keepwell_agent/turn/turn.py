@@ -62,12 +62,8 @@ class Setup:
             check: If off, the ledger isn't asked what was forgotten until something is recorded.
         """
         runtime = get_runtime()
-        context = Context.of(runtime.context)
-        user = ownership.current_user(runtime, context, state, self.default_user)
-        config, nested = get_config(), ownership.is_subgraph(runtime)
-        messages = ownership.mark_owner(
-            state["messages"], user, context.remember, in_subgraph=nested
-        )
+        user, messages = ownership.admitted(runtime, state, self.default_user)
+        context, config = Context.of(runtime.context), get_config()
         return Turn(
             self,
             state,
@@ -142,13 +138,17 @@ class Turn:
 
     # What the nodes call
 
+    def note_checkpoints(self) -> None:
+        if get_config()["configurable"].get("__pregel_checkpointer"):
+            self.thread.note_checkpoints()
+
     def record_new_messages(self) -> None:
         """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
         # A window of one message that has had an owner was cleared, and not rewound.
         rewound = self._rewound and (len(self.messages) > 1 or not self._state.get("owner"))
-        tools, metadata = self.setup.memory_tools, self.context.metadata
+        tools, context = self.setup.memory_tools, self.context
         while not self.thread.follow(
-            as_said(self.messages, tools, metadata) if self.context.remember else [],
+            as_said(self.messages, tools, context) if context.remember else [],
             stamp=self._stamp,
             recalled=self.recalled,
             rewound=rewound,
@@ -193,8 +193,8 @@ class Turn:
         self.record_new_messages()
 
     @contextmanager
-    def noting_reads(self) -> Iterator[None]:
-        """Whatever a tool reads of the user's memory is noted as shown to this thread."""
+    def running_a_tool(self) -> Iterator[None]:
+        """Whatever a tool reads of the user's memory keeps to the run's filter, and is noted."""
         watch = self._before_tools()
         try:
             with watch:
@@ -203,7 +203,7 @@ class Turn:
             self.thread.note(watch)
 
     @asynccontextmanager
-    async def anoting_reads(self) -> AsyncIterator[None]:
+    async def arunning_a_tool(self) -> AsyncIterator[None]:
         watch = await asyncio.to_thread(self._before_tools)
         try:
             with watch:
@@ -226,9 +226,13 @@ class Turn:
             return
         gone = {message.id for message in leaving}
         first, *rest = (message for message in self.messages if message.id not in gone)
-        its_own = self.messages[self.messages.index(first) :]
-        if trimmed := self.stored([message for message in its_own if message.id in gone]):
-            first = marks.add(first, trimmed=trimmed[-1].id)
+        # The window keeps its place in the ledger's tree, also if it has no recorded message left.
+        start = self.messages.index(first) if self.stored([first]) else 0
+        for message in (message for message in self.messages[start:] if message.id in gone):
+            last = marks.read(message).get("trimmed") or next(
+                (m.id for m in self.stored([message])), ""
+            )
+            first = marks.add(first, trimmed=last) if last else first
         self.summary, self.messages = summary, [marks.add(first, summary=summary), *rest]
 
     def update(self, messages: Sequence[AnyMessage] = (), **values: Any) -> Update:
@@ -250,7 +254,7 @@ class Turn:
     def _before_tools(self) -> Watch:
         self._check_reply()
         self._note_hidden_quotes()
-        return self.thread.watch()
+        return self.thread.watch(self.context.where)
 
     def _check_reply(self) -> None:
         """If a note was forgotten while the model answered from it, the answer is blanked too."""

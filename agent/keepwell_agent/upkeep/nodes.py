@@ -16,7 +16,16 @@ from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep.purge import purge
 from keepwell_agent.upkeep.reading import Outcome, Reader
 from keepwell_agent.upkeep.savers import Saver
-from keepwell_memory import CALLS_A_DAY, Fact, Memory, Message, UserMemory, WorkQueue, safe_cause
+from keepwell_memory import (
+    CALLS_A_DAY,
+    Fact,
+    Memory,
+    Message,
+    Relation,
+    UserMemory,
+    WorkQueue,
+    safe_cause,
+)
 from keepwell_memory.text import rare_terms
 
 OPERATOR = "operator"
@@ -103,6 +112,13 @@ class Upkeep:
                 if self._read(user, queue, batch, tally):
                     tally.add(read=len(batch))
                 unfinished.append(user.id)
+            elif (titles := queue.emptied_titles()) and self._may_call(queue, tally):
+                try:
+                    self._reader.retitle(user, titles[0])
+                except Exception as error:
+                    queue.failed(titles)
+                    tally.failure("Upkeep couldn't write a title, and will try again", error)
+                unfinished.append(user.id)
         return tally.update(unfinished=unfinished)
 
     def after_extract(self, state: UpkeepState) -> str:
@@ -148,10 +164,8 @@ class Upkeep:
             queue.failed(batch)
             tally.failure("Upkeep couldn't read a batch, and will try again", error)
             return False
-        log.info(
-            "Read %d messages: %s facts, %s edges.", len(batch), outcome.facts, outcome.relations
-        )
-        if outcome.facts or outcome.relations or outcome.rejected:
+        log.info("Read %d messages: %d statements.", len(batch), len(outcome.accepted))
+        if outcome.accepted or outcome.rejected:
             queue.spend("calls", sys.maxsize)  # The judge's.
         tally.count(outcome)
         return True
@@ -178,7 +192,7 @@ class _Tally:
         self._update |= {name: self._update.get(name, 0) + n for name, n in counts.items()}
 
     def count(self, outcome: Outcome) -> None:
-        self.add(facts=outcome.facts, relations=outcome.relations)
+        self.add(facts=outcome.count(Fact), relations=outcome.count(Relation))
         self._update["rejected"] = _add_up(self._update["rejected"], outcome.rejected)
         if outcome.judge_failed:
             self.failure("The judge failed, so some claims wait", outcome.judge_failed)
@@ -201,4 +215,5 @@ def _later_messages(user: UserMemory, fact: Fact) -> list[Message]:
     hits = [hit for hit in user.recall(fact.text) if hit.role == "user" and hit.at > fact.confirmed]
     ids = [hit.id for hit in hits if rare_terms(hit.text) & rare_terms(fact.text)]
     found = [item for item in user.get(ids).values() if isinstance(item, Message) and item.spoken]
+    found = [message for message in found if message.project == fact.project]
     return sorted(found, key=lambda message: message.at)

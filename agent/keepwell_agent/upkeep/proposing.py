@@ -1,11 +1,12 @@
 """What a tool wants to store goes the way of upkeep's finds: provenance first, then the judge."""
 
 import logging
+from dataclasses import dataclass, replace
 from typing import Any
 
 from keepwell_agent.turn.turn import Turn
 from keepwell_agent.upkeep.judging import judge_all
-from keepwell_agent.upkeep.provenance import sources_of
+from keepwell_agent.upkeep.provenance import said_in, sources_of
 from keepwell_memory import (
     Extracted,
     Fact,
@@ -16,7 +17,7 @@ from keepwell_memory import (
     safe_cause,
     validation,
 )
-from keepwell_memory.records import INSTRUCTION, Proposal
+from keepwell_memory.records import Ending, Proposal, project_of
 from keepwell_memory.text import excerpt, names_it
 
 NO_QUOTE = "The user didn't say that. Copy their words exactly as `quote`."
@@ -28,55 +29,81 @@ DISAGREED = (
 log = logging.getLogger(__name__)
 
 
-def quoting(turn: Turn, words: str) -> dict[str, Any] | None:
-    """A proposal's source: the user's latest message in the window that has these words."""
-    if turn.client:
-        return {"quote": ""}
-    if not (having := sources_of(mask(words), _users_messages(turn))):
-        return None
-    message, said = having[0]
-    return {"sources": (message.id,), "quote": said}
+@dataclass(frozen=True)
+class Grounds:
+    """What a tool's statement rests on: a message of the user's, a client, or the model alone."""
+
+    turn: Turn
+    message: Message | None = None
+    words: str = ""
+
+    @property
+    def are_the_users(self) -> bool:
+        return bool(self.message or self.turn.client)
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a fact or an edge that it has from here. It holds from now."""
+        context, now = self.turn.context, self.turn.user.now()
+        metadata = validation.metadata(context.metadata)
+        own = {"metadata": metadata, "project": project_of(metadata, context.where or {})}
+        return (said_in(self.message, self.words) if self.message else own) | {
+            "since": now,
+            "stated": (now,),
+        }
+
+    def fact(self, text: str, **details: Any) -> Fact:
+        text, finding = (
+            validation.content(text, "The fact", validation.MAX_FACT),
+            not self.are_the_users,
+        )
+        return Fact(text=text, finding=finding, source=self.turn.client, **details, **self.fields())
+
+    def ending(self) -> Ending:
+        said = self.fields()
+        return Ending(
+            at=said["since"], sources=said.get("sources", ()), quotes=said.get("quotes", {})
+        )
+
+    def propose(
+        self, statement: Fact | Relation | Ending, *, corrects: str | None = None
+    ) -> list[Fact | Relation] | None:
+        """Stores it if the judge agrees, and returns what it has added.
+
+        If the judge fails, it waits for upkeep, and this returns None.
+        """
+        turn, queue = self.turn, self.turn.user.work_queue()
+        proposal = Proposal(
+            statement=statement, client=bool(turn.client), ends=corrects, correction=bool(corrects)
+        )
+        if not self.message:  # The judge sees the end of the turn so far.
+            latest = [excerpt(message.text, 500) for message in turn.messages[-6:] if message.text]
+            proposal = replace(proposal, grounds=mask("\n".join(latest)))
+        try:
+            judged = judge_all([proposal], turn.user, turn.setup.judge)
+        except Exception as error:
+            log.warning("The judge failed, so a claim waits: %s", safe_cause(error))
+            queue.save([], (), Extracted(waiting=[proposal]))
+            return None
+        if (
+            judged.rejected
+            or (saved := queue.save([], judged.seen, Extracted(judged.accepted))) is None
+        ):
+            raise InvalidInputError(DISAGREED)
+        turn.user.get(item.id for item in saved)  # So that this thread is known to hold them.
+        return saved
 
 
-def naming(turn: Turn, *names: str) -> dict[str, Any] | None:
+def quoting(turn: Turn, words: str) -> Grounds:
+    """The user's latest message in the window that has these words, if there is one."""
+    return Grounds(turn, *next(iter(sources_of(mask(words), _users_messages(turn))), ()))
+
+
+def naming(turn: Turn, *names: str) -> Grounds:
     """Likewise, the latest that has all of these names."""
-    if turn.client:
-        return {"quote": ""}
-    for message in _users_messages(turn):
-        if all(names_it(name, message.text[:20_000]) for name in names):
-            return {"sources": (message.id,)}
-    return None
-
-
-def on_its_own(turn: Turn) -> dict[str, Any]:
-    """For what the model says by itself. The judge sees the end of the turn so far."""
-    latest = [excerpt(message.text, 500) for message in turn.messages[-6:] if message.text]
-    return {"quote": mask("\n".join(latest))}
-
-
-def propose(turn: Turn, **fields: Any) -> list[Fact | Relation] | None:
-    """Stores a proposal with these fields, if the judge agrees, and returns what it has added.
-
-    If the judge fails, it waits for upkeep, and this returns None.
-    """
-    details = fields.pop("details") | {"metadata": validation.metadata(turn.context.metadata)}
-    if turn.client:
-        details["source"] = turn.client
-        if details.get("category") == INSTRUCTION:  # Only the user's own words make one.
-            details["category"] = "preference"
-    proposal = Proposal(at=turn.user.now(), details=details, **fields)
-    queue = turn.user.work_queue()
-    try:
-        judged = judge_all([proposal], turn.user, turn.setup.judge)
-    except Exception as error:
-        log.warning("The judge failed, so a claim waits: %s", safe_cause(error))
-        queue.save([], (), Extracted(waiting=[proposal]))
-        return None
-    if judged.rejected or (saved := queue.save([], judged.seen, judged.extracted)) is None:
-        raise InvalidInputError(DISAGREED)
-    turn.user.get(item.id for item in saved)  # So that this thread is known to hold them.
-    return saved
+    having = (m for m in _users_messages(turn) if all(names_it(n, m.text[:20_000]) for n in names))
+    return Grounds(turn, next(having, None))
 
 
 def _users_messages(turn: Turn) -> list[Message]:
-    return turn.stored([message for message in reversed(turn.messages) if message.type == "human"])
+    asked = [message for message in reversed(turn.messages) if message.type == "human"]
+    return [message for message in turn.stored(asked) if message.role == "user"] if asked else []

@@ -4,16 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
 from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate
 from keepwell_memory import Fact, InvalidInputError, Message, Relation, validation
-from keepwell_memory.records import ALWAYS, HEALTH, Proposal
+from keepwell_memory.records import ALWAYS, HEALTH, MODEL, STATED, Ending, Proposal
 from keepwell_memory.text import quoted, relation_name
 
 LONGEST_FACT = 400
+CONFIDENCE = 0.6
+"""Of an edge that a model has read from a text."""
 
 NO_QUOTE = "the quote is in no message"
 NOT_THE_USERS = "it isn't from the user"
@@ -51,6 +53,18 @@ def trace(answer: Extraction, batch: Sequence[Message], known: Sequence[Fact | R
     return found
 
 
+def said_in(message: Message, words: str) -> dict[str, Any]:
+    """The fields that a fact or an edge has from the message that states it."""
+    return {
+        "since": message.at,
+        "stated": (message.at,),
+        "sources": (message.id,),
+        "quotes": {message.id: words} if words else {},
+        "metadata": message.metadata,
+        "project": message.project,
+    }
+
+
 def sources_of(quote: str, messages: Sequence[Message]) -> list[tuple[Message, str]]:
     """Each with the quote as it has it. If the user said it, a reply that has it is an echo."""
     having = [(m, words) for m in messages if (words := quoted(quote, m.text))]
@@ -78,14 +92,11 @@ def _fact(
             text = f"{message.name}: {text}"
     if not (isinstance(restated, Fact) and _numbers(text) <= _numbers(restated.text)):
         restated = None
+    details |= _dates(candidate, message) | said_in(message, words)
     return Proposal(
-        at=message.at,
-        sources=(message.id,),
-        quote=words,
-        text=text,
-        details=details | _dates(candidate, message),
+        statement=Fact(text=text, source=message.source, **details),
         restates=restated.id if restated else None,
-        replaces=replaced.id if replaced else None,
+        ends=replaced.id if replaced else None,
     )
 
 
@@ -103,7 +114,7 @@ def _about_the_user(candidate: FactCandidate, message: Message) -> dict[str, Any
 
 def _dates(candidate: FactCandidate, message: Message) -> dict[str, Any]:
     on, through, expires = map(_day, (candidate.date, candidate.last_date, candidate.expires))
-    if candidate.standing and on == message.at.date().isoformat():
+    if candidate.standing and on == message.at.date():
         on = None  # A limit lasts. That is only when it was told.
     if on:  # An event is found by its date for good, so it doesn't expire.
         yearly = bool(candidate.yearly) or candidate.key == "birthday"
@@ -112,15 +123,14 @@ def _dates(candidate: FactCandidate, message: Message) -> dict[str, Any]:
             "through": through if through and through > on else None,
             "yearly": yearly,
         }
-    return {"expires": expires} if expires and expires > message.at.date().isoformat() else {}
+    is_ahead = expires and expires > message.at.date()
+    return {"expires": validation.time(str(expires), message.at.tzinfo)} if is_ahead else {}
 
 
-def _day(text: str | None) -> str | None:
+def _day(text: str | None) -> date | None:
     """A birthday may come with no year, as --03-04."""
     with suppress(ValueError):
-        return date.fromisoformat(
-            re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")[:10]
-        ).isoformat()
+        return date.fromisoformat(re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")[:10])
     return None
 
 
@@ -134,11 +144,14 @@ def _edge(candidate: RelationCandidate, message: Message, words: str) -> Proposa
     if not all(map(relation_name, (subject, verb, object))):
         raise InvalidInputError("A name has no letter or digit in it.")
     types = {subject: candidate.subject_type, object: candidate.object_type}
+    said = said_in(message, words)
+    edge = Relation(
+        subject=subject, relation=verb, object=object, origins={MODEL: CONFIDENCE}, **said
+    )
+    if candidate.ended:
+        letting_go = (MODEL, STATED) if message.role == "user" else (MODEL,)
+        ending = Ending(at=message.at, sources=edge.sources, quotes=edge.quotes, origins=letting_go)
+        edge = replace(edge, endings=(ending,))
     return Proposal(
-        at=message.at,
-        sources=(message.id,),
-        quote=words,
-        edge=(subject, verb, object),
-        ended=bool(candidate.ended),
-        details={"types": {name: type.lower()[:40] for name, type in types.items() if type}},
+        statement=edge, types={name: type.lower()[:40] for name, type in types.items() if type}
     )

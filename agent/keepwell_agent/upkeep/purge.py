@@ -10,7 +10,7 @@ from uuid import NAMESPACE_URL, uuid5
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 
-from keepwell_agent import marks
+from keepwell_agent.turn import ownership
 from keepwell_agent.turn.redaction import redact
 from keepwell_agent.upkeep import savers
 from keepwell_agent.upkeep.savers import Saver
@@ -47,8 +47,8 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
             log.info("Purged %d threads.", len(purged))
     except Exception as error:
         purged, failures = [], [*failures, *[safe_cause(error)] * len(purged)]
-    for job in purged:
-        memory.mark_purged(job)
+    if purged:
+        memory.mark_purged(*purged)
     if not failures:
         return Purged(len(purged), [])
     problem = f"{len(failures):,} threads can't be purged yet, and stay queued: {failures[0]}"
@@ -62,20 +62,24 @@ def _purge_thread(
     # A checkpointer can only delete a whole thread. If putting the state back fails, this has it.
     spare = str(uuid5(NAMESPACE_URL, f"keepwell:spare/{job.user}/{job.thread}"))
     latest = savers.latest(saver, _config(job.thread)) or savers.latest(saver, _config(spare))
-    if not (latest and _is_theirs(latest, job.user)):
+    # Anyone can `record` under another's thread id.
+    if not (latest and ownership.owner(latest.checkpoint["channel_values"]) == job.user):
         if time.time() - job.queued > GIVE_UP_AFTER:
             memory.mark_purged(job)
         return False
     if _is_busy(latest) or (not drop and "assistant_id" in latest.metadata):
         return False
 
-    checkpoint = _redacted(memory, job, latest.checkpoint)
+    # Of an erased user, not even the state stays. It would name them.
+    checkpoint = None if job.erased else _redacted(memory, job, latest.checkpoint)
     metadata: Any = {**latest.metadata, "parents": {}}
-    saver.put(_config(spare), checkpoint, metadata, checkpoint["channel_versions"])
+    if checkpoint:
+        saver.put(_config(spare), checkpoint, metadata, checkpoint["channel_versions"])
     if drop:
         drop(job.thread)
     savers.delete(saver, job.thread)
-    saver.put(_config(job.thread), checkpoint, metadata, checkpoint["channel_versions"])
+    if checkpoint:
+        saver.put(_config(job.thread), checkpoint, metadata, checkpoint["channel_versions"])
     savers.delete(saver, spare)
     return True
 
@@ -83,14 +87,8 @@ def _purge_thread(
 def _redacted(memory: Memory, job: Purge, checkpoint: Checkpoint) -> Checkpoint:
     values = {k: v for k, v in checkpoint["channel_values"].items() if not _is_a_task(k)}
     thread = memory.user(job.user).thread(job.thread).pinned()
-    values["messages"] = redact(thread, values["messages"], purging=True).messages
+    values["messages"] = redact(thread, values.get("messages", []), purging=True).messages
     return {**checkpoint, "channel_values": values}
-
-
-def _is_theirs(latest: CheckpointTuple, user: str) -> bool:
-    """Anyone can `record` under another's thread id."""
-    messages = latest.checkpoint["channel_values"].get("messages", [])
-    return any(marks.read(message).get("user") == user for message in messages)
 
 
 def _is_busy(latest: CheckpointTuple) -> bool:

@@ -14,17 +14,19 @@ from keepwell_agent.upkeep.judging import judge_all
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.small_extraction import SmallExtractor
 from keepwell_memory import Extracted, Fact, Message, Relation, UserMemory
-from keepwell_memory.records import Proposal
+from keepwell_memory.records import Proposal, Title
 from keepwell_memory.text import count_tokens
 
 
 @dataclass
 class Outcome:
-    facts: int = 0
-    relations: int = 0
+    accepted: Sequence[Proposal] = ()
     rejected: Counter[str] = field(default_factory=Counter)
     judge_failed: Exception | None = None
     """Then the claims wait in the ledger."""
+
+    def count(self, kind: type[Fact | Relation]) -> int:
+        return sum(isinstance(proposal.statement, kind) for proposal in self.accepted)
 
 
 class Reader:
@@ -38,11 +40,11 @@ class Reader:
         self._judge = judge or (agree if capacity.is_small(model) else model_judge(model))
 
     def next_batch(self, unread: Sequence[tuple[Message, int]]) -> list[Message]:
-        """Oldest first. Each failure shrinks it, to single out a bad message."""
-        tries = unread[0][1]
+        """Of one project, oldest first. Each failure shrinks it, to single out a bad message."""
+        tries, project = unread[0][1], _project(unread[0][0])
         room = max(1, self.extractor.batch_size // 5 ** min(tries, 2))
         batch, tokens = [], 0
-        for message in (message for message, failed in unread if failed == tries):
+        for message in (message for message, _ in unread if _project(message) == project):
             size = count_tokens(self.extractor.shown(message))
             if not room or (tokens and tokens + size > self.extractor.batch_tokens):
                 break
@@ -57,16 +59,24 @@ class Reader:
             untitled = queue.untitled({message.thread for message in read if message.spoken})
             found, seen = self._extract(read, known, untitled), {item.id for item in known}
         try:
-            extracted, rejected, judged_by = judge_all(found.proposals, user, self._judge)
+            accepted, rejected, judged_by = judge_all(found.proposals, user, self._judge)
         except Exception as error:
             unjudged = Extracted(waiting=found.proposals, titles=found.titles)
             if queue.save(batch, seen, unjudged) is not None:
                 queue.failed(found.proposals)
             return Outcome(rejected=found.rejected, judge_failed=error)
-        extracted.titles = found.titles
-        if queue.save(batch, seen | judged_by, extracted) is None:
+        if queue.save(batch, seen | judged_by, Extracted(accepted, found.titles)) is None:
             return Outcome()  # It is read again, without what was forgotten meanwhile.
-        return Outcome(len(extracted.facts), len(extracted.edges), found.rejected + rejected)
+        return Outcome(accepted, found.rejected + rejected)
+
+    def retitle(self, user: UserMemory, title: Title) -> None:
+        """From what is left of its thread. Nothing else is taken from that a second time."""
+        left = [(message, 0) for message in user.transcript(title.thread, limit=50)]
+        said = list(filter(self.extractor.shown, self.next_batch(left))) if left else []
+        titles = self._extract(said, [], {title.thread}).titles if said else {}
+        user.work_queue().save(
+            said, (), Extracted(titles={title.thread: "", **titles}, complete=False)
+        )
 
     def _extract(
         self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
@@ -81,19 +91,21 @@ class Reader:
             raise
 
     def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> Outcome:
-        queue, sources = user.work_queue(), user.get(id for each in waiting for id in each.sources)
-        current = {id for id, source in sources.items() if not getattr(source, "aside", False)}
-        founded = [proposal for proposal in waiting if current.issuperset(proposal.sources)]
+        queue = user.work_queue()
         try:
-            extracted, rejected, seen = judge_all(founded, user, self._judge)
+            accepted, rejected, seen = judge_all(waiting, user, self._judge)
         except Exception as error:
             queue.failed(waiting)
             return Outcome(judge_failed=error)
-        extracted.judged = waiting
-        if queue.save([], seen, extracted) is None:
+        if queue.save([], seen, Extracted(accepted, judged=waiting)) is None:
             queue.failed(waiting)
             return Outcome()
-        return Outcome(len(extracted.facts), len(extracted.edges), rejected)
+        return Outcome(accepted, rejected)
+
+
+def _project(message: Message) -> object:
+    """No run names a document's, so all of its metadata may."""
+    return message.metadata if message.role == "document" else message.project
 
 
 def _in_background(model: Any) -> Any:

@@ -62,11 +62,16 @@ def confirm() -> str:
     if passage := request.args.get("document"):
         ids = next((each.passages for each in user.documents() if passage in each.passages), [])
     checklist = Checklist.of(user, ids, thread=request.args.get("thread"))
-    checklist = current_app.config["REVIEW"](checklist)
+    return _listed(current_app.config["REVIEW"](checklist))
+
+
+def _listed(checklist: Checklist, *, changed: bool = False) -> str:
     return render_template(
         "forget.html",
         checklist=checklist,
-        items=user.get(entry.id for entry in checklist.entries),
+        items=the_user().get(step.id for step in checklist.steps),
+        remarks=checklist.remarks(the_user()),
+        changed=changed,
         listed=json.dumps(asdict(checklist)),
         back=_back(),
     )
@@ -76,7 +81,9 @@ def confirm() -> str:
 def forget() -> str:
     """The form brings back the list that it showed, and nothing beyond that is touched."""
     checklist = Checklist.from_dict(json.loads(request.form["listed"]))
-    receipt = checklist.with_ticks(request.form.getlist("ticked")).carry_out(the_user())
+    result = checklist.with_ticks(request.form.getlist("ticked")).confirm(the_user())
+    if isinstance(result, Checklist):
+        return _listed(result, changed=True)
     return render_template(
-        "forgotten.html", receipt=current_app.config["PURGE"](receipt), back=_back()
+        "forgotten.html", receipt=current_app.config["PURGE"](result), back=_back()
     )

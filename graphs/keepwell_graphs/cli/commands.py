@@ -156,6 +156,7 @@ def retract(context: typer.Context, id: str, user: OwnUser = None) -> None:
 def forget(
     ids: Annotated[list[str] | None, typer.Argument(help="From `recall` or `facts`.")] = None,
     thread: Annotated[str | None, typer.Option(help="Forget this whole conversation.")] = None,
+    quote: Annotated[str | None, typer.Option(help="Only the sentences with these words.")] = None,
     keep: Annotated[list[str] | None, typer.Option(help="Spare the item with this id.")] = None,
     user: User = LOCAL_USER,
     yes: Yes = False,
@@ -163,7 +164,7 @@ def forget(
 ) -> None:
     """Destroy items or a conversation for good. It lists what would go, and asks."""
     with _open() as memory:
-        receipt = jobs.forget(memory.user(user), ids or [], thread, keep or [], ask=not yes)
+        receipt = jobs.forget(memory.user(user), ids or [], thread, quote, keep or [], ask=not yes)
         receipt = jobs.purged(memory, user, receipt)
     display.as_json(receipt) if json else display.receipt(receipt)
 

@@ -51,7 +51,9 @@ def receipt(done: Receipt) -> None:
     counts = ", ".join(f"{kind} ({len(ids):,})" for kind, ids in done.gone.items())
     terminal.out(f"Destroyed: {counts or 'nothing was stored'}.")
     if done.edited:
-        terminal.out(f"Messages that lost some sentences: {len(done.edited):,}.")
+        terminal.out(f"Items that lost a part: {len(done.edited):,}.")
+    if done.restored:
+        terminal.out(f"These hold again: {' '.join(done.restored)}")
     if done.suspects:
         terminal.out(f"Not touched, though they may give it away: {' '.join(done.suspects[:20])}")
     if done.vectors_pending:

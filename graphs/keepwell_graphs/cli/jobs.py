@@ -26,26 +26,36 @@ from keepwell_memory import (
 
 
 def forget(
-    user: UserMemory, ids: list[str], thread: str | None, keep: list[str], *, ask: bool
+    user: UserMemory,
+    ids: list[str],
+    thread: str | None,
+    quote: str | None,
+    keep: list[str],
+    *,
+    ask: bool,
 ) -> Receipt:
     if bool(ids) == bool(thread):
         raise InvalidInputError("Give the ids of some items, or else --thread.")
-    if not ask:
-        return user.forget_thread(thread, keep=keep) if thread else user.forget(*ids, keep=keep)
-    checklist = reviewed_by_model(user, Checklist.of(user, ids, thread=thread))
-    return confirm_forgetting(user, checklist.with_ticks({*checklist.ticked} - {*keep}), sys.stdin)
+    if ask:
+        checklist = Checklist.of(user, ids, thread=thread, quote=quote, keep=keep)
+        return confirm_forgetting(user, checklist, sys.stdin)
+    return (
+        user.forget_thread(thread, keep=keep)
+        if thread
+        else user.forget(*ids, quote=quote, keep=keep)
+    )
 
 
 def confirm_forgetting(user: UserMemory, checklist: Checklist, answers: Iterator[str]) -> Receipt:
     from keepwell_agent.turn import confirmation
 
-    agreed = None
-    while agreed is None:
-        terminal.ask(display.confirmation(confirmation.request(checklist, user)))
-        agreed, checklist = confirmation.read(next(answers, "no"), checklist)
-    if not agreed:
+    def answer(shown: Checklist, question: str) -> str:
+        terminal.ask(display.confirmation(confirmation.request(shown, user, question)))
+        return next(answers, "no")
+
+    if not (receipt := confirmation.asked(reviewed_by_model(user, checklist), user, answer)):
         raise InvalidInputError("Nothing was changed, since the answer wasn't yes.")
-    return checklist.carry_out(user)
+    return receipt
 
 
 def reviewed_by_model(user: UserMemory, checklist: Checklist) -> Checklist:

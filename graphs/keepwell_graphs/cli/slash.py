@@ -25,7 +25,7 @@ def run(line: str, user: UserMemory, recalled: Sequence[Clip], answers: Iterator
             case "/remember":
                 display.facts([user.remember(text, importance=ALWAYS)])
             case "/forget":
-                checklist = jobs.reviewed_by_model(user, Checklist.of(user, [_meant(user, text)]))
+                checklist = Checklist.of(user, [_meant(user, text)])
                 display.receipt(jobs.confirm_forgetting(user, checklist, answers))
             case "/why":
                 notes = [f"{note} [{id}]" for id, note in user.render(recalled).items()]

@@ -15,7 +15,7 @@ from keepwell_agent.upkeep.savers import Saver
 from keepwell_graphs import threads
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.server.service import service
-from keepwell_graphs.store import KeepwellStore
+from keepwell_graphs.store import KeepwellStore, second_part
 from keepwell_graphs.upkeep import UpkeepGraph, Worker
 
 
@@ -37,7 +37,9 @@ async def checkpointer() -> AsyncIterator[Saver]:
 
 @asynccontextmanager
 async def store() -> AsyncIterator[KeepwellStore]:
-    yield KeepwellStore((await service()).memory)
+    # The auth handler takes a namespace's second part for its user, so the store must too.
+    user_of = second_part if os.environ.get("LANGGRAPH_AUTH") else None
+    yield KeepwellStore((await service()).memory, user_of=user_of)
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from keepwell_memory.imports.found import Found, SavedMemory
 from keepwell_memory.records import CUT, Fact, Forgotten, Message
 from keepwell_memory.text import cues
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import timelines
+from keepwell_memory.writes import claims
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _FORGET = re.compile(r"(please )?forget(?![\w-])", re.IGNORECASE)
@@ -70,8 +70,8 @@ def save(store: UserStore, memories: list[SavedMemory]) -> int:
                 spent.append(Forgotten(fact.id, Fact.kind))
             else:
                 sourced = replace(fact, sources=tuple(id for id in fact.sources if id in said))
-                new.append(timelines.with_quotes(transaction, sourced, None))
-        timelines.add(transaction, Fact, new)
+                new.append(claims.with_quotes(transaction, sourced, None))
+        claims.add(transaction, Fact, new)
         transaction.destroy(spent)
     return len(new)
 

@@ -14,17 +14,18 @@ def save(store: UserStore, titles: Mapping[str, str]) -> None:
     lines = {thread: " ".join(title.split()) for thread, title in titles.items()}
     if not (named := {t: line for t, line in lines.items() if line.lower() not in _PLACEHOLDERS}):
         return
-    with store.write() as transaction:
-        untitled = named.keys() - {title.thread for title in transaction.find(Title, named)}
-        cut = {m.thread for m in transaction.find(Message, untitled) if CUT in m.text}
-        thinned = {item.thread for item in transaction.forgotten()}
-        transaction.put(
-            [
-                Title(thread=thread, text=_masked(named[thread]))
-                for thread in sorted(untitled - cut)
-                if transaction.digest(thread) not in thinned
-            ]
+    given = [
+        Title(
+            id=store.ledger.keyring.digest(f"title {name}").hex(), thread=name, text=_masked(text)
         )
+        for name, text in named.items()
+    ]
+    with store.write() as transaction:
+        titled = {title.thread for title in transaction.find(Title, named)}
+        cut = {m.thread for m in transaction.find(Message, named.keys() - titled) if CUT in m.text}
+        gone = {mark for each in transaction.forgotten() for mark in (each.id, each.thread)}
+        new = (title for title in given if title.thread not in titled | cut)
+        transaction.put([t for t in new if gone.isdisjoint({t.id, transaction.digest(t.thread)})])
 
 
 def _masked(title: str) -> str:

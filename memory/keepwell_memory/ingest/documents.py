@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from keepwell_memory import validation
 from keepwell_memory.errors import NotFoundError
 from keepwell_memory.ingest import prose
-from keepwell_memory.records import Fact, Message
+from keepwell_memory.records import DOCUMENT, Fact, Message
 from keepwell_memory.views.user_store import UserStore
-
-PREFIX = "document "
+from keepwell_memory.writes import claims, facts
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Document:
 
 
 def thread(id: str) -> str:
-    return PREFIX + id
+    return DOCUMENT + id
 
 
 def add(store: UserStore, whole: Message) -> list[str]:
@@ -52,15 +50,16 @@ def update(store: UserStore, id: str, metadata: Mapping[str, Any]) -> None:
         ]
         if not (found := [*passages, *items]):
             raise NotFoundError(f"No message, fact or document has the id {id!r}.")
-        transaction.put(
-            [replace(it, metadata=validation.metadata({**it.metadata, **metadata})) for it in found]
-        )
+        changed = [facts.with_metadata(item, metadata) for item in found]
+        transaction.put([item for item in changed if isinstance(item, Message)])
+        claims.change(transaction, changed)
 
 
 def current(store: UserStore) -> list[Document]:
     by_file = defaultdict(list)
     with store.search() as view:
-        for passage in _live([item for item in view.items if isinstance(item, Message)]):
+        live = _live([item for item in view.items if isinstance(item, Message)])
+        for passage in store.fence.admitted(live):
             by_file[passage.thread, passage.name, passage.source].append(passage)
     return [_document(passages) for passages in by_file.values()]
 
@@ -84,5 +83,5 @@ def _live(messages: list[Message]) -> list[Message]:
 
 def _document(passages: list[Message]) -> Document:
     first, ids = passages[0], [passage.id for passage in passages]
-    id = first.thread.removeprefix(PREFIX) if first.thread.startswith(PREFIX) else first.id
+    id = first.thread.removeprefix(DOCUMENT) if first.thread.startswith(DOCUMENT) else first.id
     return Document(id, first.name, first.source, first.metadata, first.at, ids)

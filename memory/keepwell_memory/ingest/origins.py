@@ -12,10 +12,11 @@ from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ingest import prose
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.found import UNREAD, Found, Node
-from keepwell_memory.records import Message, Relation
+from keepwell_memory.records import Ending, Message, Relation
 from keepwell_memory.text import names
+from keepwell_memory.timelines import statements
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import relations
+from keepwell_memory.writes import claims, relations
 from keepwell_memory.writes.entities import EXTERNAL, Directory, editing
 
 NAMED_APART = ("queue", "namespace", "ingress")
@@ -67,16 +68,18 @@ def ingest(
         }
         live = transaction.get(relation.id for relation in held if relation.holds(at)).values()
         changed = list(
-            _reconcile(directory, cast(Iterable[Relation], live), stated, ours, found, at)
+            _reconcile(
+                transaction, directory, cast(Iterable[Relation], live), stated, ours, found, at
+            )
         )
-        transaction.put(changed)
+        claims.change(transaction, changed)
         new_passages, old_passages, unfounded = prose.reconcile(
             transaction, map(prose.thread, ours), passages, at
         )
-        changed += unfounded
+        after = transaction.get(edge.id for edge in (*changed, *unfounded)).values()
         report = Report(
             added=[relation for id, relation in current.items() if id not in before],
-            retired=[relations.shown(directory, r) for r in changed if not r.holds(at)],
+            retired=[relations.shown(directory, r) for r in cast(list[Relation], after) if r.until],
             entities=list(dict.fromkeys(directory.root(name).name for name in named.values())),
             passages_added=new_passages,
             passages_retired=old_passages,
@@ -177,6 +180,7 @@ def _broken_source(edge: Relation, found: Found) -> str | None:
 
 
 def _reconcile(
+    transaction: UserTransaction,
     directory: Directory,
     live: Iterable[Relation],
     stated: Sequence[Relation],
@@ -205,8 +209,14 @@ def _reconcile(
                 f"{old.sources[-1]}: {old.subject} would lose edges while {min(unread)} is "
                 "missing. Fix the reference, or take it out."
             )
-        new = relations.released(old, lost, at)
-        if new.holds(at):
-            new = replace(new, sources=tuple(s for s in old.sources if s in files or s not in read))
-        if new != old:
-            yield new
+        said = statements(old)
+        if any(who not in lost for who in old.origins):  # It stays, and no longer cites such files.
+            unsaid = read.intersection(old.sources) - files
+            said = tuple(
+                s if unsaid.isdisjoint(s.sources) else replace(s, sources=()) for s in said
+            )
+        if letting_go := tuple(sorted(lost.intersection(old.origins))):
+            ending = Ending(at=at, origins=letting_go)
+            yield claims.ended(transaction, replace(old, statements=said), ending)
+        elif said != statements(old):
+            yield replace(old, statements=said)

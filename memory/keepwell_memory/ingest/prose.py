@@ -13,9 +13,9 @@ from keepwell_memory.embeddings.embedder import PASSAGE, passages
 from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.documents import read_text
-from keepwell_memory.records import MODEL, Message, Relation, new_id
+from keepwell_memory.records import MODEL, Ending, Message, Relation, new_id
 from keepwell_memory.text import sentences
-from keepwell_memory.writes import relations
+from keepwell_memory.writes import claims
 
 MAX_TEXT = 10_000_000
 PLAIN = (".md", ".markdown", ".mdx", ".rst", ".txt")
@@ -87,7 +87,7 @@ def thread(origin: str) -> str:
 def reconcile(
     transaction: UserTransaction, threads: Iterable[str], current: Sequence[Message], at: datetime
 ) -> tuple[int, int, list[Relation]]:
-    """Returns how many passages were added and retired, and the edges that went with those."""
+    """Returns how many passages were added and retired, and the edges that rested on those."""
     stored = sorted(transaction.find(Message, threads), key=lambda message: message.serial)
     before = {(m.thread, m.name, m.text): m for m in stored if not m.until and not m.spoken}
     now = {(m.thread, m.name, m.text): m for m in current}
@@ -102,9 +102,9 @@ def reconcile(
         if edge.holds(at) and not ended.keys().isdisjoint(edge.sources):
             cited = transaction.get(edge.sources).values()
             if all(isinstance(source, Message) and source.until for source in cited):
-                unfounded.append(relations.released(edge, [MODEL], at))
-    transaction.put(unfounded)
-    return len(added), len(ended), [edge for edge in unfounded if not edge.holds(at)]
+                unfounded.append(claims.ended(transaction, edge, Ending(at=at, origins=(MODEL,))))
+    claims.change(transaction, unfounded)
+    return len(added), len(ended), unfounded
 
 
 def _passages(text: str) -> Iterator[str]:

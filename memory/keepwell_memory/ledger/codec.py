@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import date, datetime
 from typing import Any, get_args
 
-from keepwell_memory.records import Claim, Item, Message
+from keepwell_memory.records import Claim, Ending, Item, Message
 
 TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 ROOMY_FROM = 1_000
@@ -14,8 +14,7 @@ _TIMES = {"at", "since", "until", "expires", "created"}
 
 
 def dumps(data: Any) -> bytes:
-    text = json.dumps(data, ensure_ascii=False, default=lambda time: time.isoformat())
-    return text.encode(errors="surrogatepass")
+    return json.dumps(data, ensure_ascii=False, default=_plain).encode(errors="surrogatepass")
 
 
 def loads(body: bytes) -> Any:
@@ -23,12 +22,7 @@ def loads(body: bytes) -> Any:
 
 
 def encode(item: Item) -> bytes:
-    """Without the fields that have their default."""
-    values = ((field, getattr(item, field.name)) for field in fields(item))
-    data = {field.name: value for field, value in values if value != field.default}
-    if not data.get("metadata", True):
-        del data["metadata"]
-    body = dumps(data)
+    body = dumps(_set_fields(item))
     if isinstance(item, Claim) and len(body) > ROOMY_FROM:
         return body.ljust(2 ** len(body).bit_length())
     return body
@@ -38,11 +32,32 @@ def decode(kind: str, body: bytes, version: int) -> Item:
     data = loads(body)
     if kind == Message.kind:  # It has a serial of its own only once it has been rewritten.
         data.setdefault("serial", version)
+    item: Item = _record(kind, data)
+    return item
+
+
+def _plain(value: Any) -> Any:
+    """A time, or a record within another."""
+    if isinstance(value, date):
+        return value.isoformat()
+    return {"kind": value.kind, **_set_fields(value)}
+
+
+def _set_fields(record: Any) -> dict[str, Any]:
+    values = ((field, getattr(record, field.name)) for field in fields(record))
+    return {field.name: value for field, value in values if value not in (field.default, {})}
+
+
+def _record(kind: str, data: dict[str, Any]) -> Any:
     for name, value in data.items():
         if value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)
         elif value and name in ("on", "through"):
             data[name] = date.fromisoformat(value)
+        elif name == "statement":
+            data[name] = _record(value.pop("kind"), value)
+        elif name in ("statements", "endings"):
+            data[name] = tuple(_record(each.pop("kind"), each) for each in value)
         elif isinstance(value, list):
             data[name] = tuple(map(datetime.fromisoformat, value) if name == "stated" else value)
-    return TYPES[kind](**data)
+    return (Ending if kind == Ending.kind else TYPES[kind])(**data)

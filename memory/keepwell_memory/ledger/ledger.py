@@ -24,7 +24,7 @@ _HEAD = (
         select(settings.alias().c.value).filter_by(name="embedder").label("embedder"),
         select(users.c.epoch).filter_by(user_id=_USER).label("epoch"),
         select(func.max(items.c.version)).where(items.c.user_id == _USER).label("version"),
-        *purges.c["stamp", "wipe", "erased"],
+        *purges.c["stamp", "wipe", "erased", "in_use"],
     )
     .select_from(settings)
     .outerjoin(purges, (purges.c.user_id == _USER) & (purges.c.thread == _THREAD))
@@ -41,25 +41,35 @@ class Ledger:
         self.database = databases.connect(location)
         self.embedder = embedder
         self.max_items = max_items
+        self._key = key
         try:
-            self._key, self.locked = key, self._prepare(key)
-            self.keyring = Keyring.unlock(self.locked, key)
+            self._prepare()
         except BaseException:
             self.database.close()
             raise
-        self.cipher = Cipher(self.keyring.content)
 
-    def _prepare(self, key: str | None) -> str:
-        """Brings the store up to date, and returns its keyring."""
+    def _prepare(self) -> None:
+        """Unlocks the store, and brings it up to date: all at once, or not at all."""
         with self.database.reading() as db:
             outdated = migrations.pending(db)
         with self.database.writing() if outdated else self.database.reading() as db:
-            if outdated:
-                migrations.migrate(db)
-            if "keyring" not in _settings(db):
-                first = {"embedder": self.embedder, "keyring": Keyring.new(key).lock(key)}
+            if outdated and migrations.create_tables(db):
+                first = {
+                    "embedder": self.embedder,
+                    "keyring": Keyring.new(self._key).lock(self._key),
+                }
                 db.execute(settings.insert(), [{"name": n, "value": v} for n, v in first.items()])
-            return _settings(db)["keyring"]
+            self.locked = _settings(db)["keyring"]
+            self.keyring = Keyring.unlock(self.locked, self._key)
+            self.cipher = Cipher(self.keyring.content)
+            if outdated:
+                migrations.migrate(db, lambda: self.everyone(db))
+
+    def everyone(self, db: Connection) -> Iterator[UserTransaction]:
+        """Of all who have something stored."""
+        for row in db.execute(select(users).where(users.c.name.is_not(None))).all():
+            user = self.cipher.unseal(row.name, row.user_id).decode()
+            yield self.for_user(db, user, any_embedder=True)
 
     def stored_embedder(self) -> str:
         with self.database.reading() as db:
@@ -97,7 +107,7 @@ class Ledger:
         self._check(row.keyring, self.embedder if any_embedder else row.embedder)
         head = Head(row.epoch or "", row.version or 0)
         erased = frozenset(json.loads(row.erased or "[]"))
-        stamp = Stamp(head.epoch + (row.wipe or ""), row.stamp or "", erased)
+        stamp = Stamp(head.epoch + (row.wipe or ""), row.stamp or "", erased, bool(row.in_use))
         return UserTransaction(db, user, self, head, stamp)
 
     def _check(self, keyring: str, embedder: str) -> None:

@@ -1,51 +1,78 @@
-"""Named steps that bring a store up to date. A store's format is how many of them it has had."""
+"""Named steps that bring a store up to date. Format 1 needs them all, and each makes the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Column, Connection, inspect, select
 from sqlalchemy.schema import CreateColumn
 
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.schema import items, items_in_order, metadata, purges, settings, starts
+from keepwell_memory.ledger import format2, schema
+from keepwell_memory.ledger.schema import items, purges, settings
+from keepwell_memory.ledger.transaction import UserTransaction
+
+Everyone = Callable[[], Iterable[UserTransaction]]
 
 
-def create_tables(db: Connection) -> None:
-    """As they are today, so a new store needs none of the later steps."""
-    metadata.create_all(db)
-    db.execute(settings.insert().values(name="format", value="0"))
-
-
-def add_branches_and_wipes(db: Connection) -> None:
+def add_branches_and_wipes(db: Connection, everyone: Everyone) -> None:
     """Format 2. The records' new fields have defaults, so no content is rewritten."""
-    for column in (items.c.content, items.c.aside, purges.c.wipe, purges.c.erased):
-        definition = CreateColumn(column).compile(db)
-        db.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
+    _add_columns(db, items.c.content, items.c.aside, purges.c.wipe, purges.c.erased)
     db.execute(items.update().values(content=items.c.version))
     db.exec_driver_sql("ALTER TABLE keepwell_users DROP COLUMN version")
     db.exec_driver_sql("DROP INDEX keepwell_items_by_version")
-    items_in_order.create(db)
-    starts.create(db)
+    schema.items_in_order.create(db)
+    schema.starts.create(db)
+
+
+def add_statements(db: Connection, everyone: Everyone) -> None:
+    """Format 3."""
+    _add_columns(db, items.c.parent, purges.c.in_use)
+    db.exec_driver_sql("DROP INDEX keepwell_items_due")
+    schema.items_due.create(db)
+    schema.namespaces.create(db)
+    for transaction in everyone():
+        format2.upgrade_user(transaction)
 
 
 # Append only.
-MIGRATIONS: list[Callable[[Connection], None]] = [create_tables, add_branches_and_wipes]
+MIGRATIONS = [add_branches_and_wipes, add_statements]
 
 
-def pending(db: Connection) -> list[Callable[[Connection], None]]:
-    """The steps that this store still needs. Writes nothing."""
-    if not inspect(db).has_table(settings.name):
-        return [create_tables]
+def latest() -> int:
+    return len(MIGRATIONS) + 1
+
+
+def pending(db: Connection) -> bool:
+    """Whether the store is new or outdated. Writes nothing."""
+    return not inspect(db).has_table(settings.name) or _format(db) < latest()
+
+
+def create_tables(db: Connection) -> bool:
+    """As they are today, so a new store needs no migration. Says whether it was new."""
+    if is_new := not inspect(db).has_table(settings.name):
+        schema.metadata.create_all(db)
+        db.execute(settings.insert().values(name="format", value=str(latest())))
+    return is_new
+
+
+def migrate(db: Connection, everyone: Everyone) -> None:
+    """Runs in the caller's transaction, so a step that fails leaves the store as it was."""
+    for step in MIGRATIONS[_format(db) - 1 :]:
+        step(db, everyone)
+    db.execute(settings.update().filter_by(name="format").values(value=str(latest())))
+
+
+def _format(db: Connection) -> int:
     found = int(db.execute(select(settings.c.value).filter_by(name="format")).scalar_one())
-    if found > len(MIGRATIONS):
+    if found > latest():
         raise StoreError(
             f"This store has format {found}, from a newer version of Keepwell; "
-            f"this version reads up to format {len(MIGRATIONS)}. Upgrade Keepwell to open it."
+            f"this version reads up to format {latest()}. Upgrade Keepwell to open it."
         )
-    return MIGRATIONS[found:]
+    return found
 
 
-def migrate(db: Connection) -> None:
-    """Runs in the caller's transaction, so a step that fails leaves the store as it was."""
-    for step in pending(db):
-        step(db)
-    db.execute(settings.update().filter_by(name="format").values(value=str(len(MIGRATIONS))))
+def _add_columns(db: Connection, *columns: Column[Any]) -> None:
+    for column in columns:
+        definition = CreateColumn(column).compile(db)
+        db.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")

@@ -36,7 +36,7 @@ users = Table(
 # `version` counts a user's changes, which take a lock and so commit in order.
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
 # and `tries` how often that failed. `content` is the version under which its record is kept.
-# Of a forgotten item, only the id is left.
+# Of a forgotten item, only the id is left and, of a message, its slot and its `parent`'s id.
 items = Table(
     "keepwell_items",
     metadata,
@@ -51,14 +51,14 @@ items = Table(
     Column("forgotten", Boolean, nullable=False),
     Column("content", BigInteger),
     Column("aside", Boolean, nullable=False, server_default=false()),
+    Column("parent", Text),
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
 items_in_order = Index("keepwell_items_in_order", items.c.user_id, items.c.version, items.c.kind)
 _is_due = items.c.due.is_not(None)
-Index(
+items_due = Index(
     "keepwell_items_due",
-    items.c.user_id,
-    items.c.due,
+    *items.c["user_id", "kind", "tries", "version", "due"],
     sqlite_where=_is_due,
     postgresql_where=_is_due,
 )
@@ -82,9 +82,10 @@ vectors = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-# The threads from which something was forgotten. `stamp` changes each time, and `wipe` when all of
-# the thread was. While `queued` is set, their checkpoints are still to be purged: then `body` names
-# the user and the thread, and `erased` has the ids of messages that erasing the user took.
+# The threads that have checkpoints (`in_use`), or from which something was forgotten. `stamp`
+# changes each time, and `wipe` when all of the thread was. While `queued` is set, the checkpoints
+# are still to be purged, and `erased` has the ids of messages that erasing the user took. `body`
+# names the user and the thread, for as long as it is in use or queued.
 purges = Table(
     "keepwell_purges",
     metadata,
@@ -95,9 +96,19 @@ purges = Table(
     Column("body", LargeBinary),
     Column("wipe", Text),
     Column("erased", Text),
+    Column("in_use", Boolean, nullable=False, server_default=false()),
 )
 
-# Who is running the first turn of a thread, before any checkpoint says whose it is.
+# Who holds the keyed values of each namespace, by the digest of each part that may name a user.
+namespaces = Table(
+    "keepwell_namespaces",
+    metadata,
+    Column("part", Text, primary_key=True),
+    Column("thread", LargeBinary, primary_key=True),
+    Column("user_id", Text, primary_key=True, index=True),
+)
+
+# A lock. Who is running the first turn of a thread, before any checkpoint says whose it is.
 starts = Table(
     "keepwell_starts",
     metadata,

@@ -1,6 +1,7 @@
 """One user's part of the ledger, within one transaction. It can reach no other's."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
@@ -12,6 +13,7 @@ from keepwell_memory.ledger.encryption import Cipher, Keyring
 from keepwell_memory.ledger.schema import (
     contents,
     items,
+    namespaces,
     settings,
     stale_vectors,
     usage,
@@ -26,6 +28,7 @@ from keepwell_memory.records import (
     Message,
     Proposal,
     Shown,
+    Title,
     new_id,
     searchable,
 )
@@ -43,8 +46,9 @@ _BY_ID = select(items).where(
 )
 _BODIES_BY_ID = _BY_ID.add_columns(contents.c.body).outerjoin(contents, _CURRENT)
 _EMBEDDED = (vectors.c.user_id == items.c.user_id) & (vectors.c.digest == items.c.vector)
-_CHANGES: Select[int, str, str, bytes, bytes, bytes, bytes] = (
-    select(*items.c["version", "id", "kind", "slot", "vector"], contents.c.body, vectors.c.data)
+_CHANGES: Select[Any] = (
+    select(*items.c["version", "id", "kind", "slot", "parent", "vector"])
+    .add_columns(contents.c.body, vectors.c.data)
     .select_from(items.outerjoin(contents, _CURRENT))
     .outerjoin(vectors, _EMBEDDED & (vectors.c.embedder == bindparam("embedder")))
     .where(items.c.user_id == bindparam("user"), items.c.version > bindparam("after"))
@@ -71,6 +75,8 @@ class Stamp(NamedTuple):
     """Another one whenever something that the thread held is forgotten."""
     erased: frozenset[str] = frozenset()
     """Until its checkpoints are purged, the ids of its messages that erasing the user took."""
+    in_use: bool = False
+    """The ledger knows that the thread has checkpoints."""
 
     def __str__(self) -> str:
         return self.generation + self.latest
@@ -103,7 +109,7 @@ class UserTransaction:
     ) -> None:
         self.db, self.user, self._ledger = db, user, ledger
         self.head, self.stamp = head, stamp
-        self.digest = ledger.keyring.digest
+        self.digest, self.cipher = ledger.keyring.digest, ledger.cipher
         self.id = self.digest(user).hex()
 
     # Reading
@@ -119,7 +125,7 @@ class UserTransaction:
         """The items that are stored, and those that were forgotten."""
         rows = list(self._by_id(_BODIES_BY_ID, ids))
         stored = {row.id: self.decode(row) for row in rows if row.body}
-        return stored, {r.id: Forgotten(r.id, r.kind, r.slot) for r in rows if not r.body}
+        return stored, {r.id: Forgotten(r.id, r.kind, r.slot, r.parent) for r in rows if not r.body}
 
     def require(self, id: str) -> Item:
         return self.require_all([id])[0]
@@ -139,7 +145,9 @@ class UserTransaction:
             yield from self.db.execute(query, {"user": self.id, "ids": portion})
 
     def forgotten(self) -> list[Forgotten]:
-        query = select(*items.c["id", "kind", "slot"]).where(self.owns(items), items.c.forgotten)
+        query = select(*items.c["id", "kind", "slot", "parent"]).where(
+            self.owns(items), items.c.forgotten
+        )
         return [Forgotten(*row) for row in sorted(self.db.execute(query))]
 
     def find(self, kind: type[T], slots: Iterable[str] | None = None) -> list[T]:
@@ -168,16 +176,15 @@ class UserTransaction:
         asked = {"user": self.id, "embedder": self._ledger.embedder}
         names = [kind.kind for kind in kinds]
         while rows := self.db.execute(_CHANGES, {**asked, "kinds": names, "after": after}).all():
-            yield [self._change(*row) for row in rows]
+            yield [self._change(row) for row in rows]
             if len(rows) < PAGE:
                 return
             after = rows[-1].version
 
-    def _change(
-        self, version: int, id: str, kind: str, slot: bytes, digest: bytes, body: bytes, data: bytes
-    ) -> Change:
+    def _change(self, row: Any) -> Change:
+        version, id, kind, slot, parent, digest, body, data = row
         if not body:
-            return Change(Forgotten(id, kind, slot), version)
+            return Change(Forgotten(id, kind, slot, parent), version)
         item = codec.decode(kind, self.unseal(body), version)
         return Change(item, version, data and self.unseal(data), digest)
 
@@ -188,11 +195,12 @@ class UserTransaction:
             del missing[row.digest]
         return list(missing.values())
 
-    def lacks_vectors(self) -> bool:
-        """Whether a message that upkeep has yet to read has none."""
-        has_one = select(vectors.c.digest).where(_EMBEDDED).exists()
-        unread = select(items.c.id).where(self.owns(items), items.c.due == 0)
-        return bool(self.db.scalar(unread.where(items.c.vector.is_not(None), ~has_one).limit(1)))
+    def unread(self, ids: Iterable[str]) -> set[str]:
+        """Those of the ids on which upkeep still has work."""
+        return {row.id for row in self._by_id(_BY_ID, ids) if row.due is not None}
+
+    def written_since(self, version: int, ids: Iterable[str]) -> set[str]:
+        return {row.id for row in self._by_id(_BY_ID, ids) if row.version > version}
 
     # Writing
 
@@ -236,6 +244,10 @@ class UserTransaction:
             old = list(self._by_id(_BY_ID, (item.id for item in gone)))
             self._replace(old, self._versioned([self._empty_row(item) for item in gone]))
 
+    def empty_titles(self, threads: Iterable[str]) -> None:
+        """Those that a model wrote of threads that have changed. Upkeep writes them anew."""
+        self.put([replace(t, text="") for t in self.find(Title, threads) if t.derived and t.text])
+
     def schedule(self, dues: Mapping[str, float | None]) -> None:
         """Sets when upkeep next has work on each item. None is never."""
         if dues:
@@ -244,7 +256,7 @@ class UserTransaction:
 
     def erase(self) -> None:
         self._queue_for_chroma([b""])
-        for table in (items, contents, vectors, usage):
+        for table in (items, contents, vectors, usage, namespaces):
             self.db.execute(table.delete().where(self.owns(table)))
         self.head = Head(new_id(), 0)
         upsert(self.db, users, [{"user_id": self.id, "name": None, "epoch": self.head.epoch}])
@@ -315,19 +327,22 @@ class UserTransaction:
             "kind": item.kind,
             "slot": self.digest(item.slot),
             "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
-            "due": item.due if isinstance(item, Message | Fact | Proposal) else None,
+            "due": item.due if isinstance(item, Message | Fact | Proposal | Title) else None,
             "tries": 0,
             "forgotten": False,
             "aside": isinstance(item, Message | Claim) and item.aside,
+            "parent": None,
         }
 
     def _empty_row(self, item: Item | Forgotten) -> dict[str, Any]:
         # A message's slot is its thread. Any other is the digest of what it says.
-        slot = item.thread if isinstance(item, Forgotten) else None
-        if isinstance(item, Message):
-            slot = self.digest(item.slot)
+        place: dict[str, Any] = {"slot": None, "parent": None}
+        if isinstance(item, Forgotten):
+            place = {"slot": item.thread, "parent": item.parent}
+        elif isinstance(item, Message):
+            place = {"slot": self.digest(item.slot), "parent": item.follows}
         nothing = {"vector": None, "due": None, "tries": 0, "forgotten": True, "aside": False}
-        return {"user_id": self.id, "id": item.id, "kind": item.kind, "slot": slot, **nothing}
+        return {"user_id": self.id, "id": item.id, "kind": item.kind, **place, **nothing}
 
     # For the modules that keep a table of their own
 
@@ -345,10 +360,10 @@ class UserTransaction:
         return codec.decode(row.kind, self.unseal(row.body), row.version)
 
     def seal(self, data: bytes) -> bytes:
-        return self._ledger.cipher.seal(data, self.id)
+        return self.cipher.seal(data, self.id)
 
     def unseal(self, data: bytes) -> bytes:
-        return self._ledger.cipher.unseal(data, self.id)
+        return self.cipher.unseal(data, self.id)
 
 
 def _portions(keys: list[Any]) -> Iterator[list[Any]]:

@@ -6,27 +6,35 @@ from dataclasses import fields, replace
 from datetime import datetime
 from functools import cache
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from keepwell_memory import validation
+from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.ledger import codec
+from keepwell_memory.ledger import checkpointed, codec, format2, namespaces
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.privacy import purge_queue
-from keepwell_memory.records import Entity, Fact, Forgotten, Item, Message, Relation
+from keepwell_memory.records import (
+    DOCUMENT,
+    Entity,
+    Fact,
+    Forgotten,
+    Item,
+    Message,
+    Relation,
+    Title,
+)
 from keepwell_memory.text import names
+from keepwell_memory.timelines import restated, settle, statements
 from keepwell_memory.upkeep import work_queue
 from keepwell_memory.views import traits
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import timelines
+from keepwell_memory.writes import claims
 
-C = TypeVar("C", Fact, Relation)
-
-FORMAT = 2
-READABLE = (1, 2)
+FORMAT = 3
+READABLE = (1, 2, 3)
 
 log = logging.getLogger(__name__)
 
@@ -35,43 +43,84 @@ def export(store: UserStore) -> Iterator[dict[str, Any]]:
     """As of one moment, in the order written. `due` is upkeep's progress."""
     with store.read() as transaction:
         rows = transaction.db.execute(transaction.items()).all()
-    written = [(transaction.decode(row), row) for row in rows]
-    written.sort(key=lambda each: (getattr(each[0], "serial", each[1].version), each[1].version))
+    written = [(item, row) for row in rows if store.fence.admits(item := transaction.decode(row))]
+    written.sort(key=lambda each: (_place(*each), each[1].version))
     for item, row in written:
         body = {field.name: getattr(item, field.name) for field in fields(item)}
-        body.pop("serial", None)  # The order of the rows says the same.
+        if isinstance(item, Message):
+            del body["serial"]  # The order of the rows says the same.
         yield {"format": FORMAT, "kind": row.kind, **codec.loads(codec.dumps(body)), "due": row.due}
+
+
+def _place(item: Item, row: Any) -> int:
+    return item.serial if isinstance(item, Message) else int(row.version)
 
 
 def restore(store: UserStore, rows: Iterable[Mapping[str, Any]]) -> int:
     """All or none, without what is there already or was forgotten. Returns how many were new."""
-    read = {item.id: (item, due) for item, due in map(_read, enumerate(rows, 1))}
+    read = [(*_read(position, row), row["format"]) for position, row in enumerate(rows, 1)]
+    dues, given = {item.id: due for item, due, _ in read}, {item.id: item for item, *_ in read}
+    given |= {
+        item.id: item for item in format2.upgraded([it for it, _, format in read if format < 3])
+    }
     with store.read() as transaction:
-        used = transaction.used(read)
-    new = [item for id, (item, _) in read.items() if id not in used]
-    with store.write(
-        embed=[item for item in new if isinstance(item, Message | Fact)]
-    ) as transaction:
-        before, used = transaction.head.version, transaction.used(read)
-        cited = (id for item in new for id in getattr(item, "sources", ()))
-        forgotten = set(transaction.look_up(cited)[1])
-        new = [item for item in new if item.id not in used and not _came_only_from(forgotten, item)]
-        new = _with_known_entities(transaction, new)
-        facts, edges = _clashing(transaction, Fact, new), _clashing(transaction, Relation, new)
-        clashing = {claim.id for claim in (*facts, *edges)}
-        transaction.put(whole := [item for item in new if item.id not in clashing])
-        transaction.schedule({item.id: read[item.id][1] for item in whole})
-        timelines.add(transaction, Fact, facts)
-        timelines.add(transaction, Relation, edges)
-        return transaction.head.version - before
+        used = transaction.used(given)
+    new = [item for id, item in given.items() if id not in used]
+    with store.write([item for item in new if isinstance(item, Message | Fact)]) as transaction:
+        used = transaction.used(given)
+        new = _with_known_entities(transaction, [item for item in new if item.id not in used])
+        new = list(_beside_what_is_stored(transaction, new))
+        transaction.put(new)
+        transaction.schedule({item.id: dues.get(item.id) for item in new})
+        if transaction.head.version > len(new):  # It may bear on what was there.
+            claims.change(transaction, new)
+        said = [item for item in new if isinstance(item, Message)]
+        checkpointed.note(transaction, {m.thread for m in said if m.parent or m.recalled})
+        namespaces.note(transaction, {m.thread for m in said if m.role == "store"})
+        return len(new)
+
+
+def _beside_what_is_stored(transaction: UserTransaction, new: list[Item]) -> Iterator[Item]:
+    """Without what rests on forgotten words. A key has one value, and a document one version."""
+    stated = [each for it in new if isinstance(it, Fact | Relation) for each in statements(it)]
+    stored, forgotten = transaction.look_up(
+        id for it in (*new, *stated) for id in getattr(it, "sources", ())
+    )
+    kept = {m.thread for m in new if isinstance(m, Message) and not m.spoken and m.thread}
+    there = transaction.find(Message, kept)
+    values = {(m.thread, m.given_id): m for m in there if m.role == "store"}
+    documents = {m.thread for m in there if m.thread.startswith(DOCUMENT) and not m.until}
+    titled = {title.thread for title in transaction.find(Title)}
+
+    def stands(said: Any) -> bool:
+        quotes = (
+            (getattr(stored.get(id), "text", quote), quote) for id, quote in said.quotes.items()
+        )
+        return forgotten.keys().isdisjoint(said.sources) and all(q in text for text, q in quotes)
+
+    for item in new:
+        if isinstance(item, Fact | Relation):
+            if left := tuple(filter(stands, statements(item))):
+                yield from [item] if left == statements(item) else settle([restated(item, left)])[0]
+        elif isinstance(item, Message) and (old := values.get((item.thread, item.given_id))):
+            if old.at < item.at:
+                transaction.destroy([old])
+                yield item
+        elif isinstance(item, Message) and item.thread in documents:
+            yield replace(item, until=item.until or item.at)
+        elif isinstance(item, Title):
+            yield from [item] if item.thread not in titled else []
+        elif forgotten.keys().isdisjoint(getattr(item, "sources", ())):
+            yield item
 
 
 def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator[dict[str, Any]]:
     yield {"format": FORMAT, "kind": "store", "keyring": ledger.locked}
-    queued = purge_queue.pending(ledger)
+    with ledger.transaction() as db:
+        queued = checkpointed.pending(db, ledger.cipher)
     for user in sorted({*work_queue.everyone(ledger), *(job.user for job in queued)}):
         with ledger.read(user) as transaction:
-            forgotten = transaction.forgotten()
+            forgotten, in_use = transaction.forgotten(), checkpointed.in_use(transaction)
         threads = [job.thread for job in queued if job.user == user]
         yield {
             "user": user,
@@ -79,7 +128,9 @@ def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator
             "kind": "user",
             "forgotten": [gone.id for gone in forgotten],
             "forgotten_in": {gone.id: gone.thread.hex() for gone in forgotten if gone.thread},
+            "forgotten_after": {gone.id: gone.parent for gone in forgotten if gone.parent},
             "purge": threads,
+            "checkpointed": in_use,
         }
         yield from ({"user": user, **row} for row in export(store_of(user)))
 
@@ -104,18 +155,21 @@ def restore_all(
             ids = validation.labels(head["forgotten"], "An id")
             used = transaction.used(ids)
             threads = head.get("forgotten_in", {}) if same_digests else {}
+            after = head.get("forgotten_after", {})
             gone = [
-                Forgotten(id, Message.kind, bytes.fromhex(threads.get(id, "")) or None)
+                Forgotten(
+                    id, Message.kind, bytes.fromhex(threads.get(id, "")) or None, after.get(id)
+                )
                 for id in ids
             ]
             transaction.destroy([each for each in gone if each.id not in used])
-            purge_queue.queue(transaction, validation.labels(head["purge"], "A thread"), renew=True)
+            checkpointed.queue(
+                transaction, validation.labels(head["purge"], "A thread"), renew=True
+            )
+            checkpointed.note(
+                transaction, validation.labels(head.get("checkpointed", ()), "A thread")
+            )
     return new
-
-
-def _came_only_from(ids: set[str], item: Item) -> bool:
-    sources = getattr(item, "sources", ())
-    return bool(sources) and ids.issuperset(sources)
 
 
 def _with_known_entities(transaction: UserTransaction, new: list[Item]) -> list[Item]:
@@ -141,21 +195,16 @@ def _with_known_entities(transaction: UserTransaction, new: list[Item]) -> list[
     return result
 
 
-def _clashing(transaction: UserTransaction, kind: type[C], new: list[Item]) -> list[C]:
-    """The open claims in slots that are in use. They must take their place on those timelines."""
-    candidates = [item for item in new if isinstance(item, kind) and not (item.until or item.aside)]
-    taken = {claim.slot for claim in transaction.find(kind, (claim.slot for claim in candidates))}
-    return [claim for claim in candidates if claim.slot in taken]
-
-
-def _read(numbered: tuple[int, Mapping[str, Any]]) -> tuple[Item, float | None]:
-    position, row = numbered
+def _read(position: int, row: Mapping[str, Any]) -> tuple[Item, float | None]:
     try:
         if not isinstance(row, Mapping) or str(row.get("kind")) not in codec.TYPES:
             raise InvalidInputError("It isn't a row of a Keepwell export.")
         if row.get("format") not in READABLE:
             raise InvalidInputError("It is from a newer version of Keepwell.")
-        item: Item = _adapter(row["kind"]).validate_python(row)
+        is_old_proposal = row["kind"] == "proposal" and row["format"] < 3
+        item: Item = _adapter(row["kind"]).validate_python(
+            format2.proposal(row) if is_old_proposal else row
+        )
         validation.name(row.get("id"), "Its id")
         times = [getattr(item, field.name) for field in fields(item)] + [
             *getattr(item, "stated", ())
@@ -168,6 +217,10 @@ def _read(numbered: tuple[int, Mapping[str, Any]]) -> tuple[Item, float | None]:
             raise InvalidInputError(f"Its role is {item.role!r}.")
         if isinstance(item, Message | Fact):
             item = replace(item, text=validation.content(item.text, "Its text"))
+        if isinstance(item, Fact) and item.statements:
+            item = replace(
+                item, statements=tuple(replace(s, text=mask(s.text)) for s in item.statements)
+            )
         return item, _adapter("due").validate_python(row.get("due"))
     except ValidationError as error:
         first = error.errors()[0]

@@ -1,4 +1,4 @@
-"""Which later replies repeat what is to be forgotten, and which may give it away.
+"""Which later replies repeat what is to be forgotten, and how near anything else comes to it.
 
 The indexes propose them, so that forgetting doesn't read the whole history.
 """
@@ -13,22 +13,14 @@ from keepwell_memory.embeddings.minilm import Vectors
 from keepwell_memory.privacy import repeats
 from keepwell_memory.privacy.repeats import Moment, Secret
 from keepwell_memory.process.lazy import cached_property
-from keepwell_memory.records import Fact, Message
+from keepwell_memory.records import CUT, Fact, Message
 from keepwell_memory.text.rarity import Word
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.text.terms import terms_of
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Mask, Rows
-
-SAW_IT = "It had this in its prompt."
-SAME_WORDS = "It has some of the same words."
-SAME_TOPIC = "It may be on the same topic."
-
-NEAR = 0.15
-"""The cosine from which a reply may be on the same topic."""
-FEW = 10
-"""So many suspects are listed on slight grounds. Beyond that, it takes more."""
 
 
 class Exposure:
@@ -38,11 +30,13 @@ class Exposure:
         secrets: Sequence[Secret],
         holders: Sequence[Message | Fact],
         seen_as: Collection[str],
+        fence: Fence,
     ) -> None:
         """Args:
         secrets: The sentences that go.
         holders: The messages and facts that state them.
         seen_as: The ids by which a reply or a thread shows that it has seen them.
+        fence: What is of another project is touched only if it has seen them.
         """
         self._view, self._secrets, self._seen_as = view, secrets, seen_as
         self._holders = np.array([view.rows[item.id] for item in holders], np.intp)
@@ -50,6 +44,7 @@ class Exposure:
         self._others = np.zeros(len(view.items), bool)
         self._others[list(view.rows.values())] = True
         self._others[self._holders] = False
+        self._within = view.fields.passing(fence.where, or_lacking=True)
 
     def repeats(self) -> Iterator[tuple[Message | Fact, list[Span]]]:
         """The later replies, tool results and findings that repeat it, and where they do."""
@@ -60,47 +55,78 @@ class Exposure:
         for secret in self._secrets:
             enough = np.where(saw, repeats.SOME, max(repeats.RARE, 0.85 * secret.weight)) - 0.01
             may = (view["reply"] | findings) & self._others & self._after(secret.said)
+            may &= saw | self._within
             for row in np.flatnonzero(may & (self._weights(secret) >= enough)).tolist():
                 candidates[row].append(secret)
         for row, secrets in candidates.items():
             if spans := self._repeating(row, secrets):
                 yield view.items[row], spans
 
-    def calls_that_repeat(self) -> Iterator[Message]:
-        """The results of tools that were called with its words, by a model that had seen it."""
-        for row in np.flatnonzero(self._saw & self._view["tool"] & self._others).tolist():
-            if isinstance(result := self._view.items[row], Message) and result.source:
-                has = set(terms_of(result.source))
-                weights = (
-                    sum(w for word, w in s.words.items() if has.issuperset(word))
-                    for s in self._secrets
-                )
-                if any(weight >= repeats.SOME for weight in weights):
-                    yield result
+    def calls_that_repeat(self) -> Iterator[Message | Fact]:
+        """The tools' results and findings that came from a later call with its words.
 
-    def suspects(self) -> dict[str, tuple[float, str]]:
-        """By id, how likely each other message is to give it away, and why."""
-        if not self._secrets and not len(self._holders):
-            return {}
-        view, words = self._view, self._shared_words()
-        holders = (_moment(view.items[row]) for row in self._holders)
-        first = min([*holders, *(secret.said for secret in self._secrets)])
-        later_reply = view["reply"] & self._after(first)
-        same_words = words >= 0.4
-        rows = np.flatnonzero(self._others & (later_reply | same_words))
-        near = self._nearness(rows)
-        likely = near + words[rows] / 2 + 0.15 * self._saw[rows]
-        slight = self._saw[rows] | same_words[rows] | (near >= NEAR)
-        strong = (self._saw[rows] & (near >= 0.45)) | (words[rows] >= 0.8)
-        found: dict[str, tuple[float, str]] = {}
-        for n in np.flatnonzero(slight)[np.argsort(-likely[slight])].tolist():
-            item = view.items[row := rows[n]]
-            # A fact is a suspect only by its words, and a summary goes with its sources.
-            eligible = same_words[row] if isinstance(item, Fact) else not item.sources
-            if eligible and (len(found) < FEW or strong[n]):
-                reason = SAME_WORDS if same_words[row] else SAW_IT if self._saw[row] else SAME_TOPIC
-                found[item.id] = float(likely[n]), reason
-        return found
+        If the model hadn't seen it, those words must be rare.
+        """
+        view = self._view
+        for row in np.flatnonzero((view["tool"] | view["fact"]) & self._others).tolist():
+            if (item := view.items[row]).source not in (None, CUT) and not view["own"][row]:
+                cited = [view.rows[id] for id in item.sources if id in view.rows]
+                saw = self._saw[[row, *cited]].any() or not self._others[cited].all()
+                is_later = self._within[row] and any(s.said <= _moment(item) for s in self._secrets)
+                enough = repeats.SOME if saw else repeats.RARE if is_later else np.inf
+                if self.shared_weight(str(item.source)) >= enough:
+                    yield item
+
+    def shared_weight(self, text: str) -> float:
+        """How much a text has of the words of some secret."""
+        has = set(terms_of(text))
+        if self._terms.isdisjoint(has):
+            return 0
+        return max(secret.weight_in(has) for secret in self._secrets)
+
+    def has_words_beyond(self, text: str, other: str) -> bool:
+        """Whether a text has telling words of a secret that the other doesn't."""
+        has = set(terms_of(text)).difference(terms_of(other))
+        return any(secret.weight_in(has) >= repeats.SOME for secret in self._secrets)
+
+    def shared_words(self) -> Vectors:
+        """Likewise for each other row. It counts in full only if one of the words is telling."""
+        most = np.zeros(len(self._view.items), np.float32)
+        for secret in self._secrets:
+            weights, tells = self._weights(secret), np.zeros(len(most), bool)
+            for word in (word for word, weight in secret.words.items() if weight > repeats.SOME):
+                tells[self._having(word)] = True
+            tells |= weights >= max(repeats.SOME, 0.4 * min(secret.weight, 2 * repeats.RARE))
+            most = np.maximum(most, weights * tells)
+        return np.asarray(most * self._others)
+
+    def with_words_of(self, secrets: Iterable[Secret]) -> set[str]:
+        """The ids of what has a fair part of the words of one."""
+        having = (np.flatnonzero(self._weights(each) >= each.weight / 3) for each in secrets)
+        return {self._view.items[row].id for rows in having for row in rows}
+
+    def later_replies(self) -> tuple[Mask, Mask, Mask]:
+        """All of those, those that had it in their prompt, and those in its own threads."""
+        view, own = self._view, np.zeros(len(self._view.items), bool)
+        holders = [view.items[row] for row in self._holders]
+        moments = [*map(_moment, holders), *(secret.said for secret in self._secrets)]
+        for thread in {holder.thread for holder in holders if isinstance(holder, Message)}:
+            own[list(view.thread_rows(thread))] = True
+        later = view["reply"] & self._others & (self._after(min(moments)) if moments else False)
+        return later, later & self._saw, later & self._saw & own
+
+    def nearness(self) -> Vectors:
+        """The cosine of each other row, or nearly that of its question, to the nearest holder."""
+        if not len(self._holders):
+            return np.zeros(len(self._others), np.float32)
+        near = self._view.vectors.nearness(np.arange(len(self._others)), self._holders[:30])
+        near, asked = near * self._others, self._view["previous"]
+        of_question = np.where((asked != NONE) & self._view["reply"], 0.8 * near[asked], 0)
+        return np.asarray(np.maximum(near, of_question) * self._others)
+
+    @cached_property
+    def _terms(self) -> set[str]:
+        return {term for secret in self._secrets for word in secret.words for term in word}
 
     def _shown_to(self) -> dict[str, Moment | None]:
         """The threads that were shown it outside a recorded reply's prompt, and from when."""
@@ -157,25 +183,6 @@ class Exposure:
         if row == NONE or not self._others[row] or view["fact"][row]:
             return set()
         return set(terms_of(view.items[row].text[:5_000]))
-
-    def _shared_words(self) -> Vectors:
-        """For each row, from 0 to 1, how much it has of the words of some secret."""
-        most = np.zeros(len(self._view.items), np.float32)
-        for secret in self._secrets:
-            weights = self._weights(secret)
-            enough = secret.weight - 0.01 if secret.only_whole else repeats.SOME
-            share = weights / min(secret.weight, 2 * repeats.RARE)
-            most = np.maximum(most, np.where(weights >= enough, share, 0))
-        return most.clip(max=1)
-
-    def _nearness(self, rows: Rows) -> Vectors:
-        """The cosine of each row, or nearly that of its question, to the nearest holder."""
-        if not (len(rows) and len(self._holders)):
-            return np.zeros(len(rows), np.float32)
-        near = self._view.vectors.nearness(np.arange(len(self._others)), self._holders[:30])
-        asked = self._view["previous"][rows]
-        of_question = np.where((asked != NONE) & self._others[asked], 0.8 * near[asked], 0)
-        return np.asarray(np.maximum(near[rows], of_question))
 
     def _after(self, moment: Moment, rows: Rows | slice = slice(None)) -> Mask:
         since, at = self._view["since"][rows], moment[0].timestamp()

@@ -1,21 +1,34 @@
-"""Forgetting some items, a thread or a whole user, and the receipt for it."""
+"""Making a plan and carrying it out: the one way in which items are forgotten."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 
+from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError, NotFoundError
-from keepwell_memory.ledger.schema import items, stale_vectors
+from keepwell_memory.ledger import checkpointed
+from keepwell_memory.ledger.schema import stale_vectors
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.privacy import purge_queue
-from keepwell_memory.privacy.plan import Confirmed, Plan
+from keepwell_memory.privacy import suspects
+from keepwell_memory.privacy.losses import Losses
+from keepwell_memory.privacy.plan import Allowed, Plan
+from keepwell_memory.privacy.steps import Request, Step
+from keepwell_memory.privacy.writes import Writes
 from keepwell_memory.process.timing import timed
-from keepwell_memory.records import Item, Message, Proposal, Shown, Title
+from keepwell_memory.records import (
+    DOCUMENT,
+    Item,
+    Message,
+    Shown,
+)
 from keepwell_memory.text.sentences import Span
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import late_vectors
+
+HOLDS_AGAIN = "What had ended it goes, so it holds again."
 
 
 @dataclass(frozen=True)
@@ -29,145 +42,127 @@ class Receipt:
     vectors_pending: bool = False
     """Whether a Chroma server has vectors that are queued to be deleted."""
     edited: list[str] = field(default_factory=list)
-    """The ids of the messages that lose only some sentences."""
+    """The ids of what loses only some sentences, its `source` or its wording."""
     suspects: list[str] = field(default_factory=list)
     """The ids of what is untouched and may give it away, likeliest first."""
     reasons: dict[str, str] = field(default_factory=dict)
     """Why each of these items is listed."""
     cuts: dict[str, list[Span]] = field(default_factory=dict)
     """For each edited message, where in its old text each lost sentence begins and ends."""
+    restored: list[str] = field(default_factory=list)
+    """The ids of the facts and relations that hold again, since what had ended them goes."""
+    more_suspects: int = 0
+    """How many less likely ones aren't listed."""
+    version: int = field(default=0, compare=False, repr=False)
+    """How far the ledger had come."""
 
     @property
     def ids(self) -> list[str]:
         return [id for ids in self.gone.values() for id in ids]
 
-    def plus(self, later: "Receipt") -> "Receipt":
-        """One receipt for two steps."""
-        kinds = self.gone | later.gone
-        return Receipt(
-            gone={kind: self.gone.get(kind, []) + later.gone.get(kind, []) for kind in kinds},
-            pending=sorted({*self.pending, *later.pending}),
-            vectors_pending=later.vectors_pending,
-            edited=[id for id in self.cuts | later.cuts if id not in later.ids],
-            suspects=[
-                *dict.fromkeys(id for id in self.suspects + later.suspects if id not in later.ids)
-            ],
-            reasons=self.reasons | later.reasons,
-            cuts=later.cuts | self.cuts,
-        )
+
+@dataclass(frozen=True)
+class Outcome:
+    receipt: Receipt
+    steps: list[Step]
+    """What the receipt says, and the suspects."""
+    done: bool
+
+
+Planner = Callable[[UserTransaction, Losses], Plan]
 
 
 def forget(
     store: UserStore,
-    ids: Sequence[str],
-    keep: Collection[str],
-    confirmed: Confirmed | None,
+    request: Request,
+    keep: Iterable[str],
+    confirmed: Receipt | None,
     dry_run: bool,
-) -> Receipt:
-    if both := set(ids).intersection(keep):
+) -> Outcome:
+    keep = validation.labels(keep, "An id to keep")
+    if both := set(request.ids).intersection(keep):
         raise InvalidInputError(f"{min(both)!r} can't be both forgotten and kept.")
-    confirmed = confirmed and confirmed._replace(whole={*confirmed.whole, *ids})
-    return _carry_out(
-        store, lambda transaction: transaction.require_all(ids), keep, confirmed, dry_run
-    )
+
+    def plan(transaction: UserTransaction, losses: Losses) -> Plan:
+        allowed = _within(confirmed, transaction) if confirmed else lambda item, spans: True
+        chosen = requested(transaction, request, store.fence)
+        return Plan(losses, request, chosen, keep=keep, allowed=allowed, fence=store.fence)
+
+    return run(store, plan, None if dry_run else lambda steps: True)
 
 
-def forget_thread(
-    store: UserStore, thread: str, keep: Collection[str], confirmed: Confirmed | None, dry_run: bool
-) -> Receipt:
-    def targets(transaction: UserTransaction) -> list[Item]:
-        messages = sorted(transaction.find(Message, [thread]), key=lambda message: message.order)
-        notes = transaction.find(Shown, [thread])
-        if not (messages or notes):
+def requested(transaction: UserTransaction, request: Request, fence: Fence) -> list[Item]:
+    """A document's own id stands for all of its passages."""
+    threads = {request.thread: request.thread} if request.thread else {}
+    found = transaction.get(request.ids)
+    chosen = fence.admitted(found[id] for id in request.ids if id in found)
+    threads |= {id: DOCUMENT + id for id in set(request.ids) - {it.id for it in chosen}}
+    for name, thread in threads.items():
+        said = fence.admitted(sorted(transaction.find(Message, [thread]), key=lambda m: m.order))
+        if name != thread and not said:
+            raise NotFoundError(f"Nothing is stored under the id {name!r}.")
+        noted = transaction.find(Shown, [thread])
+        if not (said or noted or thread in checkpointed.in_use(transaction)):
             raise NotFoundError(f"Nothing is stored of the thread {thread!r}.")
-        return [*messages]
-
-    return _carry_out(store, targets, keep, confirmed, dry_run, whole_thread=thread)
-
-
-def erase(store: UserStore) -> Receipt:
-    with store.write() as transaction:
-        stored = transaction.items().with_only_columns(items.c.kind, items.c.id)
-        gone = _by_kind(transaction.db.execute(stored).all())
-        threads: dict[str, list[str]] = {note.thread: [] for note in transaction.find(Shown)}
-        for message in transaction.find(Message):
-            if message.spoken:
-                threads.setdefault(message.thread, []).append(message.given_id or message.id)
-        transaction.erase()
-        store.ledger.database.sweep(transaction.db)
-        purge_queue.queue_erased(transaction, threads)
-    store.ledger.database.scrub(thoroughly=True)
-    store.cache.drop(store.user)
-    return Receipt(gone, sorted(threads), _vectors_pending(store))
+        chosen += said
+    return chosen
 
 
-def _carry_out(
-    store: UserStore,
-    targets: Callable[[UserTransaction], list[Item]],
-    keep: Collection[str],
-    confirmed: Confirmed | None,
-    dry_run: bool,
-    whole_thread: str | None = None,
-) -> Receipt:
+def run(store: UserStore, planner: Planner, agrees: Callable[[list[Step]], bool] | None) -> Outcome:
+    """Carries out the plan if it is agreed to. No other writer comes in between."""
     # This loads the views too, so that no other writer waits for that.
     late_vectors.add_some(store, 20)
     with (
         timed(__name__, "forget") as counts,
-        (store.read_unchecked if dry_run else store.write)() as transaction,
+        (store.write if agrees else store.read_unchecked)() as transaction,
     ):
-        pinned, chosen = store.pinned_to(transaction), targets(transaction)
+        pinned, version = store.pinned_to(transaction), transaction.head.version
         with pinned.search() as view, pinned.graph() as graph:
-            plan = Plan(view, graph, chosen, set(keep), confirmed, whole_thread=bool(whole_thread))
-            rewritten, suspects, threads = list(plan.rewritten()), plan.suspects(), plan.threads()
-        wiped = {whole_thread} if whole_thread else set()
-        counts.update(items=len(plan.gone), edited=len(plan.cuts), dry_run=dry_run)
-        if not dry_run:
-            transaction.put(rewritten)
-            transaction.destroy([*plan.gone.values(), *transaction.find(Shown, wiped)])
-            transaction.destroy(_by_products(transaction, plan))
-            purge_queue.queue(transaction, threads - wiped, renew=True)
-            purge_queue.queue(transaction, wiped, renew=True, wipe=True)
+            plan = planner(transaction, losses := Losses(view, graph))
+            steps, (suspected, more) = plan.steps(), suspects.of(plan, store.fence)
+            writes = Writes(transaction, plan, store.now())
+        counts.update(items=len(losses.gone), edited=len(losses.edited), dry_run=not agrees)
+        if done := bool(agrees and agrees(steps)):
+            writes.store()
+    gone = defaultdict(list)
+    for item in losses.gone.values():
+        gone[item.kind].append(item.id)
     receipt = Receipt(
-        gone=_by_kind((item.kind, item.id) for item in plan.gone.values()),
-        pending=sorted(threads | wiped),
-        edited=list(plan.cuts),
-        suspects=list(suspects),
-        reasons={id: plan.reasons[id] for id in (*plan.gone, *plan.cuts)} | suspects,
-        cuts=dict(plan.cuts),
+        gone=dict(gone),
+        pending=sorted(writes.threads),
+        edited=losses.edited,
+        suspects=[step.id for step in suspected],
+        reasons={s.id: s.reason for s in (*steps, *suspected)}
+        | dict.fromkeys(writes.restored, HOLDS_AGAIN),
+        cuts={id: losses.cuts.get(id, []) for id in losses.edited},
+        restored=writes.restored,
+        more_suspects=more,
+        version=version,
     )
-    if dry_run:
-        return receipt
-    store.ledger.database.scrub()
-    return replace(receipt, vectors_pending=_vectors_pending(store))
+    if done:
+        store.ledger.database.scrub()
+        receipt = replace(receipt, vectors_pending=vectors_pending(store))
+    return Outcome(receipt, [*steps, *suspected], done)
 
 
-def _by_products(transaction: UserTransaction, plan: Plan) -> list[Item]:
-    """A thread's title may give away any of its messages, and so may a claim that still waits."""
-    changed = [
-        item for item in (*plan.gone.values(), *plan.edited.values()) if isinstance(item, Message)
-    ]
-    titles = transaction.find(Title, {message.thread for message in changed})
-
-    def is_void(proposal: Proposal) -> bool:
-        cut = (plan.edited[id].text for id in proposal.sources if id in plan.edited)
-        rests_on = {*proposal.sources, proposal.restates}
-        return not rests_on.isdisjoint(plan.gone) or any(proposal.quote not in text for text in cut)
-
-    waiting = transaction.find(Proposal)
-    return [*titles, *(each for each in waiting if not each.sources or is_void(each))]
-
-
-def _by_kind(gone: Iterable[Sequence[str]]) -> dict[str, list[str]]:
-    by_kind = defaultdict(list)
-    for kind, id in gone:
-        if kind not in (Shown.kind, Proposal.kind, Title.kind):
-            by_kind[kind].append(id)
-    return dict(by_kind)
-
-
-def _vectors_pending(store: UserStore) -> bool:
+def vectors_pending(store: UserStore) -> bool:
     if store.chroma:
         store.chroma.drain()
     with store.read_unchecked() as transaction:
         queued = select(stale_vectors).where(transaction.owns(stale_vectors)).limit(1)
         return bool(transaction.db.execute(queued).all())
+
+
+def _within(confirmed: Receipt, transaction: UserTransaction) -> Allowed:
+    """What it lists. And what has been made of that since, which has nothing else to rest on."""
+    whole, edited = set(confirmed.ids), set(confirmed.edited)
+
+    def allowed(item: Item, spans: Sequence[Span] | None) -> bool:
+        if item.id in whole:
+            return True
+        if item.id in edited and spans is not None:
+            return {*spans} <= {*map(tuple, confirmed.cuts.get(item.id, spans))}
+        is_made = not isinstance(item, Message) or item.sources
+        return bool(is_made and transaction.written_since(confirmed.version, [item.id]))
+
+    return allowed

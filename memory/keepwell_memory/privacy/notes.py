@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
+from keepwell_memory.ledger import checkpointed
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.privacy import purge_queue
 from keepwell_memory.records import CUT, GRAPH, Entity, Forgotten, Message, Relation, Shown
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.user_store import UserStore
 
 _current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
@@ -16,13 +17,18 @@ _current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 
 @dataclass
 class Watch:
-    """Within its `with` block, it collects the ids of what is read of one user's memory."""
+    """Within its `with` block, reads of one user's memory keep to its fence, and are noted."""
 
     user: str
     since: int
     """A version of the ledger from before any of those reads."""
+    fence: Fence
     ids: set[str] = field(default_factory=set)
     _token: Token["Watch | None"] = field(init=False)
+
+    @staticmethod
+    def is_open() -> bool:
+        return _current.get() is not None
 
     @staticmethod
     def current(user: str) -> "Watch | None":
@@ -51,7 +57,7 @@ def add(store: UserStore, thread: str, ids: Set[str], since: int | None = None) 
         )
         transaction.append([Shown(thread=thread, ids=tuple(sorted(new)), at=datetime.now(UTC))], {})
         if too_late:
-            purge_queue.queue(transaction, [thread], renew=True)
+            checkpointed.queue(transaction, [thread], renew=True)
 
 
 def _lost(transaction: UserTransaction, ids: Set[str], since: int) -> bool:

@@ -4,20 +4,20 @@ A message takes its turn, and a fact the sentences that stated it. Later replies
 that repeat those. What is taken in these ways takes nothing further, but for what was made of it.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
+from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.privacy import repeats
 from keepwell_memory.privacy.exposure import Exposure
+from keepwell_memory.privacy.losses import Losses, sentences_with, stating
 from keepwell_memory.privacy.repeats import Moment, Secret
-from keepwell_memory.process.lazy import cached_property
+from keepwell_memory.privacy.steps import Fate, Request, Step
 from keepwell_memory.records import (
     CUT,
+    DOCUMENT,
     EVERYTHING,
     GRAPH,
-    MODEL,
     Entity,
     Fact,
     Item,
@@ -26,298 +26,269 @@ from keepwell_memory.records import (
 )
 from keepwell_memory.text import sentences
 from keepwell_memory.text.sentences import Span
-from keepwell_memory.text.terms import terms_of
-from keepwell_memory.views.graph import GraphView
-from keepwell_memory.views.search import SearchView
-from keepwell_memory.writes import turns
+from keepwell_memory.views.fence import Fence
 
 CHOSEN = "It was chosen."
+IN_THE_THREAD = "It is part of the conversation."
 EARLIER_VERSION = "It is an earlier version of it."
 ITS_EDGE = "It is an edge of that entity."
 STATES_IT = "It states it."
 ANSWERS_IT = "It answers a message that goes."
 REPEATS_IT = "It repeats it."
 MADE_FROM_IT = "It was made from a message that goes."
+CALLED_WITH_IT = "The call that it came from has those words."
+REWORDED = "Its wording is from a message that goes, so it takes that of one that stays."
+ITS_TITLE = "It is the title of that conversation."
 UNUSED = "Nothing else names it."
-ASKED_FOR_IT = "It is the question that it answered."
-NOT_LISTED = "It would have gone too, but was not on the confirmed list."
 
-
-class Confirmed(NamedTuple):
-    """The ids that a person saw listed."""
-
-    whole: Collection[str]
-    in_part: Collection[str]
+Allowed = Callable[[Item, Sequence[Span] | None], bool]
+"""Whether an item may lose these sentences or, with None, go whole."""
 
 
 class Plan:
     def __init__(
         self,
-        view: SearchView,
-        graph: GraphView,
-        targets: Sequence[Item],
-        keep: Collection[str] = (),
-        confirmed: Confirmed | None = None,
+        losses: Losses,
+        request: Request,
+        chosen: Sequence[Item],
+        agreed: Sequence[tuple[Step, Item]] = (),
         *,
-        whole_thread: bool = False,
+        keep: Collection[str],
+        allowed: Allowed,
+        fence: Fence,
     ) -> None:
         """Args:
-        targets: What the user chose.
+        losses: None so far. It is filled in.
+        chosen: The items of the request, and any that were added to it.
+        agreed: Steps that a person has ticked. They stand, whatever became of their cause.
         keep: The ids of items that are to stay as they are.
-        confirmed: If given, no message loses more than it says.
-        whole_thread: The targets are a conversation, whose secrets are what the user said.
+        allowed: What it refuses is `unlisted`.
         """
-        self._view, self._graph, self._keep, self._confirmed = view, graph, keep, confirmed
-        self.gone: dict[str, Item] = {}
-        self.cuts: dict[str, list[Span]] = defaultdict(list)
-        """For each message that stays, the sentences that it loses."""
+        self.losses, self.keep, self._allowed, self._fence = losses, keep, allowed, fence
+        self.request = request
         self.reasons: dict[str, str] = {}
-        self._unlisted: dict[str, None] = {}
+        self.unlisted: dict[str, Item] = {}
+        self.holders: dict[str, Message | Fact] = {}
         self._secrets: list[Secret] = []
-        self._holders: dict[str, Message | Fact] = {}
-        self._turns: dict[str, dict[str, list[Message]]] = {}
+        self._chosen = {item.id for item in chosen}
+        self._passages = {item.id for item in chosen if not getattr(item, "until", None)}
+        """Those whose document is still to be looked at."""
 
-        self._take(targets, CHOSEN)
-        for target in targets:
-            self._take_history(target)
-        chosen = list(self.gone.values())
+        for step, item in agreed:
+            self._adopt(step, item)
         for item in chosen:
-            if isinstance(item, Message) and not (whole_thread and item.role != "user"):
-                self._forget_message(item)
-            elif isinstance(item, Fact | Relation):
-                self._forget_claim(item)
+            self._forget(item)
         self._take_what_was_made_from_it(as_secrets=True)
-        self._exposure = Exposure(view, self._secrets, [*self._holders.values()], self._seen_as())
-        for item, spans in self._exposure.repeats():
+        holders = [*self.holders.values()]
+        self.exposure = Exposure(losses.view, self._secrets, holders, self.seen_as(), fence)
+        for item, spans in self.exposure.repeats():
             self._cut(item, spans, REPEATS_IT)
         self._take_what_was_made_from_it(as_secrets=False)
+        self._edit(self.exposure.calls_that_repeat(), losses.blanked, CALLED_WITH_IT)
+        facts = [claim for claim in losses.touched() if isinstance(claim, Fact)]
+        self._edit((f for f in facts if losses.wording(f) != f.text), losses.reworded, REWORDED)
+        self._take_titles()
 
-    # What it comes to
+    def steps(self) -> list[Step]:
+        losses, steps = self.losses, []
+        for id, item in losses.gone.items():
+            fate: Fate = "chosen" if self.reasons[id] == CHOSEN else "goes"
+            steps.append(Step(id, fate, self.reasons[id], hidden=not self._fence.admits(item)))
+        for edited in filter(None, map(losses.view.get, losses.edited)):
+            step = Step(
+                edited.id,
+                "edited",
+                self.reasons[edited.id],
+                cuts=tuple(losses.cuts.get(edited.id, ())),
+                marks=edited.text.count(CUT),
+                blanked=edited.id in losses.blanked,
+                reworded=edited.id in losses.reworded,
+                hidden=not self._fence.admits(edited),
+            )
+            steps.append(step)
+        return sorted(steps, key=lambda step: ("chosen", "goes", "edited").index(step.fate))
 
-    @cached_property
-    def edited(self) -> dict[str, Message]:
-        """The messages that lose sentences, as they will be."""
-        before = ((self._view.get(id), spans) for id, spans in self.cuts.items())
-        return {
-            message.id: replace(message, text=sentences.replaced(message.text, spans, CUT))
-            for message, spans in before
-            if isinstance(message, Message)
-        }
-
-    def rewritten(self) -> Iterator[Item]:
-        """The edited messages, and what must lose its ties to those that go."""
-        messages = self.edited | dict(self._orphans())
-        for result in self._exposure.calls_that_repeat():
-            if result.id not in self.gone and result.id not in self._keep:
-                messages[result.id] = replace(messages.get(result.id, result), source=CUT)
-        yield from messages.values()
-        for claim, left in self._weakened():
-            yield _with_sources(claim, left)
-
-    def _orphans(self) -> Iterator[tuple[str, Message]]:
-        """The messages that follow one that goes, each with the parent that keeps its place."""
-        gone = {id: item for id, item in self.gone.items() if isinstance(item, Message)}
-        asked = {reply.id: id for id, message in gone.items() for reply in self._replies(message)}
-        for thread in {message.thread for message in gone.values()}:
-            for message in self._view.thread(thread):
-                # A spared reply stays with its question, or it would seem to answer the one before.
-                parent = asked.get(message.id) or turns.surviving_parent(message, gone)
-                if message.id not in gone and parent != message.parent:
-                    yield message.id, replace(self.edited.get(message.id, message), parent=parent)
-
-    def suspects(self) -> dict[str, str]:
-        """What stays and may give it away, likeliest first, each with the reason."""
-        found = self._exposure.suspects()
-        for holder in self._holders.values():
-            if isinstance(holder, Message) and (asked := turns.question(self._view, holder)):
-                likely, _ = found.get(asked.id, (0.0, ""))
-                found[asked.id] = max(likely, 0.4), ASKED_FOR_IT
-        found |= dict.fromkeys(self._unlisted, (9.0, NOT_LISTED))
-        untouched = [id for id in found if id not in self.gone and id not in self.cuts]
-        return {id: found[id][1] for id in sorted(untouched, key=lambda id: -found[id][0])}
-
-    def threads(self) -> set[str]:
-        """Those whose checkpoints may hold any of it."""
-        changed = [*self.gone.values(), *self.edited.values()]
-        said_in = {item.thread for item in changed if isinstance(item, Message) and item.spoken}
-        seen = self._seen_as()
-        notes = self._view.notes.items()
-        return said_in | {name for name, its in notes if any(seen.intersection(n.ids) for n in its)}
+    def seen_as(self) -> set[str]:
+        """The ids by which a reply or a thread shows that it has seen any of it."""
+        losses = self.losses
+        changed = [*losses.gone.values(), *map(losses.view.get, losses.edited)]
+        seen = {*losses.gone, *losses.edited, EVERYTHING}
+        seen.update(id for item in changed for id in getattr(item, "formerly", ()))
+        return seen | {GRAPH for item in changed if isinstance(item, Relation | Entity)}
 
     # What was chosen
 
-    def _take_history(self, target: Item) -> None:
-        if isinstance(target, Fact):
-            self._take(_earlier_versions(target, self._view.facts), EARLIER_VERSION)
-        elif isinstance(target, Relation):
-            twins = self._graph.twins(target)
-            self._take((edge for edge in twins if edge.since <= target.since), EARLIER_VERSION)
-        elif isinstance(target, Entity):
-            self._take(self._graph.edges_of(self._graph.root(target.name)), ITS_EDGE)
+    def _adopt(self, step: Step, item: Item) -> None:
+        if step.fate != "edited":
+            self._take([item], CHOSEN if step.fate == "suspect" else step.reason)
+        elif isinstance(item, Message | Fact) and item.text.count(CUT) == step.marks:
+            if step.cuts:
+                self._cut(item, step.cuts, step.reason)
+            self._edit([item] * step.blanked, self.losses.blanked, step.reason)
+            self._edit([item] * step.reworded, self.losses.reworded, step.reason)
+
+    def _forget(self, item: Item) -> None:
+        request = self.request
+        if isinstance(item, Message) and request.quote and item.id in request.ids:
+            if not (spans := sentences_with(request.quote, item.text)):
+                raise InvalidInputError(f"The message {item.id!r} doesn't have those words.")
+            self._forget_sentences(item, spans, CHOSEN)
+            for start, end in spans:
+                self._secrets += repeats.secrets(item.text[start:end], item.order)
+            return
+        in_the_thread = request.thread and getattr(item, "thread", None) == request.thread
+        self._take([item], IN_THE_THREAD if in_the_thread else CHOSEN)
+        if isinstance(item, Entity):
+            edges = self.losses.graph.edges_of(self.losses.graph.root(item.name))
+            earlier = self._take(self._fence.admitted(edges), ITS_EDGE)
+        else:
+            earlier = self._take(self._earlier_versions(item), EARLIER_VERSION)
+        for each in (each for each in (item, *earlier) if each.id in self.losses.gone):
+            # The secrets of a conversation are what the user said in it.
+            if isinstance(each, Message) and not (in_the_thread and each.role != "user"):
+                self._forget_message(each)
+            elif isinstance(each, Fact | Relation):
+                self._forget_claim(each)
+
+    def _earlier_versions(self, item: Item) -> Sequence[Item]:
+        """For a document of which every passage was chosen, those that have left it."""
+        view = self.losses.view
+        if isinstance(item, Relation):
+            return [edge for edge in self.losses.graph.twins(item) if edge.since <= item.since]
+        if isinstance(item, Fact):
+            return _earlier_facts(item, view.facts)
+        if not (
+            isinstance(item, Message) and item.role == "document" and item.id in self._passages
+        ):
+            return []
+        file = [m for m in view.thread(item.thread) if _is_of_one_file(m, item)]
+        self._passages -= {passage.id for passage in file}
+        live = {passage.id for passage in file if not passage.until}
+        return file if live <= self._chosen else []
 
     def _forget_message(self, message: Message) -> None:
-        self._holders[message.id] = message
+        self.holders[message.id] = message
         self._secrets += repeats.secrets(message.text, message.order)
-        self._take(self._replies(message), ANSWERS_IT)
-        for original in self._sources(message):  # It is a summary of repeats.
-            if self._take([original], STATES_IT):
-                self._forget_message(original)
+        self._take(self.losses.replies(message), ANSWERS_IT)
+        for original in self._take(self.losses.sources(message), STATES_IT):  # Of a summary.
+            self._forget_message(original)
 
     def _forget_claim(self, claim: Fact | Relation) -> None:
         self._add_secrets(claim)
-        for source in self._sources(claim):
-            self._holders[source.id] = source
-            self._cut(source, _stating(claim, source), STATES_IT)
-            if source.id in self.gone:
-                self._take(self._replies(source), ANSWERS_IT)
-            if quote := claim.quotes.get(source.id):
-                self._secrets += repeats.secrets(quote, source.order)
-            elif source.id in self.gone:
-                self._secrets += repeats.secrets(source.text, source.order)
+        for said in claim.statements or [claim]:
+            for source in self.losses.sources(said):
+                self._forget_sentences(source, stating(said, source), STATES_IT)
+                if quote := said.quotes.get(source.id):
+                    self._secrets += repeats.secrets(quote, source.order)
+                elif source.id in self.losses.gone:
+                    self._secrets += repeats.secrets(source.text, source.order)
+
+    def _forget_sentences(self, message: Message, spans: list[Span], reason: str) -> None:
+        self.holders[message.id] = message
+        self._cut(message, spans, reason)
+        if message.id in self.losses.gone:
+            self._take(self.losses.replies(message), ANSWERS_IT)
 
     def _add_secrets(self, claim: Fact | Relation) -> None:
-        said: Moment = min((m.order for m in self._sources(claim)), default=(claim.since, 0))
+        said: Moment = min((m.order for m in self.losses.sources(claim)), default=(claim.since, 0))
+        self._secrets += repeats.of_claim(claim, said)
         if isinstance(claim, Fact):
-            self._holders[claim.id] = claim
-            self._secrets += repeats.secrets(claim.text, said)
-        else:
-            self._secrets.append(repeats.edge(claim.subject, claim.object, said))
+            self.holders[claim.id] = claim
 
     # What was made from it
 
     def _take_what_was_made_from_it(self, *, as_secrets: bool) -> None:
-        """Summaries, the claims that have no other source, and entities that nothing names."""
-        touched = self.gone.keys() | self.cuts.keys()
-        summaries = self._view.summaries.values()
+        """Summaries, the claims that have no other statement, and entities that nothing names."""
+        losses = self.losses
+        touched, summaries = losses.gone.keys() | losses.cuts.keys(), losses.view.summaries.values()
         self._take((s for s in summaries if not touched.isdisjoint(s.sources)), MADE_FROM_IT)
-        for claim, left in list(self._weakened()):
-            if left or claim.standalone or not self._goes_with_its_sources(claim):
+        for claim in list(losses.touched()):
+            # Forgetting one claim never takes another, though they share a message or a sentence.
+            if losses.left(claim) or all(self.reasons.get(id) == STATES_IT for id in claim.sources):
                 continue
-            from_the_chosen = as_secrets and any(id in self._holders for id in claim.sources)
+            from_the_chosen = as_secrets and any(id in self.holders for id in claim.sources)
             if self._take([claim], MADE_FROM_IT) and from_the_chosen:
                 self._add_secrets(claim)
         self._take_unused_entities()
 
-    def _weakened(self) -> Iterator[tuple[Fact | Relation, tuple[str, ...]]]:
-        """The claims that lose a source, each with the sources that it has left."""
-        touched = self.gone.keys() | self.cuts.keys()
-        for claim in self._claims():
-            if claim.id not in self.gone and not touched.isdisjoint(claim.sources):
-                left = tuple(id for id in claim.sources if self._still_states(id, claim))
-                if left != claim.sources:
-                    yield claim, left
-
-    def _still_states(self, id: str, claim: Fact | Relation) -> bool:
-        source = self._view.get(id)
-        if id in self.gone:
-            return False
-        if id not in self.cuts or id not in claim.quotes or not isinstance(source, Message):
-            return True
-        return set(self.cuts[id]).isdisjoint(_stating(claim, source))
-
-    def _goes_with_its_sources(self, claim: Fact | Relation) -> bool:
-        """Forgetting one claim never takes another, though they share a message or a sentence."""
-        return any(self.reasons.get(id) != STATES_IT for id in claim.sources)
-
     def _take_unused_entities(self) -> None:
-        graph, gone = self._graph, list(self.gone.values())
-        chosen = {graph.root(it.name) for it in gone if isinstance(it, Entity)}
-        edges = [it for it in gone if isinstance(it, Relation)]
+        graph, gone = self.losses.graph, self.losses.gone
+        chosen = {graph.root(it.name) for it in gone.values() if isinstance(it, Entity)}
+        edges = [it for it in gone.values() if isinstance(it, Relation)]
         ends = {graph.root(name) for edge in edges for name in (edge.subject, edge.object)}
-        for root in chosen | ends:
+        for root in sorted(chosen | ends):
             group = graph.group(root)
-            described = any(entity.properties for entity in group) and root not in chosen
-            if any(edge.id not in self.gone for edge in graph.edges_of(root)):
-                for entity in group:  # An edge that is kept needs its ends.
-                    self.gone.pop(entity.id, None)
-            elif not described:
+            is_needed = any(edge.id not in gone for edge in graph.edges_of(root))
+            if not is_needed and (root in chosen or not any(each.properties for each in group)):
                 self._take(group, UNUSED)
+            if is_needed or any(each.id not in gone for each in group):
+                for each in group:  # An edge that is kept needs its ends, and an alias its entity.
+                    gone.pop(each.id, None)
+
+    def _take_titles(self) -> None:
+        """A given one goes with all of its thread, or with the only words that it is from."""
+        losses = self.losses
+        for thread in self.threads_changed():
+            if (title := losses.view.titles.get(thread)) and not title.derived:
+                staying = [m for m in losses.view.thread(thread) if m.id not in losses.gone]
+                left = " ".join(losses.text_left(message) for message in staying)
+                if not staying or self.exposure.has_words_beyond(title.text, left):
+                    self._take([title], ITS_TITLE)
+
+    def threads_changed(self) -> set[str]:
+        changed = (*self.losses.gone.values(), *map(self.losses.view.get, self.losses.edited))
+        return {item.thread for item in changed if isinstance(item, Message) and item.spoken}
 
     # Taking and cutting
 
-    def _take(self, items: Iterable[Item], reason: str) -> bool:
-        """Says whether any of them is newly taken."""
-        taken = [
-            item
-            for item in items
-            if item.id not in self.gone and self._may_change(item, whole=True)
-        ]
+    def _take(self, items: Iterable[Any], reason: str) -> list[Any]:
+        """Returns those that are newly taken."""
+        taken = [item for item in items if self._may_change(item, None)]
         for item in taken:
-            self.gone[item.id] = item
-            self.reasons.setdefault(item.id, reason)
-            self.cuts.pop(item.id, None)
-        return bool(taken)
+            self.losses.gone[item.id] = item
+            self.losses.cuts.pop(item.id, None)
+            self.reasons[item.id] = (
+                reason if reason == CHOSEN else self.reasons.get(item.id, reason)
+            )
+        return taken
 
-    def _cut(self, item: Message | Fact, spans: list[Span], reason: str) -> None:
-        """A finding goes whole, and so does a message of which no word would be left."""
-        if item.id in self.gone or not self._may_change(item, whole=False):
-            return
-        spans = sorted({*spans, *self.cuts.get(item.id, ())})
+    def _cut(self, item: Message | Fact, spans: Sequence[Span], reason: str) -> None:
+        """A finding or a keyed value goes whole, as does a message with no word left."""
+        spans = sorted({*spans, *self.losses.cuts.get(item.id, ())})
         left = sentences.replaced(item.text, spans, "").replace(CUT, "")
-        if isinstance(item, Message) and any(map(str.isalnum, left)):
-            self.cuts[item.id] = spans
-            self.reasons.setdefault(item.id, reason)
-        else:
+        if isinstance(item, Fact) or item.role == "store" or not any(map(str.isalnum, left)):
             self._take([item], reason)
+        elif self._may_change(item, spans):
+            self.losses.cuts[item.id] = spans
+            self.reasons.setdefault(item.id, reason)
 
-    def _may_change(self, item: Item, *, whole: bool) -> bool:
-        if item.id in self._keep:
+    def _edit(self, items: Iterable[Item], into: set[str], reason: str) -> None:
+        for item in items:
+            if self._may_change(item, ()):
+                into.add(item.id)
+                self.reasons.setdefault(item.id, reason)
+
+    def _may_change(self, item: Item, spans: Sequence[Span] | None) -> bool:
+        if item.id in self.keep or item.id in self.losses.gone:
             return False
-        if not (self._confirmed and isinstance(item, Message) and not item.sources):
-            return True
-        if item.id in self._confirmed.whole or (not whole and item.id in self._confirmed.in_part):
-            return True
-        self._unlisted[item.id] = None
-        return False
-
-    # Looking things up
-
-    def _claims(self) -> list[Fact | Relation]:
-        return [*self._view.facts.values(), *self._graph.stored.values()]
-
-    def _sources(self, item: Message | Fact | Relation) -> list[Message]:
-        return [found for id in item.sources if isinstance(found := self._view.get(id), Message)]
-
-    def _replies(self, message: Message) -> list[Message]:
-        if message.role != "user" or not message.spoken:
-            return []
-        if message.thread not in self._turns:
-            self._turns[message.thread] = turns.replies(self._view.thread(message.thread))
-        return self._turns[message.thread].get(message.id, [])
-
-    def _seen_as(self) -> set[str]:
-        seen = {*self.gone, *self.cuts, EVERYTHING}
-        if any(isinstance(item, Relation | Entity) for item in self.gone.values()):
-            seen.add(GRAPH)
-        return seen
+        if not (allowed := item.id in self._chosen or self._allowed(item, spans)):
+            self.unlisted[item.id] = item
+        return allowed
 
 
-def _stating(claim: Fact | Relation, source: Message) -> list[Span]:
-    """The sentences of a source that state a claim. If that isn't known, all of them."""
-    every = repeats.sentences_of(source.text)
-    quoted = sentences.find(claim.quotes.get(source.id, ""), source.text)
-    spans = [(a, b) for a, b in every if any(start < b and a < end for start, end in quoted)]
-    if not spans and isinstance(claim, Relation):
-        names = {*terms_of(claim.subject), *terms_of(claim.object)}
-        spans = [(a, b) for a, b in every if names <= set(terms_of(source.text[a:b]))]
-    return spans or every
-
-
-def _earlier_versions(target: Fact, facts: dict[str, Fact]) -> list[Fact]:
+def _earlier_facts(target: Fact, facts: dict[str, Fact]) -> list[Fact]:
     slot = target.slot
     found = [fact for fact in facts.values() if fact.since <= target.since and fact.slot == slot]
     seen = {fact.id for fact in found}
     for fact in found:  # The list grows.
-        if fact.revises in facts and fact.revises not in seen:
-            seen.add(fact.revises)
-            found.append(facts[fact.revises])
+        for id in (fact.revises, *fact.rivals):
+            if id in facts and id not in seen and facts[id].since <= fact.since:
+                seen.add(id)
+                found.append(facts[id])
     return found
 
 
-def _with_sources(claim: Fact | Relation, left: tuple[str, ...]) -> Fact | Relation:
-    quotes = {id: quote for id, quote in claim.quotes.items() if id in left}
-    claim = replace(claim, sources=left, quotes=quotes)
-    if isinstance(claim, Relation) and not quotes:  # The model has nothing left to go by.
-        held = {who: sure for who, sure in claim.origins.items() if who != MODEL}
-        return replace(claim, origins=held or claim.origins)
-    return claim
+def _is_of_one_file(passage: Message, other: Message) -> bool:
+    """An ingested folder is one thread. Format 1 gave its passages no source."""
+    same_file = passage.name == other.name and passage.source in (other.source, None)
+    return same_file or passage.thread.startswith(DOCUMENT)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Set
 from dataclasses import dataclass
 from datetime import datetime
 
-from keepwell_memory.records import CUT
+from keepwell_memory.records import CUT, Fact, Relation
 from keepwell_memory.text import rarity, sentences
 from keepwell_memory.text.rarity import Word
 from keepwell_memory.text.sentences import Span
@@ -45,6 +45,18 @@ class Secret:
     @property
     def weight(self) -> float:
         return self._weigh(self.words)
+
+    def weight_in(self, terms: Set[str]) -> float:
+        return self._weigh([word for word in self.words if word <= terms])
+
+    def restated_by(self, sentence: str) -> set[str]:
+        """Its terms in a sentence that has nearly all of its words, or some and little else."""
+        has = set(terms_of(sentence))
+        shared = self.weight_in(has)
+        other = sum(w for word, w in rarity.weights(sentence).items() if word not in self.words)
+        says_little_else = not self.only_whole and other < min(shared / 2, SOME)
+        is_same = shared >= 0.85 * self.weight or says_little_else
+        return {term for word in self.words if is_same and word <= has for term in word}
 
     def is_repeated(self, sentence: Set[str], asked: Set[str], is_new: IsNew) -> bool:
         """In a reply that had it in its prompt."""
@@ -86,9 +98,12 @@ def secrets(text: str, said: Moment) -> Iterator[Secret]:
             yield Secret(words, said, len(terms_of(sentence)), len(spans) == 1, is_code)
 
 
-def edge(subject: str, object: str, said: Moment) -> Secret:
-    names = {frozenset(terms_of(name) or [name]): rarity.MOST for name in (subject, object)}
-    return Secret(names, said, 1 + sum(map(len, names)), only_whole=True)
+def of_claim(claim: Fact | Relation, said: Moment, *quotes: str) -> list[Secret]:
+    if isinstance(claim, Fact):
+        return [secret for text in (claim.text, *quotes) for secret in secrets(text, said)]
+    ends = claim.subject, claim.object
+    names = {frozenset(terms_of(name) or [name]): rarity.MOST for name in ends}
+    return [Secret(names, said, 1 + sum(map(len, names)), only_whole=True)]
 
 
 def sentences_of(text: str) -> list[Span]:

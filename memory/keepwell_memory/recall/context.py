@@ -77,7 +77,11 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
         with each.search() as view:
             live, ended = view.live(as_of), _ended(each, at)
             for clip in (c for c in clips if c.get("scope", store.user) == user):
-                if (row := view.rows.get(clip["id"])) is not None and live[row]:
+                if (
+                    (row := view.rows.get(clip["id"])) is not None
+                    and live[row]
+                    and each.fence.admits(view.items[row])
+                ):
                     lines[clip_key(clip)] = _line(view.items[row], clip, ended, at)
     return {id: line for id, line in lines.items() if line}
 
@@ -86,7 +90,7 @@ def _line(item: Message | Fact, clip: Clip, ended: Ended, at: datetime) -> str:
     note = describe.caveat(item, at, ended.get(item.id, ()), clip.get("scope"))
     line = describe.item(item, clip["tokens"], clip.get("spans", ()), note)
     if clip["kind"] == "instruction" and isinstance(item, Fact):
-        words = next(iter(item.quotes.values()), item.text)
+        words = next((item.quotes[id] for id in item.sources if id in item.quotes), item.text)
         line += f" (in their words: {quote(words[:300])})" if words != item.text else ""
     return f"{line}\n({clip['more']:,} more left out)" if "more" in clip else line
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from keepwell_memory.records import INSTRUCTION, Entity, Fact, Item, Message, Relation
+from keepwell_memory.records import INSTRUCTION, Entity, Fact, Item, Message, Relation, Title
 from keepwell_memory.text import dates
 from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.views import traversal
@@ -58,7 +58,7 @@ def item(
 
 
 def text(it: Item) -> str:
-    if isinstance(it, Message | Fact):
+    if isinstance(it, Message | Fact | Title):
         return it.text
     return relation(it) if isinstance(it, Relation) else getattr(it, "name", "")
 

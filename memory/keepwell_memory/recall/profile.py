@@ -26,6 +26,8 @@ def choose(
     """Oldest first, so that a new one changes only the end. Also returns their tokens."""
     rows = np.flatnonzero(allowed & (view["importance"] >= STANDING))
     facts = sorted((cast(Fact, view.items[row]) for row in rows), key=_priority)
+    # Several projects may each have been told the same.
+    facts = sorted({(f.gist, f.category): f for f in reversed(facts)}.values(), key=_priority)
     fitting: list[tuple[Fact, Clip]] = []
     used = 0
     for fact in facts:

@@ -5,7 +5,7 @@ import math
 import string
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import regex
@@ -97,3 +97,12 @@ def text_of(content: str | list[Any]) -> str:
     return "\n".join(
         str(text.get("value", "") if isinstance(text, Mapping) else text) for text in texts
     )
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """All that is within a JSON value, without its keys."""
+    if isinstance(value, Mapping | list | tuple):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from leaves(each)
+    else:
+        yield value

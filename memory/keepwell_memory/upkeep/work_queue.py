@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 from sqlalchemy import ColumnElement, func, select
@@ -13,13 +13,15 @@ from sqlalchemy import ColumnElement, func, select
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage, users
-from keepwell_memory.records import STALE_AFTER, Fact, Message, Proposal, Relation
+from keepwell_memory.records import STALE_AFTER, Fact, Message, Proposal, Relation, Title
 from keepwell_memory.upkeep import compression, saving
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import best
+
+T = TypeVar("T", Message, Fact, Proposal, Title)
 
 DAY = 86_400
 TWIN = 0.75
@@ -43,18 +45,30 @@ class WorkQueue:
 
         Those that failed least come first, and of those the newest, so no backlog holds up a chat.
         """
-        with self.store.read() as transaction:
-            query = transaction.items().where(_is_due(), items.c.kind == Message.kind)
-            rows = transaction.db.execute(
-                query.order_by(items.c.tries, items.c.version.desc()).limit(limit)
-            )
-            return [(cast(Message, transaction.decode(row)), row.tries) for row in rows]
+        return self._due(Message, limit)
 
     def stale(self) -> list[Fact]:
         """Changeable facts that haven't been confirmed, or checked, for 30 days."""
+        return [fact for fact, _ in self._due(Fact, None)]
+
+    def waiting(self) -> list[Proposal]:
+        """What a judge has failed to answer for."""
+        return [proposal for proposal, _ in reversed(self._due(Proposal, 40))]
+
+    def emptied_titles(self) -> list[Title]:
+        """Those that are to be written anew, since their threads have changed."""
+        return [title for title, _ in self._due(Title, 1)]
+
+    def _due(self, kind: type[T], limit: int | None) -> list[tuple[T, int]]:
+        """It reads an index in order, so its time doesn't grow with the backlog."""
         with self.store.read() as transaction:
-            query = transaction.items().where(_is_due(), items.c.kind == Fact.kind)
-            return [cast(Fact, transaction.decode(row)) for row in transaction.db.execute(query)]
+            due = transaction.owns(items) & _is_due() & (items.c.kind == kind.kind)
+            tries = (
+                select(items.c.tries).where(due).order_by(items.c.tries).limit(1).scalar_subquery()
+            )
+            query = transaction.items().where(due, items.c.tries == tries)
+            rows = transaction.db.execute(query.order_by(items.c.version.desc()).limit(limit))
+            return [(cast(T, transaction.decode(row)), row.tries) for row in rows]
 
     def checked(self, fact: Fact) -> None:
         now = datetime.now(UTC)
@@ -63,7 +77,7 @@ class WorkQueue:
                 again = (now + STALE_AFTER).timestamp() if fact.holds(now) else None
                 transaction.schedule({fact.id: again})
 
-    def failed(self, batch: Sequence[Message | Proposal]) -> None:
+    def failed(self, batch: Sequence[Message | Proposal | Title]) -> None:
         """They wait twice as long each time, and are never given up on."""
         with self.store.write() as transaction:
             ids = items.c.id.in_([message.id for message in batch])
@@ -75,26 +89,25 @@ class WorkQueue:
     def postpone(self, seconds: float) -> None:
         """Moves the work that is waiting to so long from now."""
         now = time.time()
+        due = now + seconds if seconds else 0
         waiting = items.c.due.is_not(None) & ((items.c.kind != Fact.kind) | (items.c.due <= now))
         with self.store.write() as transaction:
-            update = items.update().where(transaction.owns(items), waiting)
-            transaction.db.execute(update.values(due=now + seconds if seconds else 0))
+            update = items.update().where(transaction.owns(items), waiting, items.c.due != due)
+            transaction.db.execute(update.values(due=due))
 
     def postpone_until_tomorrow(self) -> None:
         self.postpone(DAY - time.time() % DAY)
 
-    def waiting(self) -> list[Proposal]:
-        """What a judge has failed to answer for."""
-        with self.store.read() as transaction:
-            query = transaction.items().where(_is_due(), items.c.kind == Proposal.kind)
-            rows = transaction.db.execute(query.order_by(items.c.version).limit(40))
-            return [cast(Proposal, transaction.decode(row)) for row in rows]
-
     def known(self, batch: Sequence[Message], limit: int) -> list[Fact | Relation]:
-        """Up to `limit` facts that a `batch` is likeliest to change, and the edges it names."""
+        """Up to `limit` facts that a `batch` is likeliest to change, and the edges it names.
+
+        They are those of its project.
+        """
+        project = batch[0].project
         pinned, now = self.store.pinned(), datetime.now(UTC)
         with pinned.search() as view, pinned.graph() as graph:
-            rows = np.flatnonzero(view["fact"] & view.live(None))
+            held = (fact for fact in view.facts.values() if fact.holds(now) and fact.is_of(project))
+            rows = np.array([view.rows[fact.id] for fact in held], np.intp)
             said = np.array([view.rows[m.id] for m in batch if m.id in view.rows], np.intp)
             if len(rows) > limit and len(said):
                 # A new home or job may have little in common with the old one.
@@ -105,7 +118,8 @@ class WorkQueue:
             facts = [cast(Fact, view.items[row]) for row in sorted(rows[:limit])]
             own = CombinedGraph([graph])
             named = own.named_in(" ".join(m.text[:5_000] for m in batch if m.role != "assistant"))
-            edges = distinct(edge for it in named for _, edge in own.edges(it.name, now, "both"))
+            edges = [edge for it in named for _, edge in own.edges(it.name, now, "both")]
+            edges = distinct(edge for edge in edges if edge.project == project)
         return [*facts, *edges[: limit // 2]]
 
     def question_before(self, message: Message) -> str:
@@ -114,22 +128,24 @@ class WorkQueue:
             row = view["previous"][view.rows[message.id]] if message.id in view.rows else NONE
             return view.items[row].text if row != NONE and view["assistant"][row] else ""
 
-    def twin(self, proposal: Proposal) -> Fact | None:
-        """The fact that `proposal` says again: from the same words, as when a tool saved it."""
+    def twin(self, new: Fact) -> Fact | None:
+        """The fact that a `new` one says again: from the same words, as when a tool saved it."""
         with self.store.search() as view:
             facts = [fact for fact in view.facts.values() if not fact.until and not fact.aside]
-        quotes = ((f, f.quotes[id]) for f in facts for id in proposal.sources if id in f.quotes)
-        for fact, quote in quotes:
-            if quote in proposal.quote or proposal.quote in quote:
-                old, new = (self.store.embedder.query(it.text).vector for it in (fact, proposal))
-                if old @ new >= TWIN:
-                    return fact
+        for id, words in new.quotes.items():
+            for fact in (fact for fact in facts if id in fact.quotes):
+                if fact.quotes[id] in words or words in fact.quotes[id]:
+                    one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
+                    if one @ other >= TWIN:
+                        return fact
         return None
 
     def untitled(self, threads: Collection[str]) -> set[str]:
         """Those of the `threads` that have no title yet."""
         with self.store.search() as view:
-            return set(threads) - view.titles.keys()
+            return {
+                name for name in threads if not (name in view.titles and view.titles[name].text)
+            }
 
     def save(
         self, batch: Sequence[Message], seen: Collection[str], extracted: Extracted

@@ -15,16 +15,18 @@ from keepwell_memory.errors import NotFoundError
 from keepwell_memory.records import Entity, Relation
 from keepwell_memory.text import names
 from keepwell_memory.text.strings import label
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.graph import GraphView
 
 Direction = Literal["in", "out", "both"]
 
 
 class CombinedGraph:
-    def __init__(self, views: Sequence[GraphView]) -> None:
+    def __init__(self, views: Sequence[GraphView], fence: Fence | None = None) -> None:
+        self._fence = fence if fence and fence.where else None
         # Nothing is copied. The first graph keeps its names, and the others' are mapped to them.
         self._views = [view for view in views if view.entities]
-        self.edition = [view.edition for view in self._views]
+        self.edition = [self._fence, *(view.edition for view in self._views)]
         self._layers: list[tuple[GraphView, dict[str, str], dict[str, list[str]]]] = []
         for position, view in enumerate(self._views):
             shown: dict[str, str] = {}
@@ -38,9 +40,17 @@ class CombinedGraph:
 
     def find(self, words: Sequence[str]) -> Entity | None:
         for view, shown, _ in self._layers:
-            if entity := view.find(words):
+            if (entity := view.find(words)) and self._shows(view, entity):
                 return _find(self._views, shown[entity.name]) if entity.name in shown else entity
         return None
+
+    def _shows(self, view: GraphView, entity: Entity) -> bool:
+        """Not if only another project's edges name it."""
+        edges = view.edges_of(view.root(entity.name)) if self._fence else []
+        return not (self._fence and edges) or any(map(self._fence.admits, edges))
+
+    def _holds(self, relation: Relation, at: datetime) -> bool:
+        return relation.holds(at) and (not self._fence or self._fence.admits(relation))
 
     def name_of(self, id: str) -> str | None:
         return next((view.names[id] for view in self._views if id in view.names), None)
@@ -48,7 +58,7 @@ class CombinedGraph:
     def resolve(self, name: str) -> Entity:
         if entity := self.find(words := names.words(name)):
             return entity
-        known = {key: e.name for view in self._views for key, e in view.entities.items()}
+        known = {k: e.name for v in self._views for k, e in v.entities.items() if self._shows(v, e)}
         key = names.join(words)
         longer = [k for k in known if key in k and {*words} <= {*names.words(known[k])}]
         near = dict.fromkeys(longer + difflib.get_close_matches(key, known, n=5, cutoff=0.5))
@@ -84,7 +94,8 @@ class CombinedGraph:
 
     def _called(self, word: str, text: str) -> list[Entity]:
         """Every Sam, for "Sam". But not New York, for "new"."""
-        full = [self.resolve(name) for v in self._views for name in v.first_names.get(word, ())]
+        called = (name for view in self._views for name in view.first_names.get(word, ()))
+        full = [entity for name in called if (entity := self.find(names.words(name)))]
         capital = full and regex.search(rf"\b{regex.escape(word.title())}\b(?! \p{{Lu}})", text)
         return [entity for entity in full if capital or entity.type == "person"]
 
@@ -103,7 +114,7 @@ class CombinedGraph:
                 for other, parallel in side.get(own, {}).items():
                     if (other := shown.get(other, other)) not in skip:
                         for data in parallel.values():
-                            if (relation := data["relation"]).holds(at):
+                            if self._holds(relation := data["relation"], at):
                                 found.append((other, _renamed(relation, shown)))
         return found
 
@@ -112,14 +123,14 @@ class CombinedGraph:
 
     def relations(self, at: datetime) -> Iterator[Relation]:
         for view, shown, _ in self._layers:
-            held = (relation for relation in view.stored.values() if relation.holds(at))
+            held = (relation for relation in view.stored.values() if self._holds(relation, at))
             yield from (_renamed(view.shown(relation), shown) for relation in held)
 
     def copy(self, at: datetime) -> "nx.MultiDiGraph[str]":
         graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
         for view, shown, _ in self._layers:
             for entity in view.entities.values():
-                if not entity.same_as and entity.name not in shown:
+                if not entity.same_as and entity.name not in shown and self._shows(view, entity):
                     it = self.profile(entity)
                     known = dict(it.properties)
                     graph.add_node(it.name, type=it.type, aliases=it.aliases, properties=known)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from keepwell_memory.records import Message
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.search import SearchView
 
 LONGEST_TITLE = 80
@@ -19,9 +20,12 @@ class Conversation:
     """Of its messages."""
 
 
-def latest(view: SearchView, limit: int, before: datetime | None) -> list[Conversation]:
+def latest(
+    view: SearchView, fence: Fence, limit: int, before: datetime | None
+) -> list[Conversation]:
     """Those that end at the same time stay on one page, or `before` would skip some."""
     threads = [said for said in view.threads().values() if said[0].spoken]
+    threads = [said for said in threads if len(fence.admitted(said)) == len(said)]
     threads = [said for said in threads if before is None or said[-1].at < before]
     threads.sort(key=lambda said: said[-1].order, reverse=True)
     end = limit
@@ -35,7 +39,7 @@ def latest(view: SearchView, limit: int, before: datetime | None) -> list[Conver
 
 def _title(view: SearchView, said: list[Message]) -> str:
     """Until it has one, the first message of the user's that does more than say hello."""
-    if title := view.titles.get(said[0].thread):
+    if (title := view.titles.get(said[0].thread)) and title.text:
         return title.text
     opening = [message.text for message in said[:8] if message.role == "user"][:3]
     text = next((t for t in opening if len(t) > 20), max(opening, key=len, default=said[0].text))

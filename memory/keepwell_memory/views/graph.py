@@ -81,6 +81,8 @@ class GraphView:
                 self.publishers.add(relation.subject)
             if relation.until and not relation.aside:
                 self.ended[relation.id] = relation
+            else:
+                self.ended.pop(relation.id, None)
         self._waiting = {}
 
     def root(self, name: str) -> str:
@@ -123,7 +125,8 @@ class GraphView:
         return [self.stored[str(id)] for _, _, id in touching]
 
     def twins(self, relation: Relation) -> list[Relation]:
-        """The stored relations, of any time, that say the same under any spelling."""
+        """The stored relations, of any time, that say the same in its project, however spelt."""
         ends = self.root(relation.subject), self.root(relation.object)
         between = [self.stored[str(id)] for id in self.graph.get_edge_data(*ends, default={})]
-        return [r for r in between if names.verb(r.relation) == names.verb(relation.relation)]
+        same = names.verb(relation.relation), relation.project
+        return [r for r in between if (names.verb(r.relation), r.project) == same]

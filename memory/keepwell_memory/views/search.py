@@ -111,6 +111,9 @@ class SearchView:
             match change.item:
                 case Forgotten(id, Title.kind):
                     self.titles = {name: t for name, t in self.titles.items() if t.id != id}
+                case Forgotten(id, Shown.kind):
+                    for notes in self.notes.values():
+                        notes[:] = [note for note in notes if note.id != id]
                 case Title() as title:
                     self.titles[title.thread] = title
                 case Forgotten() as gone:

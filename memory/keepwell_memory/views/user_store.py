@@ -13,6 +13,7 @@ from keepwell_memory.text import zones
 from keepwell_memory.views.cache import UserViews, Views
 from keepwell_memory.views.chroma_server import ChromaServer, OnServer
 from keepwell_memory.views.combined_graph import CombinedGraph
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.vectors import InProcess, VectorBackend
@@ -32,6 +33,7 @@ class UserStore:
     """Other users, whose memory this one may read."""
     pins: Mapping[str, UserViews] = field(default_factory=dict)
     """The views that are taken as they are, without asking the ledger again."""
+    fence: Fence = Fence()  # noqa: RUF009
 
     def readable(self) -> dict[str, "UserStore"]:
         """The shared scopes and, last, this one."""
@@ -107,7 +109,7 @@ class UserStore:
         with ExitStack() as stack:
             stores = self.pinned(search=False).readable()
             views = {user: stack.enter_context(stores[user].graph()) for user in sorted(stores)}
-            yield CombinedGraph([views[user] for user in stores])
+            yield CombinedGraph([views[user] for user in stores], self.fence)
 
     def _new_search(self) -> SearchView:
         return SearchView(self._backend, self.embedder)

@@ -1,22 +1,22 @@
-"""Following a thread through edits and regenerated replies.
+"""Following an agent's window through edits and regenerated replies. Nothing here writes.
 
-The messages that an agent records form a tree, in which each names its parent. The branch that
-ends in the agent's window is current, and the rest of that tree is set aside. What has only been
-trimmed from the window is still an ancestor, so it stays. Nothing here writes.
+The branch that ends in the window is the current one. What has only been trimmed from the window
+is still an ancestor, so it stays.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import tzinfo
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from keepwell_memory.credentials import mask
-from keepwell_memory.records import CUT, DEFAULT_THREAD, Forgotten, Message
+from keepwell_memory.records import CUT, DEFAULT_THREAD, ERRAND, Forgotten, Message, project_of
 from keepwell_memory.views.search import SearchView
+from keepwell_memory.writes import tree
 from keepwell_memory.writes.identity import Identities
-from keepwell_memory.writes.messages import parse
-from keepwell_memory.writes.turns import parent_of
+from keepwell_memory.writes.messages import Changes, parse
 
 
 class Said(NamedTuple):
@@ -28,25 +28,17 @@ class Said(NamedTuple):
     name: str | None = None
     source: str | None = None
     metadata: Mapping[str, Any] | None = None
+    where: Mapping[str, Any] | None = None
+    """Its run's filter, which says which of the metadata is its project."""
     record: bool = True
     """Whether to record it, if the ledger lacks it."""
     then: str | None = None
     """The ledger's id of the last message that was trimmed from right after it."""
+    delegated: bool = False
+    """Another agent said it, to the one that has this window."""
 
 
-@dataclass
-class Changes:
-    new: list[Message] = field(default_factory=list)
-    moved: list[Message] = field(default_factory=list)
-    """Stored messages that get another parent."""
-    switched: list[Message] = field(default_factory=list)
-    """Stored messages that are set aside, or come back."""
-
-    def __bool__(self) -> bool:
-        return bool(self.new or self.moved or self.switched)
-
-
-class Tree:
+class Branches:
     """One thread's messages, as a view has them."""
 
     def __init__(self, view: SearchView, thread: str, identities: Identities, zone: tzinfo) -> None:
@@ -74,14 +66,17 @@ class Tree:
         """
         if not (branch := list(self._branch(window, recalled))):
             return Changes()
-        first = branch[0]
-        starts_anew = rewound and window[0].id == first.id and first.id not in self._view.rows
-        parents = [first.parent or self._root(first, starts_anew), *(m.id for m in branch[:-1])]
-        linked = [replace(m, parent=parent) for m, parent in zip(branch, parents, strict=True)]
-        known = [message for message in branch if message.id in self._view.rows]
-        if self._only_grows(known, linked):
-            return Changes(new=linked[len(known) :])
-        return self._switch_to(linked, rewound)
+        first, rows = branch[0], self._view.rows
+        is_errand = next((said.delegated for said in window if said.record), False)
+        root = self._errand() if is_errand else self._root(first, window, rewound)
+        linked = tree.linked(branch, first.parent or root)
+        new = [self._identities.in_place(message) for message in linked if message.id not in rows]
+        # With no thread named, another branch may as well be another conversation.
+        if is_errand or self._thread == DEFAULT_THREAD or self._only_grows(branch, linked):
+            return Changes(new)
+        before = {message.id: message for message in self._view.thread(self._thread)}
+        after = tree.switched_to(linked, _chained(before) if rewound else before)
+        return Changes.between(before, after)._replace(new=new)
 
     def _branch(self, window: Sequence[Said], recalled: Sequence[str]) -> Iterator[Message]:
         """The window's messages as the ledger has them, or will."""
@@ -123,80 +118,43 @@ class Tree:
         more = {"recalled": recalled, "source": said.source, "metadata": said.metadata}
         message = parse({**given, **more}, self._thread, self._zone)
         assert message, "only a message with text is to be recorded"
-        if not self._identities.look_up(said.id):
-            return message
-        other_id = self._identities.other_id(self._thread, said.id, said.text)
-        return replace(message, id=other_id, given_id=said.id)
+        message = replace(message, project=project_of(message.metadata, said.where or {}))
+        return self._identities.with_free_id(message, said.text)
 
-    def _root(self, first: Message, starts_anew: bool) -> str | None:
+    def _root(self, first: Message, window: Sequence[Said], rewound: bool) -> str | None:
         """The parent of a branch's first message, if that takes the place of another."""
-        if self._thread != DEFAULT_THREAD and first.given_id:
-            for original in self._identities.versions(self._thread, first.given_id):
-                if original.id != first.id:
-                    return parent_of(original)
-        if starts_anew:
-            tree = _chained(self._view.thread(self._thread))
-            if current := [message for message in tree.values() if not message.aside]:
-                return _ancestors(current[-1], tree)[-1]
-        return None
+        if first.given_id and (originals := self._identities.originals(first)):
+            return originals[0].follows
+        if first.id in self._view.rows:
+            return None
+        if rewound and window[0].id == first.id:
+            thread = _chained({m.id: m for m in self._view.thread(self._thread)})
+            current = [message for message in thread.values() if not message.aside]
+            return tree.ancestors(current[0], thread)[-1] if current else None
+        before = self.find(list(takewhile(lambda said: said.id != first.id, window)))
+        gone = [each for each in before.values() if isinstance(each, Forgotten)]
+        place = gone[0].parent if gone else None
+        while place in self._view.forgotten:
+            place = self._view.forgotten[place].parent
+        return place
 
-    def _only_grows(self, known: list[Message], linked: list[Message]) -> bool:
+    def _errand(self) -> str | None:
+        """A sub-agent's messages belong to the turn in which it was called."""
+        latest = (self._view.items[row] for row in reversed(self._view.thread_rows(self._thread)))
+        asked = (m for m in latest if isinstance(m, Message) and m.role == "user" and not m.aside)
+        return next((ERRAND + message.id for message in asked), None)
+
+    def _only_grows(self, branch: list[Message], linked: list[Message]) -> bool:
         """The usual turn: the window is the end of the thread, and some messages more."""
-        if not known:
+        if not (known := [message for message in branch if message.id in self._view.rows]):
             return not linked[0].parent
         latest = self._view.items[self._view.thread_rows(self._thread)[-1]]
         unchanged = known == linked[: len(known)] and not any(m.aside for m in known)
         return unchanged and latest.id == known[-1].id
 
-    def _switch_to(self, linked: list[Message], rewound: bool) -> Changes:
-        before = {message.id: message for message in self._view.thread(self._thread)}
-        tree = _chained(list(before.values())) if rewound else dict(before)
-        for message in linked:
-            old = tree.get(message.id)
-            in_place = old and (not message.parent or old.parent == message.parent)
-            # The messages between it and the one before it may only have been trimmed.
-            if not (old and (in_place or message.parent in _ancestors(old, tree))):
-                tree[message.id] = message
-        *ancestors, root = _ancestors(tree[linked[-1].id], tree)
-        current = {linked[-1].id, *ancestors}
-        changes = Changes(new=[self._in_place(m) for m in linked if m.id not in before])
-        for message in _descendants(root, tree):
-            message = replace(message, aside=message.id not in current)
-            if (old := before.get(message.id)) and old != message:
-                (changes.moved if old.aside == message.aside else changes.switched).append(message)
-        return changes
 
-    def _in_place(self, message: Message) -> Message:
-        """An edit stands where the original did."""
-        for original in self._identities.versions(self._thread, message.given_id or ""):
-            if parent_of(original) == message.parent:
-                return replace(message, at=original.at, serial=original.serial)
-        return message
-
-
-def _chained(thread: list[Message]) -> dict[str, Message]:
+def _chained(thread: tree.Tree) -> tree.Tree:
     """A thread in which no agent has yet followed the branches is taken to be one branch."""
-    if any(message.parent for message in thread):
-        return {message.id: message for message in thread}
-    parents = [None, *(message.id for message in thread)]
-    return {m.id: replace(m, parent=parent) for m, parent in zip(thread, parents, strict=False)}
-
-
-def _ancestors(message: Message, tree: dict[str, Message]) -> list[str]:
-    """Their ids, nearest first. The last is no message's, and names the tree."""
-    found: dict[str, None] = {}
-    while (parent := parent_of(message)) not in found:
-        found[parent] = None
-        message = tree.get(parent, message)
-    return list(found)
-
-
-def _descendants(root: str, tree: dict[str, Message]) -> Iterator[Message]:
-    children = defaultdict(list)
-    for message in tree.values():
-        children[parent_of(message)].append(message)
-    waiting = [root]
-    while waiting:
-        for child in children.pop(waiting.pop(), ()):
-            yield child
-            waiting.append(child.id)
+    if any(message.parent for message in thread.values()):
+        return thread
+    return {message.id: message for message in tree.linked(list(thread.values()), None)}

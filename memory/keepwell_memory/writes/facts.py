@@ -1,44 +1,60 @@
 """Exact facts: stating one, and correcting it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
+from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import Fact, new_id
+from keepwell_memory.records import Fact, Message, new_id, project_of
+from keepwell_memory.timelines import statements
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import timelines
+from keepwell_memory.writes import claims
 
 
 def remember(store: UserStore, fact: Fact, quote: str | None) -> Fact:
     with store.write(embed=[fact]) as transaction:
-        quoted = timelines.with_quotes(transaction, fact, quote)
-        return timelines.add(transaction, Fact, [quoted])[0]
+        return claims.add(transaction, Fact, [claims.with_quotes(transaction, fact, quote)])[0]
 
 
 def revise(
     store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None
 ) -> Fact:
-    with store.read() as transaction:
+    now = store.now()
+    with store.write(embed=[Fact(text=text, since=now)]) as transaction:
         old = transaction.require(id)
-    if not isinstance(old, Fact):
-        raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
-    if text == old.text and not sources and old.holds(store.now()):
-        return old
-    new = replace(old, id=new_id(), text=text, sources=sources, until=None, revises=id)
-    with store.write(embed=[new]) as transaction:
+        if not isinstance(old, Fact):
+            raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
         # Checked under the lock, so that of two corrections at once only one stands.
-        at = max(store.now(), old.since)
-        current = transaction.require(id)
-        if not (isinstance(current, Fact) and current.holds(at)):
+        if not old.holds(at := max(store.now(), old.confirmed)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
+        if text == old.text and not sources:
+            return old
+
+        def corrected(said: Fact) -> Fact:
+            new = replace(said, text=text, since=at, stated=(at,), on=None, expires=None)
+            return replace(new, changeable=old.changeable, key=None).in_place_of(old)
+
+        # A correction with no source of its own still comes from the words that it corrects.
+        said = [corrected(each) for each in statements(old) if not each.aside]
         if sources:
-            new = timelines.with_quotes(
-                transaction, replace(new, quotes={}, standalone=False), quote
-            )
-        else:  # A correction with no source of its own still comes from the words that it corrects.
-            new = replace(new, sources=current.sources, quotes=current.quotes)
-        timelines.end(transaction, id, at)
-        return timelines.add(transaction, Fact, [replace(new, since=at, stated=(at,))])[0]
+            cited = replace(said[-1], sources=sources, metadata=old.metadata)
+            said = [claims.with_quotes(transaction, cited, quote)]
+        new = replace(said[0], id=new_id(), statements=tuple(said))
+        return claims.add(transaction, Fact, [new])[0]
+
+
+def with_metadata(item: Message | Fact, more: Mapping[str, Any]) -> Any:
+    """If a field of its project changes, so does its project."""
+
+    def merged(each: Any) -> Any:
+        metadata = validation.metadata({**each.metadata, **more})
+        return replace(each, metadata=metadata, project=project_of(metadata, each.project))
+
+    if isinstance(item, Message):
+        return merged(item)
+    return replace(item, statements=tuple(map(merged, statements(item))))
 
 
 def histories(store: UserStore) -> list[list[Fact]]:

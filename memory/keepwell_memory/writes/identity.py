@@ -1,10 +1,10 @@
 """Which stored message a given one is. Callers reuse ids: across threads, and to edit."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keepwell_memory.credentials import MASK, mask
-from keepwell_memory.records import CUT, Forgotten, Item, Message
+from keepwell_memory.records import CUT, DEFAULT_THREAD, Forgotten, Item, Message
 from keepwell_memory.text.strings import well_formed
 
 
@@ -36,6 +36,24 @@ class Identities:
         holder = self.look_up(id)
         own = [holder] if isinstance(holder, Message) and holder.thread == thread else []
         return [*own, *self.renamed(thread, id)]
+
+    def originals(self, message: Message) -> list[Message]:
+        """The other versions of it. With no thread named, an id that is reused is no edit."""
+        versions = self.versions(message.thread, message.given_id or message.id)
+        return [m for m in versions if m.id != message.id and m.thread != DEFAULT_THREAD]
+
+    def with_free_id(self, new: Message, text: str) -> Message:
+        """`text` is as it was given."""
+        if not self.look_up(new.id):
+            return new
+        return replace(new, id=self.other_id(new.thread, new.id, text), given_id=new.id)
+
+    def in_place(self, new: Message) -> Message:
+        """An edit stands where the original did, and keeps the metadata that it doesn't give."""
+        for old in (old for old in self.originals(new) if old.follows == new.parent):
+            metadata, project = {**old.metadata, **new.metadata}, new.project or old.project
+            return replace(new, at=old.at, serial=old.serial, metadata=metadata, project=project)
+        return new
 
     def other_id(self, thread: str, id: str, text: str) -> str:
         """For a message whose id is taken. It is the same each time."""

@@ -30,8 +30,7 @@ def add_some(store: UserStore, count: int) -> tuple[int, int]:
 
 
 def add_all(store: UserStore, progress: Callable[[int, int], None]) -> None:
-    with store.read_unchecked() as transaction:
-        done, left = 0, int(transaction.lacks_vectors())
+    done, left = 0, 1
     while left:
         added, left = add_some(store, 128)
         done += added

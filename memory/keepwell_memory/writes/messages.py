@@ -1,10 +1,11 @@
 """Reading and storing the messages that callers hand to `record`."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
-from typing import Any, cast
+from typing import Any, NamedTuple, Self, cast
 
 from langchain_core.messages import BaseMessage
 
@@ -15,7 +16,7 @@ from keepwell_memory.process.timing import timed
 from keepwell_memory.records import DEFAULT_THREAD, Forgotten, Item, Message, new_id
 from keepwell_memory.text.strings import text_of
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import aside
+from keepwell_memory.writes import claims, tree
 from keepwell_memory.writes.identity import Identities
 
 MessageLike = BaseMessage | Mapping[str, Any]
@@ -39,16 +40,46 @@ FIELDS = {
 }
 
 
-def parse_all(messages: Iterable[MessageLike], thread: str | None, zone: tzinfo) -> list[Message]:
+class Changes(NamedTuple):
+    """To a thread's messages."""
+
+    new: Sequence[Message] = ()
+    moved: Sequence[Message] = ()
+    """Stored messages that get another parent."""
+    switched: Sequence[Message] = ()
+    """Stored messages that are set aside, or come back."""
+
+    @classmethod
+    def between(cls, before: Mapping[str, Any], after: Iterable[Message]) -> Self:
+        changed = [message for message in after if message != before.get(message.id)]
+        stored = [message for message in changed if message.id in before]
+        return cls(
+            [message for message in changed if message.id not in before],
+            [message for message in stored if message.aside == before[message.id].aside],
+            [message for message in stored if message.aside != before[message.id].aside],
+        )
+
+
+def parse_all(
+    store: UserStore, messages: Iterable[MessageLike], thread: str | None
+) -> list[Message]:
+    """One that has a time and no id gets the same id whenever it is given."""
     if isinstance(messages, str | BaseMessage | Mapping):
         raise InvalidInputError("`record` takes a list of messages.")
-    parsed = []
-    for position, message in enumerate(messages, 1):
+    parsed, seen = [], Counter[str]()
+    for position, given in enumerate(messages, 1):
         try:
-            parsed.append(parse(message, thread, zone))
+            message = parse(given, thread, store.zone)
         except InvalidInputError as error:
             raise InvalidInputError(f"Message {position}: {error}") from None
-    return [message for message in parsed if message]
+        if message and isinstance(given, Mapping) and given.get("at") and not given.get("id"):
+            said = message.thread, message.role, message.name, message.text, message.at.timestamp()
+            seen[key := json.dumps([said, message.source, message.metadata], sort_keys=True)] += 1
+            message = replace(
+                message, id=store.ledger.keyring.digest(f"{key} {seen[key]}").hex()[:16]
+            )
+        parsed += [message] if message else []
+    return parsed
 
 
 def parse(message: MessageLike, thread: str | None, zone: tzinfo | None = None) -> Message | None:
@@ -108,27 +139,29 @@ def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:
 
 def record(
     store: UserStore, messages: Sequence[Message], *, embed: bool = True
-) -> tuple[list[str], int]:
+) -> tuple[list[str | None], int]:
     """All or none. Returns the id that each is stored under, and how many were new.
 
     Without `embed`, the vectors are left to late_vectors.py.
     """
     with store.read_unchecked() as transaction:
-        ids, new, switched = _place(transaction, messages)
-    if not (new or switched):
+        ids, changes = _place(transaction, messages)
+    if not any(changes):
         return ids, 0
-    with timed(__name__, "record") as counts, store.write(new if embed else ()) as transaction:
-        ids, new, switched = _place(transaction, messages)
-        transaction.put(new, embed=embed)
-        aside.switch(transaction, switched)
-        counts["messages"] = len(new)
-    return ids, len(new)
+    with (
+        timed(__name__, "record") as counts,
+        store.write(changes.new if embed else ()) as transaction,
+    ):
+        ids, changes = _place(transaction, messages)
+        transaction.put([*changes.new, *changes.moved], embed=embed)
+        claims.switch(transaction, changes.switched)
+        counts["messages"] = len(changes.new)
+    return ids, len(changes.new)
 
 
 def _place(
     transaction: UserTransaction, messages: Sequence[Message]
-) -> tuple[list[str], list[Message], list[Message]]:
-    """Their ids, the new messages, and the stored ones that an edit sets aside or brings back."""
+) -> tuple[list[str | None], Changes]:
     stored, forgotten = transaction.look_up(message.id for message in messages)
     known: dict[str, Item | Forgotten] = {**stored, **forgotten}
     renamed: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -142,25 +175,21 @@ def _place(
         others = transaction.look_up(identities.other_id(m.thread, m.id, m.text) for m in reused)
         known |= {**others[0], **others[1]}
         for old in transaction.find(Message, {message.thread for message in reused}):
+            known[old.id] = old
             if old.given_id:
-                known[old.id] = old
                 renamed[old.thread, old.given_id].append(old.id)
 
     before, ids = dict(known), []
     for message in messages:
-        thread, id = message.thread, message.id
-        versions = identities.versions(thread, id) if thread != DEFAULT_THREAD else []
-        if not (found := identities.find(thread, id, message.text)):
-            if id in known:
-                other_id = identities.other_id(thread, id, message.text)
-                message = replace(message, id=other_id, given_id=id)
-                renamed[thread, id].append(other_id)
-            if versions:  # An edit stands where the original did.
-                message = replace(message, at=versions[0].at, serial=versions[0].serial)
-            known[message.id] = found = message
-        ids.append(found.id)
-        was_edited = len({found.id, *(version.id for version in versions)}) > 1
-        if was_edited and isinstance(found, Message):
-            known |= {v.id: replace(v, aside=v.id != found.id) for v in versions}
-    changed = [m for id, m in known.items() if isinstance(m, Message) and m != before.get(id)]
-    return ids, [m for m in changed if m.id not in before], [m for m in changed if m.id in before]
+        if not (found := identities.find(message.thread, message.id, message.text)):
+            found = identities.with_free_id(message, message.text)
+            if originals := identities.originals(found):
+                found = identities.in_place(replace(found, parent=originals[0].follows))
+            known[found.id] = found
+            renamed[message.thread, message.id] += [found.id] if found.given_id else []
+        ids.append(found.id if isinstance(found, Message) else None)
+        if isinstance(found, Message) and identities.originals(found):
+            thread = {id: m for id, m in known.items() if getattr(m, "thread", "") == found.thread}
+            versions = identities.versions(found.thread, message.id)
+            known |= {m.id: m for m in tree.edited(found, versions, cast(tree.Tree, thread))}
+    return ids, Changes.between(before, (m for m in known.values() if isinstance(m, Message)))

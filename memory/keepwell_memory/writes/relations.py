@@ -1,54 +1,73 @@
 """Adding and retiring edges, under whichever spellings their entities have."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
+from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Relation
+from keepwell_memory.records import Ending, Relation
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import timelines
+from keepwell_memory.writes import claims
 from keepwell_memory.writes.entities import Directory, editing
 
 
 def relate(store: UserStore, relation: Relation, quote: str | None) -> Relation:
     with editing(store) as (transaction, directory):
-        return add(transaction, directory, [timelines.with_quotes(transaction, relation, quote)])[0]
+        return add(transaction, directory, [claims.with_quotes(transaction, relation, quote)])[0]
 
 
 def add(
     transaction: UserTransaction, directory: Directory, relations: Sequence[Relation]
 ) -> list[Relation]:
     """Returns, for each, the edge that now stands for it, as it shows."""
-    linked = [_as_known(directory, directory.link(relation)) for relation in relations]
-    if any(map(_has_a_wildcard, linked)):
-        # A store of format 1 has an edge to `parcels.>` in the slot of one to `parcels`.
-        wild = list(filter(_has_a_wildcard, directory.view.stored.values()))
-        filed = {edge.id for edge in transaction.find(Relation, (edge.slot for edge in wild))}
-        transaction.put([edge for edge in wild if edge.id not in filed])
-    return [shown(directory, edge) for edge in timelines.add(transaction, Relation, linked)]
+    stored, new = {}, []
+    for edge in map(directory.link, relations):
+        twins = directory.view.twins(shown(directory, edge))
+        # If it is live under other spellings, it is stated under those.
+        if live := sorted(
+            (twin for twin in twins if twin.holds(edge.since)), key=lambda t: t.slot != edge.slot
+        ):
+            edge = replace(edge, subject=live[0].subject, object=live[0].object)
+        if live and _adds_nothing(edge, live[0]):
+            stored[edge.id] = live[0]
+        else:
+            new.append(edge)
+    stored |= zip((edge.id for edge in new), claims.add(transaction, Relation, new), strict=True)
+    return [shown(directory, stored[edge.id]) for edge in relations]
+
+
+def deny(
+    transaction: UserTransaction, directory: Directory, denials: Sequence[Relation]
+) -> list[Relation]:
+    """Each is an edge with its ending. A manifest goes on holding an edge, whatever anyone says."""
+    for denial in map(directory.link, denials):
+        slots = {twin.slot for twin in (denial, *directory.view.twins(denial))}
+        live = [edge for edge in transaction.find(Relation, slots) if edge.holds(denial.since)]
+        claims.change(transaction, [claims.ended(transaction, e, denial.endings[0]) for e in live])
+        if not live:  # It ends as it begins. An earlier message, read later, moves its start back.
+            claims.add(transaction, Relation, [denial])
+    return []
 
 
 def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
     with editing(store) as (transaction, directory):
-        end(transaction, directory, id, at or store.now(), by)
+        claim = claims.require(transaction, id)
+        if at and at < claim.since:
+            raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
+        ending = Ending(at=at or max(store.now(), claim.since), sources=(by,) if by else ())
+        end(transaction, directory, id, ending)
 
 
-def end(
-    transaction: UserTransaction, directory: Directory, id: str, at: datetime, by: str | None
-) -> None:
+def end(transaction: UserTransaction, directory: Directory, id: str, ending: Ending) -> None:
     """Ends a fact, or an edge and the same edge under another spelling."""
-    timelines.end(transaction, id, at, by)
-    if relation := directory.view.stored.get(id):
-        for twin in directory.view.twins(relation):
-            if twin.holds(at) and relation.holds(at):
-                timelines.end(transaction, twin.id, at, by)
-
-
-def released(edge: Relation, origins: Container[str], at: datetime) -> Relation:
-    """Without these origins. If no other holds it, it ends."""
-    left = {origin: sure for origin, sure in edge.origins.items() if origin not in origins}
-    return replace(edge, origins=left) if left else replace(edge, until=at)
+    claim = claims.require(transaction, id)
+    if claim.until is None or ending.at < claim.until:
+        twins = directory.view.twins(claim) if isinstance(claim, Relation) else []
+        others = transaction.get(t.id for t in twins if t.id != id and t.holds(ending.at))
+        same: list[Any] = [claim, *others.values()]
+        claims.change(transaction, [claims.ended(transaction, each, ending) for each in same])
 
 
 def shown(directory: Directory, relation: Relation) -> Relation:
@@ -56,13 +75,9 @@ def shown(directory: Directory, relation: Relation) -> Relation:
     return replace(relation, subject=subject.name, object=object.name)
 
 
-def _as_known(directory: Directory, new: Relation) -> Relation:
-    """If the edge is live under other spellings, then under those, so that it isn't added again."""
-    live = [twin for twin in directory.view.twins(shown(directory, new)) if twin.holds(new.since)]
-    if not live or any(twin.slot == new.slot for twin in live):
-        return new
-    return replace(new, subject=live[0].subject, object=live[0].object)
-
-
-def _has_a_wildcard(edge: Relation) -> bool:
-    return not set("*>#+").isdisjoint(edge.slot)
+def _adds_nothing(new: Relation, live: Relation) -> bool:
+    """Adding a live edge again is no new statement of it, unless a message or a file is."""
+    is_held = all(sure <= live.origins.get(who, -1) for who, sure in new.origins.items())
+    if new.sources:
+        return is_held and not new.stated and {*new.sources} <= {*live.sources}
+    return is_held and not new.endings and (live.standalone or not live.sources)

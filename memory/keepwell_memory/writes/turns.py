@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from keepwell_memory.records import Message
+from keepwell_memory.records import ERRAND, ROOT, Message
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 
@@ -14,10 +14,11 @@ def replies(thread: Sequence[Message]) -> dict[str, list[Message]]:
     found, latest = defaultdict(list), None
     for message in thread:
         if message.role == "user":
-            turn_of[message.id] = message.id
+            turn_of[message.id] = turn_of[ERRAND + message.id] = message.id
             latest = latest if message.aside else message.id
         elif message.role in ("assistant", "tool"):
-            turn = turn_of[message.id] = turn_of.get(message.parent) if message.parent else latest
+            is_linked = not message.follows.startswith(ROOT)
+            turn = turn_of[message.id] = turn_of.get(message.parent) if is_linked else latest
             if turn:
                 found[turn].append(message)
     return found
@@ -37,15 +38,10 @@ def question(view: SearchView, message: Message) -> Message | None:
     return found if isinstance(found, Message) and found.role != "system" else None
 
 
-def parent_of(message: Message) -> str:
-    """Its parent's id. For a thread's first message, a name that its edits can share."""
-    return message.parent or f"before {message.id}"
-
-
 def surviving_parent(message: Message, gone: Mapping[str, Message]) -> str | None:
     parent = message.parent
     for _ in gone:
         if not parent or parent not in gone:
             break
-        parent = parent_of(gone[parent])
+        parent = gone[parent].follows
     return parent

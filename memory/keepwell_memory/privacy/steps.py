@@ -1,0 +1,54 @@
+"""What is asked to be forgotten, and the steps of a plan for that. A step has no text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from keepwell_memory import validation
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.text.sentences import Span
+
+Fate = Literal["chosen", "goes", "edited", "suspect"]
+
+
+@dataclass(frozen=True)
+class Request:
+    ids: tuple[str, ...] = ()
+    thread: str | None = None
+    quote: str | None = None
+    """Of the messages among the ids, only the sentences that have these words."""
+
+    @classmethod
+    def of(cls, ids: Iterable[str], thread: str | None = None, quote: str | None = None) -> Self:
+        if not (ids := validation.labels(ids, "The id")) and thread is None:
+            raise InvalidInputError("Give at least one id.")
+        thread = None if thread is None else validation.name(str(thread), "The thread")
+        return cls(ids, thread, None if quote is None else validation.content(quote, "The quote"))
+
+
+@dataclass(frozen=True)
+class Step:
+    """What becomes of one item, if it is ticked."""
+
+    id: str
+    fate: Fate
+    reason: str
+    ticked: bool = True
+    cuts: tuple[Span, ...] = ()
+    """For a message, the sentences that it loses."""
+    marks: int = 0
+    """How many cuts it had before. With one more, these places are no longer right."""
+    blanked: bool = False
+    """It loses its `source`."""
+    reworded: bool = False
+    """A fact takes the words of a message that stays."""
+    hidden: bool = False
+    """It is outside the run's filter, so it is listed without its text."""
+
+    @property
+    def effect(self) -> object:
+        return (self.cuts, self.blanked, self.reworded) if self.fate == "edited" else "goes"
+
+    def lost(self, text: str) -> str:
+        """What goes of the item's text."""
+        return " ".join(text[start:end] for start, end in self.cuts) or text

@@ -1,0 +1,92 @@
+"""All that a plan has written to the ledger. It is worked out first, so a dry run can tell it."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from keepwell_memory.ledger import checkpointed
+from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.privacy import repeats
+from keepwell_memory.privacy.plan import MADE_FROM_IT, Plan
+from keepwell_memory.records import Claim, Fact, Item, Message, Proposal, Relation, Shown, Title
+from keepwell_memory.writes import claims
+
+
+class Writes:
+    def __init__(self, transaction: UserTransaction, plan: Plan, now: datetime) -> None:
+        self._transaction, self._plan, losses = transaction, plan, plan.losses
+        self._waiting = transaction.find(Proposal)
+        self._messages = losses.changed_messages()
+        for claim in (item for item in losses.gone.values() if isinstance(item, Fact | Relation)):
+            # If only its message was to go, another may go on saying the same.
+            if plan.reasons[claim.id] != MADE_FROM_IT or losses.left(claim):
+                self._bar(claim)
+
+        changed, self._updates = list(losses.changed_claims(plan.keep)), []
+        kind: Any
+        for kind in (Fact, Relation):
+            its = [claim for claim in changed if isinstance(claim, kind)]
+            gone = [id for id, item in losses.gone.items() if isinstance(item, kind)]
+            self._updates.append(claims.updated(transaction, kind, changed=its, gone=set(gone)))
+        self.restored = [
+            claim.id
+            for update in self._updates
+            for claim in update.after
+            if claim.holds(now)
+            and not any(
+                id in update.before and update.before[id].holds(now)
+                for id in (claim.id, *claim.formerly)
+            )
+        ]
+
+        seen, self._said_in = plan.seen_as(), plan.threads_changed()
+        notes = losses.view.notes.items()
+        shown = {name for name, its in notes if any(seen.intersection(n.ids) for n in its)}
+        self._wiped = {plan.request.thread} if plan.request.thread else set()
+        self.threads = self._said_in | shown | self._wiped
+        """Those whose checkpoints may hold any of it."""
+        left = {name: losses.view.thread(name) for name in self._said_in}
+        self._emptied = {name for name in left if all(m.id in losses.gone for m in left[name])}
+
+    def store(self) -> None:
+        transaction, gone = self._transaction, self._plan.losses.gone
+        transaction.put(list(self._messages.values()))
+        for update in self._updates:
+            update.store(transaction)
+        titles = [title for title in transaction.find(Title, self._emptied) if title.derived]
+        void = [proposal for proposal in self._waiting if self._is_void(proposal)]
+        others: list[Item] = [item for item in gone.values() if not isinstance(item, Claim)]
+        others += [*titles, *void, *transaction.find(Shown, self._wiped)]
+        transaction.destroy(list({item.id: item for item in others}.values()))
+        transaction.empty_titles(self._said_in)
+        checkpointed.queue(transaction, self.threads - self._wiped, renew=True)
+        checkpointed.queue(transaction, self._wiped, renew=True, wipe=True)
+
+    def _is_void(self, proposal: Proposal) -> bool:
+        """One with no source was made from anything that the model had seen."""
+        said, losses = proposal.statement, self._plan.losses
+        rests_on = {*said.sources, proposal.restates}
+        changing = losses.gone.keys() | losses.blanked
+        return not said.sources or losses.is_lost(said) or not rests_on.isdisjoint(changing)
+
+    def _bar(self, claim: Fact | Relation) -> None:
+        """Keeps upkeep from making the claim again, from a message that it has yet to read."""
+        losses, secrets = (
+            self._plan.losses,
+            repeats.of_claim(claim, (claim.since, 0), *claim.quotes.values()),
+        )
+        having = self._plan.exposure.with_words_of(secrets) - losses.gone.keys()
+        waiting = {id for proposal in self._waiting for id in proposal.statement.sources}
+        for id in self._transaction.unread(having) | (waiting & having):
+            message = self._messages.get(id) or losses.view.get(id)
+            if isinstance(message, Message) and claim.is_of(message.project):
+                said = (
+                    message.text[start:end] for start, end in repeats.sentences_of(message.text)
+                )
+                found = {
+                    " ".join(sorted(secret.restated_by(each)))
+                    for each in said
+                    for secret in secrets
+                }
+                if new := found - {"", *message.barred}:
+                    self._messages[id] = replace(message, barred=(*message.barred, *sorted(new)))

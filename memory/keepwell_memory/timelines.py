@@ -1,0 +1,217 @@
+"""What holds when, as one function of the statements that are left.
+
+Statements are taken in the order in which they were made, so the order of reading doesn't matter.
+One that says what already holds adds to it. Any other begins a new claim, and ends its rivals:
+the one with the same key, and those that a statement says it replaces.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import chain, groupby
+from typing import Any, TypeVar
+
+from keepwell_memory.records import Ending, Fact, Relation, new_id
+
+C = TypeVar("C", bound=Fact | Relation)
+Matter = tuple[str, str]
+"""A slot and a gist. It is equal for statements that say the same."""
+
+
+def statements(claim: C) -> tuple[C, ...]:
+    """The claim as each source stated it, each time."""
+    computed: dict[str, Any] = {"until": None, "ended_by": None, "endings": (), "formerly": ()}
+    if isinstance(claim, Fact):
+        computed |= {"revises": None, "rivals": ()}
+    said: Any = claim.statements or [replace(claim, id="", **computed)]
+    return tuple(chain.from_iterable(map(_unfolded, said)))
+
+
+def restated(claim: C, said: Iterable[Any], endings: Iterable[Ending] | None = None) -> C:
+    """With other statements, and perhaps other endings. It is yet to be settled."""
+    changes: Any = {
+        "statements": tuple(said),
+        "endings": claim.endings if endings is None else tuple(endings),
+    }
+    return replace(claim, **changes)
+
+
+def settle(stored: Sequence[C], new: Sequence[C] = ()) -> tuple[list[C], dict[str, C]]:
+    """The claims that the statements of all of these come to, and the one that each is now in.
+
+    A claim keeps the id of a stored one that had its statements, if it can.
+    """
+    walk = _Walk([*sorted(stored, key=lambda claim: claim.until is None), *new])
+    known, free = {claim.id: claim for claim in stored}, set(walk.homes)
+    for period in walk.periods:
+        ids = sorted((id for id in period.given if id in free), key=lambda id: id not in known)
+        period.id = ids[0] if ids else new_id()
+        free.discard(period.id)
+    claims = {period.id: period.claim(known, walk.rivals_of(period)) for period in walk.periods}
+    return list(claims.values()), {id: claims[period.id] for id, period in walk.homes.items()}
+
+
+class _Walk:
+    """Through the statements and endings of some claims, in time order."""
+
+    def __init__(self, given: Sequence[Any]) -> None:
+        self.periods: list[_Period] = []
+        self.homes: dict[str, _Period] = {}
+        """For each given claim, the first that has a statement of its."""
+        self._latest: dict[str, _Period] = {}
+        said = {claim.id: statements(claim) for claim in given}
+        self._matters = {id: (its[0].slot, its[0].gist) for id, its in said.items()}
+        former = {id: self._matters[claim.id] for claim in given for id in claim.formerly}
+        self._matters = former | self._matters
+        self._rivals: dict[Matter, dict[Matter, bool]] = defaultdict(dict)
+        """With whether a statement that counts says so."""
+        for id, each in [(claim.id, each) for claim in given for each in said[claim.id]]:
+            if (other := self._replaced_by(each)) and other != (one := self._matters[id]):
+                counts = self._rivals[one].get(other) or not each.aside
+                self._rivals[one][other] = self._rivals[other][one] = counts
+
+        events = [(each, c.id) for c in given for each in (*said[c.id], *c.endings)]
+        events.sort(key=lambda pair: (pair[0].time, pair[0].serial, isinstance(pair[0], Ending)))
+        idle = [(each, id) for each, id in events if each.aside or not self._take(each, id)]
+        for each, id in idle:  # They count for nothing now, and may again.
+            home = self.homes.get(id) or self._begin(id)
+            (home.endings if isinstance(each, Ending) else home.statements).append(each)
+        self._firsts = {period.matter: period for period in reversed(self.periods)}
+
+    def rivals_of(self, period: "_Period") -> tuple[str, ...]:
+        return tuple(sorted(self._firsts[matter].id for matter in self._rivals[period.matter]))
+
+    def _take(self, said: Any, id: str) -> bool:
+        """Says whether it had an effect."""
+        matter, at = self._matters[id], said.time
+        period = self._holding(matter, at)
+        if isinstance(said, Ending):
+            if period:
+                period.end(said)
+            return bool(period)
+        rivals = (
+            self._holding(each, at) for each, counts in self._rivals[matter].items() if counts
+        )
+        ended = list(filter(None, rivals))
+        if period and self._replaced_by(said) == matter and period.statements[0].since < at:
+            ended, period = [*ended, period], None  # It corrects only the spelling.
+        if not period:
+            if (last := self._latest.get(matter[0])) and last.holds(at):
+                last.until = at
+            period = self._latest[matter[0]] = self._begin(id)
+        for rival in ended:
+            rival.until, period.revises = at, period.revises or rival
+        self.homes.setdefault(id, period)
+        period.add(said, id)
+        return True
+
+    def _begin(self, id: str) -> "_Period":
+        self.periods.append(period := _Period(self._matters[id], given=[id]))
+        self.homes.setdefault(id, period)
+        return period
+
+    def _holding(self, matter: Matter, at: datetime) -> "_Period | None":
+        period = self._latest.get(matter[0])
+        return period if period and period.matter == matter and period.holds(at) else None
+
+    def _replaced_by(self, said: Fact | Relation) -> Matter | None:
+        return self._matters.get(said.replaces or "") if isinstance(said, Fact) else None
+
+
+@dataclass(eq=False)
+class _Period:
+    """A claim in the making."""
+
+    matter: Matter
+    given: list[str]
+    """The ids of the claims that its statements are from."""
+    id: str = ""
+    statements: list[Any] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
+    origins: dict[str, float] = field(default_factory=dict)
+    """Who still holds an edge, and how surely."""
+    until: datetime | None = None
+    ended_by: str | None = None
+    revises: "_Period | None" = None
+
+    def holds(self, at: datetime) -> bool:
+        expires = getattr(self.statements[-1], "expires", None)
+        return self.until is None and (expires is None or at < expires)
+
+    def add(self, said: Fact | Relation, id: str) -> None:
+        self.statements.append(said)
+        self.given.append(id)
+        for origin, sure in said.origins.items() if isinstance(said, Relation) else ():
+            self.origins[origin] = max(sure, self.origins.get(origin, 0))
+
+    def end(self, ending: Ending) -> None:
+        self.endings.append(ending)
+        left = {who: sure for who, sure in self.origins.items() if who not in ending.origins}
+        if ending.origins and left:
+            self.origins = left
+        else:
+            self.until, self.ended_by = ending.at, next(iter(ending.sources), None)
+
+    def claim(self, stored: dict[str, Any], rivals: tuple[str, ...]) -> Any:
+        """Its first statement, with what the others add."""
+        said = [each for each in self.statements if not each.aside] or self.statements
+        sources = _once(id for each in said for id in each.sources)
+        former = (
+            id for was in _once(self.given) if was in stored for id in (*stored[was].formerly, was)
+        )
+        is_plain = len(self.statements) == 1 and not any(each.origins for each in self.endings)
+        claim = replace(
+            said[0],
+            id=self.id,
+            until=self.until,
+            ended_by=self.ended_by,
+            sources=sources,
+            quotes={id: quote for each in reversed(said) for id, quote in each.quotes.items()},
+            standalone=bool(sources) and any(each.stated and not each.sources for each in said),
+            stated=tuple(sorted({time for each in said for time in each.stated})),
+            metadata={name: value for each in said for name, value in each.metadata.items()},
+            formerly=tuple(id for id in _once(former) if id != self.id),
+            statements=() if is_plain else tuple(_folded(self.statements)),
+            endings=tuple(self.endings),
+        )
+        if isinstance(claim, Relation):
+            return replace(claim, origins=self.origins or claim.origins)
+        labelled = [each for each in said if each.category]
+        labelled = [each for each in labelled if each.is_standing] or labelled[::-1]
+        return replace(
+            claim,
+            category=labelled[0].category if labelled else None,
+            importance=max(each.importance for each in said),
+            tags=_once(tag for each in said for tag in each.tags),
+            source=next((each.source for each in reversed(said) if each.source), None),
+            expires=said[-1].expires,
+            changeable=all(each.changeable for each in said),
+            revises=self.revises.id if self.revises else None,
+            rivals=rivals,
+        )
+
+
+def _folded(said: list[Any]) -> Iterable[Any]:
+    """Of a run that differs only in time: the first, and the rest as one with all their times."""
+    for _, run in groupby(
+        said, lambda each: (replace(each, since=None), getattr(each, "replaces", None))
+    ):
+        first, *rest = run
+        yield first
+        if rest and first.stated:
+            yield replace(rest[-1], stated=tuple(each.since for each in rest))
+        else:
+            yield from rest
+
+
+def _unfolded(said: Any) -> list[Any]:
+    return (
+        [replace(said, since=at, stated=(at,)) for at in said.stated]
+        if len(said.stated) > 1
+        else [said]
+    )
+
+
+def _once(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(values))

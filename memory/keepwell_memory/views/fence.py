@@ -1,0 +1,34 @@
+"""What a run with a filter may read, by any way other than a search."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from keepwell_memory.records import Claim, Entity, Item, Message
+from keepwell_memory.views.fields import Condition, FieldIndex
+
+T = TypeVar("T", bound=Item)
+
+
+@dataclass(frozen=True)
+class Fence:
+    where: Sequence[Condition] = ()
+    thread: str = ""
+    """The run's own, which it has in view anyway."""
+
+    def admits(self, item: Item) -> bool:
+        """A message must pass the filter. A fact or an edge may also belong nowhere."""
+        if (
+            not self.where
+            or isinstance(item, Entity)
+            or getattr(item, "thread", None) == self.thread
+        ):
+            return True
+        if isinstance(item, Claim):
+            said: Any = item.statements or [item]
+            labelled = all(each.metadata for each in said)
+            return not labelled or any(FieldIndex(said).passing(self.where, or_lacking=True))
+        return isinstance(item, Message) and all(FieldIndex([item]).passing(self.where))
+
+    def admitted(self, items: Iterable[T]) -> list[T]:
+        return list(filter(self.admits, items) if self.where else items)

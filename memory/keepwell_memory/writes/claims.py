@@ -1,0 +1,187 @@
+"""Changing the statements of facts and relations, and storing what they then come to."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from keepwell_memory.errors import InvalidInputError, NotFoundError
+from keepwell_memory.ledger import codec
+from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.records import Ending, Fact, Item, Message, Relation
+from keepwell_memory.text import sentences
+from keepwell_memory.timelines import C, restated, settle, statements
+
+S = TypeVar("S", bound=Fact | Relation | Ending)
+
+
+class Update(NamedTuple, Generic[C]):
+    """What some changes to statements come to."""
+
+    before: dict[str, C]
+    """By id, all the stored claims that they bear on."""
+    after: list[C]
+    homes: dict[str, C]
+    """By the id of a claim that was given or stored, the one that now stands for it."""
+
+    def store(self, transaction: UserTransaction) -> None:
+        was = {id: codec.encode(claim) for id, claim in self.before.items()}
+        kept = {claim.id for claim in self.after}
+        transaction.put([c for c in self.after if c.id not in was or codec.encode(c) != was[c.id]])
+        transaction.destroy([claim for id, claim in self.before.items() if id not in kept])
+
+
+def updated(
+    transaction: UserTransaction,
+    kind: type[C],
+    *,
+    new: Sequence[C] = (),
+    changed: Sequence[C] = (),
+    gone: Collection[str] = (),
+) -> Update[C]:
+    """With `new` claims, stored ones whose statements have `changed`, and without the `gone`."""
+    seeds = [*new, *changed]
+    before = _family(transaction, kind, seeds, [*gone, *(claim.id for claim in changed)])
+    stored = {id: _adopted(c, new) for id, c in before.items()} | {c.id: c for c in changed}
+    return Update(before, *settle([c for id, c in stored.items() if id not in gone], new))
+
+
+def add(transaction: UserTransaction, kind: type[C], claims: Sequence[C]) -> list[C]:
+    """Stores new claims. Returns, for each, the stored one that now stands for it."""
+    said = messages(transaction, (id for claim in claims for id in claim.sources))
+    new = [
+        restated(
+            claim,
+            *(_by_source(transaction, each, said) for each in (statements(claim), claim.endings)),
+        )
+        for claim in claims
+    ]
+    (update := updated(transaction, kind, new=new)).store(transaction)
+    return [update.homes[claim.id] for claim in claims]
+
+
+def change(transaction: UserTransaction, claims: Iterable[Item]) -> None:
+    """Stores claims whose statements or endings have been changed."""
+    claims = list(claims)
+    for kind in (Fact, Relation):
+        if changed := [claim for claim in claims if isinstance(claim, kind)]:
+            updated(transaction, kind, changed=changed).store(transaction)
+
+
+def ended(transaction: UserTransaction, claim: C, ending: Ending) -> C:
+    """With one more ending. It is yet to be stored."""
+    said = messages(transaction, ending.sources)
+    return replace(claim, endings=(*claim.endings, *_by_source(transaction, [ending], said)))
+
+
+def reinstate(transaction: UserTransaction, id: str) -> None:
+    """Takes back its end, unless another has taken its place."""
+    claim = require(transaction, id)
+    others = tuple(ending for ending in claim.endings if ending.at != claim.until)
+    update: Update[Any] = updated(
+        transaction, type(claim), changed=[replace(claim, endings=others)]
+    )
+    if update.homes[id].until or len(update.after) < len(update.before):
+        raise InvalidInputError("A later one has taken its place. Edit or retract that instead.")
+    update.store(transaction)
+
+
+def switch(transaction: UserTransaction, switched: Sequence[Message]) -> None:
+    """Stores messages whose `aside` has changed. Their statements and summaries follow them."""
+    if not switched:
+        return
+    transaction.put(switched)
+    aside = {message.id: message.aside for message in switched}
+
+    def follow(each: S) -> S:
+        return replace(each, aside=aside.get(next(iter(each.sources), ""), each.aside))
+
+    ids = [json.dumps(id, ensure_ascii=False) for id in aside]
+
+    def may_cite(body: str) -> bool:
+        return len(ids) > 50 or any(id in body for id in ids)
+
+    citing: list[Any] = [*transaction.scan(Fact, may_cite), *transaction.scan(Relation, may_cite)]
+    change(
+        transaction,
+        (restated(c, map(follow, statements(c)), map(follow, c.endings)) for c in citing),
+    )
+    transaction.empty_titles({message.thread for message in switched})
+    for summary in transaction.find(Message, [""]):
+        if not aside.keys().isdisjoint(summary.sources):
+            said = messages(transaction, summary.sources).values()
+            transaction.put([replace(summary, aside=any(message.aside for message in said))])
+
+
+def require(transaction: UserTransaction, id: str) -> Any:
+    claim = transaction.require(id)
+    if not isinstance(claim, Fact | Relation):
+        raise InvalidInputError(f"{id!r} is a {claim.kind}; only facts and relations can end.")
+    return claim
+
+
+def messages(transaction: UserTransaction, ids: Iterable[str]) -> dict[str, Message]:
+    return {id: item for id, item in transaction.get(ids).items() if isinstance(item, Message)}
+
+
+def with_quotes(transaction: UserTransaction, claim: C, quote: str | None) -> C:
+    """Checks that its sources are messages, and notes the words in each that state it."""
+    sources = messages(transaction, claim.sources)
+    if unknown := set(claim.sources) - sources.keys():
+        raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
+    words = quote or (claim.text if isinstance(claim, Fact) else "")
+    quotes = {id: said for id, m in sources.items() if (said := sentences.quoted(words, m.text))}
+    if quote and not quotes:
+        raise InvalidInputError("The quote is in none of the sources.")
+    return replace(claim, quotes=quotes)
+
+
+def _by_source(
+    transaction: UserTransaction, given: Iterable[S], said: Mapping[str, Message]
+) -> Iterator[S]:
+    """One statement for each source. Of two with one time, the later message's is the later."""
+    for each in given:
+        for id in each.sources or [""]:
+            source = said.get(id)
+            yield replace(
+                each,
+                sources=(id,) if id else (),
+                quotes={id: each.quotes[id]} if id in each.quotes else {},
+                aside=bool(source and source.aside),
+                serial=source.serial
+                if source and source.at == each.time
+                else transaction.head.version + 1,
+            )
+
+
+def _family(
+    transaction: UserTransaction, kind: type[C], seeds: Sequence[C], ids: Sequence[str]
+) -> dict[str, C]:
+    """The stored claims that share a slot with these or are their rivals, and so on."""
+    family: dict[str, C] = {}
+    searched: set[str] = set()
+    found, wanted = list(seeds), set(ids)
+    while found or wanted:
+        said = [each for claim in found for each in statements(claim)]
+        slots = {each.slot for each in said}
+        slots |= {replace(each, project={}).slot for each in said if each.project}
+        wanted |= {id for each in (*found, *said) for id in _rivals(each)}
+        by_id = transaction.get(wanted - family.keys()).values()
+        loaded = [*transaction.find(kind, slots - searched), *by_id]
+        found = [c for c in loaded if isinstance(c, kind) and c.id not in family]
+        family |= {claim.id: claim for claim in found}
+        searched, wanted = searched | slots, set()
+    return family
+
+
+def _rivals(claim: Fact | Relation) -> Iterable[str]:
+    return filter(None, (*claim.rivals, claim.replaces)) if isinstance(claim, Fact) else ()
+
+
+def _adopted(claim: C, new: Sequence[C]) -> C:
+    """A fact of no project joins the one that its metadata names, once that has a statement."""
+    if claim.project or not claim.metadata:
+        return claim
+    project = next((c.project for c in new if c.project and claim.is_of(c.project)), None)
+    said = (replace(each, project=project or {}) for each in statements(claim))
+    return restated(claim, said)
