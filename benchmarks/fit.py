@@ -21,8 +21,8 @@ from keepwell_memory.views.filters import Only
 
 FOLDS = 4
 RIDGE = 0.1
-SET_WEIGHTS = {"beam": 3, "longmemeval": 3, "dates": 3}
-"""They have the fewest questions."""
+SET_WEIGHTS = {"beam": 3, "longmemeval": 3, "dates": 3, "work": 4, "es": 4, "ja": 4, "memora": 0.3}
+"""For the sets with few questions. Memora's have dozens of messages as evidence."""
 TOP = {"longmemeval": 5, "dates": 1}
 """How many hits count, where not ten."""
 
@@ -87,6 +87,7 @@ def fit_both(train):
 def cross_validate(everything):
     # A translation is held out with its original.
     group = {e.conversation.name: e.conversation.name.split("-")[:2] for e in everything}
+    group |= {name: [name] for name in group if name.startswith("memora")}
     groups = list(dict.fromkeys(map(tuple, group.values())))
     scores = {"rough alone": [], "rough, then fine": []}
     for fold in range(FOLDS):

@@ -1,8 +1,11 @@
-"""How much of a question's evidence is recalled. Exits with 1 if a figure is under its floor.
+"""How much of a question's evidence is recalled.
 
-uv run benchmarks/quality.py DATA [--mem0] [--store FOLDER] [--quick]
+    uv run benchmarks/quality.py DATA [--mem0] [--sets NAME...] [--store FOLDER] [--quick]
+    uv run benchmarks/quality.py FILE
 
-A store that you name keeps the vectors for the next run. --quick takes one history of each set.
+With DATA, it exits with 1 if a figure is under its floor, or behind plain vectors or BM25. A store
+that you name keeps the vectors for the next run. --quick takes one history of each set. FILE is one
+history of your own: see docs/benchmarks.md.
 """
 
 import argparse
@@ -17,6 +20,7 @@ import numpy as np
 import sets
 from keepwell_memory import Memory
 from keepwell_memory.recall import search
+from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.upkeep import compression
 from keepwell_memory.views.vectors import best
 from rival import Mem0
@@ -34,7 +38,7 @@ QUICK_FLOORS = {
     "first": {"dates": 0.9},
     "in 1,000": {"locomo": 0.85, "beam": 0.6, "prefeval": 0.89, "longmemeval": 0.88},
 }
-UNRELATED_AT_MOST = 0.05
+NOISE, NOISE_AT_MOST = "tokens for an unrelated request", 600
 
 
 def scores_of(user, question, rival):
@@ -70,40 +74,63 @@ def measure(conversations, unrelated, folder, with_mem0):
     scores = defaultdict(list)
     with Memory.open(folder) as memory:
         for conversation in conversations:
-            user, rival = memory.user(conversation.name), Mem0(folder) if with_mem0 else None
+            user = memory.user(conversation.name)
+            rival = Mem0(folder) if with_mem0 else None
             for each in filter(None, [user, rival]):
                 each.record(conversation.messages)
             user.work_queue().compress()
             for question in conversation.questions:
                 for method, score in scores_of(user, question, rival).items():
                     scores[method].append((conversation.set, score))
-            for name, queries in unrelated.items() if conversation.set != "dates" else ():
-                scores[name] += [(conversation.set, bool(user.context(each))) for each in queries]
+            for request in conversation.unrelated or unrelated * (conversation.set != "dates"):
+                tokens = count_tokens(user.context(request, budget=2_500))
+                scores[NOISE].append((conversation.set, tokens))
     return {method: sets.means(each) for method, each in scores.items()}
+
+
+def show(table):
+    groups = list(table["recall@10"])
+    rows = [
+        [name, *(f"{by[g]:.{0 if name == NOISE else 3}f}" if g in by else "" for g in groups)]
+        for name, by in table.items()
+    ]
+    sets.print_table(["", *groups], rows)
+
+
+def fallen(table, floors):
+    ours = table["recall@10"]
+    for method, at_least in floors.items():
+        yield from (f"{method} on {s}" for s in ours if table[method][s] < at_least.get(s, 0))
+    for method in ("vectors", "BM25"):
+        yield from (f"behind {method} on {s}" for s in ours if ours[s] < table[method][s])
+    if mean(table[NOISE].values()) > NOISE_AT_MOST:
+        yield NOISE
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--mem0", action="store_true")
+    parser.add_argument("--sets", nargs="+")
     parser.add_argument("--store")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     compression.FROM_SIZE = 0  # The floors hold for a history that upkeep has compressed.
-    conversations = sets.load(args.data)
-    if args.quick:
-        conversations = [*{each.set: each for each in reversed(conversations)}.values()]
-    requests = json.loads((args.data / "cases/restrictions.json").read_bytes())["unrelated"]
-    foreign = [each["request"] for each in requests if each["lang"] != "en"]
-    unrelated = {"unrelated": UNRELATED[:40], "unrelated, not English": UNRELATED[40:] + foreign}
-    with TemporaryDirectory() as folder:
+    if args.data.is_dir():
+        conversations = sets.load(args.data)
+        if args.quick:
+            conversations = [*{each.set: each for each in reversed(conversations)}.values()]
         conversations += sets.dates(args.data)
+        conversations = [each for each in conversations if each.set in (args.sets or [each.set])]
+        requests = json.loads((args.data / "cases/restrictions.json").read_bytes())["unrelated"]
+        unrelated = UNRELATED + [each["request"] for each in requests if each["lang"] != "en"]
+    else:
+        conversations, unrelated = [sets.read(args.data, "yours")], UNRELATED
+    if not any(each.questions for each in conversations):
+        raise SystemExit(f"No question in {args.data} has `evidence`.")
+    with TemporaryDirectory() as folder:
         table = measure(conversations, unrelated, args.store or folder, args.mem0)
-    groups = list(table["recall@10"])
-    rows = [[m, *(f"{by[g]:.3f}" if g in by else "" for g in groups)] for m, by in table.items()]
-    sets.print_table(["", *groups], rows)
+    show(table)
     floors = QUICK_FLOORS if args.quick else FLOORS
-    fallen = [f"{m} on {s}" for m, at in floors.items() for s in at if table[m][s] < at[s]]
-    fallen += [name for name in unrelated if mean(table[name].values()) > UNRELATED_AT_MOST]
-    if fallen:
-        raise SystemExit(f"Quality has fallen: {', '.join(fallen)}.")
+    if args.data.is_dir() and (faults := list(fallen(table, floors))):
+        raise SystemExit(f"Quality has fallen: {', '.join(faults)}.")

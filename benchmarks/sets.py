@@ -3,8 +3,8 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 
@@ -15,26 +15,40 @@ class Conversation:
     messages: list[dict]
     questions: list[dict]
     set: str
+    unrelated: Sequence[str] = ()
+    """Requests that nothing in it bears on."""
 
 
-def load(
-    data: Path, folders=("conversations", "assistant-chats", "languages")
-) -> list[Conversation]:
+FOLDERS = ("conversations", "assistant-chats", "languages", "work", "memora")
+
+
+def read(path: Path, set: str) -> Conversation:
+    """One history, with those of its questions that have evidence."""
+    try:
+        file = json.loads(path.read_bytes())
+        questions = [question for question in file["questions"] if question.get("evidence")]
+        return Conversation(path.stem, file["messages"], questions, set, file.get("unrelated", ()))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise SystemExit(
+            f"{path} must be JSON with `messages` and `questions`: {error!r}"
+        ) from None
+
+
+def load(data: Path, folders=FOLDERS) -> list[Conversation]:
+    """Without Memora's quarter, which has as many messages as all the rest."""
     paths = [path for folder in folders for path in sorted((data / folder).glob("*.json"))]
     if not paths:
         raise SystemExit(f"There are no conversations/*.json in {data}.")
-    files = {path.stem: json.loads(path.read_bytes()) for path in paths}
-    loaded = []
-    for name, file in files.items():
-        kind, _, *language = name.split("-")
-        loaded.append(
-            Conversation(name, file["messages"], file["questions"], [kind, *language][-1])
-        )
+    loaded = {}
+    for path in (path for path in paths if "quarterly" not in path.name):
+        kind, *_, last = path.stem.split("-")
+        language = last if path.parent.name == "languages" else None
+        loaded[path.stem] = each = read(path, language or kind)
         if language:  # The original's questions ask the same in English.
-            ids, original = {m["id"] for m in file["messages"]}, files[name.rpartition("-")[0]]
-            asked = [q for q in original["questions"] if ids.issuperset(q["evidence"])]
-            loaded.append(Conversation(name, file["messages"], asked, f"en-{language[0]}"))
-    return loaded
+            ids, original = {m["id"] for m in each.messages}, loaded[path.stem.rpartition("-")[0]]
+            asked = [q for q in original.questions if ids.issuperset(q["evidence"])]
+            loaded[f"en-{path.stem}"] = replace(each, questions=asked, set=f"en-{language}")
+    return list(loaded.values())
 
 
 def dates(data: Path) -> list[Conversation]:
@@ -53,7 +67,7 @@ def dates(data: Path) -> list[Conversation]:
 
 def found(question: dict, ids: Iterable[str]) -> float:
     """The share of a question's evidence among the ids."""
-    evidence = set(question["evidence"])
+    evidence = set(map(str, question["evidence"]))
     return len(evidence.intersection(ids)) / len(evidence)
 
 

@@ -63,6 +63,7 @@ class Nodes:
             filter_model=filter_model and filter_model | without_thoughts,
             judge=judge or model_judge(model),
             review_model=None if is_small else model,
+            cites=not is_small,
             shared_with=shared_with,
         )
         self._instructions = system_prompt or (prompts.SMALL_SYSTEM if is_small else prompts.SYSTEM)
@@ -100,7 +101,7 @@ class Nodes:
     def inject_memory(self, state: State) -> Update:
         """Records the user's message, and chooses what to recall for it."""
         turn = self.load(state)  # Checks the owner, and blanks what was forgotten.
-        turn.note_checkpoints()
+        turn.begin()
         turn.record_new_messages()
         return turn.update(recalled=turn.recall(), owner=turn.user.id, steps=0)
 

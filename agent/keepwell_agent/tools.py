@@ -5,6 +5,7 @@ Each is a plain function in `TOOLS`. The model sees its docstring, and all argum
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any
 
 from langchain_core.tools import BaseTool
@@ -29,13 +30,14 @@ from keepwell_memory.records import ALWAYS, INSTRUCTION, MODEL, STATED, is_the_m
 from keepwell_memory.text import count_tokens, listing, quote, relation_name
 
 OUTPUT_TOKENS = 1_500
+MOST_PAGES = 20
 WAITS = "Noted. It will be checked, and takes effect shortly."
 
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
 ]
 Name = Annotated[str, "The entity, such as billing-service."]
-Ids = Annotated[list[str], "From search_memory: every item that has what must go."]
+Ids = Annotated[list[str], "From the notes or search_memory: every item that has what must go."]
 Sentences = Annotated[
     str | None, "To forget only some sentences of a message, their words, copied exactly."
 ]
@@ -47,20 +49,32 @@ def search_memory(
     query: Annotated[str, "What to look for, in words."],
     since: Annotated[str | None, "An ISO date: only what was said or happens from then."] = None,
     until: Annotated[str | None, "An ISO date: up to and including that day."] = None,
+    page: Annotated[int, "From 1, for further matches."] = 1,
 ) -> str:
     """Search this user's past conversations and saved facts, beyond the records given."""
     if until and len(until) <= len("2030-01-01"):
         until = str(validation.time(until).date() + timedelta(days=1))
     asking = turn.stored([m for m in turn.messages if m.type == "human"][-1:])
-    clips = turn.thread.choose(
+    shown, page = [message.id for message in asking], min(max(page, 1), MOST_PAGES)
+    search = partial(
+        turn.thread.choose,
         query,
         since=since or None,
         until=until or None,
-        exclude=[message.id for message in asking],
         weak=True,
+        profile_budget=0,
+        reasons=False,
     )
+    for _ in range(page):
+        clips = search(exclude=shown)
+        shown += [clip["id"] for clip in clips]
     lines = [f"{line} [id {quote(id)}]" for id, line in turn.thread.render(clips).items()]
-    return listing(lines, OUTPUT_TOKENS) or "Nothing is remembered of that."
+    has_more = page < MOST_PAGES and any(clip["id"] not in shown for clip in search(exclude=shown))
+    more = (
+        f"\nThere are more, which match less well. For those, call again with page={page + 1}."
+        * has_more
+    )
+    return listing(lines, OUTPUT_TOKENS - 30) + more or "Nothing is remembered of that."
 
 
 def read_memory(
@@ -69,6 +83,7 @@ def read_memory(
     offset: Annotated[int, "The character to start from."] = 0,
 ) -> str:
     """Read the whole of something that you have seen only an excerpt of, a part at a time."""
+    id = turn.thread.resolve(id)
     in_window = (m.text for m in turn.messages if id in (m.id, getattr(m, "tool_call_id", None)))
     text, start = next(in_window, None) or turn.thread.read(id), max(0, offset)
     length = 4 * OUTPUT_TOKENS
@@ -114,14 +129,14 @@ def save_fact(
 
 def correct_memory(
     turn: Turn,
-    id: Annotated[str, "Of a fact or relation, from search_memory or explore_entity."],
+    id: Annotated[str, "Of a fact or relation, from the profile, the notes or a tool."],
     text: Annotated[str | None, "The corrected fact. Omit to retract."] = None,
     quote: Quote = None,
     date: Annotated[str | None, "An event's new ISO date. Omit if that stays."] = None,
 ) -> str:
     """Correct a fact, or retract a fact, an instruction or a relation that no longer holds."""
     turn.begin_writing()
-    old = turn.user.get([id]).get(id)
+    old = turn.user.get([id := turn.thread.resolve(id)]).get(id)
     if not isinstance(old, Fact | Relation):
         raise NotFoundError(f"No fact or relation has the id {id!r}.")
     grounds = quoting(turn, quote or text or "")
@@ -143,7 +158,7 @@ def correct_memory(
 def forget_memory(turn: Turn, ids: Ids, quote: Sentences = None) -> str:
     """Destroy memories for good, when the user asks you to forget. The user must confirm."""
     turn.begin_writing()
-    return confirmation.forget(turn, ids, quote or None)
+    return confirmation.forget(turn, list(map(turn.thread.resolve, ids)), quote or None)
 
 
 def relate_entities(

@@ -11,7 +11,7 @@ from contextlib import aclosing, closing
 from typing import Any, cast
 
 from langchain_core.messages import AnyMessage, convert_to_messages
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph.state import CompiledStateGraph
 
 from keepwell_agent import Context, InputState, RefusedError, State
@@ -19,6 +19,7 @@ from keepwell_agent.models.thinking import StreamFilter
 from keepwell_agent.tools import set_up
 from keepwell_agent.turn import ownership
 from keepwell_agent.turn.edits import follow_edit
+from keepwell_agent.turn.recalling import UNHEARD
 from keepwell_agent.turn.turn import Setup
 from keepwell_memory import Memory, ThreadMemory
 from keepwell_memory.records import new_id
@@ -37,7 +38,7 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
                 if not ownership.owner(state) and (reserved := self._reserve(user, config)):
                     state = self.get_state(_latest(config)).values  # Another may just have ended.
                 ownership.check(user, state)
-            with closing(super().stream(input, config, **options)) as events:  # type: ignore[type-var]
+            with closing(super().stream(input, self._told(config, options), **options)) as events:  # type: ignore[type-var]
                 yield from map(StreamFilter(), events)
         finally:
             if reserved:
@@ -54,7 +55,9 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
                     state = (await self.aget_state(_latest(config))).values
                 ownership.check(user, state)
             shown = StreamFilter()
-            async with aclosing(super().astream(input, config, **options)) as events:  # type: ignore[type-var]
+            async with aclosing(
+                super().astream(input, self._told(config, options), **options)
+            ) as events:  # type: ignore[type-var]
                 async for event in events:
                     yield shown(event)
         finally:
@@ -78,6 +81,15 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         after = (await self.aget_state(_latest(config))).values
         await asyncio.to_thread(follow_edit, self.setup, config, before, after)
         return saved
+
+    def _told(self, config: Any, options: dict[str, Any]) -> Any:
+        """With whether anyone listens for what was recalled. A parent graph may."""
+        modes = [options.get("stream_mode") or self.stream_mode, options.get("print_mode")]
+        given = ensure_config(config)["configurable"]
+        is_heard = "custom" in str(modes) or given.get("checkpoint_ns")
+        own = (config or {}).get("configurable")
+        # A config with no fields of its own takes its parent's, so it is left as it is.
+        return config if is_heard or not own else {**config, "configurable": {**own, UNHEARD: True}}
 
     def _has_thread(self, config: Any) -> bool:
         """A subgraph has none of its own."""

@@ -38,6 +38,7 @@ def server(
             str | None, "The code from the first call, once the user agrees."
         ] = None,
     ) -> str:
+        ids = list(map(turn.user.resolve, ids))
         asked = set(ids), quote or None
         if confirm not in listed:
             result: Checklist | Receipt = Checklist.of(turn.user, ids, quote=quote or None)

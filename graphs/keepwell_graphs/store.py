@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import Any
 
 from langgraph.store.base import (
@@ -84,13 +83,17 @@ class KeepwellStore(BaseStore):
         return sorted({each[: op.max_depth] for each in matching})[op.offset : op.offset + op.limit]
 
     def _shelf(self, namespace: Namespace) -> Shelf:
-        """Whoever has the namespace keeps it."""
+        """A person who has the namespace keeps it. Anyone else was only a guess."""
         if self._user_of:
             return self._of(self._user_of(namespace))
         parts = [*namespace[1:2], *namespace[:1], *namespace[2:]]
         holders = (name for part in parts for name in self._of(part).holders(namespace))
-        people = (part for part in parts if self._of(part).is_a_persons())
-        return self._of(next(chain(holders, people), second_part(namespace)))
+        holder = next(holders, None)
+        people = (part for part in (holder, *parts) if part and self._of(part).is_a_persons())
+        user = next(people, holder or second_part(namespace))
+        if holder not in (None, user):
+            self._of(user).gather()
+        return self._of(user)
 
     def _shelves(self, prefix: Namespace) -> Iterable[Shelf]:
         """Of all who may have a namespace with this prefix."""

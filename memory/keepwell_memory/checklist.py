@@ -13,7 +13,7 @@ from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.privacy import forgetting, suspects
 from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.privacy.losses import Losses
-from keepwell_memory.privacy.plan import Plan
+from keepwell_memory.privacy.plan import REPEATS_IT, Plan
 from keepwell_memory.privacy.steps import Request, Step
 from keepwell_memory.recall import describe
 from keepwell_memory.records import Item, Message
@@ -50,6 +50,7 @@ class Checklist:
     ) -> Self:
         """For forgetting the items with these `ids`, or else a `thread`. See `user.forget`."""
         request = Request.of(ids, thread, quote)
+        user.shelf().gather()
         return cls(thread=thread)._with(forgetting.forget(user._store, request, keep, None, True))
 
     @classmethod
@@ -68,6 +69,10 @@ class Checklist:
     def suspects(self) -> list[Step]:
         return [step for step in self.steps if step.fate == "suspect"]
 
+    @property
+    def cut_replies(self) -> list[Step]:
+        return [step for step in self.steps if step.cuts and step.reason == REPEATS_IT]
+
     def having_its_words(self, ids: Collection[str]) -> list[str]:
         return [s.id for s in self.suspects if s.id in ids and s.reason == suspects.SAME_WORDS]
 
@@ -75,6 +80,15 @@ class Checklist:
         """With just these ticked. What that takes with it is listed by `planned` or `confirm`."""
         ticked = set(ids)
         return replace(self, steps=tuple(replace(s, ticked=s.id in ticked) for s in self.steps))
+
+    def with_whole(self, ids: Collection[str]) -> Self:
+        """With these ticked too, and going whole if they were to lose only some sentences."""
+        whole = (Step(s.id, "suspect", s.reason) if s.id in ids else s for s in self.steps)
+        return replace(self, steps=tuple(whole))
+
+    def in_order(self) -> Self:
+        """Numbered anew, with the ticked ones first."""
+        return replace(self, steps=tuple(sorted(self.steps, key=lambda step: not step.ticked)))
 
     def toggled(self, answer: str) -> Self | None:
         """After an answer such as "2, 5". None if it isn't the numbers of some steps."""
@@ -163,6 +177,7 @@ def _line(step: Step, item: Item | None) -> str:
     shown = describe.briefly(item).removeprefix("- ")
     if isinstance(item, Message) and step.cuts:
         shown = f"{item.at.date()} {item.role}, only: {quote(excerpt(step.lost(item.text), 120))}"
+        shown += f" (leaving {quote(excerpt(step.left(item.text), 80))})"
     elif step.fate == "edited":
         shown += ", only its wording." if step.reworded else ", only its source."
     return f"{shown} {step.reason}"

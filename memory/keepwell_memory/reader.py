@@ -14,15 +14,15 @@ from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import context, profile, search
 from keepwell_memory.recall.clips import Clip, seen
+from keepwell_memory.recall.context import Wishes
 from keepwell_memory.recall.search import Hit
-from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation
+from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation, short_id
 from keepwell_memory.tables import Table
 from keepwell_memory.text import names
 from keepwell_memory.validation import Time
 from keepwell_memory.views import fields, filters, traversal
 from keepwell_memory.views.combined_graph import Direction, distinct
 from keepwell_memory.views.filters import Only
-from keepwell_memory.views.query import is_follow_up
 from keepwell_memory.views.traits import ROLES
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.views.user_store import UserStore
@@ -67,6 +67,21 @@ class MemoryReader:
         with self._store.read_unchecked() as transaction:
             found = transaction.get(validation.labels(ids, "An id"))
         return {item.id: item for item in self._given(found.values())}
+
+    def resolve(self, id: str) -> str:
+        """The whole id of the item that has this short `id`. Any other id comes back as it is."""
+        with self._store.search() as view:
+            is_short = len(id) == 8 and id not in view.rows
+            found = (
+                [each for each in view.rows if id in each and short_id(each) == id]
+                if is_short
+                else []
+            )
+        if len(found) > 1:
+            raise InvalidInputError(
+                f"Several items have the short id {id!r}. Search for the whole one."
+            )
+        return found[0] if found else id
 
     def read(self, id: str) -> str:
         """The whole text of the message, fact or document `id`, also of a shared scope.
@@ -135,7 +150,7 @@ class MemoryReader:
         thread: str | Iterable[str] = (),
         roles: Iterable[str] = (),
     ) -> str:
-        """What bears on the query, as text for a prompt. Empty if nothing does.
+        """The best hits, as text for a prompt: more of them, the likelier they are to matter.
 
         Args:
             query: The user's message, or any question.
@@ -143,7 +158,7 @@ class MemoryReader:
             as_of, where, since, until, thread, roles: As for `recall`.
         """
         only = self._only(as_of, where, since, until, thread, roles)
-        clips = self._choose(query, budget, None, only, weak=False)
+        clips = self._choose(query, only, Wishes(budget, reasons=False))
         return "\n".join(self.render(clips, as_of=as_of).values())
 
     def choose(
@@ -161,27 +176,29 @@ class MemoryReader:
         weak: bool = False,
         profile_budget: int | None = None,
         earlier: str = "",
+        ids: bool = False,
+        reasons: bool = True,
     ) -> list[Clip]:
         """The first half of `context`: what to show, and not its text.
 
         Args:
             query, budget, as_of, where, since, until, thread, roles: As for `context`.
             exclude: The ids of items that the prompt has anyway.
-            weak: Admit poor matches too.
+            weak: Fill the budget, however poor the matches.
             profile_budget: Tokens of its own for the profile. By default, half of `budget` at most.
-            earlier: The turn before, which is joined to a follow-up such as "and her?".
+            earlier: The turn before. A follow-up such as "and her?" is searched with it as well.
+            ids: End each line in a short id, which `resolve` and the tools take.
+            reasons: Give each clip its score, and the reasons for it.
         """
-        if earlier and is_follow_up(validation.query(query), self._store.embedder):
-            query = f"{earlier} {query}"
         only = replace(self._only(as_of, where, since, until, thread, roles), exclude=exclude)
-        return self._choose(query, budget, profile_budget, only, weak)
+        return self._choose(
+            query, only, Wishes(budget, profile_budget, weak, earlier, ids, reasons)
+        )
 
-    def _choose(
-        self, query: str, budget: int, profile_budget: int | None, only: Only, weak: bool
-    ) -> list[Clip]:
-        query, budget = validation.query(query), validation.count(budget, "The budget")
+    def _choose(self, query: str, only: Only, wishes: Wishes) -> list[Clip]:
+        validation.count(wishes.budget, "The budget")
         with timed(__name__, "context") as counts:
-            clips = context.choose(self._store.pinned(), query, budget, profile_budget, only, weak)
+            clips = context.choose(self._store.pinned(), validation.query(query), only, wishes)
             counts["clips"] = len(clips)
         return clips
 

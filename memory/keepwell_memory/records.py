@@ -1,6 +1,7 @@
 """What is remembered: messages, facts, relations and entities."""
 
 import json
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -34,6 +35,15 @@ STALE_AFTER = timedelta(days=30)
 def new_id() -> str:
     """Short enough for a model to copy into a tool call."""
     return secrets.token_hex(8)
+
+
+def short_id(id: str) -> str:
+    """For a prompt. Of a long random id, a part that no other is likely to have."""
+    return (
+        id[:8]
+        if re.fullmatch("[0-9a-f]{16,}", id)
+        else re.sub(r"(?s).*[0-9a-f]{4}([0-9a-f]{8})(-\d)?$", r"\1", id)
+    )
 
 
 def project_of(metadata: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str, Any]:
@@ -212,6 +222,10 @@ class Fact(Claim):
     """It as each source stated it. Empty if it is its only statement."""
     replaces: str | None = field(default=None, compare=False, repr=False)
     """Of a statement: the id of a fact that can't hold together with it. The later one wins."""
+    contested: datetime | None = field(default=None, compare=False, repr=False)
+    """Up to when, if that one had been stated later. What is said after that may hold beside it."""
+    updates: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The metadata that `update` has set, which is no statement's."""
     rivals: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """The ids of the facts that it replaces, or that replace it."""
 
@@ -248,6 +262,11 @@ class Fact(Claim):
         about = f"key {self.key.casefold()}" if self.key else f"text {self.gist}"
         return self._in_project(f"finding {about}" if self.finding else about)
 
+    def shares_words_with(self, other: "Fact") -> bool:
+        """Whether they quote the same part of a message."""
+        pairs = ((mine, other.quotes[id]) for id, mine in self.quotes.items() if id in other.quotes)
+        return any(mine in theirs or theirs in mine for mine, theirs in pairs)
+
     def in_place_of(self, old: "Fact") -> Self:
         """As a new version, which keeps all that it doesn't state itself."""
         is_withdrawn = old.category == INSTRUCTION and self.category not in (None, INSTRUCTION)
@@ -257,6 +276,7 @@ class Fact(Claim):
         return replace(
             self,
             replaces=old.id,
+            contested=old.confirmed if old.confirmed > self.since else None,
             key=self.key or old.key,
             category=ranked.category or self.category or old.category,
             importance=ranked.importance,

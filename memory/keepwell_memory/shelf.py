@@ -102,7 +102,7 @@ class Shelf:
                 theirs = namespaces.naming(transaction, self._store.user)
             with self._store.write(embed=theirs) as transaction:
                 transaction.put([replace(value, id=new_id(), serial=0) for value in theirs])
-                namespaces.note(transaction, {value.thread for value in theirs}, guessed=False)
+                namespaces.note(transaction, {value.thread for value in theirs})
             with other._store.write() as transaction:
                 namespaces.give_up(transaction, theirs)
 

@@ -8,7 +8,7 @@ the one with the same key, and those that a statement says it replaces.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import chain, groupby
 from typing import Any, TypeVar
 
@@ -17,13 +17,14 @@ from keepwell_memory.records import Ending, Fact, Relation, new_id
 C = TypeVar("C", bound=Fact | Relation)
 Matter = tuple[str, str]
 """A slot and a gist. It is equal for statements that say the same."""
+_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def statements(claim: C) -> tuple[C, ...]:
     """The claim as each source stated it, each time."""
     computed: dict[str, Any] = {"until": None, "ended_by": None, "endings": (), "formerly": ()}
     if isinstance(claim, Fact):
-        computed |= {"revises": None, "rivals": ()}
+        computed |= {"revises": None, "rivals": (), "updates": {}}
     said: Any = claim.statements or [replace(claim, id="", **computed)]
     return tuple(chain.from_iterable(map(_unfolded, said)))
 
@@ -64,12 +65,13 @@ class _Walk:
         self._matters = {id: (its[0].slot, its[0].gist) for id, its in said.items()}
         former = {id: self._matters[claim.id] for claim in given for id in claim.formerly}
         self._matters = former | self._matters
-        self._rivals: dict[Matter, dict[Matter, bool]] = defaultdict(dict)
-        """With whether a statement that counts says so."""
+        self._rivals: dict[Matter, dict[Matter, datetime]] = defaultdict(dict)
+        """Each with the time up to which they exclude each other."""
         for id, each in [(claim.id, each) for claim in given for each in said[claim.id]]:
             if (other := self._replaced_by(each)) and other != (one := self._matters[id]):
-                counts = self._rivals[one].get(other) or not each.aside
-                self._rivals[one][other] = self._rivals[other][one] = counts
+                up_to = _NEVER if each.aside else each.contested or each.since
+                up_to = max(up_to, self._rivals[one].get(other, _NEVER))
+                self._rivals[one][other] = self._rivals[other][one] = up_to
 
         events = [(each, c.id) for c in given for each in (*said[c.id], *c.endings)]
         events.sort(key=lambda pair: (pair[0].time, pair[0].serial, isinstance(pair[0], Ending)))
@@ -91,7 +93,7 @@ class _Walk:
                 period.end(said)
             return bool(period)
         rivals = (
-            self._holding(each, at) for each, counts in self._rivals[matter].items() if counts
+            self._holding(each, at) for each, up_to in self._rivals[matter].items() if at <= up_to
         )
         ended = list(filter(None, rivals))
         if period and self._replaced_by(said) == matter and period.statements[0].since < at:
@@ -177,6 +179,9 @@ class _Period:
         )
         if isinstance(claim, Relation):
             return replace(claim, origins=self.origins or claim.origins)
+        updates = {
+            k: v for id in _once(self.given) if id in stored for k, v in stored[id].updates.items()
+        }
         labelled = [each for each in said if each.category]
         labelled = [each for each in labelled if each.is_standing] or labelled[::-1]
         return replace(
@@ -189,6 +194,8 @@ class _Period:
             changeable=all(each.changeable for each in said),
             revises=self.revises.id if self.revises else None,
             rivals=rivals,
+            metadata=claim.metadata | updates,
+            updates=updates,
         )
 
 

@@ -54,7 +54,9 @@ class UserMemory(MemoryReader):
             thread: For those that name none.
         """
         parsed = parse_all(self._store, messages, thread and validation.name(thread, "The thread"))
-        return record(self._store, parsed)[0]
+        ids, _ = record(self._store, parsed)
+        self.shelf().gather()
+        return ids
 
     def thread(self, id: str) -> ThreadMemory:
         """The handle through which an agent records and recalls for the thread `id`."""
@@ -383,6 +385,7 @@ class UserMemory(MemoryReader):
             confirmed: The dry run that a person has seen. Nothing else is then touched.
         """
         request = Request.of(ids, quote=quote)
+        self.shelf().gather()
         return forgetting.forget(self._store, request, keep, confirmed, dry_run).receipt
 
     def forget_thread(

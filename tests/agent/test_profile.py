@@ -52,7 +52,8 @@ def test_the_events_of_a_week_are_all_found(memory, ana):
     shown = ana.context("what's on next week?", as_of="2026-11-05")
     assert "Wien" in shown
     assert "Mum" in shown
-    assert "boiler" not in shown
+    hits = texts(ana.recall("what's on next week?", as_of="2026-11-05"))
+    assert not any("boiler" in text for text in hits[:2])
 
 
 def test_each_visit_is_an_event_of_its_own(memory, ana):

@@ -17,7 +17,7 @@ def test_no_tool_takes_a_user(memory):
     arguments = {name for tool in offered for name in tool["parameters"]["properties"]}
     assert arguments == set(
         """query text quote key category always date id subject relation object name as_of
-        ids since until offset""".split()
+        ids since until offset page""".split()
     )
 
 
@@ -25,6 +25,18 @@ def test_search_results_are_not_recorded_again(memory, ana):
     ana.record([said("My locker is 41")])
     assert "My locker is 41" in use(memory, call("search_memory", query="locker"))
     assert texts(ana.transcript("t1")) == ["Please.", "Noted."]
+
+
+def test_a_search_gives_only_matches_and_says_how_to_get_more(memory, ana):
+    ana.remember("Call me Ana", importance=0.9)
+    ana.record([said(f"Locker {n} holds skis", thread=str(n)) for n in range(200)])
+    agent = Agent(memory, *(call("search_memory", query="locker skis", page=n) for n in (1, 2)))
+    first, second = (m.text for m in agent.say("Please.")["messages"] if m.type == "tool")
+    assert "Call me Ana" not in first
+    assert "page=2" in first
+    lockers = [set(re.findall(r"Locker \d+", page)) for page in (first, second)]
+    assert all(lockers)
+    assert set.isdisjoint(*lockers)
 
 
 def test_a_fact_needs_the_users_words(memory, ana):

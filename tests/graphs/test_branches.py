@@ -9,6 +9,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from keepwell_agent import Limits, RefusedError
 from keepwell_agent.testing import call
+from keepwell_memory import Checklist
 from support import Agent, extracted, said, texts, upkeep
 
 THREAD = {"configurable": {"thread_id": "t1"}}
@@ -146,3 +147,48 @@ def test_of_two_users_who_begin_a_thread_at_once_one_is_refused(memory, monkeypa
     errors = [type(each.exception()) for each in runs if each.exception()]
     assert errors == [RefusedError]
     assert len(agent.state()["messages"]) == 2
+
+
+def test_an_edit_counts_while_the_thread_awaits_its_purge(memory, ana):
+    agent = Agent(memory, "Oh no.", "Take 800 mg.")
+    agent.say("I have lupus")
+    reply = agent.say("How much?")["messages"][-1]
+    ana.forget(ana.transcript("t1")[0].id)
+    agent.graph.update_state(THREAD, {"messages": [AIMessage("Take 80 mg.", id=reply.id)]})
+    agent.say("Thanks")
+    assert texts(ana.transcript("t1"))[:2] == ["How much?", "Take 80 mg."]
+    assert "Take 80 mg." in agent.prompt
+
+
+def test_a_fork_is_followed_after_a_private_turn_has_filled_the_window(memory, ana):
+    agent = Agent(memory, limits=Limits(messages=4))
+    agent.say("Line 0")
+    early = latest(agent)
+    agent.say("Line 1")
+    for _ in range(3):
+        agent.say("Off the record", remember=False)
+    agent.say("Line 2")
+    run(agent, early, said("Another way"))
+    assert texts(ana.transcript("t1"))[::2] == ["Line 0", "Another way"]
+
+
+def test_a_fork_is_followed_in_a_thread_that_began_with_a_private_turn(memory, ana):
+    agent = Agent(memory)
+    agent.say("Off the record", remember=False)
+    early = latest(agent)
+    agent.say("One way")
+    run(agent, early, said("Another way"))
+    assert texts(ana.transcript("t1"))[::2] == ["Another way"]
+
+
+def test_a_fork_sets_aside_what_follows_a_forgotten_question_whose_reply_was_spared(memory, ana):
+    agent = Agent(memory, "First reply", "Spared reply", "Third reply", "New reply")
+    agent.say("Line 0")
+    early = latest(agent)
+    agent.say("I have lupus")
+    agent.say("Line 2")
+    lupus = ana.transcript("t1")[2].id
+    Checklist.of(ana, [lupus]).with_ticks([lupus]).confirm(ana)
+    assert texts(ana.transcript("t1"))[2:] == ["Spared reply", "Line 2", "Third reply"]
+    run(agent, early, said("Another way"))
+    assert texts(ana.transcript("t1")) == ["Line 0", "First reply", "Another way", "New reply"]

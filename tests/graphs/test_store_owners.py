@@ -104,3 +104,19 @@ def test_a_credential_in_metadata_is_masked(store, way):
         assert KEY not in prompts_about(memory, "weather service") + str(embedder.embedded)
         assert hit.metadata == {"api_key": "[credential removed]", "plan": "pro"}
         assert on_disk(store, KEY) == []
+
+
+def test_a_value_from_before_its_user_was_known_becomes_theirs(memory, ana):
+    KeepwellStore(memory).put(("ana", "memories"), "pet", {"text": "Has a spaniel"})
+    ana.record([said("Hello")])
+    assert ana.recall("dog")[0].text == "Has a spaniel"
+
+
+def test_exporting_everyone_hides_no_value_from_erasing(memory):
+    values = KeepwellStore(memory)
+    values.put(("bob", "memories"), "a", {"text": "Bob's"})
+    values.put(("memories", "carl"), "a", {"text": "Carl's"})
+    for name in memory.users():
+        list(memory.user(name).export())
+    memory.user("carl").erase()
+    assert [item.value["text"] for item in values.search(())] == ["Bob's"]

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from keepwell_agent.testing import ScriptedModel
+from keepwell_agent.turn.review import reviewed
 from keepwell_graphs import KeepwellStore
+from keepwell_memory import Checklist
 from keepwell_memory.imports import import_file
 from support import extracted, on_disk, said, upkeep
 
@@ -168,3 +171,19 @@ def test_a_store_value_is_a_suspect_for_what_is_not_indexed(memory, ana, store, 
     ana.forget(*suspects)
     assert [item.key for item in values.search(("notes", "ana"))] == ["shopping"]
     assert on_disk(store, "lupus") == []
+
+
+def test_the_word_user_tells_nothing_and_a_stores_key_does(memory, ana):
+    secret, _ = ana.remember("User has lupus"), ana.remember("User's town is Leeds")
+    KeepwellStore(memory).put(("memories", "ana"), "lupus", {"since": 2019})
+    suspects = ana.get(ana.forget(secret.id).suspects).values()
+    assert [item.metadata for item in suspects] == [{"since": 2019}]
+
+
+def test_a_model_may_take_all_of_a_reply_that_was_to_lose_a_sentence(memory, ana):
+    ana.record([said("I had a miscarriage", id="m1"), said("Why am I so tired?")])
+    ana.record([said("A miscarriage takes a toll. Grief can be tiring too.", "assistant")])
+    listed = Checklist.of(ana, ["m1"])
+    assert "Grief" in str(listed.lines(ana))
+    reviewed(listed, ana, ScriptedModel(ticks=[len(listed.suspects) + 1])).confirm(ana)
+    assert "Grief" not in str(list(ana.export()))

@@ -213,3 +213,12 @@ def test_forking_where_all_was_forgotten_sets_the_old_branch_aside(memory, ana, 
     agent.graph.invoke(**agent.run("I'm allergic to shellfish") | {"config": fork})
     assert texts(ana.transcript("t1")) == ["I'm allergic to shellfish", "Noted."]
     assert ana.facts() == []
+
+
+def test_a_quote_takes_only_its_sentence_of_a_document(ana):
+    ana.add_document("# Leave\nIt is 28 days.\n# Cases\nZielinski is on leave. Ask HR.", id="hr")
+    with pytest.raises(ValueError, match="has those words"):
+        ana.forget("hr", quote="Kowalski")
+    ana.forget("hr", quote="Zielinski")
+    assert "28 days" in ana.read("hr")
+    assert "Zielinski" not in ana.read("hr")

@@ -50,6 +50,19 @@ def test_an_update_merges_and_is_seen_by_the_next_filter(tickets):
     assert hit.metadata["n"] == 1
 
 
+def test_a_value_matches_a_list_that_has_it(ana):
+    ana.record([said("It crashes", metadata={"labels": ["bug", "ui"]}), said("It is fine")])
+    assert texts(ana.recall("it", where={"labels": "bug"})) == ["It crashes"]
+    assert texts(ana.recall("it", where={"labels": {"$in": ["ui", "x"]}})) == ["It crashes"]
+    assert texts(ana.recall("it", where={"labels": {"$ne": "bug"}})) == ["It is fine"]
+
+
+@pytest.mark.parametrize(("where", "named"), [({"n": {"gt": 2}}, "gt"), ({"OR": [{"n": 1}]}, "OR")])
+def test_an_operator_of_another_library_is_named(ana, where, named):
+    with pytest.raises(InvalidInputError, match=f"has {named}"):
+        ana.recall("x", where=where)
+
+
 @pytest.mark.parametrize("where", [{"n": {"$regex": "a"}}, {"n": {"$in": 3}}, {"n": {"$gt": []}}])
 def test_a_bad_filter_is_named(ana, where):
     with pytest.raises(InvalidInputError, match="filter on 'n'"):

@@ -1,6 +1,7 @@
 import pytest
 
 from keepwell_memory import Memory, MiniLM, StoreError
+from keepwell_memory.recall.context import UNLIKELY
 from support import said, texts
 
 GERMAN = ["Ich wohne in Graz", "Meine Katze heißt Minka", "Gestern war ich beim Zahnarzt"]
@@ -28,14 +29,14 @@ def test_an_open_question_gets_the_latest(ana, query):
 
 
 @pytest.mark.parametrize("query", ["Wie lange kocht man ein Ei?", "Wer hat den Faust geschrieben?"])
-def test_an_unrelated_question_gets_nothing(ana, query):
+def test_an_unrelated_question_is_known_to_be_unlikely(ana, query):
     ana.record(apart(GERMAN))
-    assert ana.context(query) == ""
+    assert max(hit.evidence for hit in ana.recall(query)) < UNLIKELY
 
 
 def test_a_word_is_found_under_another_ending(ana):
     ana.record(apart(["Los sábados bailamos tango", "El coche es azul"]))
-    assert ana.recall("¿Cuándo vamos a bailar?")[0].why["words that were ever said"] > 0
+    assert ana.recall("¿Cuándo vamos a bailar?")[0].why["words"] > 0
 
 
 @pytest.mark.parametrize(

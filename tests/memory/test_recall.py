@@ -5,7 +5,7 @@ import pytest
 from langchain_core.embeddings import Embeddings
 
 from keepwell_memory import Memory, MiniLM
-from keepwell_memory.recall import signals
+from keepwell_memory.recall import context, signals
 from keepwell_memory.text.strings import count_tokens
 from support import said, texts
 
@@ -44,13 +44,23 @@ def ana(store, request):
         yield memory.user("ana")
 
 
-def test_an_unrelated_query_gets_nothing_but_standing_facts(ana):
+def test_the_floor_shortens_and_never_empties(ana):
     ana.record(chores(500))
-    ana.remember("I collect stamps")
-    assert ana.context("What is 17 × 23?") == ""
-    assert len(ana.recall("What is 17 × 23?")) == 10
     ana.remember("Call me Ana", importance=0.9, at="2020-01-01")
-    assert ana.context("What is 17 × 23?") == '- fact since 2020-01-01: "Call me Ana"'
+    unrelated = ana.context("Who wrote Faust?", budget=2_500)
+    assert unrelated.startswith('- fact since 2020-01-01: "Call me Ana"')
+    assert 200 < count_tokens(unrelated) < 600
+    assert count_tokens(ana.context("Who painted the fence?", budget=2_500)) > 1_000
+    assert ana.context("?!") == '- fact since 2020-01-01: "Call me Ana"'
+
+
+def test_work_that_is_asked_about_in_other_words_reaches_the_prompt(ana):
+    told = ["Pellham's API allows 40 requests a second per key", "Our warehouse is Snowflake"]
+    ana.record([said(text, thread=text) for text in [*told, "The CFO hates annual prepay"]])
+    ranked = texts(ana.recall("where do we keep analytics data?"))
+    assert ranked.index(told[1]) < ranked.index("The CFO hates annual prepay")
+    ana.record(chores(200))
+    assert told[0] in ana.context("how hard can we hit Pellham before they throttle us")
 
 
 @pytest.mark.parametrize(
@@ -103,8 +113,9 @@ def test_sharing_a_script_that_minilm_cannot_read_is_not_relevance(tmp_path):
     with Memory.open(tmp_path / "english", embedder=MiniLM()) as memory:
         ana, foreign = memory.user("ana"), [row for row in SCRIPTS if not row[0].isascii()]
         ana.record([said(text, thread=text) for _, *pair in foreign for text in pair])
-        for word, _, other in foreign:
-            assert other not in ana.context(word)
+        for word, wanted, other in foreign:
+            evidence = {hit.text: hit.evidence for hit in ana.recall(word, limit=20)}
+            assert evidence[other] < context.UNLIKELY < evidence[wanted]
 
 
 @pytest.mark.parametrize(
@@ -264,13 +275,13 @@ def test_an_exact_word_is_shown_as_a_reason_for_the_hit(ana):
         ("Do you remember me?", {"oboe", "welder"}),
         ("What did we talk about last time?", {"oboe", "comets"}),
         ("What have I told you so far?", {"oboe", "comets"}),
-        ("Write a poem about me and a dragon", set()),
     ],
 )
 def test_a_question_with_no_topic_gets_the_latest(ana, query, wanted):
+    ana.record(chores(200))
     ana.record([said("I play the oboe", thread="a"), said("Why do comets have tails?", thread="b")])
     ana.remember("Works as a welder")
-    assert {word for word in ("oboe", "comets", "welder") if word in ana.context(query)} == wanted
+    assert all(word in ana.context(query, budget=300) for word in wanted)
 
 
 def test_the_floor_never_empties_a_question_about_the_user(ana):
@@ -285,3 +296,19 @@ def test_a_signal_with_no_weight_is_an_error(ana, monkeypatch):
     ana.remember("I collect stamps")
     with pytest.raises(KeyError, match="'mistyped' has no weight"):
         ana.recall("stamps")
+
+
+def test_a_coming_friday_is_first_for_the_present_tense(ana):
+    ana.record([said("Dentist on 6 November 2026", thread="a", at="2026-11-01")])
+    ana.record([said("Optician on 13 November 2026", thread="b", at="2026-11-01")])
+    assert "Optician" in ana.recall("What do I have on Friday?", as_of="2026-11-09")[0].text
+    assert "Dentist" in ana.recall("What did I have on Friday?", as_of="2026-11-09")[0].text
+
+
+def test_the_end_of_a_long_chinese_message_is_embedded(memory):
+    bo = memory.user("bo")
+    filler = "上周我们部门开会讨论了明年的预算安排以及办公室搬迁的各种细节问题，" * 20
+    endings = "另外我对花生严重过敏。", "另外我下个月要去北京。"
+    bo.record([said(filler + ending, thread=ending) for ending in endings])
+    for query, ending in zip(["peanut allergy", "a trip to Beijing"], endings, strict=True):
+        assert bo.recall(query)[0].text.endswith(ending)

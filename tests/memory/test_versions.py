@@ -126,3 +126,29 @@ def test_upkeeps_version_keeps_the_dates_that_it_does_not_state(memory, ana, sta
     upkeep(memory, extracted({"quote": words, "text": "Dentist at 4pm", "replaces": 1, **stated}))
     [now] = ana.facts()
     assert (now.text, str(now.on), str(now.expires)[:10]) == ("Dentist at 4pm", on, expires)
+
+
+def test_what_was_once_corrected_may_hold_beside_its_correction(ana):
+    ana.revise(ana.remember("Allergic to peanuts").id, "Allergic to cashews")
+    ana.remember("Allergic to peanuts")
+    assert texts(ana.facts()) == ["Allergic to cashews", "Allergic to peanuts"]
+
+
+def test_updated_metadata_outlasts_the_first_source(ana):
+    first, second = ana.record([said("I keep bees"), said("Yes, I keep bees")])
+    fact = ana.remember("I keep bees", sources=[first])
+    ana.update(fact.id, metadata={"pinned": True})
+    ana.remember("I keep bees", sources=[second])
+    ana.forget(first)
+    assert [each.metadata for each in ana.facts()] == [{"pinned": True}]
+
+
+def test_a_tool_and_upkeep_that_both_correct_a_fact_make_one(memory, ana):
+    old, words = ana.remember("Lessons begin at 3pm", at="2024-01-01"), "it's 4pm now"
+
+    def meanwhile(prompt):
+        upkeep(memory, extracted({"quote": words, "text": "Has lessons at 4pm", "replaces": 1}))
+        return call("correct_memory", id=old.id, text="Lessons begin at 4pm", quote=words)
+
+    Agent(memory, meanwhile).say(f"Sorry, {words}")
+    assert texts(ana.facts()) == ["Has lessons at 4pm"]

@@ -38,7 +38,8 @@ def test_a_long_history_is_scanned_until_chroma_has_it(searches):
     points = np.random.default_rng(0).normal(size=(1000, 1, 32)).astype(np.float32)
     index, everything = vectors.VectorIndex(vectors.InProcess), np.ones(1000, bool)
     index.add_rows(1000)
-    index.fill(list(range(1000)), [vectors.Embedded(point, [b""], b"") for point in points])
+    embedded = [vectors.Embedded(each.astype(np.float16).tobytes(), [b""], b"") for each in points]
+    index.fill(list(range(1000)), embedded)
     assert 7 in index.nearest(points[7, 0], 10, everything)
     assert not index._loading.locked()
     assert searches == []

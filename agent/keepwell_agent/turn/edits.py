@@ -40,6 +40,9 @@ def follow_edit(
         # What it adds has the metadata of the first message that it replaces, or else of the last.
         staying = turn.stored(after["messages"])
         like = next((message for message in stored if message not in staying), stored[-1])
-        turn_of(
-            after, Context(metadata={**like.metadata}, where={**like.project})
-        ).record_new_messages()
+        turn = turn_of(after, Context(metadata={**like.metadata}, where={**like.project}))
+        # What the caller has just written is new, though its turn may be older than a forgetting.
+        old = {(message.id, message.text) for message in before["messages"]}
+        written = {m.id: m for m in turn.all_messages if (m.id, m.text) not in old}
+        turn.messages = [written.get(message.id, message) for message in turn.messages]
+        turn.record_new_messages()

@@ -13,6 +13,9 @@ from keepwell_agent import prompts, window
 from keepwell_memory import Clip, clip_key, is_in_profile
 from keepwell_memory.text import text_of
 
+UNHEARD = "__keepwell_unheard"
+"""In a run's config: nobody listens to its `custom` stream."""
+
 log = logging.getLogger(__name__)
 
 

@@ -25,8 +25,8 @@ def reviewed(
     checklist: Checklist, user: UserMemory, model: ChatModel | None, also: Sequence[str] = ()
 ) -> Checklist:
     """With the suspects ticked that the model picks, and `also` these, and all that they take."""
-    picked = [*also, *(_picked(checklist, user, model) if model and checklist.suspects else ())]
-    return checklist.with_ticks([*checklist.ticked, *picked]).planned(user) if picked else checklist
+    picked = [*also, *(_picked(checklist, user, model) if model else ())]
+    return checklist.with_whole(picked).planned(user).in_order() if picked else checklist
 
 
 def _picked(checklist: Checklist, user: UserMemory, model: ChatModel) -> list[str]:
@@ -34,14 +34,19 @@ def _picked(checklist: Checklist, user: UserMemory, model: ChatModel) -> list[st
     steps = [step for step in checklist.steps if step.fate == "chosen"] or checklist.steps[:20]
     items = user.get(step.id for step in steps if step.ticked)
     going = [step.lost(describe.text(items[step.id])) for step in steps[:20] if step.id in items]
-    suspects = list(user.get(step.id for step in checklist.suspects).values())
+    # What is left of a reply that loses a sentence may give it away too.
+    doubtful = [*checklist.suspects, *checklist.cut_replies]
+    items = user.get(step.id for step in doubtful)
+    if not (
+        suspects := {s.id: s.left(describe.text(items[s.id])) for s in doubtful if s.id in items}
+    ):
+        return []
     prompt = prompts.for_review(
-        [excerpt(text, 300) for text in going],
-        [excerpt(describe.text(item), 600) for item in suspects],
+        [excerpt(text, 300) for text in going], [excerpt(text, 600) for text in suspects.values()]
     )
     try:
         numbers = Structured(model, Ticks).ask(prompt).numbers
     except Exception as error:
         log.warning("The model ticked no suspect, since it failed: %s", safe_cause(error))
         return []
-    return [item.id for number, item in enumerate(suspects, 1) if number in numbers]
+    return [id for number, id in enumerate(suspects, 1) if number in numbers]

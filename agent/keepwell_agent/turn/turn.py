@@ -45,6 +45,8 @@ class Setup:
     judge: Judge = agree
     review_model: BaseChatModel | None = None
     """It says which suspects to tick, when something is to be forgotten."""
+    cites: bool = True
+    """Notes have ids, for a model that has tools to use them with."""
     shared_with: Callable[[str], Iterable[str]] = lambda user: ()
     """For a user, the shared scopes that they read besides the memory's own."""
 
@@ -138,7 +140,10 @@ class Turn:
 
     # What the nodes call
 
-    def note_checkpoints(self) -> None:
+    def begin(self) -> None:
+        """So that recall has all of the user's keyed values, and erasing finds this thread."""
+        if not self._state.get("owner"):
+            self.user.shelf().gather()
         if get_config()["configurable"].get("__pregel_checkpointer"):
             self.thread.note_checkpoints()
 
@@ -169,11 +174,14 @@ class Turn:
             where=self.context.where,
             exclude=exclude,
             earlier=earlier,
+            ids=self.setup.cites,
+            reasons=(is_heard := not get_config()["configurable"].get(recalling.UNHEARD)),
         )
-        _, notes = self.thread.render_for_reply(clips)
-        if notes and (model := self.setup.filter_model):
-            clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
-        get_stream_writer()({"recalled": recalling.as_hits(clips, notes)})
+        if is_heard or self.setup.filter_model:
+            _, notes = self.thread.render_for_reply(clips)
+            if notes and (model := self.setup.filter_model):
+                clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
+            get_stream_writer()({"recalled": recalling.as_hits(clips, notes)})
         return list(map(recalling.without_scores, clips))
 
     def notes(self) -> tuple[str, list[str]]:

@@ -18,6 +18,8 @@ from keepwell_memory.text import names_it
 T = TypeVar("T")
 
 PAGE = 50
+PLAINLY = 0.35
+"""The evidence from which a hit is shown before the weaker ones are asked for."""
 
 pages = Blueprint("pages", __name__)
 
@@ -71,9 +73,8 @@ def search() -> str:
     user, query = the_user(), request.args.get("q", "").strip()
     if not query:
         return render_template("search.html", hits=[], entities=[], chats=[])
-    hits, clips = user.recall(query, limit=20), user.choose(query, budget=8_000, profile_budget=0)
-    relevant, wanted = {clip["id"] for clip in clips}, query.casefold()
-    strong = [hit for hit in hits if hit.id in relevant or wanted in hit.text.casefold()]
+    hits, wanted = user.recall(query, limit=20), query.casefold()
+    strong = [hit for hit in hits if hit.evidence >= PLAINLY or wanted in hit.text.casefold()]
     names = (name for name in user.graph() if wanted in name.casefold() or names_it(name, query))
     chats = (c for c in user.conversations(limit=sys.maxsize) if wanted in c.title.casefold())
     return render_template(

@@ -39,7 +39,7 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
         user = memory.user(user_id)
         with terminal.notices.status("Starting"):
             models = chat_models(settings)
-            user.choose("")  # Loads the embedder and the user's history.
+            user.recall("")  # Loads the embedder and the user's history.
             if is_local(settings):
                 from keepwell_agent.local import weights
 
@@ -118,6 +118,7 @@ class Conversation:
             {"configurable": {"thread_id": self.thread}},
             context={"user_id": self.user.id},
             stream_mode=["messages", "updates"],
+            durability="exit",  # One checkpoint a turn. Nothing here replays or forks one.
         )
         mid_line, asked = False, []
         try:

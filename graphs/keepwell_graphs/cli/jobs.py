@@ -62,7 +62,11 @@ def reviewed_by_model(user: UserMemory, checklist: Checklist) -> Checklist:
     """With the suspects ticked that the configured model picks, if there is a capable one."""
     from keepwell_agent.turn.review import reviewed
 
-    model = models.capable_model(Settings.read()) if checklist.suspects else None
+    model = (
+        models.capable_model(Settings.read())
+        if checklist.suspects or checklist.cut_replies
+        else None
+    )
     return reviewed(checklist, user, model)
 
 

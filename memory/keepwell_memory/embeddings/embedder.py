@@ -2,8 +2,8 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import accumulate, islice, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import regex
@@ -18,6 +18,7 @@ from keepwell_memory.embeddings.minilm import (
     Vectors,
     unit,
 )
+from keepwell_memory.text import sentences, wording
 from keepwell_memory.text.strings import well_formed
 
 BATCH = 100
@@ -54,14 +55,30 @@ class Embedder:
         return english if english.name == name else cls(MultilingualMiniLM())
 
     def documents(self, texts: Sequence[str]) -> dict[str, bytes]:
-        """Each text's passages, embedded and packed."""
+        """Each text's passages, embedded and packed with its wording."""
         embedded = {}
         for start in range(0, len(texts), 256):
-            batch = {t: passages(well_formed(t))[:MAX_PASSAGES] for t in texts[start : start + 256]}
+            batch = {
+                t: list(islice(self.passages(t), MAX_PASSAGES)) for t in texts[start : start + 256]
+            }
             encodings = iter(self._encode([part for parts in batch.values() for part in parts]))
             for text, parts in batch.items():
-                embedded[text] = _pack(list(islice(encodings, len(parts))))
+                embedded[text] = _pack(list(islice(encodings, len(parts)))) + wording.of(text)
         return embedded
+
+    def passages(self, text: str) -> Iterator[str]:
+        """As `passages`, and halved until a local model reads all of each, as in Chinese."""
+        waiting = passages(well_formed(text))[::-1]
+        while waiting:
+            part = waiting.pop()
+            if not isinstance(self._embeddings, MiniLM) or self._embeddings.fits(part):
+                yield part
+            else:
+                starts = (
+                    start for start, _ in sentences.split(part) if 0.3 < start / len(part) < 0.7
+                )
+                middle = next(starts, len(part) // 2)
+                waiting += [part[middle:], part[:middle]]
 
     def query(self, text: str) -> Encoding:
         text = well_formed(text) or " "  # Endpoints refuse an empty one.
@@ -95,10 +112,11 @@ def _pack(encodings: list[Encoding]) -> bytes:
     return b"".join([header, vectors.tobytes(), *signs])
 
 
-def unpack(data: bytes) -> tuple[Vectors, list[bytes]]:
-    """For each passage, its vector and the signs of its words' vectors."""
+def unpack(data: bytes) -> tuple[bytes, list[bytes], bytes]:
+    """Its passages' vectors, for each the signs of its words' vectors, and its wording."""
     count, width = struct.unpack_from("<2I", data)
-    sizes, start = struct.unpack_from(f"<{count}I", data, 8), 8 + 4 * count
-    vectors = np.frombuffer(data, "<f2", count * width, start).reshape(count, width)
-    bounds = accumulate(sizes, initial=start + vectors.nbytes)
-    return vectors.astype(np.float32), [data[a:b] for a, b in pairwise(bounds)]
+    end = (start := 8 + 4 * count) + 2 * count * width
+    vectors, signs = data[start:end], []
+    for size in struct.unpack_from(f"<{count}I", data, 8):
+        signs.append(data[end : (end := end + size)])
+    return vectors, signs, data[end:]

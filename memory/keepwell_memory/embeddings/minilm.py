@@ -2,12 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import regex
@@ -22,6 +22,7 @@ from keepwell_memory.process import forks
 from keepwell_memory.text.strings import stream_safe
 from keepwell_memory.text.terms import STOP_WORDS, UNSPACED
 
+T = TypeVar("T")
 Vectors = NDArray[np.float32]
 
 ENGLISH = "Xenova/all-MiniLM-L6-v2"
@@ -55,6 +56,11 @@ class MiniLM(Embeddings):
 
     def embed_query(self, text: str) -> list[float]:
         return self.embed_documents([text])[0]
+
+    @forks.postponed()
+    def fits(self, text: str) -> bool:
+        """Whether the model reads all of `text`."""
+        return len(text) < MAX_TOKENS // 2 or len(_tokens(self.model, text)[0]) < MAX_TOKENS
 
     def encode(self, texts: list[str]) -> list[Encoding]:
         """For each of the `texts`, its vector and those of its words."""
@@ -95,15 +101,13 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
 @lru_cache(maxsize=16)  # A user's message is recorded, and then it is the query.
 @forks.postponed()  # The tokenizer and the runtime have locks of their own.
 def _encode(model: str, text: str) -> Encoding:
-    with _loading:
-        tokenizer, run = _load(model)
-    tokens = tokenizer.encode(stream_safe(text)).ids
-    states = run(np.array([tokens], dtype=np.int64))[0][0]
+    tokens, pieces = _tokens(model, text)
+    states = _locked(_runner, model)(np.array([tokens], dtype=np.int64))[0][0]
 
     words: list[str] = []
     starts = []
-    pieces = _wordpieces if model == ENGLISH else _sentencepieces
-    for position, (piece, goes_on) in enumerate(pieces(map(tokenizer.id_to_token, tokens))):
+    as_words = _wordpieces if model == ENGLISH else _sentencepieces
+    for position, (piece, goes_on) in enumerate(as_words(pieces)):
         if goes_on:
             words[-1] += piece
         else:
@@ -118,12 +122,12 @@ def _encode(model: str, text: str) -> Encoding:
     return Encoding(unit(states.mean(axis=0)), [words[n] for n in telling], word_vectors)
 
 
-def _wordpieces(pieces: Iterator[str]) -> Iterator[tuple[str, bool]]:
+def _wordpieces(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
     """Each piece, and whether it continues a word."""
     return ((piece.removeprefix("##"), piece.startswith("##")) for piece in pieces)
 
 
-def _sentencepieces(pieces: Iterator[str]) -> Iterator[tuple[str, bool]]:
+def _sentencepieces(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
     """Likewise. In a script without spaces, each piece counts as a word."""
     last = "<s>"
     for piece in pieces:
@@ -131,33 +135,63 @@ def _sentencepieces(pieces: Iterator[str]) -> Iterator[tuple[str, bool]]:
         last = piece.lstrip("▁")
 
 
-@cache
-def _load(model: str) -> tuple[Any, Callable[[NDArray[np.int64]], Any]]:
-    """Its tokenizer, and a function from tokens to their vectors in context."""
-    from tokenizers import Tokenizer, Truncation
+def _tokens(model: str, text: str) -> tuple[list[int], list[str]]:
+    """The ids and the pieces of as much of a text as the model takes, between its two marks."""
+    ids, pieces = _locked(_tokenizer, model)(stream_safe(text))
+    return [*ids[:-1][: MAX_TOKENS - 1], ids[-1]], [*pieces[:-1][: MAX_TOKENS - 1], pieces[-1]]
 
-    def download(name: str) -> Path:
-        return hub.download(model, name, REVISIONS[model])
+
+def _locked(load: Callable[[str], T], model: str) -> T:
+    with _loading:
+        return load(model)
+
+
+@cache
+def _tokenizer(model: str) -> Callable[[str], tuple[list[int], list[str]]]:
+    if model == ENGLISH:
+        from tokenizers import Tokenizer
+
+        wordpiece = Tokenizer.from_file(_download(model, "tokenizer.json"))
+        wordpiece.padding = wordpiece.truncation = None
+        compiled: Any = wordpiece.compile()
+        return lambda text: (ids := compiled.encode(text).ids, [*map(compiled.id_to_token, ids)])
+    # The same ids as from the model's tokenizer.json, in a sixth of the memory.
+    from sentencepiece import SentencePieceProcessor
+
+    processor = SentencePieceProcessor(str(_download(model, "sentencepiece.bpe.model")))
+
+    def tokenize(text: str) -> tuple[list[int], list[str]]:
+        ids = processor.encode(text)
+        pieces = ["<s>", *processor.id_to_piece(ids), "</s>"]
+        return [0, *(id + 1 if id else 3 for id in ids), 2], pieces
+
+    return tokenize
+
+
+@cache
+def _runner(model: str) -> Callable[[NDArray[np.int64]], Any]:
+    """From tokens to their vectors in context."""
+    if model == ENGLISH:
+        session = _session(_download(model, "onnx/model_quantized.onnx"))
+        return lambda ids: session.run(
+            None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        )
 
     def convert(into: Path) -> None:
         from keepwell_memory.embeddings.conversion import convert
 
-        convert(download("model.safetensors"), download("config.json"), into)
+        convert(_download(model, "model.safetensors"), _download(model, "config.json"), into)
 
-    tokenizer = Tokenizer.from_file(download("tokenizer.json"))
-    tokenizer.padding = None
-    tokenizer.truncation = Truncation(MAX_TOKENS)
-    if model == ENGLISH:
-        session = _session(download("onnx/model_quantized.onnx"))
-        return tokenizer.compile(), lambda ids: session.run(
-            None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        )
     folder = cached(f"{Path(model).name}-{REVISIONS[model][:8]}", convert)
     session = _session(folder / "model.onnx")
     table, scales = (np.load(folder / name, "r") for name in ("tokens.npy", "scales.npy"))
-    return tokenizer.compile(), lambda ids: session.run(
+    return lambda ids: session.run(
         None, {"tokens": table[ids] * scales[ids], "at": np.arange(ids.size, dtype=np.int64)[None]}
     )
+
+
+def _download(model: str, name: str) -> Path:
+    return hub.download(model, name, REVISIONS[model])
 
 
 def _session(weights: Path) -> Any:

@@ -10,7 +10,9 @@ from keepwell_memory.records import Claim, Ending, Item, Message
 TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 ROOMY_FROM = 1_000
 """A claim this long is padded, so that further sources can be written into the same place."""
-_TIMES = {"at", "since", "until", "expires", "created"}
+_TIMES = {"at", "since", "until", "expires", "created", "contested"}
+_PLAIN = {"id", "thread", "role", "name", "text", "serial", "parent", "metadata"}
+"""The commonest fields, which JSON has as they are."""
 
 
 def dumps(data: Any) -> bytes:
@@ -49,7 +51,8 @@ def _set_fields(record: Any) -> dict[str, Any]:
 
 
 def _record(kind: str, data: dict[str, Any]) -> Any:
-    for name, value in data.items():
+    for name in data.keys() - _PLAIN:
+        value = data[name]
         if value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)
         elif value and name in ("on", "through"):

@@ -37,6 +37,8 @@ T = TypeVar("T", bound=Item)
 
 PAGE = 500
 """How many keys or rows go into one statement."""
+CHANGES = 5_000
+"""And how many a view takes at a time."""
 
 _CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.content)
 _WITH_BODIES = select(items, contents.c.body).select_from(items.join(contents, _CURRENT))
@@ -54,7 +56,7 @@ _CHANGES: Select[Any] = (
     .where(items.c.user_id == bindparam("user"), items.c.version > bindparam("after"))
     .where(items.c.kind.concat("").in_(bindparam("kinds")))  # So that no index on it is chosen.
     .order_by(items.c.version)
-    .limit(PAGE)
+    .limit(CHANGES)
 )
 _INSERT_ITEMS, _INSERT_CONTENTS = items.insert(), contents.insert()
 
@@ -177,7 +179,7 @@ class UserTransaction:
         names = [kind.kind for kind in kinds]
         while rows := self.db.execute(_CHANGES, {**asked, "kinds": names, "after": after}).all():
             yield [self._change(row) for row in rows]
-            if len(rows) < PAGE:
+            if len(rows) < CHANGES:
                 return
             after = rows[-1].version
 

@@ -12,7 +12,7 @@ from keepwell_memory.ledger import checkpointed
 from keepwell_memory.ledger.schema import stale_vectors
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.privacy import suspects
-from keepwell_memory.privacy.losses import Losses
+from keepwell_memory.privacy.losses import Losses, sentences_with
 from keepwell_memory.privacy.plan import Allowed, Plan
 from keepwell_memory.privacy.steps import Request, Step
 from keepwell_memory.privacy.writes import Writes
@@ -104,7 +104,11 @@ def requested(transaction: UserTransaction, request: Request, fence: Fence) -> l
         noted = transaction.find(Shown, [thread])
         if not (said or noted or thread in checkpointed.in_use(transaction)):
             raise NotFoundError(f"Nothing is stored of the thread {thread!r}.")
+        if request.quote:
+            said = [message for message in said if sentences_with(request.quote, message.text)]
         chosen += said
+    if request.quote and not any(isinstance(item, Message) for item in chosen):
+        raise InvalidInputError("None of these is a message or a document that has those words.")
     return chosen
 
 

@@ -99,7 +99,7 @@ class Losses:
         ]
         if not (lost and left and all(map(self.sources, left))):
             return fact.text
-        telling = rarity.rare_terms(fact.text) - {"user"}
+        telling = rarity.rare_terms(fact.text)
         # If the message had none of them, it was in another language.
         borrowed = telling.intersection(terms_of(" ".join(lost))) or (
             telling if fact.quotes else set()

@@ -92,7 +92,8 @@ class Plan:
     def steps(self) -> list[Step]:
         losses, steps = self.losses, []
         for id, item in losses.gone.items():
-            fate: Fate = "chosen" if self.reasons[id] == CHOSEN else "goes"
+            is_chosen = id in self._chosen and self.reasons[id] != IN_THE_THREAD
+            fate: Fate = "chosen" if is_chosen else "goes"
             steps.append(Step(id, fate, self.reasons[id], hidden=not self._fence.admits(item)))
         for edited in filter(None, map(losses.view.get, losses.edited)):
             step = Step(
@@ -120,7 +121,7 @@ class Plan:
 
     def _adopt(self, step: Step, item: Item) -> None:
         if step.fate != "edited":
-            self._take([item], CHOSEN if step.fate == "suspect" else step.reason)
+            self._take([item], step.reason)
         elif isinstance(item, Message | Fact) and item.text.count(CUT) == step.marks:
             if step.cuts:
                 self._cut(item, step.cuts, step.reason)
@@ -129,7 +130,7 @@ class Plan:
 
     def _forget(self, item: Item) -> None:
         request = self.request
-        if isinstance(item, Message) and request.quote and item.id in request.ids:
+        if isinstance(item, Message) and request.quote:
             if not (spans := sentences_with(request.quote, item.text)):
                 raise InvalidInputError(f"The message {item.id!r} doesn't have those words.")
             self._forget_sentences(item, spans, CHOSEN)

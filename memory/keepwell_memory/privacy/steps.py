@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.records import CUT
+from keepwell_memory.text import sentences
 from keepwell_memory.text.sentences import Span
 
 Fate = Literal["chosen", "goes", "edited", "suspect"]
@@ -52,3 +54,6 @@ class Step:
     def lost(self, text: str) -> str:
         """What goes of the item's text."""
         return " ".join(text[start:end] for start, end in self.cuts) or text
+
+    def left(self, text: str) -> str:
+        return sentences.replaced(text, self.cuts, CUT)

@@ -82,13 +82,22 @@ def _unindexed(plan: Plan) -> Iterator[tuple[float, Item]]:
         if not (title.derived and title.thread in rewritten):
             yield weigh(title.text), title
     for item in (view.items[row] for row in view.rows.values()):
-        labels = (item.key, *item.tags, *item.quotes.values()) if isinstance(item, Fact) else ()
+        labels = _labels(item)
         if item.metadata or item.source or labels:
-            yield weigh(" ".join(map(str, leaves([item.metadata, item.source, labels])))), item
+            yield (
+                weigh(" ".join(map(str, leaves([item.metadata, item.source or "", labels])))),
+                item,
+            )
     for entity in graph.entities.values():
         if (weight := weigh(" ".join((entity.name, *entity.properties.values())))) > SOME:
             yield weight, entity
             yield from ((weight, edge) for edge in graph.edges_of(entity.name)[:FEW])
+
+
+def _labels(item: Message | Fact) -> tuple[object, ...]:
+    if isinstance(item, Fact):
+        return item.key or "", item.tags, item.quotes
+    return (item.thread, item.given_id) if item.role == "store" else ()
 
 
 def _neighbours(plan: Plan) -> Iterator[tuple[Item, str]]:

@@ -30,6 +30,8 @@ class Clip(TypedDict):
     """The shared scope that it is from."""
     cuts: NotRequired[int]
     """How much had been forgotten of it when it was chosen."""
+    cited: NotRequired[bool]
+    """Its line ends in a short id."""
     more: NotRequired[int]
     """How many others like it didn't fit."""
 

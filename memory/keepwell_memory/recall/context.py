@@ -2,62 +2,90 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
-from itertools import compress
 from typing import get_args
 
 import numpy as np
 
-from keepwell_memory.recall import describe, excerpts, profile, relevance, search
+from keepwell_memory import validation
+from keepwell_memory.recall import describe, excerpts, profile, ranking, search
 from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.match import Match
-from keepwell_memory.records import CUT, STANDING, Fact, Message
-from keepwell_memory.text.strings import count_tokens, quote
+from keepwell_memory.records import CUT, STANDING, Fact, Message, short_id
+from keepwell_memory.text.strings import count_tokens, label, quote
 from keepwell_memory.views.filters import Only
+from keepwell_memory.views.query import is_follow_up
 from keepwell_memory.views.traits import NONE, ROLES
 from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.views.vectors import Rows
 
 FIRST_TOKENS, LATER_TOKENS = 220, 90
 """For the text of the first few hits, and of the others, in a budget of 1,000."""
 FIRST_FEW = 2
 MOST_HITS = 30
 MOST_ENTITIES = 5
+LEAST_TOKENS = 360
+"""The floor. Any message gets so much of its best hits: a missed answer costs more than noise."""
+UNLIKELY, LIKELY = 0.35, 0.6
+"""As the best hit's evidence goes from one to the other, the notes grow to fill their room."""
 
 Ended = Mapping[str, list[str]]
 """By the id of a message, what it stated that no longer holds."""
 
 
-def choose(
-    store: UserStore, query: str, budget: int, profile_budget: int | None, only: Only, weak: bool
-) -> list[Clip]:
+@dataclass(frozen=True)
+class Wishes:
+    """`choose` in reader.py says what each of these means."""
+
+    budget: int
+    profile_budget: int | None = None
+    weak: bool = False
+    earlier: str = ""
+    ids: bool = False
+    reasons: bool = True
+
+
+def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Clip]:
     """In the order shown: the profile, facts, the entities named, then messages by time."""
-    at = only.as_of or store.now()
-    room = budget // 2 if profile_budget is None else profile_budget
-    clips, used = choose_profile(store, only, room)
-    used = used if profile_budget is None else 0
+    at, budget = only.as_of or store.now(), wishes.budget
+    room = budget // 2 if wishes.profile_budget is None else wishes.profile_budget
+    clips, used = choose_profile(store, only, room, ids=wishes.ids)
+    used = used if wishes.profile_budget is None else 0
     exclude = {*only.exclude, *(clip["id"] for clip in clips)}
+    queries = [query] if any(map(str.isalnum, query)) else []
+    if wishes.earlier and is_follow_up(query, store.embedder):
+        queries.append(validation.query(f"{wishes.earlier} {query}"))
     if replace(only, as_of=None, exclude=()) == search.ANYTHING:  # No filter can reach an edge.
-        entities, taken = _entities(store, query, (budget - used) * 3 // 4, at)
+        entities, taken = _entities(store, " ".join(queries), (budget - used) * 3 // 4, at, exclude)
         clips, used = clips + entities, used + taken
     stores = store.readable()
     for count, (user, each) in enumerate(stores.items()):
         own, room = user == store.user, (budget - used) // (len(stores) - count)
-        with search.matching(each, query, replace(only, exclude=exclude if own else ())) as match:
-            if match:
-                selection = _Selection(match, budget, None if own else user, _ended(each, at))
-                used += selection.fill(room, weak)
-                clips += selection.in_time_order()
+        selection = _Selection(wishes, None if own else user, _ended(each, at))
+        for number, text in enumerate(queries, 1):
+            # The message's own hits come first, and leave a third for those of the turn before.
+            share = room if number == len(queries) else room * 2 // 3
+            with search.matching(
+                each, text, replace(only, exclude=exclude if own else ())
+            ) as match:
+                taken = selection.fill(match, share) if match else 0
+            used, room = used + taken, room - taken
+        clips += selection.in_time_order()
     return sorted(clips, key=lambda clip: get_args(Kind).index(clip["kind"]))
 
 
-def choose_profile(store: UserStore, only: Only, room: int) -> tuple[list[Clip], int]:
+def choose_profile(
+    store: UserStore, only: Only, room: int, *, ids: bool = False
+) -> tuple[list[Clip], int]:
     """A filter on metadata leaves out only the facts that belong elsewhere."""
     at = only.as_of or store.now()
     with store.search() as view:
         allowed = replace(only, where=(), exclude=()).allowed(view)
         allowed &= view.fields.passing(only.where, or_lacking=True)
-        return profile.choose(view, allowed, room, lambda fact, clip: _line(fact, clip, {}, at))
+        return profile.choose(
+            view, allowed, room, ids, lambda fact, clip: _line(fact, clip, {}, at)
+        )
 
 
 def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:
@@ -92,6 +120,7 @@ def _line(item: Message | Fact, clip: Clip, ended: Ended, at: datetime) -> str:
     if clip["kind"] == "instruction" and isinstance(item, Fact):
         words = next((item.quotes[id] for id in item.sources if id in item.quotes), item.text)
         line += f" (in their words: {quote(words[:300])})" if words != item.text else ""
+    line += f" [id {label(short_id(item.id))}]" if "cited" in clip else ""
     return f"{line}\n({clip['more']:,} more left out)" if "more" in clip else line
 
 
@@ -105,13 +134,16 @@ def _ended(store: UserStore, at: datetime) -> Ended:
         return dict(ended)
 
 
-def _entities(store: UserStore, query: str, room: int, at: datetime) -> tuple[list[Clip], int]:
+def _entities(
+    store: UserStore, query: str, room: int, at: datetime, exclude: set[str]
+) -> tuple[list[Clip], int]:
     """The entities that the query names, and the tokens that they take."""
     clips, used = [], 0
     with store.graph() as graph:
         cuts = graph.forgotten
     with store.combined_graph() as combined:
-        named = combined.named_in(query, first_names=True)[:MOST_ENTITIES]
+        named = combined.named_in(query, first_names=True)
+        named = [entity for entity in named if entity.id not in exclude][:MOST_ENTITIES]
         for count, entity in enumerate(named):
             tokens = (room - used) // (len(named) - count)
             text = describe.entity(combined, entity, at, tokens - 1)
@@ -134,39 +166,55 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
 class _Selection:
     """The messages and facts chosen so far."""
 
-    def __init__(self, match: Match, budget: int, scope: str | None, ended: Ended) -> None:
+    _match: Match
+
+    def __init__(self, wishes: Wishes, scope: str | None, ended: Ended) -> None:
         self._clips: dict[int, Clip] = {}
-        self._match, self._budget, self._scope = match, budget, scope
-        self._ended = ended
+        self._times: dict[int, tuple[float, int]] = {}
+        self._wishes, self._budget, self._scope, self._ended = wishes, wishes.budget, scope, ended
         self._said: set[tuple[object, str]] = set()
 
-    def fill(self, room: int, weak: bool) -> int:
-        """The events asked about, then what bears on the query. Returns their tokens."""
-        match, view = self._match, self._match.view
+    def fill(self, match: Match, room: int) -> int:
+        """The events asked about, then the best hits. Returns their tokens."""
+        self._match, view, query = match, match.view, match.query
         used = self._events(room // 2)
         if self._scope:  # A shared scope has no profile of its own.
             standing = np.flatnonzero(match.allowed & (view["importance"] >= STANDING))
             order = np.argsort(-view["importance"][standing], kind="stable")
             used += self._add(standing[order][:MOST_HITS], room // 3)
-        hits = search.search(match, max(MOST_HITS, min(self._budget // 40, 200)))
-        found = {view.rows[hit.id]: hit for hit in hits if search.REPEATS not in hit.why}
-        rows = np.array(list(found), int)
-        relevant = compress(rows, relevance.relevant(match, rows) | weak)
-        used += self._add(_with_questions(match, relevant), room - used, FIRST_FEW)
-        for row in found.keys() & self._clips.keys():
-            self._clips[row]["score"] = found[row].score
-            self._clips[row]["reasons"] = dict(found[row].reasons)
-        return used + (self._latest(room - used) if match.query.is_open else 0)
+        ranked = search.rank(match, max(MOST_HITS, min(self._budget // 35, 200)))
+        rows = ranked.rows[ranked.parts[ranked.signals.index(search.REPEATS)] == 0]
+        # A question with no topic is better served by the latest.
+        wanted = (
+            room // 3 if query.is_open else max(LEAST_TOKENS, int(room * self._likelihood(rows)))
+        )
+        used += self._add(
+            _with_questions(match, rows.tolist()), min(wanted, room - used), FIRST_FEW
+        )
+        for place, row in enumerate(ranked.rows.tolist() if self._wishes.reasons else ()):
+            if (clip := self._clips.get(row)) and "score" not in clip:
+                why = ranked.why(place)
+                clip["score"], clip["reasons"] = sum(why.values()), dict(ranking.reasons(why))
+        return used + (self._latest(room - used) if query.is_open else 0)
 
     def in_time_order(self) -> list[Clip]:
-        return [self._clips[row] for row in sorted(self._clips, key=self._time)]
+        return [self._clips[row] for row in sorted(self._clips, key=self._times.__getitem__)]
+
+    def _likelihood(self, rows: Rows) -> float:
+        """From 0 to 1, that more than the best few matter. A kind of question only raises it."""
+        match, query = self._match, self._match.query
+        if self._wishes.weak or query.personal or match.speaker.any() or match.days_asked:
+            return 1
+        # Replies touch on every topic.
+        evidence = match.evidence(rows) - 0.2 * match.view["assistant"][rows]
+        return float(np.clip((evidence.max(initial=0) - UNLIKELY) / (LIKELY - UNLIKELY), 0, 1))
 
     def _events(self, room: int) -> int:
         """Of a few weeks, all of them. Of a longer time, those that bear on the query."""
         match = self._match
         rows = np.flatnonzero(match.events & match.allowed)
         if len(rows) and match.days_asked > 31:
-            rows = rows[relevance.evidence(match, rows) >= relevance.EACH]
+            rows = rows[match.evidence(rows) >= UNLIKELY / 2]
         if not len(rows):
             return 0
         used = self._add(rows[np.argsort(-match.plain(rows))], room - profile.COUNT_TOKENS)
@@ -202,12 +250,12 @@ class _Selection:
             said = getattr(item, "name", None) or getattr(item, "on", None), item.text
             if room - used < 15 or misses > 5:
                 break
-            if said in self._said:
+            if said in self._said or row in self._clips:
                 continue
             clip = self._clip(row, FIRST_TOKENS if position < in_full else LATER_TOKENS)
             line = _line(item, clip, self._ended, self._match.query.now)
             if used + (cost := count_tokens(line + "\n")) <= room:
-                self._clips[row] = clip
+                self._clips[row], self._times[row] = clip, self._time(row)
                 self._said.add(said)
                 used += cost
             else:
@@ -226,6 +274,8 @@ class _Selection:
             clip["spans"] = [list(span) for span in excerpts.choose(self._match, row, tokens)]
         if self._scope:
             clip["scope"] = self._scope
+        elif self._wishes.ids:
+            clip["cited"] = True
         if CUT in item.text:
             clip["cuts"] = item.text.count(CUT)
         return clip

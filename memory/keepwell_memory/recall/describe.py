@@ -65,7 +65,9 @@ def text(it: Item) -> str:
 
 def briefly(it: Item) -> str:
     """For a person who must confirm that it goes."""
-    return item(it, 80) if isinstance(it, Message | Fact) else f"- {it.kind}: {quote(text(it))}"
+    if isinstance(it, Message | Fact):
+        return item(it, 80, caveat=", no longer current" if it.until or it.aside else "")
+    return f"- {it.kind}: {quote(text(it))}"
 
 
 def relation(it: Relation) -> str:

@@ -35,9 +35,11 @@ def choose(match: Match, row: int, tokens: int) -> list[Span]:
 def _candidates(match: Match, row: int) -> tuple[list[Span], list[float]]:
     """The sentences in and beside the best passages, each with how near its passage is."""
     text, vectors = match.view.items[row].text, match.view.vectors
-    parts = passages(text)
+    parts, stored = passages(text), vectors.passages(np.array([row]))[0]
+    if len(stored) > len(parts):  # Some were halved to fit the embedder.
+        parts = list(match.view.embedder.passages(text))
     meaning = np.zeros(len(parts))
-    embedded = vectors[vectors.passages(np.array([row]))[0][: len(parts)]] @ match.direction
+    embedded = vectors[stored[: len(parts)]] @ match.direction
     meaning[: len(embedded)] = embedded - embedded.mean()
     scores = _word_scores(match, parts) + meaning
     ends = np.cumsum([len(part) for part in parts])

@@ -50,7 +50,7 @@ class Match:
     def _dated(self) -> dict[str, Mask]:
         """Which rows were said on, just after or within the days asked about, or speak of them."""
         day, query = self.view["day"], self.query
-        kinds = "said then", "said soon after", "said in that month", "speaks of then"
+        kinds = "said soon after", "said in that month", "speaks of then"
         dated = {k: np.zeros(len(day), bool) for k in (*kinds, "that very day", "another day")}
         self.days_asked, self.events = 0, np.zeros(len(day), bool)
         if not query.days(range(2000, 2001)):
@@ -63,7 +63,6 @@ class Match:
         near = self.events.copy()
         for first, last in asked:
             if last - first < 7:
-                dated["said then"] |= (first <= day) & (day <= last)
                 dated["said soon after"] |= (first - 1 <= day) & (day <= last + 7)
             if last - first < 31:
                 start = date.fromordinal(first).replace(day=1).toordinal()
@@ -80,7 +79,6 @@ class Match:
             if first == last:
                 dated["that very day"] |= (day == first) & ~dated["another day"]
                 dated["that very day"][rows[(begin == first) & (end == first)]] = True
-                dated["said then"][rows[(begin == end) & dated["another day"][rows]]] = False
         return dated
 
     def candidates(self, count: int) -> Rows:
@@ -126,6 +124,14 @@ class Match:
 
     def plain(self, rows: Rows) -> Vectors:
         return self.meaning(rows) + self.words[rows]
+
+    def evidence(self, rows: Rows) -> Vectors:
+        """How plainly each row matches. Unlike a score, it means the same for any query."""
+        centred, query = self.meaning(rows), self.query
+        cosine = self.view.vectors[self.passage[rows]] @ query.encoding.vector * query.understood
+        # Some embedders put all texts close together; less what they share, they are far apart.
+        has = self.shares @ np.minimum(self.matches[:, rows], 1)
+        return np.asarray(np.minimum(cosine, centred + 0.25) + has * (1.5 - query.understood))
 
     def leaders(self, rows: Rows, count: int) -> Rows:
         return rows[best(self.plain(rows) + 0.3 * self.speaker[rows], count)]

@@ -21,7 +21,7 @@ COUNT_TOKENS = 12
 
 
 def choose(
-    view: SearchView, allowed: Mask, room: int, line: Callable[[Fact, Clip], str]
+    view: SearchView, allowed: Mask, room: int, ids: bool, line: Callable[[Fact, Clip], str]
 ) -> tuple[list[Clip], int]:
     """Oldest first, so that a new one changes only the end. Also returns their tokens."""
     rows = np.flatnonzero(allowed & (view["importance"] >= STANDING))
@@ -34,6 +34,8 @@ def choose(
         is_instruction = fact.category == INSTRUCTION and not fact.finding
         kind: Kind = "instruction" if is_instruction else "standing"
         clip = Clip(kind=kind, id=fact.id, tokens=LINE_TOKENS)
+        if ids:
+            clip["cited"] = True
         cost = count_tokens(line(fact, clip) + "\n")
         if used + cost + (0 if fact is facts[-1] else COUNT_TOKENS) > room:
             break

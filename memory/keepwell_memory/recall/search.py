@@ -1,20 +1,21 @@
 """Finding the messages and facts that answer a query."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import ranking
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.ranking import Signals
 from keepwell_memory.recall.signals import FINE_SIGNALS, SIGNALS, measure
-from keepwell_memory.records import Fact, Message
+from keepwell_memory.records import Message
 from keepwell_memory.views import filters
 from keepwell_memory.views.filters import Only
 from keepwell_memory.views.query import Query
@@ -48,15 +49,26 @@ class Hit:
     """The shared scope that it is from, if it isn't the user's own."""
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     source: str | None = None
+    evidence: float = field(default=0.0, compare=False)
+    """Its cosine plus its share of the query's words. From about 0.35, it plainly matches."""
 
     @property
     def reasons(self) -> list[tuple[str, float]]:
         """`why` for a person to read: the five kinds of signal that weigh most."""
-        sums = dict(self.why)
-        for group, signals in ranking.GROUPS.items():
-            sums[group] = sum(sums.pop(signal, 0) for signal in (group, *signals))
-        telling = (part for part in sums.items() if abs(part[1]) >= 0.05)
-        return sorted(telling, key=lambda part: -abs(part[1]))[:5]
+        return ranking.reasons(self.why)
+
+
+class Ranked(NamedTuple):
+    """Rows, best first."""
+
+    rows: Rows
+    signals: list[str]
+    parts: NDArray[Any]
+    """What each of those adds to each row's score."""
+
+    def why(self, place: int) -> dict[str, float]:
+        parts = zip(self.signals, self.parts[:, place].tolist(), strict=True)
+        return {name: part for name, part in parts if part}
 
 
 def recall(store: UserStore, text: str, limit: int, only: Only) -> list[Hit]:
@@ -92,8 +104,8 @@ def gather(match: Match, limit: int) -> tuple[Rows, Signals]:
     return rows, measure(SIGNALS, match, rows)
 
 
-def search(match: Match, limit: int) -> list[Hit]:
-    """The best of the allowed rows, best first."""
+def rank(match: Match, limit: int) -> Ranked:
+    """The best of the allowed rows."""
     rows, signals = gather(match, limit)
     stage = ranking.ROUGH
     scores = ranking.weigh(signals, stage).sum(axis=0)
@@ -103,17 +115,18 @@ def search(match: Match, limit: int) -> list[Hit]:
     if match.query.encoding.words:
         signals, stage = signals | measure(FINE_SIGNALS, match, rows), ranking.FINE
     parts = ranking.weigh(signals, stage)
-    scores = parts.sum(axis=0)
-    hits = []
-    for n in np.lexsort((-rows, -scores))[:limit]:
-        why = {name: part for name, part in zip(signals, parts[:, n].tolist(), strict=True) if part}
-        hits.append(_hit(match.view.items[rows[n]], float(scores[n]), why, match.outdated))
-    return hits
+    order = np.lexsort((-rows, -parts.sum(axis=0)))[:limit]
+    return Ranked(rows[order], list(signals), parts[:, order])
 
 
-def _hit(
-    item: Message | Fact, score: float, why: dict[str, float], outdated: Collection[str]
-) -> Hit:
+def search(match: Match, limit: int) -> list[Hit]:
+    ranked = rank(match, limit)
+    pairs = enumerate(zip(ranked.rows, match.evidence(ranked.rows).tolist(), strict=True))
+    return [_hit(match, row, ranked.why(place), evidence) for place, (row, evidence) in pairs]
+
+
+def _hit(match: Match, row: int, why: dict[str, float], evidence: float) -> Hit:
+    item = match.view.items[row]
     message = item if isinstance(item, Message) else None
     return Hit(
         id=item.id,
@@ -123,9 +136,10 @@ def _hit(
         name=message.name if message else None,
         at=item.at if isinstance(item, Message) else item.since,
         thread=(message.thread or None) if message else None,
-        score=score,
+        score=sum(why.values()),
         why=why,
-        outdated=item.id in outdated,
+        outdated=item.id in match.outdated,
         metadata=deepcopy(item.metadata) if item.metadata else {},
         source=item.source,
+        evidence=evidence,
     )

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.embeddings.minilm import unit
 from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.recall.match import Match, shares
 from keepwell_memory.records import Fact, Message
@@ -69,25 +68,19 @@ def meaning(c: Candidates) -> Numbers:
 
 
 def words(c: Candidates) -> Numbers:
-    return c.match.words[c.rows]
-
-
-def words_ever_said(c: Candidates) -> Numbers:
     """A word of the query that no row has doesn't count against any."""
     return shares(c.match.shares * c.match.matches.any(axis=1)) @ c.has
+
+
+def the_keyword(c: Candidates) -> Numbers:
+    """Who searches for one word wants a text that has it, whatever the embedder makes of it."""
+    return words(c) * (len(c.query.text.split()) == 1 and len(c.match.terms) <= 3)
 
 
 def identifier(c: Candidates) -> Numbers:
     """The share of the query's versions and ticket numbers that it has exactly."""
     wanted = [len(term) > 4 and any(map(str.isdigit, term)) for term in c.match.terms]
     return np.asarray((c.has[wanted] > 0.5).sum(axis=0) / max(sum(wanted), 1))
-
-
-def like_the_best_hits(c: Candidates) -> Numbers:
-    match, vectors = c.match, c.match.view.vectors
-    leaders = vectors[match.passage[match.leaders(c.rows, 5)]]
-    topic = unit(unit(leaders - match.mean).sum(axis=0))
-    return (vectors[match.passage[c.rows]] - match.mean) @ topic * c.query.understood
 
 
 def near_the_entities(c: Candidates) -> Numbers:
@@ -110,14 +103,6 @@ def question_it_answers(c: Candidates) -> Numbers:
     return np.asarray(c.before[1] * c.match.view["asks"][c.around[1]])
 
 
-def its_thread(c: Candidates) -> Numbers:
-    """How well the best candidate of its thread matches."""
-    _, thread = np.unique(c["thread"], return_inverse=True)
-    best = np.zeros(len(c.rows))
-    np.maximum.at(best, thread, c.match.plain(c.rows))
-    return best[thread]
-
-
 def opens_its_thread(c: Candidates) -> Numbers:
     return np.asarray(3 / (3 + c["position"]))
 
@@ -131,6 +116,11 @@ def speaker(c: Candidates) -> Numbers:
 
 def assistant_unasked(c: Candidates) -> Numbers:
     return c["assistant"] * (not c.query.about_assistant)
+
+
+def assistant_on_them(c: Candidates) -> Numbers:
+    """On the user's own life, a reply counts for still less than it does on their work."""
+    return assistant_unasked(c) * c.query.personal
 
 
 def assistants_words(c: Candidates) -> Numbers:
@@ -148,10 +138,6 @@ def tool_result(c: Candidates) -> Numbers:
     return c["tool"]
 
 
-def said_then(c: Candidates) -> Numbers:
-    return c.match.dated["said then"][c.rows]
-
-
 def said_soon_after(c: Candidates) -> Numbers:
     return c.match.dated["said soon after"][c.rows]
 
@@ -166,10 +152,6 @@ def speaks_of_then(c: Candidates) -> Numbers:
 
 def that_very_day(c: Candidates) -> Numbers:
     return c.match.dated["that very day"][c.rows]
-
-
-def another_day(c: Candidates) -> Numbers:
-    return c.match.dated["another day"][c.rows]
 
 
 def gives_a_time(c: Candidates) -> Numbers:
@@ -197,10 +179,6 @@ def like_a_preference(c: Candidates) -> Numbers:
     return np.asarray(c["like_a_preference"] * ~c["asks"] * c.query.wants_advice)
 
 
-def about_oneself(c: Candidates) -> Numbers:
-    return c["personal"]
-
-
 def tells_what_was_done(c: Candidates) -> Numbers:
     return c["did"] * (not c.query.wants_advice)
 
@@ -213,9 +191,21 @@ def new_words(c: Candidates) -> Numbers:
     return np.asarray(np.log1p(c["novelty"]))
 
 
+def density_of_new_words(c: Candidates) -> Numbers:
+    return np.asarray(c["novelty"] / (c["length"] / 6 + 5))
+
+
+def has_a_number(c: Candidates) -> Numbers:
+    return c["has_number"]
+
+
 def length(c: Candidates) -> Numbers:
-    """A long text has more chances to match by accident."""
-    return np.asarray(np.log((c["length"] + 40) / 200))
+    """Up to a line or so, all count alike: "I can't have shellfish" is short, and it matters."""
+    return np.asarray(np.log((c["length"].clip(80) + 40) / 200))
+
+
+def very_short_or_long(c: Candidates) -> Numbers:
+    return length(c) ** 2
 
 
 def fact(c: Candidates) -> Numbers:
@@ -251,35 +241,34 @@ Signal = Callable[[Candidates], Numbers]
 SIGNALS: dict[str, Signal] = {
     "meaning": meaning,
     "words": words,
-    "words that were ever said": words_ever_said,
+    "the keyword": the_keyword,
     "identifier": identifier,
-    "like the best hits": like_the_best_hits,
     "near the entities": near_the_entities,
     "words in it or around it": words_in_or_around,
     "messages before it": messages_before,
     "the question it answers": question_it_answers,
-    "its thread": its_thread,
     "opens its thread": opens_its_thread,
     "speaker": speaker,
     "assistant, unasked": assistant_unasked,
+    "assistant, on their life": assistant_on_them,
     "words that only a reply has": assistants_words,
     "assistant, asked": assistant_asked,
-    "said then": said_then,
     "said soon after": said_soon_after,
     "said in that month": said_in_that_month,
     "speaks of then": speaks_of_then,
     "that very day": that_very_day,
-    "about another day": another_day,
     "a tool's result": tool_result,
     "advice: like a preference": like_a_preference,
     "gives a time": gives_a_time,
     "recent": recent,
     "advice: a preference": preference_for_advice,
-    "about oneself": about_oneself,
     "tells what was done": tells_what_was_done,
     "ends with a question": ends_with_a_question,
     "new words": new_words,
+    "new words, for its length": density_of_new_words,
+    "has a number": has_a_number,
     "length": length,
+    "very short or long": very_short_or_long,
     "fact": fact,
     "importance": importance,
     "no longer true": no_longer_true,

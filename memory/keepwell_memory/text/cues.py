@@ -26,7 +26,6 @@ PREFERS = _cue(
     r"|(?:doesn't|don't) agree with me|(?:gluten|dairy|nut|lactose).free|teetotal"
     r"|i(?:'m| am) not (?:allowed|supposed)|(?:stay|keep) (?:away from|off)"
 )
-PERSONAL = _cue("i|my|me|we|our")
 DID = _cue(r"(?:i|we) (?:\w+ )?(?:\w+ed|went|got|had|took|made|saw|bought|met|won|found)")
 TIME = _cue(
     r"yesterday|today|tonight|tomorrow|ago|last|next|recently|since|weekend|(?:week|month|year)s?"
@@ -45,13 +44,11 @@ _CHANGEABLE = _cue(
 )
 
 # In a query
-SUGGESTION = _cue(
+ADVICE = _cue(
     r"recommend\w*|suggest\w*|should|advice|ideas?|options?|looking for|find me|restrictions?"
-    r"|preferences?|^(?:book|order|pick|plan)|(?:where|what) (?:can|can't|could) (?:i|we)"
-)
-HELP = _cue(
-    "tips?|best|good|help me|ways|plan|what are some"
-    "|(?:how|where|what) (?:can|do|could|would) (?:i|we|you)(?! live| work| own| have| like)"
+    r"|preferences?|^(?:book|order|pick)|(?:where|what) can't (?:i|we)"
+    "|tips?|best|good|help me|ways|plan|what are some"
+    "|(?:how do|(?:how|where|what) (?:can|could|would)) (?:i|we|you)"
     "|(?:can|could) you(?! explain| define| translate)"
 )
 ASKER = _cue("i|me|my|we|us|you|some|^(?:suggest|recommend|plan|book|order|pick|any)")

@@ -79,6 +79,12 @@ def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str
     return found
 
 
+def in_tense(text: str, *, past: bool) -> str:
+    """With "on Friday" as the last Friday, or else as the coming one."""
+    which = "last" if past else "this"
+    return _DATE.sub(lambda m: f"{which} {m['period']}" if m["which"] == "on" else m[0], text)
+
+
 def weeks_back(text: str, today: date) -> list[Span]:
     """For "two weeks ago", the very day, which is the likeliest of that week's."""
     counts = (m["count"] for m in _DATE.finditer(text) if m["unit"] == "week")
@@ -135,7 +141,9 @@ def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[S
     elif which := match["which"]:
         period = next((d for d in _WEEKDAYS if d[:3] == match["period"][:3]), None)
         period = match["period"] if match["period"] == "month" or not period else period
-        yield _period(period, today, {"last": -1, "on": -1, "this": 0, "next": 1}[which])
+        # "On Friday" is the last one or the coming one, as the tense has it.
+        for steps in {"last": [-1], "this": [0], "next": [1], "on": [-1, 0]}[which]:
+            yield _period(period, today, steps)
     elif match["whole_year"]:
         yield _period("year", date(int(match["whole_year"]), 1, 1), 0)
     # A month's name alone may be a verb or a person: "may", "march", "April".

@@ -18,6 +18,10 @@ MOST = COMMON - RARE
 UNSURE = 1.0
 """For a word of a language that has no frequencies, and at most for a single character."""
 
+_THE_USER = (
+    "user usuario usuaria usuário l'utilisateur nutzer benutzer l'utente 用户 ユーザー".split()
+)
+"""A model begins many facts with these."""
 _WORD = regex.compile(
     rf"(?V1)([{UNSPACED}]+)|[\w--[{UNSPACED}]]+(?:[-.,:/]\d+|['’][\w--[{UNSPACED}]]+)*"
 )
@@ -36,7 +40,11 @@ def weights(text: str) -> dict[Word, float]:
             weight = COMMON - zipf[word]
         else:
             weight = UNSURE if is_foreign else MOST
-        if weight > 0.2 and (key := frozenset(terms_of(word))):
+        if (
+            weight > 0.2
+            and word.removesuffix("'s") not in _THE_USER
+            and (key := frozenset(terms_of(word)))
+        ):
             found[key] = min(weight, UNSURE) if len(word) == 1 else weight
     return found
 

@@ -38,7 +38,7 @@ def save(
         if not (unchanged and all(_is_founded(proposal, said) for proposal in proposals)):
             return None
         saved: list[Fact | Relation] = []
-        for proposal in extracted.accepted:
+        for proposal in [_once(transaction, each) for each in extracted.accepted]:
             if not _is_barred(proposal, said):
                 saved += _store(transaction, directory, proposal)
         _save_titles(transaction, extracted.titles)
@@ -61,6 +61,23 @@ def _is_barred(proposal: Proposal, said: dict[str, Message]) -> bool:
         for id in stated.sources
         for terms in said[id].barred
     )
+
+
+def _once(transaction: UserTransaction, proposal: Proposal) -> Proposal:
+    """A tool and upkeep may both replace a fact on the same words. The second only restates."""
+    new = proposal.statement
+    if isinstance(new, Fact) and (
+        old := transaction.get([new.replaces or ""]).get(new.replaces or "")
+    ):
+        for other in transaction.get(getattr(old, "rivals", ())).values():
+            if (
+                isinstance(other, Fact)
+                and not other.until
+                and other.on == new.on
+                and new.shares_words_with(other)
+            ):
+                return replace(proposal, statement=replace(new, text=other.text, key=other.key))
+    return proposal
 
 
 def _store(

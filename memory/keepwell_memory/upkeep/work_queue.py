@@ -132,12 +132,10 @@ class WorkQueue:
         """The fact that a `new` one says again: from the same words, as when a tool saved it."""
         with self.store.search() as view:
             facts = [fact for fact in view.facts.values() if not fact.until and not fact.aside]
-        for id, words in new.quotes.items():
-            for fact in (fact for fact in facts if id in fact.quotes):
-                if fact.quotes[id] in words or words in fact.quotes[id]:
-                    one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
-                    if one @ other >= TWIN:
-                        return fact
+        for fact in filter(new.shares_words_with, facts):
+            one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
+            if one @ other >= TWIN:
+                return fact
         return None
 
     def untitled(self, threads: Collection[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """The hot cache: the views of a bounded number of users, caught up with the ledger on use."""
 
+import gc
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -86,11 +87,12 @@ class UserViews:
                 self.head = max(self.head, transaction.head)
             if new_search and not self.search:
                 search = Locked(new_search())
-                for page in transaction.changes(search.kinds, 0):
-                    search.send(page)
-                    self.size += len(page)
-                    with search.open():  # A page at a time, so that they don't pile up.
-                        pass
+                with _without_collecting():
+                    for page in transaction.changes(search.kinds, 0):
+                        search.send(page)
+                        self.size += len(page)
+                        with search.open():  # A page at a time, so that they don't pile up.
+                            pass
                 self.search = search
 
     def add(self, changes: Sequence[Change]) -> None:
@@ -160,3 +162,15 @@ def _continues(head: Head, transaction: UserTransaction) -> bool:
         return False
     # Another thread may just have got further than this transaction's first look.
     return head.version <= transaction.head.version or head.version <= transaction.latest_version()
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Loading makes many objects and no cycles. Searching them for cycles would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

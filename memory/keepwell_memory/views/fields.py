@@ -6,6 +6,8 @@ A field is indexed when it is first filtered by: each row gets the number of its
 import json
 import math
 import operator
+import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +26,7 @@ ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "$lte": operator.le,
 }
 OPERATORS = ("$eq", "$ne", "$in", *ORDERS)
+_LACKS_ITS_SIGN = re.compile("(?i)eq|ne|gte?|lte?|n?in|not|contains|exists|and|or")
 MOST_FIELDS = 64
 
 
@@ -46,7 +49,9 @@ def _conditions(path: tuple[str, ...], wanted: Any) -> Iterator[Condition]:
         return
     for key, value in wanted.items():
         name = f"The filter on {'.'.join(path)!r}" if path else "The filter"
-        if not key.startswith("$"):
+        # In a field's place, only a word that joins conditions can be an operator.
+        is_operator = _LACKS_ITS_SIGN.fullmatch(key) and (path or isinstance(value, list))
+        if not (key.startswith("$") or is_operator):
             yield from _conditions((*path, key), value)
         elif key not in OPERATORS or not path:
             raise InvalidInputError(f"{name} has {key}. A field takes {', '.join(OPERATORS)}.")
@@ -90,6 +95,7 @@ class _Column:
         self._path = path
         self._code_of: dict[Hashable, int] = {}
         self._numbers: list[float] = []
+        self._lists_with: dict[Hashable, list[int]] = defaultdict(list)
 
     def code(self, item: Message | Fact) -> int:
         value: Any = item.metadata
@@ -97,13 +103,16 @@ class _Column:
             value = value.get(key) if isinstance(value, Mapping) else None
         if (hashable := _hashable(value)) not in self._code_of:
             self._code_of[hashable] = len(self._numbers)
+            for each in value if isinstance(value, list) else ():
+                self._lists_with[_hashable(each)].append(len(self._numbers))
             self._numbers.append(_number(value))
         return self._code_of[hashable]
 
     def passing(self, name: str, wanted: Any) -> Mask:
         if name not in ORDERS:
             passes = np.full(len(self._numbers), name == "$ne")
-            keys = map(_hashable, wanted if name == "$in" else [wanted])
+            keys = list(map(_hashable, wanted if name == "$in" else [wanted]))
+            passes[[code for key in keys for code in self._lists_with.get(key, ())]] = name != "$ne"
             passes[[self._code_of[key] for key in keys if key in self._code_of]] = name != "$ne"
         elif math.isnan(number := _number(wanted)):  # Texts, such as ISO dates, have an order too.
             passes = np.array(

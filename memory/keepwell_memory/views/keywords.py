@@ -2,8 +2,9 @@
 
 import math
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain, count, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,20 +25,25 @@ class KeywordIndex:
         self._by_root: dict[str, list[str]] = defaultdict(list)
         self._lengths = Growing(np.float32)
 
-    def extend(self, texts: Sequence[Sequence[str]]) -> list[int]:
+    def extend(self, texts: Sequence[Sequence[str]]) -> NDArray[np.intp]:
         """Takes each row's terms. Returns how many of them no earlier row has."""
-        novelty = []
-        for row, terms in enumerate(texts, len(self._lengths.array)):
-            known = len(self._postings)
-            for term, count in Counter(terms).items():
-                if term not in self._postings:
-                    self._postings[term] = array("i")
-                    if len(term) >= ROOT and term.isalpha():
-                        self._by_root[term[:ROOT]].append(term)
-                self._postings[term].extend((row, count))
-            novelty.append(len(self._postings) - known)
-        self._lengths.extend([len(terms) for terms in texts])
-        return novelty
+        start, lengths = len(self._lengths.array), list(map(len, texts))
+        self._lengths.extend(lengths)
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        terms = np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)
+        rows = np.repeat(np.arange(len(texts)), lengths)
+        pairs, counts = np.unique(terms * len(texts) + rows, return_counts=True)
+        terms, rows = np.divmod(pairs, len(texts))
+        postings = np.stack([start + rows, counts], axis=1).astype(np.intc).tobytes()
+        firsts, new = np.searchsorted(terms, np.arange(len(numbers) + 1)).tolist(), []
+        for term, (first, end) in zip(numbers, pairwise(firsts), strict=True):
+            if term not in self._postings:
+                self._postings[term] = array("i")
+                new.append(first)
+                if len(term) >= ROOT and term.isalpha():
+                    self._by_root[term[:ROOT]].append(term)
+            self._postings[term].frombytes(postings[8 * first : 8 * end])
+        return np.bincount(rows[new], minlength=len(texts))
 
     def rarity(self, term: str) -> float:
         having = len(self._postings.get(term, ())) // 2

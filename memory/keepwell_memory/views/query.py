@@ -10,7 +10,7 @@ from datetime import datetime
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import ENGLISH, MULTILINGUAL, Encoding
 from keepwell_memory.text import cues, dates, foreign_dates, languages
-from keepwell_memory.text.terms import fold
+from keepwell_memory.text.terms import STOP_WORDS, fold
 
 LIKELY = 0.5
 SURE = 0.8
@@ -28,11 +28,8 @@ class Query:
     terms: list[str]
     stem: languages.Stem | None
     wants_advice: bool
-    wants_suggestion: bool
-    """Advice on what to choose, and not just on how to do something."""
     looks_back: bool
     personal: bool
-    is_question: bool
     about_assistant: bool
     asks_when: bool
     is_open: bool
@@ -51,29 +48,28 @@ class Query:
         looks_back = bool(cues.PAST.search(lower)) and in_english
         about_assistant = bool(cues.ASSISTANT.search(lower) or kind["assistant"] > enough)
         asks = bool(cues.ASKER.search(lower)) and not looks_back and not about_assistant
-        wants_suggestion = asks and bool(cues.SUGGESTION.search(lower))
-        wants_suggestion |= bool(kind["advice"] > enough) and not looks_back
+        wants_advice = (asks and bool(cues.ADVICE.search(lower))) or bool(
+            kind["advice"] > enough and not looks_back
+        )
         is_about_them = kind["own"] + kind["assistant"] + kind["about_me"] + kind["so_far"] > enough
-        wants_advice = wants_suggestion or (asks and bool(cues.HELP.search(lower)))
         says_i = in_english and not wants_advice and re.search(r"\bi\b", lower)
 
-        dated = lower if languages.is_english(text) else foreign_dates.in_english(text)
+        is_plain = languages.is_english(text) or len(STOP_WORDS.intersection(lower.split())) > 2
+        dated = lower if is_plain and in_english else foreign_dates.in_english(text)
         words = text
         for phrase, _ in dates.phrases(lower, now.date()):
             # When it was said, "next week" meant another week.
             words = words if any(map(str.isdigit, phrase)) else fold(words).replace(phrase, " ")
         return cls(
-            text=dated,
+            text=dates.in_tense(dated, past=looks_back) if in_english else dated,
             now=now,
             encoding=encoding,
             understood=max(latin, 0.25) if embedder.local == ENGLISH else 1,
             terms=languages.search_terms(words, language),
             stem=languages.stemmer(language),
             wants_advice=wants_advice,
-            wants_suggestion=wants_suggestion,
             looks_back=looks_back,
             personal=about_assistant or bool(cues.OWN.search(lower) or is_about_them or says_i),
-            is_question=bool(re.search("[?？؟]", text) or is_about_them or looks_back),
             about_assistant=about_assistant,
             asks_when=bool(cues.WHEN.search(lower)),
             is_open=cues.is_open(lower) or bool(max(kind["about_me"], kind["so_far"]) > enough),
@@ -81,8 +77,8 @@ class Query:
         )
 
     def days(self, years: range) -> list[dates.Span]:
-        """The days asked about. "What should I cook today?" asks about none."""
-        return [] if self.wants_advice else dates.spans(self.text, self.now.date(), years)
+        """The days asked about."""
+        return dates.spans(self.text, self.now.date(), years)
 
 
 def is_follow_up(text: str, embedder: Embedder) -> bool:

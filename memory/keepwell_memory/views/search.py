@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from keepwell_memory.embeddings.embedder import Embedder, unpack
 from keepwell_memory.ledger.transaction import Change
 from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, Title, searchable
-from keepwell_memory.text import dates, foreign_dates, languages
-from keepwell_memory.text.terms import terms_of
+from keepwell_memory.text import dates, foreign_dates, languages, wording
 from keepwell_memory.views import traits
 from keepwell_memory.views.fields import FieldIndex
 from keepwell_memory.views.growing import Growing
@@ -38,7 +37,7 @@ class SearchView:
     kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown, Title)
 
     def __init__(self, new_backend: Callable[[], VectorBackend], embedder: Embedder) -> None:
-        self._embedder = embedder
+        self.embedder = embedder
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
@@ -108,74 +107,87 @@ class SearchView:
         new: dict[str, Change] = {}
         arrived: dict[int, Change] = {}
         for change in changes:
-            match change.item:
-                case Forgotten(id, Title.kind):
-                    self.titles = {name: t for name, t in self.titles.items() if t.id != id}
-                case Forgotten(id, Shown.kind):
-                    for notes in self.notes.values():
-                        notes[:] = [note for note in notes if note.id != id]
-                case Title() as title:
-                    self.titles[title.thread] = title
-                case Forgotten() as gone:
-                    self._blank(gone.id)
-                    self.forgotten[gone.id] = gone
-                case Shown() as note:
-                    self.notes[note.thread].append(note)
-                case Message() | Fact() as item:
-                    row = self.rows.get(item.id)
-                    if row is not None and self._digests[row] == change.digest:
-                        self._update(row, item)
-                        arrived[row] = change
-                    else:
-                        new[item.id] = change
-                        self._blank(item.id)  # It has lost sentences, and gets a new row.
-        arrived |= dict(enumerate(new.values(), len(self.items)))
-        self._extend(list(new.values()))
-        self._fill({row: change for row, change in arrived.items() if row in self.waiting})
+            item = change.item
+            if not isinstance(item, Message | Fact):
+                self._apply_other(item)
+            elif (row := self.rows.get(item.id)) is None:
+                new[item.id] = change
+            elif self._digests[row] == change.digest:
+                self._update(row, item)
+                arrived[row] = change
+            else:  # It has lost sentences, and gets a new row.
+                self._blank(item.id)
+                new[item.id] = change
+        late = {row: change for row, change in arrived.items() if row in self.waiting}
+        self._fill({row: self._unpacked(change)[0] for row, change in late.items()})
+        if new:
+            self._extend(list(new.values()))
         while self._disordered:
             self._relink(self._disordered.pop())
 
-    def _fill(self, changes: dict[int, Change]) -> None:
-        found = {row: its for row, change in changes.items() if (its := self._vectors_of(change))}
-        if not (rows := list(found)):
+    def _apply_other(self, item: Item | Forgotten) -> None:
+        match item:
+            case Title():
+                self.titles[item.thread] = item
+            case Shown():
+                self.notes[item.thread].append(item)
+            case Forgotten(id, Title.kind):
+                self.titles = {name: title for name, title in self.titles.items() if title.id != id}
+            case Forgotten(id, Shown.kind):
+                for notes in self.notes.values():
+                    notes[:] = [note for note in notes if note.id != id]
+            case Forgotten():
+                self._blank(item.id)
+                self.forgotten[item.id] = item
+
+    def _unpacked(self, change: Change) -> tuple[Embedded | None, bytes]:
+        """A change that this process made has no vectors, if the view has the same text already."""
+        if change.vector:
+            vectors, signs, words = unpack(change.vector)
+            return Embedded(vectors, signs, change.digest), words
+        if change.digest not in self.embedded:
+            return None, b""
+        passages, _ = self.vectors.passages(np.array([self.embedded[change.digest]]))
+        vectors = self.vectors[passages].astype("<f2").tobytes()
+        return Embedded(vectors, self.vectors.signs(passages), change.digest), b""
+
+    def _fill(self, given: dict[int, Embedded | None]) -> None:
+        if not (found := {row: embedded for row, embedded in given.items() if embedded}):
             return
-        self.vectors.fill(rows, list(found.values()))
+        self.vectors.fill(rows := list(found), list(found.values()))
         self.waiting.difference_update(rows)
         self.embedded |= {self._digests[row]: row for row in rows}
-        kinds = self._embedder.kinds("message", np.array([e.vectors[0] for e in found.values()]))
-        self["like_a_preference"][rows] = kinds["preference"] * self["own"][rows]
-
-    def _vectors_of(self, change: Change) -> Embedded | None:
-        """A change that this process made has none, if the view has the same text already."""
-        if change.vector:
-            return Embedded(*unpack(change.vector), change.digest)
-        if change.digest not in self.embedded:
-            return None
-        passages, _ = self.vectors.passages(np.array([self.embedded[change.digest]]))
-        return Embedded(self.vectors[passages], self.vectors.signs(passages), change.digest)
+        own = np.array(rows)[self["own"][rows]]
+        passages, starts = self.vectors.passages(own)
+        kinds = self.embedder.kinds("message", self.vectors[passages[starts]]) if len(own) else {}
+        self["like_a_preference"][own] = kinds.get("preference", 0)
 
     def _extend(self, new: list[Change]) -> None:
-        start, items = len(self.items), [cast(Message | Fact, change.item) for change in new]
+        start, items = len(self.items), cast(list[Message | Fact], [change.item for change in new])
+        embedded, stored = zip(*map(self._unpacked, new), strict=True)
+        wordings = [
+            words if wording.is_current(words) else wording.of(searchable(item))
+            for item, words in zip(items, stored, strict=True)
+        ]
         self.items += items
         self._digests += [change.digest for change in new]
+        columns = traits.of(items)
+        columns |= traits.of_wordings(wordings, columns["own"])
+        columns["novelty"] = self.keywords.extend(list(map(wording.terms, wordings)))
+        for name, column in self._traits.items():
+            blank = NONE if name in traits.LINKS else 0
+            column.extend(columns[name] if name in columns else np.full(len(items), blank))
+        self["thread"][start:] = np.arange(start, len(self.items))
         self.vectors.add_rows(len(new))
         self.waiting.update(range(start, len(self.items)))
-        novelty = self.keywords.extend([terms_of(searchable(item)) for item in items])
-        values = [traits.of(item) for item in items]
-        for name, column in self._traits.items() if values else ():
-            if name in values[0]:
-                column.extend([each[name] for each in values])
-            else:
-                column.extend(np.full(len(values), NONE if name in traits.LINKS else 0))
-        self["novelty"][start:] = novelty
+        self._fill(dict(enumerate(embedded, start)))
         for row, item in enumerate(items, start):
-            self.rows[item.id] = row
-            self._index(row, item)
+            self._index(row, item, in_bulk=len(items) > 50)
 
     def _update(self, row: int, item: Message | Fact) -> None:
         self.items[row] = item
         self.fields.changed(row)
-        for name, value in traits.of(item).items():
+        for name, [value] in traits.of([item]).items():
             self[name][row] = value
         if isinstance(item, Fact):
             self.facts[item.id] = item
@@ -198,8 +210,8 @@ class SearchView:
         self.summaries.pop(id, None)
         self._covered = None
 
-    def _index(self, row: int, item: Message | Fact) -> None:
-        self["thread"][row] = row
+    def _index(self, row: int, item: Message | Fact, in_bulk: bool) -> None:
+        self.rows[item.id] = row
         if isinstance(item, Fact):
             self.facts[item.id] = item
             return
@@ -214,7 +226,11 @@ class SearchView:
             self.replies_that_saw[id].append(row)
             if id in self.rows:
                 self["uses"][self.rows[id]] += 1
-        self._link(row, item)
+        if in_bulk:
+            self._threads[item.thread].append(row)
+            self._disordered.add(item.thread)
+        else:
+            self._link(row, item)
 
     def _link(self, row: int, message: Message) -> None:
         """Puts a message at the end of its thread, where nearly all belong."""
@@ -236,6 +252,7 @@ class SearchView:
         current = rows[self["until"][rows] > -np.inf]
         self["previous"][current[1:]], self["next"][current[:-1]] = current[:-1], current[1:]
         self["position"][current] = np.arange(len(current))
+        self["thread"][rows] = rows[:1]
 
     def unembedded(self, count: int) -> list[Message | Fact]:
         """Some of those whose vectors are still to come: the user's own first, and the newest."""

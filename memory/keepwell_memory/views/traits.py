@@ -1,50 +1,62 @@
 """What ranking knows of each row, whatever the query."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from keepwell_memory.records import Fact, Message
-from keepwell_memory.text import cues
+from keepwell_memory.text.wording import FLAGS
 
 NONE = -1
 ROLES = ("fact", "user", "assistant", "tool", "system", "document", "store")
 LINKS = ("previous", "next", "thread", "speaker")
+_OF_THE_ITEM = (
+    "since",
+    "until",
+    "importance",
+    "length",
+    "day",
+    "serial",
+    "role",
+    "own",
+    "event",
+    "ends_asking",
+)
 COLUMNS = {
     **dict.fromkeys(("since", "until", "importance", "like_a_preference", "length"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial", "role"), int),
-    **dict.fromkeys(("fact", "assistant", "reply", "event", "asks", "ends_asking"), bool),
-    **dict.fromkeys(("prefers", "personal", "did", "has_time", "own", "tool"), bool),
+    **dict.fromkeys(("fact", "assistant", "tool", "reply", "event", "own", "ends_asking"), bool),
+    **dict.fromkeys(FLAGS, bool),
 }
+_ROLE = {role: number for number, role in enumerate(ROLES)}
 
 
-def of(item: Message | Fact) -> dict[str, float]:
-    """The columns that follow from the item alone."""
+def of(items: Sequence[Message | Fact]) -> dict[str, NDArray[Any]]:
+    """The columns that follow from the items alone."""
+    columns = dict(zip(_OF_THE_ITEM, np.array(list(map(_of, items))).T, strict=True))
+    columns |= {role: columns["role"] == _ROLE[role] for role in ("fact", "assistant", "tool")}
+    return columns | {"reply": columns["assistant"] | columns["tool"]}
+
+
+def of_wordings(wordings: Sequence[bytes], own: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """What a text says of its writer counts only in the user's `own`."""
+    flags = np.array([wording[1] for wording in wordings])
+    columns = {name: flags >> bit & 1 for bit, name in enumerate(FLAGS)}
+    return columns | {name: columns[name] * own for name in ("prefers", "did")}
+
+
+def _of(item: Message | Fact) -> tuple[float, ...]:
+    ends: Any
     if isinstance(item, Message):
-        at, importance, users = item.at, 0.5, item.role == "user"
-        until = item.until.timestamp() if item.until else math.inf
+        at, ends, importance = item.at, item.until, 0.5
+        kind = item.serial, _ROLE[item.role], item.role == "user", False
     else:
-        ends = [end.timestamp() for end in (item.until, item.expires) if end]
-        at, until, importance = item.since, min(ends, default=math.inf), item.importance
-        users = not item.finding
-    opening = item.text[:2000]
-    lower = opening.lower()
-    return {
-        "since": at.timestamp(),
-        "until": -math.inf if item.aside else until,
-        "serial": item.serial if isinstance(item, Message) else 0,
-        "day": at.toordinal(),
-        "importance": importance,
-        "fact": isinstance(item, Fact),
-        "assistant": isinstance(item, Message) and item.role == "assistant",
-        "tool": isinstance(item, Message) and item.role == "tool",
-        "role": ROLES.index(item.role if isinstance(item, Message) else "fact"),
-        "length": len(item.text),
-        "own": users,
-        "reply": isinstance(item, Message) and item.role in ("assistant", "tool"),
-        "event": isinstance(item, Fact) and bool(item.on),
-        "asks": "?" in opening or "？" in opening,
-        "ends_asking": item.text.rstrip('" \n').endswith(("?", "？")),
-        "prefers": users and bool(cues.PREFERS.search(lower)),
-        "personal": users and bool(cues.PERSONAL.search(lower)),
-        "did": users and bool(cues.DID.search(lower)),
-        "has_time": bool(cues.TIME.search(lower)),
-    }
+        at, importance = item.since, item.importance
+        ends = min(filter(None, (item.until, item.expires)), default=None)
+        kind = 0, _ROLE["fact"], not item.finding, bool(item.on)
+    until = -math.inf if item.aside else ends.timestamp() if ends else math.inf
+    asks = item.text.rstrip('" \n').endswith(("?", "？"))
+    return at.timestamp(), until, importance, len(item.text), at.toordinal(), *kind, asks

@@ -40,9 +40,9 @@ def best(scores: NDArray[Any], count: int) -> Rows:
 
 
 class Embedded(NamedTuple):
-    """A text's passages: their vectors, and the signs of their words' vectors."""
+    """A text's passages: their vectors at half precision, and the signs of their words'."""
 
-    vectors: Vectors
+    vectors: bytes
     signs: list[bytes]
     digest: bytes
 
@@ -92,7 +92,8 @@ class VectorIndex:
         self._row = Growing(np.intp)
         self._first, self._count = Growing(np.intp), Growing(np.intp)
         self._sum: Any = 0
-        self._keys: list[str] = []
+        self._digests: list[bytes] = []
+        """For each passage, that of its text. Empty once it is forgotten."""
         self._new_backend, self._backend = new_backend, new_backend()
         self._loading = threading.Lock()
         self._width = 1
@@ -105,13 +106,13 @@ class VectorIndex:
     def fill(self, rows: Sequence[int], embedded: Sequence[Embedded]) -> None:
         if not rows:
             return
-        self.check(vectors := np.concatenate([each.vectors for each in embedded]))
-        counts = np.array([len(each.vectors) for each in embedded])
+        counts = np.array([len(each.signs) for each in embedded])
+        vectors: Any = np.frombuffer(b"".join([each.vectors for each in embedded]), "<f2")
+        self.check(vectors := vectors.reshape(counts.sum(), -1).astype(np.float32))
         self._first.array[rows] = len(self._row.array) + counts.cumsum() - counts
         self._count.array[rows] = counts
-        for each in embedded:
-            self._keys += [f"{each.digest.hex()}:{n}" for n in range(len(each.vectors))]
-            self._signs += each.signs
+        self._digests += [each.digest for each in embedded for _ in each.signs]
+        self._signs += [signs for each in embedded for signs in each.signs]
         self._row.extend(np.repeat(rows, counts))
         self._vectors.extend(vectors)
         self._sum += vectors.sum(axis=0)
@@ -119,8 +120,12 @@ class VectorIndex:
     def forget(self, row: int) -> None:
         if (first := self._first.array[row]) != NOT_YET:
             for passage in range(first, first + self._count.array[row]):
-                self._backend.discard(self._keys[passage])
-                self._keys[passage] = ""
+                self._backend.discard(self._key(passage))
+                self._digests[passage] = b""
+
+    def _key(self, passage: int) -> str:
+        digest, first = self._digests[passage], self._first.array[self._row.array[passage]]
+        return f"{digest.hex()}:{passage - first}" if digest else ""
 
     def signs(self, passages: Rows) -> list[bytes]:
         """For each passage, the signs of its words' vectors."""
@@ -197,7 +202,7 @@ class VectorIndex:
 
     def _load(self, backend: VectorBackend, count: int) -> None:
         batch = self._vectors.array[(start := backend.loaded) : start + count]
-        backend.add(batch, self._keys[start : start + len(batch)])
+        backend.add(batch, [self._key(start + n) for n in range(len(batch))])
 
     @property
     def _behind(self) -> int:

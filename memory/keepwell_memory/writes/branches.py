@@ -75,8 +75,14 @@ class Branches:
         if is_errand or self._thread == DEFAULT_THREAD or self._only_grows(branch, linked):
             return Changes(new)
         before = {message.id: message for message in self._view.thread(self._thread)}
-        after = tree.switched_to(linked, _chained(before) if rewound else before)
-        return Changes.between(before, after)._replace(new=new)
+        # A reply that was spared still names its forgotten question, which must hold its place.
+        gaps = {
+            m.parent: replace(m, id=m.parent, parent=self._above(m.parent))
+            for m in before.values()
+            if m.parent and m.parent in self._view.forgotten
+        }
+        after = tree.switched_to(linked, {**(_chained(before) if rewound else before), **gaps})
+        return Changes.between(before, (m for m in after if m.id not in gaps))._replace(new=new)
 
     def _branch(self, window: Sequence[Said], recalled: Sequence[str]) -> Iterator[Message]:
         """The window's messages as the ledger has them, or will."""
@@ -127,13 +133,17 @@ class Branches:
             return originals[0].follows
         if first.id in self._view.rows:
             return None
-        if rewound and window[0].id == first.id:
+        earlier = list(takewhile(lambda said: said.id != first.id, window))
+        before = self.find(earlier)
+        if rewound and not before and not any(said.record for said in earlier):
             thread = _chained({m.id: m for m in self._view.thread(self._thread)})
             current = [message for message in thread.values() if not message.aside]
             return tree.ancestors(current[0], thread)[-1] if current else None
-        before = self.find(list(takewhile(lambda said: said.id != first.id, window)))
         gone = [each for each in before.values() if isinstance(each, Forgotten)]
-        place = gone[0].parent if gone else None
+        return self._above(gone[0].id) if gone else None
+
+    def _above(self, place: str | None) -> str | None:
+        """What a forgotten message followed, passing over any that are forgotten too."""
         while place in self._view.forgotten:
             place = self._view.forgotten[place].parent
         return place

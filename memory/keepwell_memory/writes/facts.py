@@ -34,7 +34,9 @@ def revise(
 
         def corrected(said: Fact) -> Fact:
             new = replace(said, text=text, since=at, stated=(at,), on=None, expires=None)
-            return replace(new, changeable=old.changeable, key=None).in_place_of(old)
+            return replace(
+                new, changeable=old.changeable, key=None, metadata={**new.metadata, **old.updates}
+            ).in_place_of(old)
 
         # A correction with no source of its own still comes from the words that it corrects.
         said = [corrected(each) for each in statements(old) if not each.aside]
@@ -54,7 +56,9 @@ def with_metadata(item: Message | Fact, more: Mapping[str, Any]) -> Any:
 
     if isinstance(item, Message):
         return merged(item)
-    return replace(item, statements=tuple(map(merged, statements(item))))
+    return replace(
+        item, statements=tuple(map(merged, statements(item))), updates={**item.updates, **more}
+    )
 
 
 def histories(store: UserStore) -> list[list[Fact]]:
