@@ -27,16 +27,20 @@ from rival import Mem0
 
 UNRELATED = (Path(__file__).parent / "unrelated.txt").read_text(encoding="utf-8").splitlines()
 FLOORS = {
-    "recall@10": {"locomo": 0.83, "beam": 0.59, "prefeval": 0.92, "es": 0.84, "ja": 0.84},
-    "recall@5": {"longmemeval": 0.84},
-    "first": {"dates": 0.9},
-    "in 1,000": {"locomo": 0.85, "beam": 0.58, "prefeval": 0.93, "longmemeval": 0.93},
+    "recall@10": {"locomo": 0.83, "beam": 0.59, "prefeval": 0.93, "es": 0.84, "ja": 0.84}
+    | {"work": 0.81, "memora": 0.43},
+    "recall@5": {"longmemeval": 0.85},
+    "first": {"dates": 1},
+    "in 1,000": {"locomo": 0.86, "beam": 0.59, "prefeval": 0.95, "longmemeval": 0.95},
+    "in 2,500": {"locomo": 0.91, "work": 0.92, "memora": 0.81},
 }
 QUICK_FLOORS = {
-    "recall@10": {"locomo": 0.83, "beam": 0.61, "prefeval": 0.89, "es": 0.83, "ja": 0.83},
-    "recall@5": {"longmemeval": 0.74},
-    "first": {"dates": 0.9},
-    "in 1,000": {"locomo": 0.85, "beam": 0.6, "prefeval": 0.89, "longmemeval": 0.88},
+    "recall@10": {"locomo": 0.84, "beam": 0.67, "prefeval": 0.94, "es": 0.84, "ja": 0.84}
+    | {"work": 0.75, "memora": 0.21},
+    "recall@5": {"longmemeval": 0.75},
+    "first": {"dates": 1},
+    "in 1,000": {"locomo": 0.86, "beam": 0.64, "prefeval": 0.94, "longmemeval": 0.91},
+    "in 2,500": {"locomo": 0.92, "work": 0.92, "memora": 0.56},
 }
 NOISE, NOISE_AT_MOST = "tokens for an unrelated request", 600
 
@@ -44,6 +48,7 @@ NOISE, NOISE_AT_MOST = "tokens for an unrelated request", 600
 def scores_of(user, question, rival):
     """By method, the share of the evidence that it finds."""
     text, at = question["question"], question.get("at")
+    both = ("Keepwell's recall,", user), ("mem0's recall,", rival)
     with search.matching(user._store, text) as match:
         view = match.view
         words = np.array([view.keywords.rarity(t) for t in match.query.terms], np.float32)
@@ -62,6 +67,8 @@ def scores_of(user, question, rival):
         **({"mem0": rival.recall(text)} if rival else {}),
     }
     scores = {method: sets.found(question, found) for method, found in ids.items()}
+    if rival:  # The query's vector is in the embedder's cache by now, for both.
+        scores |= {f"{name} ms": 1000 * sets.seconds(each.recall, text) for name, each in both}
     answer = str(question.get("answer", "")).casefold()
     evidence = user.get(question["evidence"]).values()
     if answer and any(answer in message.text.casefold() for message in evidence):

@@ -27,6 +27,7 @@ from sets import seconds
 
 SIZES = (5_000, 50_000)
 QUERIES = 150
+LIBRARIES = "langchain_core.embeddings, networkx, numpy, onnxruntime, sqlalchemy, typer"
 
 FRESH_PROCESS = """
 import json, sys, time
@@ -91,7 +92,10 @@ def measure(folder, messages, queries, embedder, with_mem0):
         user = memory.user("u")
         command = [Path(sys.executable).with_name("keepwell"), "recall", "camping", "--user", "u"]
         run = partial(subprocess.check_output, command, env={**os.environ, "KEEPWELL_URL": folder})
-        figures["`keepwell recall`, a whole process, s"] = f"{seconds(run):.1f}"
+        imports = partial(subprocess.check_call, [sys.executable, "-c", f"import {LIBRARIES}"])
+        whole, least = (min(seconds(each) for _ in range(3)) for each in (run, imports))
+        figures["`keepwell recall`, a whole process, s"] = f"{whole:.1f}"
+        figures["that ÷ importing its libraries"] = f"{whole / least:.1f}"
         fresh = subprocess.check_output([sys.executable, "-c", FRESH_PROCESS, folder])
         first, peak = json.loads(fresh)
         figures["first recall in a new process, s"] = f"{first:.1f}"

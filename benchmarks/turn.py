@@ -6,11 +6,13 @@ The model is scripted with LoCoMo's messages. Each text is embedded before its t
 """
 
 import argparse
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 import sets
@@ -28,22 +30,28 @@ class Replier:
         self.reply = ""
         self.model = ScriptedModel(then=lambda _: self.model.prompts.clear() or self.reply)
 
-    def turn(self, graph, thread, asked, reply):
+    def turn(self, graph, thread, asked, reply, durability=None):
         self.reply, config = reply, {"configurable": {"thread_id": thread}}
         given = {"messages": [("user", asked)]}
-        return sets.seconds(lambda: graph.invoke(given, config, context={"user_id": "u"}))
+        run = partial(graph.invoke, context={"user_id": "u"}, durability=durability)
+        return sets.seconds(run, given, config)
 
 
-def beside_one_node(memory, saver, pairs):
+def beside_one_node(memory, saver, pairs, durability):
     replier, times = Replier(), []
     bare = StateGraph(MessagesState).add_edge(START, "agent")
     bare.add_node("agent", lambda state: {"messages": [replier.model.invoke(state["messages"])]})
     graphs = build_graph(memory, model=replier.model, checkpointer=saver), bare.compile(saver)
     for n, pair in enumerate(pairs):
         MultilingualMiniLM().embed_documents(list(pair))  # The embedder keeps its last few texts.
-        times.append([replier.turn(g, f"{g.name} {n // THREAD}", *pair) for g in graphs])
+        times.append(
+            [replier.turn(g, f"{g.name} {n // THREAD}", *pair, durability) for g in graphs]
+        )
     ours, theirs = (1000 * median(each) for each in zip(*times, strict=True))
-    print(f"A turn: {ours:.1f} ms, and {theirs:.1f} ms with one node: {ours / theirs:.1f} times.")
+    print(
+        f"A turn with durability {durability}: {ours:.1f} ms, "
+        f"and {theirs:.1f} ms with one node: {ours / theirs:.1f} times."
+    )
 
 
 def long_beside_short(memory, saver, pairs):
@@ -73,7 +81,14 @@ if __name__ == "__main__":
     args = parser.parse_args()
     said = [m["content"] for c in sets.load(args.data) if c.set == "locomo" for m in c.messages]
     pairs = list(islice(zip(said[::2], said[1::2], strict=False), args.turns))
-    for measure in (beside_one_node, long_beside_short, one_long_thread):
+    for durability in ("async", "exit"):
+        with (
+            TemporaryDirectory() as folder,
+            Memory.open(folder) as memory,
+            SqliteSaver.from_conn_string(f"{folder}/plain.db") as saver,
+        ):
+            beside_one_node(memory, saver, pairs, durability)
+    for measure in (long_beside_short, one_long_thread):
         with TemporaryDirectory() as folder, Memory.open(folder) as memory:
             with threads.open_sync(memory, Settings(url=folder)) as saver:
                 measure(memory, saver, pairs)

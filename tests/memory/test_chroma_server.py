@@ -1,3 +1,4 @@
+import json
 import logging
 import shutil
 import signal
@@ -112,3 +113,22 @@ def test_a_chats_vectors_are_sent_together(chroma, ana, caplog):
         assert ana.recall(f"parcel {n}")[0].text == f"Parcel {n} has come"
     holds(chroma, ana, 13)
     assert caplog.text.count("/upsert") <= 2  # The log may have the end of the first one too.
+
+
+@pytest.mark.parametrize("quirk", ["a vector is out of reach", "a search meets a write"])
+def test_what_a_sound_server_does_under_load_degrades_nothing(chroma, ana, caplog, quirk):
+    holds(chroma, ana, 3)
+    searches = []
+
+    def meddle(response):
+        if response.url.path.endswith("/query"):
+            searches.append(response)
+            if quirk == "a vector is out of reach":
+                [ids] = json.loads(response.read())["ids"]
+                response._content = json.dumps({"ids": [ids[1:]]}).encode()
+            elif len(searches) % 2:
+                response.status_code = 500
+
+    ana._store.chroma._http.event_hooks["response"].append(meddle)
+    eventually(lambda: holds(chroma, ana, 3) and len(searches) > 3)
+    assert "degraded" not in caplog.text

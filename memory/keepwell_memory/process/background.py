@@ -1,10 +1,28 @@
 """One thread for work that no caller waits for. Jobs are short, so that they take turns."""
 
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+QUIET = 0.2
+"""Seconds."""
+
 _worker = ThreadPoolExecutor(1, "keepwell-background")
+_last_caller = 0.0
+
+
+def note_a_caller() -> None:
+    global _last_caller
+    _last_caller = time.monotonic()
+
+
+def is_quiet() -> bool:
+    """Whether a job may hold the GIL. If not, this has waited a little, for it to ask again."""
+    if time.monotonic() - _last_caller > QUIET:
+        return True
+    time.sleep(QUIET / 10)
+    return False
 
 
 def later(job: Callable[[], None]) -> bool:

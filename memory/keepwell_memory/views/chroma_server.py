@@ -4,6 +4,7 @@ It is reached over its HTTP API, because Chroma's own client can't be given a ti
 """
 
 import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -60,6 +61,8 @@ class ChromaServer:
         try:
             answer = self._request("POST", f"/{self._collection(user_id)}/{action}", body)
         except (httpx.HTTPError, ValueError, KeyError) as error:
+            if self._retry_at == math.inf:  # It was closed under this request.
+                raise UnavailableError from None
             status = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
             self._ids.clear()
             self.healthy, self._retry_at = False, time.monotonic() + RETRY_AFTER * (status != 404)
@@ -82,7 +85,7 @@ class ChromaServer:
                     db.execute(stale_vectors.delete().filter_by(id=row.id))
 
     def close(self) -> None:
-        self._retry_at = float("inf")
+        self._retry_at = math.inf
         if self._http:
             self._http.close()
 
@@ -108,15 +111,16 @@ class ChromaServer:
 
     def _request(self, method: str, path: str, body: Any) -> Any:
         self._http = self._http or self._new_client()
-        return (
-            self._http.request(method, f"/collections{path}", json=body).raise_for_status().json()
-        )
+        send = partial(self._http.request, method, f"/collections{path}", json=body)
+        # Chroma fails a search that meets a write to the same collection, and then recovers.
+        answer = send() if (first := send()).status_code == 500 else first
+        return answer.raise_for_status().json()
 
 
 class OnServer:
     """One user's vectors there. A passage's id is the same in every process."""
 
-    usable = True
+    usable, holds_the_gil = True, False
 
     def __init__(self, server: ChromaServer, user: str) -> None:
         self.loaded = 0
@@ -128,7 +132,7 @@ class OnServer:
 
     def add(self, batch: Vectors, keys: Sequence[str]) -> None:
         if self._there is None:
-            self._there = set(self._call("get", where={"user": self._user_id}, include=[])["ids"])
+            self._there = self._stored()
             self._delete_dead(self._there)
         ids = {n: f"{self._user_id}:{key}" for n, key in enumerate(keys) if key}
         if new := {id: n for n, id in ids.items() if id not in self._there}:
@@ -154,8 +158,14 @@ class OnServer:
         asked = {"query_embeddings": [vector.tolist()], "n_results": count, "include": []}
         [ids] = self._call("query", where={"user": self._user_id}, **asked)["ids"]
         if len(ids) < expected:
-            raise degraded("is behind")
+            # Among many that are much alike, its index leaves some vectors out of every search.
+            ids = self._stored()
+            if not ids.issuperset(self._passages):
+                raise degraded("is behind")
         return [passage for id in ids for passage in self._passages.get(id, ())[-10:]]
+
+    def _stored(self) -> set[str]:
+        return set(self._call("get", where={"user": self._user_id}, include=[])["ids"])
 
     def _delete_dead(self, ids: Collection[str]) -> None:
         digests = {id: bytes.fromhex(id.split(":")[1]) for id in ids}

@@ -8,6 +8,7 @@ from datetime import datetime, tzinfo
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.process import background
 from keepwell_memory.records import Fact, Message, searchable
 from keepwell_memory.text import zones
 from keepwell_memory.views.cache import UserViews, Views
@@ -93,6 +94,7 @@ class UserStore:
             return self.cache.current(transaction, self._new_search if search else None)
 
     def search(self) -> AbstractContextManager[SearchView]:
+        background.note_a_caller()
         search = self.views().search
         assert search, "it was just asked for"
         return search.open()

@@ -27,7 +27,7 @@ Mask = NDArray[np.bool_]
 NOT_YET = -2
 """The passage of a row whose vectors are still to come. It is near to nothing."""
 BATCH = 50
-"""Chroma holds the GIL while it adds, so the background takes small steps."""
+"""Chroma holds the GIL while it adds, so the background takes small steps, between turns."""
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ class VectorBackend(Protocol):
 
     loaded: int
     usable: bool
+    holds_the_gil: bool
 
     def add(self, batch: Vectors, keys: Sequence[str]) -> None: ...
     def discard(self, key: str) -> None: ...
@@ -63,7 +64,7 @@ class VectorBackend(Protocol):
 
 
 class InProcess:
-    loaded, usable = 0, True
+    loaded, usable, holds_the_gil = 0, True, True
 
     @cached_property
     def _collection(self) -> "Collection":
@@ -223,7 +224,8 @@ def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
     def step() -> None:
         if (index := reference()) and not background.is_ending():
             try:
-                index._load(index._backend, BATCH)
+                if not index._backend.holds_the_gil or background.is_quiet():
+                    index._load(index._backend, BATCH)
                 if index._behind:
                     return _load_later(reference)
             except (UnavailableError, StoreError):
