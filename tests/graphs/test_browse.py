@@ -78,7 +78,9 @@ def test_a_person_reads_edits_retracts_and_forgets(page, ana, store):
     assert MARKUP in page.press("2024-01-01")
     assert "2 messages" in page.press("Threads")
     found = page.follow(page.find("[name=q]")[0], "Where do I live?\n")
-    assert all(part in found for part in ("Lives in Ghent", "has changed since", "meaning", MARKUP))
+    assert all(part in found for part in ("Lives in Ghent", "has changed since", "meaning"))
+    page.find("[name=q]")[0].clear()
+    assert MARKUP in page.follow(page.find("[name=q]")[0], "textarea\n")
 
     page.press("Facts")
     page.find(".edit summary")[0].click()

@@ -19,6 +19,12 @@ def jobs(monkeypatch):
     return held
 
 
+def run(jobs):
+    """Among them may be the last steps of another test's loading."""
+    for job in jobs.copy():
+        job()
+
+
 def meaning(user):
     return next(hit for hit in user.recall("dog care") if hit.role == "assistant").why["meaning"]
 
@@ -32,7 +38,7 @@ def test_words_find_it_at_once_and_meaning_follows(store, jobs):
         assert embedder.embedded.count("Any tips?") == len(embedder.embedded)
         assert other.user("ana").recall("spaniel")[0].text == REPLY
         before = meaning(other.user("ana"))
-        jobs[0]()
+        run(jobs)
         assert meaning(other.user("ana")) > before + 0.05
 
 
@@ -47,5 +53,5 @@ def test_after_a_kill_upkeep_adds_them(memory, ana, jobs):
 def test_what_is_forgotten_meanwhile_stays_forgotten(memory, ana, jobs):
     Agent(memory, REPLY).say("Any tips?")
     ana.forget(ana.transcript("t1")[0].id)
-    jobs[0]()
+    run(jobs)
     assert ana.recall("spaniel") == []

@@ -249,7 +249,7 @@ class Plan:
             self.losses.gone[item.id] = item
             self.losses.cuts.pop(item.id, None)
             self.reasons[item.id] = (
-                reason if reason == CHOSEN else self.reasons.get(item.id, reason)
+                reason if reason in (CHOSEN, IN_THE_THREAD) else self.reasons.get(item.id, reason)
             )
         return taken
 

@@ -59,13 +59,8 @@ CHOSEN = {
 
 # Signals that overlap are shown to people as their sum: one of them alone can even be negative.
 GROUPS = {
-    "words": (
-        "words in it or around it",
-        "words that only a reply has",
-        "the keyword",
-        "word meanings",
-        "word meanings in it or around it",
-    ),
+    "words": ("words in it or around it", "words that only a reply has", "the keyword"),
+    "meaning": ("word meanings", "word meanings in it or around it"),
     "assistant": ("assistant, unasked", "assistant, on their life", "assistant, asked"),
     "preference": ("advice: a preference", "advice: like a preference"),
     "context": ("messages before it", "the question it answers", "opens its thread"),
