@@ -138,7 +138,9 @@ class Plan:
                 self._secrets += repeats.secrets(item.text[start:end], item.order)
             return
         in_the_thread = request.thread and getattr(item, "thread", None) == request.thread
-        self._take([item], IN_THE_THREAD if in_the_thread else CHOSEN)
+        self._take([item], CHOSEN)
+        if item.id in self.losses.gone:  # Also if an earlier choice has taken it along.
+            self.reasons[item.id] = IN_THE_THREAD if in_the_thread else CHOSEN
         if isinstance(item, Entity):
             edges = self.losses.graph.edges_of(self.losses.graph.root(item.name))
             earlier = self._take(self._fence.admitted(edges), ITS_EDGE)
@@ -248,9 +250,7 @@ class Plan:
         for item in taken:
             self.losses.gone[item.id] = item
             self.losses.cuts.pop(item.id, None)
-            self.reasons[item.id] = (
-                reason if reason in (CHOSEN, IN_THE_THREAD) else self.reasons.get(item.id, reason)
-            )
+            self.reasons.setdefault(item.id, reason)
         return taken
 
     def _cut(self, item: Message | Fact, spans: Sequence[Span], reason: str) -> None:
