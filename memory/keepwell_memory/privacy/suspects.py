@@ -81,13 +81,13 @@ def _unindexed(plan: Plan) -> Iterator[tuple[float, Item]]:
     for title in view.titles.values():
         if not (title.derived and title.thread in rewritten):
             yield weigh(title.text), title
+    weights: dict[str, float] = {}  # Most items have the same metadata as many others.
     for item in (view.items[row] for row in view.rows.values()):
-        labels = _labels(item)
-        if item.metadata or item.source or labels:
-            yield (
-                weigh(" ".join(map(str, leaves([item.metadata, item.source or "", labels])))),
-                item,
-            )
+        if any(parts := (item.metadata, item.source or "", _labels(item))):
+            if (key := repr(parts)) not in weights:
+                weights[key] = weigh(" ".join(map(str, leaves(parts))))
+            if weights[key] > SOME:
+                yield weights[key], item
     for entity in graph.entities.values():
         if (weight := weigh(" ".join((entity.name, *entity.properties.values())))) > SOME:
             yield weight, entity
