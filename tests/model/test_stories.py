@@ -354,6 +354,9 @@ class Story(RuleBasedStateMachine):
             if step.reason != MADE_FROM_IT or step.id in outlived:
                 for text in reference.texts.values():
                     text.barred.add(stored[step.id].text)
+        for it in (stored[id] for id in going if stored[id].kind == "fact"):
+            if not it.until and (same := (it.project["project"], it.text)) in held:
+                held.remove(same)  # An earlier fact with its value, if spared, counts as restored.
         again = [
             (it.project["project"], getattr(it, "text", ""))
             for it in handle.get(result.restored).values()
