@@ -1,5 +1,6 @@
 """What is forgotten leaves no trace in facts, sources, documents or threads, and stays gone."""
 
+import json
 import sqlite3
 from contextlib import closing
 from uuid import uuid4
@@ -8,6 +9,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from keepwell_agent.testing import call
+from keepwell_agent.upkeep.purge import purge
 from keepwell_memory import Memory
 from support import Agent, extracted, on_disk, said, texts, upkeep
 
@@ -222,3 +224,20 @@ def test_a_quote_takes_only_its_sentence_of_a_document(ana):
     ana.forget("hr", quote="Zielinski")
     assert "28 days" in ana.read("hr")
     assert "Zielinski" not in ana.read("hr")
+
+
+@pytest.mark.parametrize("format", [2, 3])
+@pytest.mark.parametrize("erased_again", [False, True])
+def test_an_erasure_that_awaits_its_purge_moves_too(memory, ana, tmp_path, erased_again, format):
+    agent = Agent(memory)
+    agent.say("I have lupus")
+    ana.erase()
+    first, head = json.loads(json.dumps(list(memory.export())))
+    if format == 2:
+        head = {key: head[key] for key in ("user", "kind", "forgotten", "purge")} | {"format": 2}
+    with Memory.open(tmp_path / "new") as moved:
+        moved.restore([first, head])
+        if erased_again:
+            moved.user("ana").erase()
+        assert not purge(moved, agent.graph.checkpointer).problems
+    assert not agent.state()

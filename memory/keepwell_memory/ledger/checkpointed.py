@@ -46,13 +46,23 @@ def queue(
     upsert(transaction.db, purges, [_row(transaction, thread, **changes) for thread in threads])
 
 
-def queue_erased(transaction: UserTransaction, threads: Mapping[str, list[str]]) -> None:
-    """With each thread's message ids, so that replaying a checkpoint records none of them again.
-
-    No other thread of the user's is named any more.
-    """
+def drop_names(transaction: UserTransaction) -> None:
+    """Of all the user's threads but those that an erasure has queued."""
     others = transaction.owns(purges) & purges.c.erased.is_(None)
     transaction.db.execute(purges.update().where(others).values(queued=None, body=None))
+
+
+def erased(transaction: UserTransaction) -> dict[str, list[str]]:
+    """What `queue_erased` was given, as far as it is still to be purged."""
+    waiting = select(purges).where(transaction.owns(purges), purges.c.erased.is_not(None))
+    return {
+        codec.loads(transaction.unseal(row.body))[1]: json.loads(row.erased)
+        for row in transaction.db.execute(waiting)
+    }
+
+
+def queue_erased(transaction: UserTransaction, threads: Mapping[str, Iterable[str]]) -> None:
+    """With each thread's message ids, so that replaying a checkpoint records none of them again."""
     rows = [_row(transaction, thread, queued=time.time(), in_use=False) for thread in threads]
     for row, ids in zip(rows, threads.values(), strict=True):
         row["erased"] = json.dumps([*json.loads(row["erased"] or "[]"), *ids])

@@ -22,6 +22,7 @@ def erase(store: UserStore) -> Receipt:
             threads[message.thread].append(message.given_id or message.id)
         transaction.erase()
         store.ledger.database.sweep(transaction.db)
+        checkpointed.drop_names(transaction)
         checkpointed.queue_erased(transaction, threads)
     store.ledger.database.scrub(thoroughly=True)
     store.cache.drop(store.user)

@@ -121,6 +121,7 @@ def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator
     for user in sorted({*work_queue.everyone(ledger), *(job.user for job in queued)}):
         with ledger.read(user) as transaction:
             forgotten, in_use = transaction.forgotten(), checkpointed.in_use(transaction)
+            erased = checkpointed.erased(transaction)
         threads = [job.thread for job in queued if job.user == user]
         yield {
             "user": user,
@@ -131,6 +132,7 @@ def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator
             "forgotten_after": {gone.id: gone.parent for gone in forgotten if gone.parent},
             "purge": threads,
             "checkpointed": in_use,
+            "erased": erased,
         }
         yield from ({"user": user, **row} for row in export(store_of(user)))
 
@@ -150,7 +152,12 @@ def restore_all(
         store, head = store_of(user), next(group)
         if head.get("kind") != "user" or head.get("format") not in READABLE:
             raise InvalidInputError("Each user's rows must begin as `export --all` wrote them.")
-        new += restore(store, group)  # noqa: B031
+        its = list(group)  # noqa: B031
+        new += restore(store, its)
+        queued = validation.labels(head["purge"], "A thread")
+        if head["format"] < 3:  # One with nothing but a queue had been erased.
+            is_erased = not (its or head["forgotten"])
+            head = {**head, "erased" if is_erased else "checkpointed": dict.fromkeys(queued, ())}
         with store.write() as transaction:
             ids = validation.labels(head["forgotten"], "An id")
             used = transaction.used(ids)
@@ -163,12 +170,10 @@ def restore_all(
                 for id in ids
             ]
             transaction.destroy([each for each in gone if each.id not in used])
-            checkpointed.queue(
-                transaction, validation.labels(head["purge"], "A thread"), renew=True
-            )
-            checkpointed.note(
-                transaction, validation.labels(head.get("checkpointed", ()), "A thread")
-            )
+            checkpointed.queue_erased(transaction, head.get("erased", {}))
+            checkpointed.queue(transaction, queued, renew=True)
+            in_use = validation.labels(head.get("checkpointed", ()), "A thread")
+            checkpointed.note(transaction, in_use)
     return new
 
 
