@@ -312,3 +312,9 @@ def test_the_end_of_a_long_chinese_message_is_embedded(memory):
     bo.record([said(filler + ending, thread=ending) for ending in endings])
     for query, ending in zip(["peanut allergy", "a trip to Beijing"], endings, strict=True):
         assert bo.recall(query)[0].text.endswith(ending)
+
+
+def test_a_short_version_number_outweighs_a_closer_wording(ana):
+    tickets = ["Orbit Desk 2.1 crashes as soon as it opens", "Orbit Desk 2.10 dies on launch"]
+    ana.record([said(text, thread=text) for text in [*tickets, "Orbit Desk 1.2 dies on launch"]])
+    assert ana.recall("Orbit Desk 2.1: it dies on launch")[0].text == tickets[0]

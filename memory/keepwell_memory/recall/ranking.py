@@ -43,7 +43,7 @@ FITTED = {
 
 # The public sets can't teach these. The last three are too small to bury a good match.
 CHOSEN = {
-    "identifier": 4.0,
+    "identifier": 8.0,
     "the keyword": 4.0,
     "that very day": 2.0,
     "near the entities": 8.0,

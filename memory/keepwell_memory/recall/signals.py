@@ -56,6 +56,11 @@ class Candidates:
         return np.minimum(self.match.matches[:, self.rows], 1)
 
     @cached_property
+    def identifiers(self) -> list[bool]:
+        """Which of the query's terms are versions or ticket numbers."""
+        return [(len(t) > 4 or "." in t) and any(map(str.isdigit, t)) for t in self.match.terms]
+
+    @cached_property
     def word_meanings(self) -> tuple[Numbers, Numbers]:
         return self.match.word_meanings(self.rows)
 
@@ -73,14 +78,14 @@ def words(c: Candidates) -> Numbers:
 
 
 def the_keyword(c: Candidates) -> Numbers:
-    """Who searches for one word wants a text that has it, whatever the embedder makes of it."""
-    return words(c) * (len(c.query.text.split()) == 1 and len(c.match.terms) <= 3)
+    """A query of one word, or with an identifier, is meant to the letter."""
+    is_one_word = len(c.query.text.split()) == 1 and len(c.match.terms) <= 3
+    return words(c) * (is_one_word or any(c.identifiers))
 
 
 def identifier(c: Candidates) -> Numbers:
-    """The share of the query's versions and ticket numbers that it has exactly."""
-    wanted = [len(term) > 4 and any(map(str.isdigit, term)) for term in c.match.terms]
-    return np.asarray((c.has[wanted] > 0.5).sum(axis=0) / max(sum(wanted), 1))
+    """The share of the query's identifiers that it has exactly."""
+    return np.asarray((c.has[c.identifiers] > 0.5).sum(axis=0) / max(sum(c.identifiers), 1))
 
 
 def near_the_entities(c: Candidates) -> Numbers:
