@@ -15,8 +15,9 @@ from keepwell_agent.turn import confirmation
 from keepwell_agent.turn.toolbox import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
 from keepwell_agent.upkeep.proposing import NO_QUOTE, naming, quoting
-from keepwell_agent.upkeep.provenance import CONFIDENCE
+from keepwell_agent.upkeep.provenance import CONFIDENCE, short_name
 from keepwell_memory import (
+    By,
     Clip,
     Fact,
     InvalidInputError,
@@ -31,6 +32,7 @@ from keepwell_memory.text import count_tokens, listing, quote, relation_name
 
 OUTPUT_TOKENS = 1_500
 MOST_PAGES = 20
+MOST_CONVERSATIONS = 100
 WAITS = "Noted. It will be checked, and takes effect shortly."
 
 Quote = Annotated[
@@ -41,26 +43,27 @@ Ids = Annotated[list[str], "From the notes or search_memory: every item that has
 Sentences = Annotated[
     str | None, "To forget only some sentences of a message, their words, copied exactly."
 ]
+Since = Annotated[str | None, "An ISO date: only what was said or happens from then."]
+Until = Annotated[str | None, "An ISO date: up to and including that day."]
+Value = Annotated[float | None, "For an amount, the number as the user said it."]
 AsOf = Annotated[str | None, "An ISO 8601 date, to see things as they stood then."]
 
 
 def search_memory(
     turn: Turn,
     query: Annotated[str, "What to look for, in words."],
-    since: Annotated[str | None, "An ISO date: only what was said or happens from then."] = None,
-    until: Annotated[str | None, "An ISO date: up to and including that day."] = None,
+    since: Since = None,
+    until: Until = None,
     page: Annotated[int, "From 1, for further matches."] = 1,
 ) -> str:
     """Search this user's past conversations and saved facts, beyond the records given."""
-    if until and len(until) <= len("2030-01-01"):
-        until = str(validation.time(until).date() + timedelta(days=1))
     asking = turn.stored([m for m in turn.messages if m.type == "human"][-1:])
     shown, page = [message.id for message in asking], min(max(page, 1), MOST_PAGES)
     search = partial(
         turn.thread.choose,
         query,
         since=since or None,
-        until=until or None,
+        until=_after(until),
         weak=True,
         profile_budget=0,
         reasons=False,
@@ -77,9 +80,42 @@ def search_memory(
     return listing(lines, OUTPUT_TOKENS - 30) + more or "Nothing is remembered of that."
 
 
+def read_topic(
+    turn: Turn,
+    name: Annotated[str, "As the list of topics has it."],
+    tag: Annotated[str | None, "Only the facts with this tag, such as coffee."] = None,
+    since: Since = None,
+    until: Until = None,
+    by: Annotated[By | None, "A total for each. Weeks count from `since`, or else Monday."] = None,
+    offset: Annotated[int, "How many of the newest facts to skip."] = 0,
+) -> str:
+    """Read all that holds of a topic, with its exact counts and totals."""
+    thread, room = turn.thread, _room(turn)
+    part: dict[str, Any] = {"tag": tag or None, "since": since or None, "until": _after(until)}
+    if page := thread.page(name, **part, by=by, offset=max(0, offset), budget=room):
+        return page
+    if whole := thread.page(name, budget=room - 20):
+        return f"Nothing of it is within those bounds. This is the whole:\n{whole}"
+    names = listing([quote(topic.name) for topic in thread.topics()], OUTPUT_TOKENS)
+    return f"No topic has that name. These do exist:\n{names}" if names else "There is no topic."
+
+
+def list_conversations(turn: Turn, since: Since = None, until: Until = None) -> str:
+    """List earlier conversations, newest first, each with its dates, title and digest."""
+    found = turn.user.conversations(
+        limit=MOST_CONVERSATIONS, since=since or None, until=_after(until)
+    )
+    lines = [describe.conversation(each) for each in found if each.id != turn.thread.id]
+    text = listing(lines, _room(turn) - 20)
+    is_cut = len(found) >= MOST_CONVERSATIONS or text != "\n".join(lines)
+    return (
+        text + "\nFor older ones, call again with an earlier `until`." * is_cut or "There is none."
+    )
+
+
 def read_memory(
     turn: Turn,
-    id: Annotated[str, "Of a message, a document or a tool's result."],
+    id: Annotated[str, "Of a message, a conversation, a document or a tool's result."],
     offset: Annotated[int, "The character to start from."] = 0,
 ) -> str:
     """Read the whole of something that you have seen only an excerpt of, a part at a time."""
@@ -106,6 +142,9 @@ def save_fact(
     ] = None,
     always: Annotated[bool, "Show it in every conversation, as for an allergy."] = False,
     date: Annotated[str | None, "For something that happened or will happen, its ISO date."] = None,
+    topic: Annotated[str | None, "The page that it belongs on: a known one, if one fits."] = None,
+    value: Value = None,
+    unit: Annotated[str | None, "Of the amount, such as EUR."] = None,
 ) -> str:
     """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
     turn.begin_writing()
@@ -121,6 +160,11 @@ def save_fact(
         category=validation.name(category, "The category") if category else "other",
         importance=ALWAYS if is_standing else 0.5,
         on=validation.optional_day(date or None),
+        topic=short_name(topic),
+        topic_from="model",
+        changeable=bool(key) and not date,
+        value=grounds.amount(value),
+        unit=short_name(unit) or None,
     )
     if not (saved := grounds.propose(fact)):
         return WAITS if saved is None else "Not saved: the user has had that forgotten."
@@ -130,9 +174,12 @@ def save_fact(
 def correct_memory(
     turn: Turn,
     id: Annotated[str, "Of a fact or relation, from the profile, the notes or a tool."],
-    text: Annotated[str | None, "The corrected fact. Omit to retract."] = None,
+    text: Annotated[
+        str | None, "The corrected fact. Omit if it is over, done or was wrong."
+    ] = None,
     quote: Quote = None,
     date: Annotated[str | None, "An event's new ISO date. Omit if that stays."] = None,
+    value: Value = None,
 ) -> str:
     """Correct a fact, or retract a fact, an instruction or a relation that no longer holds."""
     turn.begin_writing()
@@ -142,10 +189,12 @@ def correct_memory(
     grounds = quoting(turn, quote or text or "")
     if not (grounds.are_the_users or is_the_models_own(old)):
         raise InvalidInputError(f"Only the user's words can change this. {NO_QUOTE}")
-    text = text or (date and describe.text(old))
+    text = text or (describe.text(old) if date or value is not None else None)
     day = validation.optional_day(date or None)
     new = (
-        grounds.fact(text, on=day, importance=getattr(old, "importance", 0.5))
+        grounds.fact(
+            text, on=day, importance=getattr(old, "importance", 0.5), value=grounds.amount(value)
+        )
         if text
         else grounds.ending()
     )
@@ -209,8 +258,21 @@ def find_dependants(turn: Turn, name: Name, as_of: AsOf = None) -> str:
     return describe.dependants(name, turn.thread.impact(name, as_of=as_of or None), OUTPUT_TOKENS)
 
 
+def _after(until: str | None) -> str | None:
+    """A model's `until` includes its day."""
+    is_a_day = until and len(until) <= len("2030-01-01")
+    return str(validation.time(until).date() + timedelta(days=1)) if is_a_day else until or None
+
+
+def _room(turn: Turn) -> int:
+    """The tokens for a list that is of most use whole."""
+    return min(turn.setup.limits.result - 50, 4 * OUTPUT_TOKENS)
+
+
 TOOLS: list[Callable[..., str]] = [
     search_memory,
+    read_topic,
+    list_conversations,
     read_memory,
     save_fact,
     correct_memory,

@@ -28,7 +28,7 @@ class Limits:
     """Tokens for the summary."""
     recall: int = 2_500
     """Tokens for the notes. Only as many are used as there is evidence."""
-    profile: int = 600
+    profile: int = 1_000
     """Tokens for the profile."""
     steps: int = 60
     """Rounds of tool calls in one turn."""
@@ -60,7 +60,7 @@ def limits_for(context: int | None, tools: int = 0) -> Limits:
         result=max(tokens // 4, min(tokens // 2, 500)),
         summary=min(room // 10, max(usual.summary, tokens // 50)),
         recall=min(room // 5, usual.recall),
-        profile=min(room // 8, usual.profile),
+        profile=min(room // 8, max(usual.profile, min(room // 50, 2_000))),
         working=max(0, tokens - usual.tokens) // 500,
     )
 

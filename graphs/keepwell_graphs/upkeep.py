@@ -18,6 +18,10 @@ from keepwell_memory import CALLS_A_DAY, Memory, safe_cause
 UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
 
 INTERVAL = 10.0
+PAUSE = 6
+"""A conversation is read once it has been silent for so many intervals, or fills a batch."""
+LAST_RUN = 30.0
+"""The seconds that a worker gets at exit, for what is left."""
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +67,7 @@ def start_upkeep(
 
     Args:
         memory, model, judge, checkpointer, calls_a_day: As for `build_upkeep`.
-        interval: The seconds between runs.
+        interval: The seconds between runs. A conversation is read after a silence of six of them.
     """
     graph = build_upkeep(
         memory, model=model, judge=judge, checkpointer=checkpointer, calls_a_day=calls_a_day
@@ -78,10 +82,11 @@ class Worker:
         self._thread = threading.Thread(target=self._work, name="keepwell-upkeep", daemon=True)
         self._thread.start()
 
-    def finish(self, timeout: float) -> None:
-        """One last run, now, for at most so many seconds."""
-        self._last.set()
-        self._thread.join(timeout)
+    def finish(self, timeout: float = LAST_RUN) -> None:
+        """One last run, now, for at most so many seconds. It waits for no pause."""
+        if timeout:
+            self._last.set()
+            self._thread.join(timeout)
         self.stop()
 
     def stop(self) -> None:
@@ -94,7 +99,9 @@ class Worker:
         while not last:
             last = self._last.wait(self._interval)
             try:
-                steps = self._graph.stream({"patient": True})
+                steps = self._graph.stream(
+                    {"patient": True, "pause": 0 if last else PAUSE * self._interval}
+                )
                 while not self._is_over() and next(steps, None):
                     pass
             except Exception as error:
@@ -108,5 +115,5 @@ class Worker:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.stop()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.finish(0 if kind or self._is_over() else LAST_RUN)

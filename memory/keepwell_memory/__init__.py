@@ -33,10 +33,13 @@ from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.shelf import Entry, Shelf
 from keepwell_memory.thread import ThreadMemory
+from keepwell_memory.timelines import amended
+from keepwell_memory.upkeep.known import Known
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.conversations import Conversation
+from keepwell_memory.views.topics import By, Topic, Total
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.writes.branches import Said
 from keepwell_memory.writes.messages import check_message
@@ -44,6 +47,7 @@ from keepwell_memory.writes.messages import check_message
 __all__ = [
     "CALLS_A_DAY",
     "MAX_ITEMS",
+    "By",
     "Checklist",
     "Cipher",
     "Clip",
@@ -56,6 +60,7 @@ __all__ = [
     "Hit",
     "InvalidInputError",
     "KeepwellError",
+    "Known",
     "LimitError",
     "Memory",
     "Message",
@@ -73,9 +78,12 @@ __all__ = [
     "Stamp",
     "StoreError",
     "ThreadMemory",
+    "Topic",
+    "Total",
     "UserMemory",
     "Watch",
     "WorkQueue",
+    "amended",
     "check_message",
     "clip_key",
     "download",

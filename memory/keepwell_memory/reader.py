@@ -14,27 +14,43 @@ from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import context, profile, search
 from keepwell_memory.recall.clips import Clip, seen
-from keepwell_memory.recall.context import Wishes
+from keepwell_memory.recall.pages import Pages
 from keepwell_memory.recall.search import Hit
-from keepwell_memory.records import GRAPH, Entity, Fact, Item, Message, Relation, short_id
+from keepwell_memory.recall.selection import Wishes
+from keepwell_memory.records import (
+    GRAPH,
+    TOPICS,
+    Entity,
+    Fact,
+    Item,
+    Message,
+    Relation,
+    short_id,
+    topic_key,
+)
 from keepwell_memory.tables import Table
-from keepwell_memory.text import names
+from keepwell_memory.text import names, quote
+from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.validation import Time
-from keepwell_memory.views import fields, filters, traversal
+from keepwell_memory.views import fields, filters, topics, traversal
 from keepwell_memory.views.combined_graph import Direction, distinct
 from keepwell_memory.views.filters import Only
+from keepwell_memory.views.topics import By, Part, Topic, Total
 from keepwell_memory.views.traits import ROLES
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.views.user_store import UserStore
 
 T = TypeVar("T", bound=Item)
 
+SHOWN = 100
+"""A total counts as showing so many of its facts. Among more, it gives none away."""
+
 
 class MemoryReader:
     """Every read goes through `_store`, and gives out its items through `_given`."""
 
-    def __init__(self, store: UserStore) -> None:
-        self._whole = store
+    def __init__(self, store: UserStore, thread: str = "") -> None:
+        self._whole, self._thread = store, thread
 
     @property
     def _store(self) -> UserStore:
@@ -84,7 +100,7 @@ class MemoryReader:
         return found[0] if found else id
 
     def read(self, id: str) -> str:
-        """The whole text of the message, fact or document `id`, also of a shared scope.
+        """The whole text of the message, fact, document or conversation `id`, also if it is shared.
 
         For a passage, it is that of its document.
         """
@@ -96,7 +112,13 @@ class MemoryReader:
                 else store.fence.admitted(found)
             ):
                 return "\n\n".join(item.text for item in found)
-        raise NotFoundError(f"No message, fact or document has the id {id!r}.")
+        with self._store.search() as view:
+            said = [message for message in view.thread(id) if message.spoken and not message.aside]
+        if said := self._given(said):
+            return "\n".join(
+                f"{m.at:%Y-%m-%d %H:%M} {m.name or m.role}: {quote(m.text)}" for m in said
+            )
+        raise NotFoundError(f"No message, fact, document or conversation has the id {id!r}.")
 
     # Recall
 
@@ -126,7 +148,7 @@ class MemoryReader:
             since: Keep to what was said from then on. An event counts by its own date.
             until: And before then.
             thread: Keep to the messages of this thread, or of these.
-            roles: Keep to any of user, assistant, tool, system, document, store and fact.
+            roles: Keep to any of user, assistant, tool, system, document, store, digest and fact.
         """
         only = replace(
             self._only(as_of, where, since, until, thread, roles),
@@ -158,7 +180,7 @@ class MemoryReader:
             as_of, where, since, until, thread, roles: As for `recall`.
         """
         only = self._only(as_of, where, since, until, thread, roles)
-        clips = self._choose(query, only, Wishes(budget, reasons=False))
+        clips = self._choose(query, only, Wishes(budget, reasons=False, where=where))
         return "\n".join(self.render(clips, as_of=as_of).values())
 
     def choose(
@@ -192,11 +214,12 @@ class MemoryReader:
         """
         only = replace(self._only(as_of, where, since, until, thread, roles), exclude=exclude)
         return self._choose(
-            query, only, Wishes(budget, profile_budget, weak, earlier, ids, reasons)
+            query, only, Wishes(budget, profile_budget, weak, earlier, ids, reasons, where)
         )
 
     def _choose(self, query: str, only: Only, wishes: Wishes) -> list[Clip]:
         validation.count(wishes.budget, "The budget")
+        wishes = replace(wishes, thread=self._thread)
         with timed(__name__, "context") as counts:
             clips = context.choose(self._store.pinned(), validation.query(query), only, wishes)
             counts["clips"] = len(clips)
@@ -251,6 +274,7 @@ class MemoryReader:
         self,
         *,
         category: str | None = None,
+        topic: str | None = None,
         as_of: Time | None = None,
         findings: bool = False,
         limit: int | None = None,
@@ -260,6 +284,7 @@ class MemoryReader:
 
         Args:
             category: Only those of this category.
+            topic: Only those of this topic, in any case.
             as_of: Those that held then.
             findings: Also what came from the assistant or a tool, and not from the user.
             limit: How many at most.
@@ -270,8 +295,80 @@ class MemoryReader:
             held = [
                 f for f in transaction.find(Fact) if f.holds(at) and category in (None, f.category)
             ]
+        held = [f for f in held if topic is None or topic_key(f.topic) == topic_key(topic)]
         held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
         return Table(self._given(held, validation.page(limit, offset)))
+
+    # Topics
+
+    def topics(self) -> Table[Topic]:
+        """The names under which the facts that hold are filed, the latest first."""
+        self._shown([TOPICS])
+        with self._store.search() as view:
+            return Table(topics.listed(view, topics.holding(view, self._store.fence)))
+
+    def tally(
+        self,
+        topic: str,
+        *,
+        tag: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        by: By | None = None,
+    ) -> Table[Total]:
+        """The total of a topic's amounts, for each unit. A topic with no amounts is only counted.
+
+        Args:
+            topic: Its name, in any case.
+            tag: Only the facts that have it.
+            since: Only from then on. A fact counts on the day that it happened, or else was said.
+            until: And before then.
+            by: A row for each "day", "week", "month" or "tag". Weeks count from `since`, or else
+                from Monday.
+        """
+        store, part = self._store, self._part(tag, since, until, by)
+        with store.search() as view:
+            allowed = topics.holding(view, store.fence)
+            rows = topics.rows_of(view, allowed, validation.name(topic, "The topic"), part)
+            found = topics.totals(view, rows, part, backlog(store, view, self._thread))
+        self._shown([TOPICS, *(fact.id for fact in topics.facts(view, rows[-SHOWN:]))])
+        return Table(found)
+
+    def page(
+        self,
+        topic: str,
+        *,
+        tag: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        by: By | None = None,
+        offset: int = 0,
+        budget: int = 2000,
+    ) -> str:
+        """A topic's totals and its facts that hold, as text for a prompt. Empty if there is none.
+
+        Args:
+            topic, tag, since, until, by: As for `tally`.
+            offset: How many of the newest facts to skip.
+            budget: The most tokens that it may take. It says how many older facts didn't fit.
+        """
+        store, part = self._store, self._part(tag, since, until, by)
+        room, skipped = (
+            validation.count(budget, "The budget"),
+            validation.count(offset, "The offset"),
+        )
+        with store.search() as view:
+            allowed, unread = topics.holding(view, store.fence), backlog(store, view, self._thread)
+            pages = Pages(view, allowed, self.now(), True, unread)
+            text, ids, *_ = pages.page(validation.name(topic, "The topic"), part, room, skipped)
+        self._shown(ids)
+        return text
+
+    def _part(self, tag: str | None, since: Time | None, until: Time | None, by: By | None) -> Part:
+        if by not in (None, *get_args(By)):
+            raise InvalidInputError('`by` must be "day", "week", "month" or "tag".')
+        tag = tag and validation.name(tag, "The tag")
+        return Part(tag, self._optional_time(since), self._optional_time(until), by)
 
     # The entity graph. An unknown name is noted too, since its error gives the nearest names.
 

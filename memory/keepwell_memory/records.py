@@ -1,22 +1,29 @@
 """What is remembered: messages, facts, relations and entities."""
 
 import json
+import math
 import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any, ClassVar, Self
+from decimal import Decimal
+from typing import Any, ClassVar, Literal, Self
 
-from keepwell_memory.text import names
+from keepwell_memory.text import amounts, names
+from keepwell_memory.text.strings import normalize
 
 DEFAULT_THREAD = "default"
 DOCUMENT = "document "
 """Before a document's id, the thread of its passages."""
+DIGEST = "digest of "
+"""Before a conversation's id, the thread of its digests."""
 STATED, MODEL = "relate", "model"
 """The origins of edges that no manifest gave."""
 GRAPH = "the graph"
 """Stands for whichever entities and relations were shown, among the ids of what was."""
+TOPICS = "the topics"
+"""Likewise, for their names."""
 EVERYTHING = "everything"
 """Likewise, for an export."""
 CUT = "[forgotten]"
@@ -29,6 +36,9 @@ ALWAYS = 0.9
 """The importance that is given to a constraint, an instruction, or what is to be kept in mind."""
 HEALTH, INSTRUCTION = "health", "instruction"
 """The categories that the profile treats apart."""
+UNNAMED = "Unnamed topic "
+"""Begins the name of a topic that has lost its own, until upkeep gives it another."""
+DAY = 86_400
 STALE_AFTER = timedelta(days=30)
 
 
@@ -46,6 +56,11 @@ def short_id(id: str) -> str:
     )
 
 
+def topic_key(name: str) -> str:
+    """Equal for two spellings of one topic."""
+    return " ".join(normalize("NFKC", name).casefold().split())
+
+
 def project_of(metadata: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of `metadata` that a filter, or a project, also names."""
     project = {}
@@ -60,7 +75,8 @@ def project_of(metadata: Mapping[str, Any], named: Mapping[str, Any]) -> dict[st
 class Message:
     """Something that was said, word for word.
 
-    With the role `document` it is a passage of prose, and with `store` an app's keyed value.
+    With the role `document` it is a passage of prose, with `store` an app's keyed value, and with
+    `digest` what a model has written of a conversation.
     """
 
     kind: ClassVar[str] = "message"
@@ -107,12 +123,13 @@ class Message:
 
     @property
     def spoken(self) -> bool:
-        return self.role not in ("document", "store") and not self.sources
+        return self.role not in ("document", "store", "digest") and not self.sources
 
     @property
     def due(self) -> float | None:
         """When upkeep should read it: at once, or never."""
-        return None if self.until or self.sources or self.role in ("system", "store") else 0
+        is_read = self.role not in ("system", "store", "digest")
+        return 0 if is_read and not (self.until or self.sources) else None
 
     @property
     def content(self) -> str:
@@ -204,12 +221,23 @@ class Fact(Claim):
     category: str | None = None
     importance: float = 0.5
     tags: tuple[str, ...] = ()
+    topic: str = ""
+    """The name of the page that it is on. If none is given, its category's."""
+    topic_from: Literal["app", "model", "category"] = field(default="app", repr=False)
+    """Who named that. A name that a model gave goes with the words that it was made from."""
+    value: Any = field(default=None, hash=False)
+    """Any JSON value. A number is an amount, which counts in its topic's total."""
+    unit: str | None = None
+    occasion: str | None = field(default=None, repr=False)
+    """Keeps an amount apart from another in the same words: the id of its first message."""
     source: str | None = None
     """Where the text came from: a URL, or the call that a tool's result answers."""
     expires: datetime | None = None
     finding: bool = False
     changeable: bool = False
     """Such as an address, and unlike an allergy."""
+    review: datetime | None = None
+    """For what is temporary and has no known end, when it leaves the profile."""
     on: date | None = None
     """For an event, the day on which it happened or will."""
     through: date | None = None
@@ -229,18 +257,50 @@ class Fact(Claim):
     rivals: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """The ids of the facts that it replaces, or that replace it."""
 
+    def __post_init__(self) -> None:
+        if not self.topic or self.topic_from == "category":
+            object.__setattr__(self, "topic", (self.category or "other").capitalize())
+            object.__setattr__(self, "topic_from", "category")
+        if self.amount is not None and not self.occasion:
+            object.__setattr__(self, "occasion", next(iter(self.sources), None) or new_id())
+
+    @property
+    def has_named_topic(self) -> bool:
+        return self.topic_from != "category"
+
+    @property
+    def amount(self) -> Decimal | None:
+        """Its value, if that is a number."""
+        return amounts.of(self.value)
+
+    @property
+    def day(self) -> date:
+        """On which it happened, or else was said."""
+        return self.on or self.since.date()
+
     @property
     def confirmed(self) -> datetime:
         return self.stated[-1]
 
+    @property
+    def stale_from(self) -> datetime | None:
+        return self.review or (self.confirmed + STALE_AFTER if self.changeable else None)
+
     def unconfirmed(self, at: datetime) -> bool:
-        return self.changeable and at - self.confirmed > STALE_AFTER
+        return self.stale_from is not None and at > self.stale_from
 
     @property
     def due(self) -> float | None:
-        """When upkeep should check it against later messages."""
-        current = self.changeable and not self.until
-        return (self.confirmed + STALE_AFTER).timestamp() if current else None
+        """When upkeep should look at it: at once if it may overfill the profile."""
+        is_urgent = self.is_standing or self.topic.startswith(UNNAMED)
+        return 0 if is_urgent and not self.until else self.stale_due
+
+    @property
+    def stale_due(self) -> float | None:
+        """At the next midnight in UTC, so that a day's stale facts are reviewed together."""
+        if self.until or not self.stale_from:
+            return None
+        return math.ceil(self.stale_from.timestamp() / DAY) * DAY
 
     def holds(self, at: datetime) -> bool:
         return Claim.holds(self, at) and (self.expires is None or at < self.expires)
@@ -249,12 +309,21 @@ class Fact(Claim):
     def gist(self) -> str:
         """Equal for two facts that say the same."""
         words = " ".join(self.text.casefold().split()).rstrip(".")
+        if self.amount is not None:
+            words += f" = {self.amount.normalize()} {self.unit} {'' if self.key else self.occasion}"
+        elif self.value is not None:
+            words += f" = {json.dumps(self.value, sort_keys=True)}"
+        if self.has_named_topic and not self.key:
+            words += f" in {topic_key(self.topic)}"
         return f"{words} on {self.on}" if self.on and not self.yearly else words
 
     @property
     def is_standing(self) -> bool:
         """Whether it belongs in the profile, which is in every prompt."""
         return self.importance >= STANDING
+
+    def is_in_profile(self, at: datetime) -> bool:
+        return self.is_standing and not (self.review and self.review < at)
 
     @property
     def slot(self) -> str:
@@ -267,11 +336,30 @@ class Fact(Claim):
         pairs = ((mine, other.quotes[id]) for id, mine in self.quotes.items() if id in other.quotes)
         return any(mine in theirs or theirs in mine for mine, theirs in pairs)
 
+    def as_restatement(self, same: "Fact") -> Self:
+        """So worded that it is one more statement of that fact."""
+        filed = self if self.has_named_topic and not same.has_named_topic and same.key else same
+        return replace(
+            self,
+            **{name: getattr(same, name) for name in _WHAT_IT_SAYS},
+            topic=filed.topic,
+            topic_from=filed.topic_from,
+        )
+
+    def correcting(self, old: "Fact") -> Self:
+        """As `in_place_of`. An amount that is put right still counts on its own day."""
+        is_logged = old.amount is not None and not old.key and not old.revises
+        return replace(self, on=self.on or (old.day if is_logged else None)).in_place_of(old)
+
     def in_place_of(self, old: "Fact") -> Self:
         """As a new version, which keeps all that it doesn't state itself."""
         is_withdrawn = old.category == INSTRUCTION and self.category not in (None, INSTRUCTION)
         ranked = old if old.importance > self.importance and not is_withdrawn else self
         dated = self if self.expires or self.on not in (None, old.on) else old
+        filed = self if self.has_named_topic else old
+        value = (
+            amounts.carried(old.value, old.text, self.text) if self.value is None else self.value
+        )
         own = {name: value for name, value in self.metadata.items() if name not in self.project}
         return replace(
             self,
@@ -281,6 +369,11 @@ class Fact(Claim):
             category=ranked.category or self.category or old.category,
             importance=ranked.importance,
             tags=self.tags or old.tags,
+            topic=filed.topic,
+            topic_from=filed.topic_from,
+            value=value,
+            unit=None if value is None else self.unit or old.unit,
+            review=self.review or (old.review if old.review and old.review > self.since else None),
             on=self.on or old.on,
             through=self.through or dated.through,
             yearly=self.yearly or old.yearly,
@@ -288,6 +381,9 @@ class Fact(Claim):
             metadata={**own, **(old.project or project_of(old.metadata, self.project))},
             project=old.project or project_of(old.metadata, self.project),
         )
+
+
+_WHAT_IT_SAYS = ("text", "key", "on", "yearly", "value", "unit", "occasion")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -373,6 +469,8 @@ class Proposal:
     correction: bool = False
     """The model was asked to correct that one, so whether it ends isn't in question."""
     restates: str | None = None
+    uses: tuple[str, ...] = ()
+    """The ids of the known facts without which its words can't be understood."""
     types: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Of an edge's ends, by name."""
 
@@ -392,10 +490,12 @@ class Title:
     text: str
     derived: bool = False
     """A model wrote it. When a message of its thread goes, it is emptied and written anew."""
+    outdated: bool = False
+    """Its thread has changed, so upkeep is to write the digest anew, and an empty title."""
 
     @property
     def due(self) -> float | None:
-        return None if self.text else 0
+        return 0 if self.outdated else None
 
     @property
     def slot(self) -> str:
@@ -419,8 +519,9 @@ Item = Message | Fact | Relation | Entity | Shown | Proposal | Title
 
 
 def searchable(item: Message | Fact) -> str:
-    """The text by which an item is embedded and indexed. Who spoke is part of it."""
-    return f"{item.name}: {item.text}" if isinstance(item, Message) and item.name else item.text
+    """The text by which an item is embedded and indexed. Its speaker or topic is part of it."""
+    heading = item.name if isinstance(item, Message) else item.has_named_topic and item.topic
+    return f"{heading}: {item.text}" if heading else item.text
 
 
 def is_the_models_own(item: Fact | Relation) -> bool:

@@ -8,13 +8,14 @@ from typing import TypeVar
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import Fact, Message, Relation
 from keepwell_memory.text.strings import excerpt, well_formed
+from keepwell_memory.views.topics import Topic, Total
 from keepwell_memory.views.traversal import Reached
 
 MAX_ROWS = 50
 CELL_TOKENS = 150
 REASONS = 3
 
-Row = Hit | Fact | Message | Relation | Reached
+Row = Hit | Fact | Message | Relation | Reached | Topic | Total
 R = TypeVar("R", bound=Row)
 
 
@@ -51,12 +52,19 @@ def _cells(row: Row) -> dict[str, str]:
             return {
                 "fact": row.text,
                 "note": "finding" if row.finding else "",
+                "topic": row.topic if row.has_named_topic else "",
+                "value": "" if row.value is None else f"{row.value} {row.unit or ''}",
                 "key": row.key or "",
                 "category": row.category or "",
                 "since": _day(row.since),
                 "until": _day(row.until),
                 "expires": _day(row.expires),
             }
+        case Topic():
+            return {"topic": row.name, "facts": f"{row.count:,}", "last": _day(row.last)}
+        case Total():
+            total = f"{row.total:,} {row.unit or ''}"
+            return {"group": row.group or "", "count": f"{row.count:,}", "total": total}
         case Message():
             return {"date": _day(row.at), "from": row.name or row.role, "text": row.text}
         case Relation():

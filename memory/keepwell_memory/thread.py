@@ -31,7 +31,7 @@ class ThreadMemory(MemoryReader):
     """
 
     def __init__(self, store: UserStore, id: str, stamp: Stamp | None = None) -> None:
-        super().__init__(store)
+        super().__init__(store, id)
         self.id, self._stamp = id, stamp
 
     def record(self, said: Iterable[MessageLike]) -> list[str | None]:

@@ -38,6 +38,11 @@ def restated(claim: C, said: Iterable[Any], endings: Iterable[Ending] | None = N
     return replace(claim, **changes)
 
 
+def amended(fact: Fact, **fields: Any) -> Fact:
+    """With these fields in every statement. It is yet to be settled."""
+    return restated(fact, (replace(each, **fields) for each in statements(fact)))
+
+
 def settle(stored: Sequence[C], new: Sequence[C] = ()) -> tuple[list[C], dict[str, C]]:
     """The claims that the statements of all of these come to, and the one that each is now in.
 
@@ -184,8 +189,12 @@ class _Period:
         }
         labelled = [each for each in said if each.category]
         labelled = [each for each in labelled if each.is_standing] or labelled[::-1]
+        filed = next((each for each in reversed(said) if each.has_named_topic), said[0])
         return replace(
             claim,
+            topic=filed.topic,
+            topic_from=filed.topic_from,
+            review=said[-1].review,
             category=labelled[0].category if labelled else None,
             importance=max(each.importance for each in said),
             tags=_once(tag for each in said for tag in each.tags),

@@ -79,16 +79,25 @@ class UserMemory(MemoryReader):
         said = transcript(self._store, [str(thread)])
         return Table(self._given(said, validation.page(limit, offset)))
 
-    def conversations(self, *, limit: int = 50, before: Time | None = None) -> list[Conversation]:
+    def conversations(
+        self,
+        *,
+        limit: int = 50,
+        before: Time | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> list[Conversation]:
         """The threads, for a list of chats. The one with the latest message comes first.
 
         Args:
             limit: How many.
             before: For the next page, the `last` of the last one so far.
+            since, until: Only those in which something was said from then on, and before then.
         """
         count, end = validation.count(limit, "The limit"), self._optional_time(before)
+        within = self._optional_time(since), self._optional_time(until)
         with self._store.search() as view:
-            found = conversations.latest(view, self._store.fence, count, end)
+            found = conversations.latest(view, self._store.fence, count, end, within)
         self._shown([EVERYTHING])  # Their titles quote them.
         return found
 
@@ -175,6 +184,9 @@ class UserMemory(MemoryReader):
         metadata: Mapping[str, Any] | None = None,
         within: Mapping[str, Any] | None = None,
         source: str | None = None,
+        topic: str | None = None,
+        value: Any = None,
+        unit: str | None = None,
     ) -> Fact:
         """Stores an exact fact.
 
@@ -196,6 +208,9 @@ class UserMemory(MemoryReader):
             metadata: Your own JSON object, to filter by.
             within: Metadata that is also its project. Each project has keys of its own.
             source: Where it came from, such as a URL.
+            topic: The page that it is on, such as "To-do list". By default, its category's.
+            value: Any JSON value. A number counts in `tally`. With no key, each is a new amount.
+            unit: Of that number, such as "EUR".
         """
         since, project = self._time(at), validation.metadata(within)
         fact = Fact(
@@ -215,17 +230,25 @@ class UserMemory(MemoryReader):
             metadata=validation.metadata(metadata) | project,
             project=project_of(project, project),
             source=validation.source(source),
+            topic=validation.topic(topic) if topic else "",
+            value=validation.fact_value(value),
+            unit=validation.entity(unit, "The unit") if unit else None,
         )
         if changeable is None:
-            changeable = not (finding or on) and cues.is_changeable(
-                fact.text, fact.key, fact.category
-            )
+            is_done = finding or on or fact.amount is not None
+            changeable = not is_done and cues.is_changeable(fact.text, fact.key)
         fact = facts.remember(self._store, replace(fact, changeable=changeable), _quote(quote))
         self._shown([fact.id])
         return fact
 
     def revise(
-        self, id: str, text: str, *, sources: Iterable[str] = (), quote: str | None = None
+        self,
+        id: str,
+        text: str,
+        *,
+        sources: Iterable[str] = (),
+        quote: str | None = None,
+        value: Any = None,
     ) -> Fact:
         """Supersedes a fact with a corrected one.
 
@@ -233,13 +256,20 @@ class UserMemory(MemoryReader):
             id: Of the fact that holds now.
             text: The corrected statement.
             sources, quote: As for `remember`. By default, it keeps those of the old fact.
+            value: Its new value. By default, an amount follows its number in the text.
         """
         id = validation.name(id, "The id")
         text = validation.content(text, "The fact", validation.MAX_FACT)
         cited = validation.labels(sources, "A source")
-        fact = facts.revise(self._store, id, text, cited, _quote(quote))
+        fact = facts.revise(
+            self._store, id, text, cited, _quote(quote), validation.fact_value(value)
+        )
         self._shown([fact.id])
         return fact
+
+    def rename_topic(self, old: str, new: str) -> None:
+        """Gives the topic `old` the name `new`. If another has that name, the two become one."""
+        facts.rename_topic(self._store, validation.topic(old), validation.topic(new))
 
     def histories(self) -> list[list[Fact]]:
         """Each fact followed by its earlier versions. Those that hold come first, newest first."""

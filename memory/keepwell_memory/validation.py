@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, tzinfo
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,20 @@ def metadata(value: object) -> dict[str, Any]:
     return checked
 
 
+def fact_value(value: object) -> Any:
+    """Any JSON value, or a `Decimal` that a JSON number can hold exactly."""
+    if isinstance(value, Decimal) and value.is_finite():
+        number = int(value) if value == value.to_integral_value() else float(value)
+        if Decimal(str(number)) != value:
+            raise InvalidInputError("The value has more than the 15 digits that an amount may.")
+        value = number
+    return masked(as_json(value, "The value", MAX_METADATA))
+
+
+def topic(value: object) -> str:
+    return entity(" ".join(text(value, "The topic").split()), "The topic")
+
+
 def as_json(value: object, what: str, limit: int) -> Any:
     """A copy, as it will come back from the ledger."""
     try:
@@ -148,6 +163,8 @@ def time(value: object, zone: tzinfo | None = None) -> datetime:
         return zones.now(zone or zones.zone())
     if isinstance(value, datetime) and value.tzinfo:
         return zones.fixed(value)
+    if type(value) is date:
+        value = value.isoformat()
     if not isinstance(value, str):
         raise InvalidInputError("A time must be a datetime with a time zone, or ISO 8601 text.")
     try:

@@ -1,7 +1,7 @@
 import pytest
 
 from keepwell_memory import Memory, MiniLM, StoreError
-from keepwell_memory.recall.context import UNLIKELY
+from keepwell_memory.recall.search import PLAINLY
 from support import said, texts
 
 GERMAN = ["Ich wohne in Graz", "Meine Katze heißt Minka", "Gestern war ich beim Zahnarzt"]
@@ -31,7 +31,7 @@ def test_an_open_question_gets_the_latest(ana, query):
 @pytest.mark.parametrize("query", ["Wie lange kocht man ein Ei?", "Wer hat den Faust geschrieben?"])
 def test_an_unrelated_question_is_known_to_be_unlikely(ana, query):
     ana.record(apart(GERMAN))
-    assert max(hit.evidence for hit in ana.recall(query)) < UNLIKELY
+    assert max(hit.evidence for hit in ana.recall(query)) < PLAINLY
 
 
 def test_a_word_is_found_under_another_ending(ana):

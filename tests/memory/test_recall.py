@@ -5,7 +5,8 @@ import pytest
 from langchain_core.embeddings import Embeddings
 
 from keepwell_memory import Memory, MiniLM
-from keepwell_memory.recall import context, signals
+from keepwell_memory.recall import signals
+from keepwell_memory.recall.search import PLAINLY
 from keepwell_memory.text.strings import count_tokens
 from support import said, texts
 
@@ -115,7 +116,7 @@ def test_sharing_a_script_that_minilm_cannot_read_is_not_relevance(tmp_path):
         ana.record([said(text, thread=text) for _, *pair in foreign for text in pair])
         for word, wanted, other in foreign:
             evidence = {hit.text: hit.evidence for hit in ana.recall(word, limit=20)}
-            assert evidence[other] < context.UNLIKELY < evidence[wanted]
+            assert evidence[other] < PLAINLY < evidence[wanted]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 ENDED = "This is no longer true: "
 """Begins the text of a claim that only retracts something."""
@@ -19,6 +20,14 @@ class Claim:
     """Whose message it is. From the assistant or a tool, it must not be about the user."""
     replaces: str | None = None
     """If set, the question is instead whether what was said ends this known fact."""
+    details: str = ""
+    """Its topic, date and amount, where it has them."""
+    on: date | None = None
+    """The day of the message."""
+    earlier: str = ""
+    """What the user had said just before."""
+    known: tuple[str, ...] = ()
+    """The known facts that were relied on, to make it of those words."""
 
     @property
     def ends(self) -> str | None:

@@ -3,20 +3,22 @@
 from keepwell_agent.judge.claims import Claim, Judge
 from keepwell_agent.judge.task import Reading, Verdicts, prompt
 from keepwell_agent.models import capacity
-from keepwell_agent.models.structured import Structured, UnreadableError
+from keepwell_agent.models.structured import CutOffError, Structured, UnreadableError
 from keepwell_agent.models.wrappers import ChatModel
 
 
 def model_judge(model: ChatModel) -> Judge:
     """The default: one call to `model` for all the claims, which sees nothing else."""
     structured = Structured(model, Verdicts)
-    with_examples = capacity.has_room_for_examples(capacity.context_tokens(model))
+    with_examples = capacity.needs_examples(capacity.context_tokens(model))
 
     def read(claims: list[Claim]) -> list[Reading]:
         try:
             verdicts = structured.ask(prompt(claims, with_examples)).verdicts
         except Exception as error:
-            if len(claims) == 1 or not capacity.is_overflow(error):
+            if len(claims) == 1 or not (
+                capacity.is_overflow(error) or isinstance(error, CutOffError)
+            ):
                 raise
             verdicts = []
         verdicts.sort(key=lambda verdict: verdict.claim)

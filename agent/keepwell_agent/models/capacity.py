@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import AIMessage
 
 from keepwell_agent.models.wrappers import ChatModel, inner_models, profile
 from keepwell_memory.errors import http_status
@@ -11,6 +12,8 @@ from keepwell_memory.errors import http_status
 OLLAMA_TOKENS = 4_096
 """Unless it is told otherwise. Past that, it drops the oldest messages and reports nothing."""
 LEAST_TOKENS = 2_048
+SMALL_TOKENS = 32_768
+"""A model that takes no more is taken to be a small one."""
 
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) is too long|too many (input )?tokens"
@@ -40,9 +43,16 @@ def is_small(model: ChatModel) -> bool:
     return known.get("tool_calling") is False and known.get("max_input_tokens", 16_000) < 16_000
 
 
-def has_room_for_examples(context: int | None) -> bool:
-    """Those in the prompts of upkeep and the judge take up to 1,500 tokens."""
-    return context is None or context >= 2 * LEAST_TOKENS
+def needs_examples(context: int | None, task: int = LEAST_TOKENS // 2) -> bool:
+    """A small model does, if it has room for them beside a `task` of so many tokens."""
+    return context is not None and 3 * task <= context <= SMALL_TOKENS
+
+
+def is_cut_off(reply: AIMessage) -> bool:
+    """Streaming closes cut-off arguments into valid JSON, so only the stop reason shows it."""
+    keys = ("finish_reason", "stop_reason", "done_reason", "status")
+    reasons = {str(reply.response_metadata.get(key)).lower() for key in keys}
+    return bool(reasons & {"length", "max_tokens", "incomplete", "content_filter"})
 
 
 def is_overflow(error: Exception) -> bool:

@@ -11,9 +11,10 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, AnyMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.constants import TAG_NOSTREAM
+from openai import LengthFinishReasonError
 from pydantic import TypeAdapter, ValidationError
 
-from keepwell_agent.models.capacity import is_overflow
+from keepwell_agent.models.capacity import is_cut_off, is_overflow
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, inner_models, profile
 from keepwell_memory.errors import SetupError, http_status
@@ -30,6 +31,11 @@ class UnreadableError(SetupError):
             "The model's answer wasn't the JSON that was asked for. "
             "If that keeps happening, use a more capable model."
         )
+
+
+class CutOffError(SetupError):
+    def __init__(self) -> None:
+        super().__init__("The model's answer was cut off. Let it write more tokens.")
 
 
 class Structured(Generic[T]):
@@ -68,7 +74,13 @@ class Structured(Generic[T]):
 
     def read(self, text: str) -> T:
         """The first JSON object in a text that fits, whatever fences or words are around it."""
-        return self._first_valid(_objects(without_thoughts(AIMessage(text)).text))
+        text = without_thoughts(AIMessage(text)).text
+        try:
+            return self._first_valid(_objects(text))
+        except UnreadableError:
+            if '{"' in "".join(text.split()) and text.count("{") > text.count("}"):
+                raise CutOffError from None
+            raise
 
     def _ask(self, way: str, prompt: Sequence[AnyMessage]) -> T:
         model = adapted(self._model, partial(self._asking, way))
@@ -79,11 +91,17 @@ class Structured(Generic[T]):
             return self.read(first["input"] if first["type"] == "json_invalid" else "")
         except OutputParserException as error:
             return self.read(error.llm_output or "")
+        except LengthFinishReasonError:
+            raise CutOffError from None
         if isinstance(answer, dict) and "parsing_error" in answer:
-            answer = answer["raw"] if answer["parsed"] is None else answer["parsed"]
+            is_parsed = answer["parsed"] is not None and not is_cut_off(answer["raw"])
+            answer = answer["parsed"] if is_parsed else answer["raw"]
         if isinstance(answer, AIMessage):
-            calls = [call["args"] for call in answer.tool_calls]
-            return self._first_valid([*calls, *_objects(without_thoughts(answer).text)])
+            if is_cut_off(answer):
+                raise CutOffError
+            with suppress(UnreadableError):
+                return self._first_valid([call["args"] for call in answer.tool_calls])
+            return self.read(answer.text)
         return self._first_valid([answer])
 
     def _asking(self, way: str, model: Any) -> ChatModel:

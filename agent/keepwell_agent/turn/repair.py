@@ -7,6 +7,7 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
 from keepwell_agent import prompts
+from keepwell_agent.models.capacity import is_cut_off
 
 OURS = "keepwell"
 """The artifact of a result that a memory tool gave."""
@@ -47,11 +48,7 @@ def without_made_up_results(
 
 def check_tool_calls(reply: AIMessage) -> list[AnyMessage]:
     """The reply, and if its calls must not be run, results that tell the model why."""
-    # Streaming closes cut-off arguments into valid JSON, so only the reason for ending shows it.
-    keys = ("finish_reason", "stop_reason", "done_reason", "status")
-    reasons = {str(reply.response_metadata.get(key)).lower() for key in keys}
-    cut_off = reasons & {"length", "max_tokens", "incomplete", "content_filter"}
-    broken = bool(cut_off or reply.invalid_tool_calls)
+    broken = is_cut_off(reply) or bool(reply.invalid_tool_calls)
     # Broken arguments aren't sent back: some servers refuse a history that has them.
     calls = [
         *reply.tool_calls,

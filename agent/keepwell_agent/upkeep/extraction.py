@@ -3,16 +3,24 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from langchain_core.messages import HumanMessage, SystemMessage
+
 from keepwell_agent.models import capacity
 from keepwell_agent.models.structured import Structured
 from keepwell_agent.models.wrappers import ChatModel
-from keepwell_agent.upkeep import provenance
-from keepwell_agent.upkeep.extraction_task import TASK_TOKENS, prompt
+from keepwell_agent.upkeep import material, provenance
+from keepwell_agent.upkeep.extraction_task import DIGEST_TASK, TASK_TOKENS, prompt
 from keepwell_agent.upkeep.provenance import Found
-from keepwell_agent.upkeep.schema import Extraction
-from keepwell_memory import Fact, Message, Relation, mask
-from keepwell_memory.recall import describe
-from keepwell_memory.text import excerpt, quote
+from keepwell_agent.upkeep.schema import Digests, Extraction, TitleCandidate
+from keepwell_memory import Known, Message, WorkQueue, mask
+from keepwell_memory.text import count_tokens, excerpt
+
+ASSUMED_TOKENS = 32_000
+"""Of a model whose size isn't known."""
+MOST_TOKENS = 16_000
+"""In a batch, however large the model: its answer must come before any timeout."""
+KNOWN_TOKENS = 4_000
+"""For the known facts beside a small batch. A large one gets as many as it has itself."""
 
 
 class Extractor(Protocol):
@@ -20,54 +28,64 @@ class Extractor(Protocol):
     """How many messages one call reads at most."""
     batch_tokens: int
     """And how much of their text."""
-    known_facts: int
-    """How many stored facts it is shown beside them."""
 
     def shown(self, message: Message) -> str:
         """What it reads of a message. Empty if it passes that over."""
 
-    def read(
-        self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
-    ) -> Found: ...
+    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Found: ...
+
+    def digest(self, batch: Sequence[Message]) -> Found:
+        """Only titles and digests, with nothing else in view."""
 
 
 class ModelExtractor:
     def __init__(self, model: ChatModel, context: int | None = None) -> None:
         """`context` is how many tokens the model takes, if that is known."""
-        self._structured = Structured(model, Extraction)
-        self._with_examples = capacity.has_room_for_examples(context)
-        room = max((context or 100_000) * 3 // 4 - TASK_TOKENS, 400)  # A quarter is for the answer.
-        self.batch_size = min(20, room // 150)
-        self.batch_tokens = min(4_000, room // 2)
-        self.known_facts = min(40, room // 150)
+        self._extraction, self._digests = Structured(model, Extraction), Structured(model, Digests)
+        self._with_examples = capacity.needs_examples(context, TASK_TOKENS)
+        task = TASK_TOKENS * 3 // 2 if self._with_examples else TASK_TOKENS
+        # A third each for the messages, the known facts and the answer.
+        self._third = max(((context or ASSUMED_TOKENS) - task) // 3, 200)
+        self.batch_tokens = min(MOST_TOKENS, self._third * 2 // 3)
+        self.batch_size = max(1, self.batch_tokens // 25)
 
     def shown(self, message: Message) -> str:
-        most = 2_000 if message.role in ("user", "document") else 300
+        most = self.batch_tokens if message.role in ("user", "document") else 300
         return excerpt(message.text, min(most, self.batch_tokens))
 
-    def read(
-        self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
-    ) -> Found:
-        threads = dict(enumerate(dict.fromkeys(message.thread for message in batch), 1))
-        lines = ["Known facts:", *(_known(known) or ["none"]), "", "Messages:"]
-        for number, thread in threads.items():
-            lines.append(f"Conversation {number}" + (" (untitled):" if thread in untitled else ":"))
-            lines += [self._line(message) for message in batch if message.thread == thread]
-        answer = self._structured.ask(prompt("\n".join(lines), self._with_examples))
-        found = provenance.trace(answer, batch, known)
-        for each in answer.titles or ():
-            title = mask(" ".join(each.title.split()))[:100]
-            if title and threads.get(each.conversation) in untitled:
-                found.titles[threads[each.conversation]] = title
-        return found
+    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Found:
+        size = sum(count_tokens(self.shown(message)) for message in batch)
+        known = queue.known(batch, min(self._third, max(KNOWN_TOKENS, size)))
+        firsts = {message.thread: message for message in reversed(batch)}
+        before = {
+            thread: [m for m in queue.before(first, 1) if m.role == "assistant"]
+            for thread, first in firsts.items()
+        }
+        facts = material.numbered(known)
+        lines = ["Known facts:", *material.known_facts(known)]
+        lines += [f"The next free number is {len(facts) + 1}.", "", "Messages:"]
+        lines += material.conversations(batch, self.shown, known, before)
+        answer = self._extraction.ask(prompt("\n".join(lines), self._with_examples))
+        found = provenance.trace(answer, batch, facts)
+        found.seen = {item.id for item in (*facts.values(), *known.digests.values())}
+        return _with_titles(found, answer.titles or (), batch)
 
-    def _line(self, message: Message) -> str:
-        speaker = f"{message.role} {quote(message.name)}" if message.name else message.role
-        return f"{message.at:%A %Y-%m-%d} {speaker}: {quote(self.shown(message))}"
+    def digest(self, batch: Sequence[Message]) -> Found:
+        lines = material.conversations(batch, self.shown, Known(), {})
+        answer = self._digests.ask([SystemMessage(DIGEST_TASK), HumanMessage("\n".join(lines))])
+        return _with_titles(Found(), answer.titles or (), batch)
 
 
-def _known(items: Sequence[Fact | Relation]) -> list[str]:
-    return [
-        f"{number}. since {item.since.date()}: {quote(describe.text(item))}"
-        for number, item in enumerate(items, 1)
-    ]
+def _with_titles(found: Found, given: Sequence[TitleCandidate], batch: Sequence[Message]) -> Found:
+    threads = dict(enumerate({message.thread: message for message in batch}.values(), 1))
+    for each in given:
+        if (message := threads.get(each.conversation)) and message.spoken:
+            if title := _one_line(each.title, 100):
+                found.titles[message.thread] = title
+            if digest := _one_line(each.digest, 1_000):
+                found.digests[message.thread] = digest
+    return found
+
+
+def _one_line(text: str | None, length: int) -> str:
+    return mask(" ".join((text or "").split()))[:length]

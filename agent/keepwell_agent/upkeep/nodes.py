@@ -13,8 +13,10 @@ from typing_extensions import TypedDict
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
 from keepwell_agent.models.wrappers import ChatModel
+from keepwell_agent.upkeep import batches
 from keepwell_agent.upkeep.purge import purge
 from keepwell_agent.upkeep.reading import Outcome, Reader
+from keepwell_agent.upkeep.reviewing import Reviewer
 from keepwell_agent.upkeep.savers import Saver
 from keepwell_memory import (
     CALLS_A_DAY,
@@ -26,7 +28,6 @@ from keepwell_memory import (
     WorkQueue,
     safe_cause,
 )
-from keepwell_memory.text import rare_terms
 
 OPERATOR = "operator"
 """The permission to act for other users, on a server with auth."""
@@ -47,6 +48,8 @@ class UpkeepInput(TypedDict, total=False):
     """Only this user. By default, all who have work waiting."""
     patient: bool
     """Leave what failed until its wait is over, and compress once a day. For a worker."""
+    pause: float
+    """Leave a conversation that fills no batch until it has been silent for so many seconds."""
 
 
 class UpkeepReport(TypedDict, total=False):
@@ -80,6 +83,7 @@ class Upkeep:
     ) -> None:
         self._memory, self._reader, self._calls_a_day = memory, Reader(model, judge), calls_a_day
         self._checkpointer, self._drop = checkpointer, drop
+        self._reviewer = Reviewer(self._reader.model)
 
     def plan(self, state: UpkeepState) -> UpkeepState:
         only, server = state.get("user_id"), get_runtime().server_info
@@ -102,39 +106,45 @@ class Upkeep:
     def extract(self, state: UpkeepState) -> UpkeepState:
         """One batch a user, so that users take turns and a purge never waits long."""
         tally, unfinished = _Tally(state), []
+        extractor = self._reader.extractor
+        pause = state.get("pause", 0) if extractor.batch_size > 1 else 0
         for user, queue in self._claimed(state["unfinished"], tally):
             user.embed_waiting()
             if (waiting := queue.waiting()) and self._may_call(queue, tally):
                 tally.count(self._reader.judge_again(user, waiting))
-                unfinished.append(user.id)
-            elif unread := queue.unread(200):
-                batch = self._reader.next_batch(unread)
-                if self._read(user, queue, batch, tally):
-                    tally.add(read=len(batch))
-                unfinished.append(user.id)
-            elif (titles := queue.emptied_titles()) and self._may_call(queue, tally):
+            elif batch := batches.next_batch(queue, extractor, pause):
+                self._read(user, queue, batch, tally)
+            elif (titles := queue.outdated()) and self._may_call(queue, tally):
                 try:
-                    self._reader.retitle(user, titles[0])
+                    self._reader.digest_anew(user, titles[0])
                 except Exception as error:
                     queue.failed(titles)
-                    tally.failure("Upkeep couldn't write a title, and will try again", error)
-                unfinished.append(user.id)
+                    tally.failure("Upkeep couldn't write a digest, and will try again", error)
+            else:
+                continue
+            unfinished.append(user.id)
         return tally.update(unfinished=unfinished)
 
     def after_extract(self, state: UpkeepState) -> str:
         return "purge" if state["unfinished"] and state["failures"] < FAILURES else "revalidate"
 
     def revalidate(self, state: UpkeepState) -> UpkeepState:
-        """Reads later messages again, now beside the fact that they may confirm or change."""
+        """Once all messages are read, one call goes over a project's facts that need it."""
         tally = _Tally(state)
         for user, queue in self._claimed(state["users"], tally):
-            for fact in queue.stale():
-                later = _later_messages(user, fact) if self._reader.extractor.known_facts else []
-                if later and not self._read(user, queue, later, tally):
-                    queue.postpone(3_600)
-                    break
-                queue.checked(fact)
-                tally.add(revalidated=1)
+            facts = [] if queue.unread(1) else queue.to_review()
+            for project in {str(fact.project): fact.project for fact in facts}.values():
+                due = [fact for fact in facts if fact.project == project]
+                asked, over = self._reviewer.questions(user, due)
+                if not (asked or over):
+                    queue.reviewed(due)
+                elif self._may_call(queue, tally):
+                    try:
+                        self._reviewer.review(user, due, asked, over)
+                        tally.add(revalidated=len(asked))
+                    except Exception as error:
+                        queue.failed(due)
+                        tally.failure("Upkeep couldn't review facts, and will try again", error)
         return tally.update()
 
     def compress(self, state: UpkeepState) -> UpkeepState:
@@ -155,20 +165,18 @@ class Upkeep:
 
     def _read(
         self, user: UserMemory, queue: WorkQueue, batch: list[Message], tally: "_Tally"
-    ) -> bool:
+    ) -> None:
         if any(map(self._reader.extractor.shown, batch)) and not self._may_call(queue, tally):
-            return False
+            return
         try:
             outcome = self._reader.read(user, batch)
         except Exception as error:
             queue.failed(batch)
-            tally.failure("Upkeep couldn't read a batch, and will try again", error)
-            return False
-        log.info("Read %d messages: %d statements.", len(batch), len(outcome.accepted))
+            return tally.failure("Upkeep couldn't read a batch, and will try again", error)
+        log.info("Read %d messages: %d statements.", outcome.read, len(outcome.accepted))
         if outcome.accepted or outcome.rejected:
             queue.spend("calls", sys.maxsize)  # The judge's.
         tally.count(outcome)
-        return True
 
     def _may_call(self, queue: WorkQueue, tally: "_Tally") -> bool:
         if queue.spend("calls", self._calls_a_day):
@@ -192,7 +200,7 @@ class _Tally:
         self._update |= {name: self._update.get(name, 0) + n for name, n in counts.items()}
 
     def count(self, outcome: Outcome) -> None:
-        self.add(facts=outcome.count(Fact), relations=outcome.count(Relation))
+        self.add(read=outcome.read, facts=outcome.count(Fact), relations=outcome.count(Relation))
         self._update["rejected"] = _add_up(self._update["rejected"], outcome.rejected)
         if outcome.judge_failed:
             self.failure("The judge failed, so some claims wait", outcome.judge_failed)
@@ -209,11 +217,3 @@ class _Tally:
 
     def update(self, **more: Any) -> UpkeepState:
         return cast(UpkeepState, {**self._update, **more, "failures": self.failures})
-
-
-def _later_messages(user: UserMemory, fact: Fact) -> list[Message]:
-    hits = [hit for hit in user.recall(fact.text) if hit.role == "user" and hit.at > fact.confirmed]
-    ids = [hit.id for hit in hits if rare_terms(hit.text) & rare_terms(fact.text)]
-    found = [item for item in user.get(ids).values() if isinstance(item, Message) and item.spoken]
-    found = [message for message in found if message.project == fact.project]
-    return sorted(found, key=lambda message: message.at)

@@ -6,7 +6,7 @@ from typing import Any
 
 from keepwell_agent.turn.turn import Turn
 from keepwell_agent.upkeep.judging import judge_all
-from keepwell_agent.upkeep.provenance import said_in, sources_of
+from keepwell_agent.upkeep.provenance import amount_in, said_in, sources_of
 from keepwell_memory import (
     Extracted,
     Fact,
@@ -57,6 +57,12 @@ class Grounds:
             not self.are_the_users,
         )
         return Fact(text=text, finding=finding, source=self.turn.client, **details, **self.fields())
+
+    def amount(self, value: float | None) -> float | None:
+        """It must stand in the user's words, if it rests on any."""
+        if (amount := amount_in(value, self.words)) is None and value is not None:
+            raise InvalidInputError("That number isn't in the quote. Give it as the user said it.")
+        return amount
 
     def ending(self) -> Ending:
         said = self.fields()

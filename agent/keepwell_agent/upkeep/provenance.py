@@ -2,24 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
-from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate
+from keepwell_agent.upkeep.schema import (
+    EndingCandidate,
+    Extraction,
+    FactCandidate,
+    RelationCandidate,
+)
 from keepwell_memory import Fact, InvalidInputError, Message, Relation, validation
-from keepwell_memory.records import ALWAYS, HEALTH, MODEL, STATED, Ending, Proposal
-from keepwell_memory.text import quoted, relation_name
+from keepwell_memory.records import ALWAYS, MODEL, STATED, Ending, Proposal
+from keepwell_memory.text import quoted, relation_name, stands_in
 
-LONGEST_FACT = 400
+Candidate = FactCandidate | EndingCandidate | RelationCandidate
+Numbered = Mapping[int, Fact | Relation]
+
+LONGEST_FACT = 1_000
+LONGEST_TOPIC = 100
 CONFIDENCE = 0.6
 """Of an edge that a model has read from a text."""
 
 NO_QUOTE = "the quote is in no message"
 NOT_THE_USERS = "it isn't from the user"
 MALFORMED = "it is empty or too long"
+NO_AMOUNT = "its amount isn't in its quote, so only its text is kept"
 
 
 @dataclass
@@ -30,27 +41,68 @@ class Found:
     rejected: Counter[str] = field(default_factory=Counter)
     """By reason."""
     titles: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+    seen: set[str] = field(default_factory=set)
+    """The ids of the stored items that the model had in view."""
+
+    def __add__(self, other: "Found") -> "Found":
+        return Found(
+            self.proposals + other.proposals,
+            self.rejected + other.rejected,
+            other.titles | self.titles,
+            other.digests | self.digests,
+            self.seen | other.seen,
+        )
 
 
-def trace(answer: Extraction, batch: Sequence[Message], known: Sequence[Fact | Relation]) -> Found:
-    """A proposal for each candidate whose quote a message has."""
-    found, numbered = Found(), dict(enumerate(known, 1))
-    candidates: list[FactCandidate | RelationCandidate] = [*answer.facts, *answer.relations]
+def trace(answer: Extraction, batch: Sequence[Message], known: Numbered) -> Found:
+    """A proposal for each candidate whose quote a message has. Facts may refer to earlier ones."""
+    found, numbered, messages = Found(), dict(known), dict(enumerate(batch, 1))
+    candidates: list[Candidate] = [*answer.facts, *(answer.endings or ()), *answer.relations]
     # A small model may give one several times.
-    for candidate in {each.model_dump_json(): each for each in candidates}.values():
-        having = sources_of(candidate.quote, batch)
+    distinct = {each.model_dump_json(): each for each in candidates}.values()
+    for candidate in sorted(distinct, key=_in_order):
+        named = [messages[candidate.message]] if candidate.message in messages else []
+        having = sources_of(candidate.quote, named) or sources_of(candidate.quote, batch)
         fitting = [(m, words) for m, words in having if _may_state(m, candidate)]
         if not fitting:
             found.rejected[NOT_THE_USERS if having else NO_QUOTE] += 1
         try:
-            for message, words in fitting:
-                if isinstance(candidate, FactCandidate):
-                    found.proposals.append(_fact(candidate, message, words, numbered))
-                else:
-                    found.proposals.append(_edge(candidate, message, words))
+            proposals = [_proposal(candidate, *source, numbered) for source in fitting]
         except InvalidInputError:
             found.rejected[MALFORMED] += 1
+            continue
+        found.proposals += proposals
+        fact = proposals[0].statement if proposals else None
+        if isinstance(candidate, FactCandidate) and isinstance(fact, Fact):
+            numbered.setdefault(candidate.number or -1, fact)
+            if candidate.value is not None and fact.value is None:
+                found.rejected[NO_AMOUNT] += 1
     return found
+
+
+def _in_order(candidate: Candidate) -> tuple[bool, int]:
+    """The facts first, since the others may refer to them."""
+    return not isinstance(candidate, FactCandidate), candidate.message or 0
+
+
+def _proposal(candidate: Candidate, message: Message, words: str, known: Numbered) -> Proposal:
+    if isinstance(candidate, RelationCandidate):
+        return _edge(candidate, message, words)
+    uses = tuple(known[number].id for number in candidate.uses or () if number in known)
+    if isinstance(candidate, FactCandidate):
+        return replace(_fact(candidate, message, words, known), uses=uses)
+    ending = Ending(at=message.at, sources=(message.id,), quotes={message.id: words})
+    ended = known.get(candidate.ends)
+    return Proposal(statement=ending, ends=ended.id if ended else None, uses=uses)
+
+
+def amount_in(value: float | None, words: str) -> float | None:
+    """The value, if it stands in the words. For one that is spelled out, the judge says."""
+    if value is None or not (amount := Decimal(str(value))).is_finite():
+        return None
+    is_borne_out = stands_in(amount, words) or not any(map(str.isdecimal, words))
+    return validation.fact_value(amount) if is_borne_out else None
 
 
 def said_in(message: Message, words: str) -> dict[str, Any]:
@@ -71,7 +123,7 @@ def sources_of(quote: str, messages: Sequence[Message]) -> list[tuple[Message, s
     return [each for each in having if each[0].role == "user"] or having
 
 
-def _may_state(message: Message, candidate: FactCandidate | RelationCandidate) -> bool:
+def _may_state(message: Message, candidate: Candidate) -> bool:
     if isinstance(candidate, RelationCandidate):
         return message.role in ("user", "document")
     # A reply that was made from memory would only give it back.
@@ -80,57 +132,85 @@ def _may_state(message: Message, candidate: FactCandidate | RelationCandidate) -
     )
 
 
-def _fact(
-    candidate: FactCandidate, message: Message, words: str, known: dict[int, Fact | Relation]
-) -> Proposal:
+def _fact(candidate: FactCandidate, message: Message, words: str, known: Numbered) -> Proposal:
     text = validation.content(candidate.text.strip(), "The fact", LONGEST_FACT)
-    details: dict[str, Any] = {"category": candidate.category, "finding": True}
+    details: dict[str, Any] = {"category": candidate.category or "other", "finding": True}
     restated, replaced = known.get(candidate.restates or 0), known.get(candidate.replaces or 0)
     if message.role == "user":
         details = _about_the_user(candidate, message)
         if message.name and message.name not in text:  # A group chat has several users.
             text = f"{message.name}: {text}"
-    if not (isinstance(restated, Fact) and _numbers(text) <= _numbers(restated.text)):
-        restated = None
-    details |= _dates(candidate, message) | said_in(message, words)
+    details |= _filing(candidate, words) | _dates(candidate, message) | said_in(message, words)
+    fact = Fact(text=text, source=message.source, **details)
     return Proposal(
-        statement=Fact(text=text, source=message.source, **details),
-        restates=restated.id if restated else None,
+        statement=fact,
+        restates=restated.id
+        if isinstance(restated, Fact) and _may_restate(fact, restated)
+        else None,
         ends=replaced.id if replaced else None,
     )
 
 
+def _may_restate(new: Fact, old: Fact) -> bool:
+    return _numbers(new.text) <= _numbers(old.text) and new.value in (None, old.value)
+
+
 def _about_the_user(candidate: FactCandidate, message: Message) -> dict[str, Any]:
-    importance = candidate.importance
-    if importance is None:
-        importance = ALWAYS if candidate.category == HEALTH and not candidate.date else 0.5
     key: str | None = candidate.key
     return {
-        "category": candidate.standing or candidate.category,
-        "importance": ALWAYS if candidate.standing else min(max(importance, 0), 1),
+        "category": candidate.standing or candidate.category or "other",
+        "importance": 0.5 if not candidate.standing else 1.0 if key == "name" else ALWAYS,
         "key": f"{message.name} {key}" if key and message.name else key,
+        "changeable": key not in (None, "name", "birthday"),
     }
 
 
+def _filing(candidate: FactCandidate, words: str) -> dict[str, Any]:
+    value = amount_in(candidate.value, words)
+    return {
+        "topic": short_name(candidate.topic),
+        "topic_from": "model",
+        "tags": (tag,) if (tag := short_name(candidate.tag)) else (),
+        "value": value,
+        "unit": None if value is None else short_name(candidate.unit) or None,
+    }
+
+
+def short_name(text: str | None) -> str:
+    """A model's name for a topic, a tag or a unit, on one line."""
+    return (
+        validation.topic(name)[:LONGEST_TOPIC] if (name := " ".join((text or "").split())) else ""
+    )
+
+
 def _dates(candidate: FactCandidate, message: Message) -> dict[str, Any]:
-    on, through, expires = map(_day, (candidate.date, candidate.last_date, candidate.expires))
-    if candidate.standing and on == message.at.date():
-        on = None  # A limit lasts. That is only when it was told.
-    if on:  # An event is found by its date for good, so it doesn't expire.
-        yearly = bool(candidate.yearly) or candidate.key == "birthday"
+    on, through = _day(candidate.date), _day(candidate.last_date)
+    expires, review = (later_day(day, message.at) for day in (candidate.expires, candidate.review))
+    if candidate.standing:  # A limit is no event. It holds from when it is told, to its last day.
+        expires = expires or (
+            later_day(str(through + timedelta(1)), message.at) if through else None
+        )
+    if on and (not candidate.standing or candidate.key == "birthday"):
+        # An event is found by its date for good, so it doesn't expire.
         return {
             "on": on,
             "through": through if through and through > on else None,
-            "yearly": yearly,
+            "yearly": bool(candidate.yearly) or candidate.key == "birthday",
         }
-    is_ahead = expires and expires > message.at.date()
-    return {"expires": validation.time(str(expires), message.at.tzinfo)} if is_ahead else {}
+    return {"expires": expires, "review": None if expires else review}
+
+
+def later_day(text: str | None, at: datetime) -> datetime | None:
+    """The start of an ISO date, if that is after `at`."""
+    day = _day(text)
+    return validation.time(str(day), at.tzinfo) if day and day > at.date() else None
 
 
 def _day(text: str | None) -> date | None:
     """A birthday may come with no year, as --03-04."""
     with suppress(ValueError):
-        return date.fromisoformat(re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")[:10])
+        day = date.fromisoformat(re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")[:10])
+        return day if 1000 < day.year < 9000 else None
     return None
 
 

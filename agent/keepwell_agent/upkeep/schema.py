@@ -1,8 +1,8 @@
-"""What the extracting model answers with."""
+"""What the models of upkeep answer with. Their tasks explain each field."""
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 Category = Literal[
     "identity", "health", "preference", "home", "work", "family", "possession", "plan", "other"
@@ -10,7 +10,9 @@ Category = Literal[
 Key = Literal[
     "name", "age", "birthday", "home", "employer", "job", "partner", "car", "phone", "email"
 ]
-Standing = Literal["health", "diet", "money", "mobility", "tools", "other limit", "instruction"]
+Standing = Literal[
+    "identity", "health", "diet", "money", "mobility", "tools", "other limit", "instruction"
+]
 
 
 class Strict(BaseModel):
@@ -18,45 +20,80 @@ class Strict(BaseModel):
 
 
 class FactCandidate(Strict):
-    quote: str = Field(description="The words that state it, copied exactly from one message.")
-    text: str = Field(description="One short statement that stands alone, in the same language.")
-    category: Category
-    standing: Standing | None = Field(
-        default=None, description="For a limit that advice must respect, or a standing instruction."
-    )
-    key: Key | None = Field(default=None, description="Only if it is the user's own, and current.")
-    importance: float | None = Field(
-        default=None, description="0 to 1. From 0.7 it is in every prompt, as an allergy should be."
-    )
-    restates: int | None = Field(default=None, description="The known fact that says the same.")
-    replaces: int | None = Field(default=None, description="The known fact that it contradicts.")
-    date: str | None = Field(default=None, description="For an event, its ISO date.")
-    last_date: str | None = Field(default=None, description="For an event of several days.")
-    yearly: bool | None = Field(default=None, description="True for a birthday or an anniversary.")
-    expires: str | None = Field(default=None, description="The ISO date from which it is over.")
+    number: int | None = None
+    message: int | None = None
+    quote: str
+    text: str
+    topic: str | None = None
+    category: Category | None = None
+    standing: Standing | None = None
+    key: Key | None = None
+    value: float | None = None
+    unit: str | None = None
+    tag: str | None = None
+    date: str | None = None
+    last_date: str | None = None
+    yearly: bool | None = None
+    expires: str | None = None
+    review: str | None = None
+    restates: int | None = None
+    replaces: int | None = None
+    uses: list[int] | None = None
+
+
+class EndingCandidate(Strict):
+    message: int | None = None
+    quote: str
+    ends: int
+    uses: list[int] | None = None
 
 
 class RelationCandidate(Strict):
-    quote: str = Field(description="The words that state it, copied exactly from one message.")
-    subject: str = Field(description="The name of the one that depends or acts.")
-    relation: str = Field(
-        description="CALLS, CONSUMES, PUBLISHES_TO, READS_FROM, WRITES_TO, DEPLOYED_TO, "
-        "DEPENDS_ON, or another verb such as WORKS_AT."
-    )
+    message: int | None = None
+    quote: str
+    subject: str
+    relation: str
     object: str
-    subject_type: str | None = Field(default=None, description="Such as service, queue or person.")
+    subject_type: str | None = None
     object_type: str | None = None
-    ended: bool | None = Field(default=None, description="True if it no longer holds.")
+    ended: bool | None = None
 
 
 class TitleCandidate(Strict):
     conversation: int
-    title: str = Field(description="A few words, in its language.")
+    title: str | None = None
+    digest: str | None = None
 
 
 class Extraction(BaseModel):
-    """The lasting facts and the relations that the messages state."""
+    """What the messages add to memory, change in it and end."""
 
     facts: list[FactCandidate]
+    endings: list[EndingCandidate] | None = None
     relations: list[RelationCandidate]
     titles: list[TitleCandidate] | None = None
+
+
+class Digests(BaseModel):
+    """A title and a digest for each conversation."""
+
+    titles: list[TitleCandidate] | None = None
+
+
+class Decision(Strict):
+    number: int
+    verdict: Literal["holds", "over", "gives way", "superseded"]
+    by: int | None = None
+    review: str | None = None
+
+
+class TopicName(Strict):
+    old: str
+    new: str
+
+
+class Review(BaseModel):
+    """What becomes of the facts in question, and a name for each unnamed topic."""
+
+    decisions: list[Decision]
+    topics: list[TopicName] | None = None

@@ -16,7 +16,7 @@ from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import provenance
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate, Strict
-from keepwell_memory import Fact, Message, Relation
+from keepwell_memory import Message, WorkQueue
 from keepwell_memory.text import excerpt, names_it, quote, quoted, split_sentences
 
 TASK = (
@@ -95,7 +95,7 @@ class Brief(BaseModel):
 
 
 class SmallExtractor:
-    batch_size, batch_tokens, known_facts = 1, 300, 0
+    batch_size, batch_tokens = 1, 300
 
     def __init__(self, model: ChatModel) -> None:
         self._structured = Structured(model, Brief)
@@ -105,9 +105,11 @@ class SmallExtractor:
             excerpt(message.text, self.batch_tokens) if message.role in ("user", "document") else ""
         )
 
-    def read(
-        self, batch: Sequence[Message], known: Sequence[Fact | Relation], untitled: set[str]
-    ) -> Found:
+    def digest(self, batch: Sequence[Message]) -> Found:
+        """It can't be trusted to write one."""
+        return Found()
+
+    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Found:
         [message] = batch
         text = self.shown(message)
         answer = self._structured.ask(_prompt(text))
@@ -123,7 +125,7 @@ class SmallExtractor:
             for each in answer.relations
             if names_it(each.subject, text) and names_it(each.object, text)
         ]
-        return provenance.trace(Extraction(facts=facts, relations=relations), batch, ())
+        return provenance.trace(Extraction(facts=facts, relations=relations), batch, {})
 
 
 def _in_context(words: str, picks: Collection[str], text: str) -> str:

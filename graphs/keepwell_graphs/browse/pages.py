@@ -18,8 +18,6 @@ from keepwell_memory.text import names_it
 T = TypeVar("T")
 
 PAGE = 50
-PLAINLY = 0.35
-"""The evidence from which a hit is shown before the weaker ones are asked for."""
 
 pages = Blueprint("pages", __name__)
 
@@ -74,7 +72,7 @@ def search() -> str:
     if not query:
         return render_template("search.html", hits=[], entities=[], chats=[])
     hits, wanted = user.recall(query, limit=20), query.casefold()
-    strong = [hit for hit in hits if hit.evidence >= PLAINLY or wanted in hit.text.casefold()]
+    strong = [hit for hit in hits if hit.is_plain or wanted in hit.text.casefold()]
     names = (name for name in user.graph() if wanted in name.casefold() or names_it(name, query))
     chats = (c for c in user.conversations(limit=sys.maxsize) if wanted in c.title.casefold())
     return render_template(

@@ -23,11 +23,8 @@ from keepwell_graphs.graph import build_graph
 from keepwell_graphs.guarded import Graph
 from keepwell_graphs.models import chat_models, is_local, open_memory
 from keepwell_graphs.settings import Settings
-from keepwell_graphs.upkeep import start_upkeep
+from keepwell_graphs.upkeep import LAST_RUN, start_upkeep
 from keepwell_memory import Clip, Memory, UserMemory, is_in_profile, mask
-
-LAST_UPKEEP = 20
-"""The seconds that quitting may wait for."""
 
 
 def chat(settings: Settings, user_id: str, thread: str) -> bool:
@@ -70,9 +67,8 @@ def _upkeep(memory: Memory, settings: Settings, model: BaseChatModel) -> Iterato
     ):
         yield
         # What the local model hasn't read waits for the next chat; it is recalled all the same.
-        if not is_local(settings):
-            with terminal.notices.status("Tidying up"):
-                worker.finish(LAST_UPKEEP)
+        with terminal.notices.status("Tidying up"):
+            worker.finish(0 if is_local(settings) else LAST_RUN)
         purge(memory, saver)
 
 

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from keepwell_graphs import models
 from keepwell_graphs.cli import display, jobs, pictures, terminal
 from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
-from keepwell_memory import Memory, SetupError, UserMemory, validation
+from keepwell_memory import (
+    By,
+    InvalidInputError,
+    Memory,
+    NotFoundError,
+    SetupError,
+    UserMemory,
+    validation,
+)
 from keepwell_memory.records import new_id
 
 app = typer.Typer(
@@ -125,12 +134,22 @@ def add(
     category: Annotated[str | None, typer.Option(help="Such as health or work.")] = None,
     importance: Annotated[float, typer.Option(help="From 0.7, it is in every prompt.")] = 0.5,
     expires: Annotated[str | None, typer.Option(help="An ISO 8601 time.")] = None,
+    topic: Annotated[str | None, typer.Option(help="The page that it is on.")] = None,
+    value: Annotated[float | None, typer.Option(help="An amount, for the topic's total.")] = None,
+    unit: Annotated[str | None, typer.Option(help="Of the amount, such as EUR.")] = None,
     json: Json = False,
 ) -> None:
     """Store a fact."""
     with _memory_of(user or context.obj) as memory:
         fact = memory.remember(
-            text, key=key, category=category, importance=importance, expires=expires
+            text,
+            key=key,
+            category=category,
+            importance=importance,
+            expires=expires,
+            topic=topic,
+            value=None if value is None else Decimal(str(value)),
+            unit=unit,
         )
     display.as_json(fact) if json else display.facts([fact])
 
@@ -150,6 +169,36 @@ def retract(context: typer.Context, id: str, user: OwnUser = None) -> None:
     """End a fact or relation that is no longer true. It stays as history."""
     with _memory_of(user or context.obj) as memory:
         memory.retract(id)
+
+
+@app.command()
+def topics(
+    name: Annotated[str | None, typer.Argument(help="Show this topic's facts and totals.")] = None,
+    user: User = LOCAL_USER,
+    tag: Annotated[str | None, typer.Option(help="Only facts with this tag.")] = None,
+    since: Annotated[str | None, typer.Option(help="From this ISO 8601 time.")] = None,
+    until: Annotated[str | None, typer.Option(help="Before this one.")] = None,
+    by: Annotated[By | None, typer.Option(help="A total for each of these.")] = None,
+    rename: Annotated[str | None, typer.Option(help="Rename it, or merge it into this.")] = None,
+    json: Json = False,
+) -> None:
+    """List the topics, or show, total or rename one."""
+    part: dict[str, Any] = {"tag": tag, "since": since, "until": until, "by": by}
+    if not name and (rename or any(part.values())):
+        raise InvalidInputError("Name the topic first.")
+    with _memory_of(user) as memory:
+        if not name:
+            display.as_json(memory.topics()) if json else display.topics(memory.topics())
+        elif rename:
+            memory.rename_topic(name, rename)
+        elif not (facts := memory.facts(topic=name, findings=True)):
+            raise NotFoundError(f"No topic is called {name!r}. `keepwell topics` lists them.")
+        elif json:
+            display.as_json({"facts": facts, "totals": memory.tally(name, **part)})
+        else:
+            terminal.out(
+                memory.page(name, **part, budget=10**7) or "None of its facts is among those."
+            )
 
 
 @app.command()

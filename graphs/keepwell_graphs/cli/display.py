@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Any
 
 from keepwell_graphs.cli import terminal
-from keepwell_memory import Fact, Hit, Reached, Receipt, Relation, Report
+from keepwell_memory import Fact, Hit, Reached, Receipt, Relation, Report, Topic
 from keepwell_memory.recall import describe
 from keepwell_memory.text import excerpt, label, quote
 
@@ -24,6 +25,8 @@ def as_json_lines(rows: Iterable[Any]) -> None:
 def _plain(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, Reached):
         return {"name": value.name, "confidence": value.confidence, "path": value.path}
     data = {field.name: getattr(value, field.name) for field in fields(value)}
@@ -37,6 +40,13 @@ def facts(held: Sequence[Fact]) -> None:
         labels = "".join(f", {label(each)}" for each in (fact.category, fact.key) if each)
         caveat = labels + describe.caveat(fact, datetime.now(UTC), (), None)
         terminal.out(f"{describe.item(fact, 10_000, caveat=caveat)} [{fact.id}]")
+
+
+def topics(found: Sequence[Topic]) -> None:
+    if not found:
+        terminal.note("No fact holds.")
+    for topic in found:
+        terminal.out(f"{topic.last:%Y-%m-%d}  {topic.count:>5,}  {label(topic.name)}")
 
 
 def confirmation(request: Mapping[str, Any]) -> str:

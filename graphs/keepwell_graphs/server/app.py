@@ -46,8 +46,11 @@ async def store() -> AsyncIterator[KeepwellStore]:
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     running = await service()
     running.loop = asyncio.get_running_loop()
-    with await asyncio.to_thread(Worker, running.memory, running.upkeep):
+    worker = await asyncio.to_thread(Worker, running.memory, running.upkeep)
+    try:
         yield
+    finally:
+        await asyncio.to_thread(worker.finish, 10)
 
 
 def _closing_routes(app: ASGIApp) -> ASGIApp:

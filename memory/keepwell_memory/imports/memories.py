@@ -85,7 +85,7 @@ def _fact(store: UserStore, memory: SavedMemory) -> Fact:
         sources=(memory.source,) if memory.source else (),
         since=at,
         stated=(at,),
-        changeable=cues.is_changeable(text, None, None),
+        changeable=cues.is_changeable(text, None),
     )
 
 

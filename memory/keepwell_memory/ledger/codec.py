@@ -10,8 +10,8 @@ from keepwell_memory.records import Claim, Ending, Item, Message
 TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 ROOMY_FROM = 1_000
 """A claim this long is padded, so that further sources can be written into the same place."""
-_TIMES = {"at", "since", "until", "expires", "created", "contested"}
-_PLAIN = {"id", "thread", "role", "name", "text", "serial", "parent", "metadata"}
+_TIMES = {"at", "since", "until", "expires", "created", "contested", "review"}
+_PLAIN = {"id", "thread", "role", "name", "text", "serial", "parent", "metadata", "value"}
 """The commonest fields, which JSON has as they are."""
 
 
@@ -47,7 +47,11 @@ def _plain(value: Any) -> Any:
 
 def _set_fields(record: Any) -> dict[str, Any]:
     values = ((field, getattr(record, field.name)) for field in fields(record))
-    return {field.name: value for field, value in values if value not in (field.default, {})}
+    return {
+        field.name: value
+        for field, value in values
+        if value != field.default and (value != {} or field.name == "value")
+    }
 
 
 def _record(kind: str, data: dict[str, Any]) -> Any:

@@ -3,11 +3,11 @@
 Those formats kept a claim's sources and times, and not which statement had which.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from keepwell_memory.ledger import checkpointed, codec, namespaces
 from keepwell_memory.ledger.schema import items
@@ -32,13 +32,18 @@ def upgrade_user(transaction: UserTransaction) -> None:
     proposals = [proposal(codec.loads(transaction.unseal(row.body))) for row in waiting]
     transaction.put([codec.decode(Proposal.kind, codec.dumps(each), 0) for each in proposals])
 
+    unread = db.execute(transaction.items().where(items.c.kind == Message.kind, items.c.due >= 0))
+    times = [{"item": m.id, "said": m.at.timestamp()} for m in _messages(transaction, unread)]
+    if times:
+        db.execute(items.update().where(mine, items.c.id == bindparam("item")), times)
+
     old: list[Any] = [each for kind in (Fact, Relation, Title) for each in transaction.find(kind)]
     cited = [
         id for each in old if not isinstance(each, Title) for id in (*each.sources, each.ended_by)
     ]
     lasts = select(func.max(items.c.version)).where(mine, items.c.kind == Message.kind)
     query = transaction.items().where(items.c.version.in_(lasts.group_by(items.c.slot)))
-    last: list[Any] = list(map(transaction.decode, db.execute(query)))
+    last = _messages(transaction, db.execute(query))
     new = upgraded(old, [*transaction.get(filter(None, cited)).values(), *last])
     # Format 1 has an edge to `parcels.>` in the slot of one to `parcels`.
     filed = {
@@ -54,6 +59,10 @@ def upgrade_user(transaction: UserTransaction) -> None:
     transaction.schedule({item.id: filed[item.id].due for item in changed})
     checkpointed.note(transaction, [message.thread for message in last if message.spoken])
     namespaces.note(transaction, [message.thread for message in last if message.role == "store"])
+
+
+def _messages(transaction: UserTransaction, rows: Iterable[Any]) -> list[Any]:
+    return list(map(transaction.decode, rows))
 
 
 def upgraded(old: Sequence[Item], more: Sequence[Item] = ()) -> list[Item]:

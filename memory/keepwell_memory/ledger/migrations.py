@@ -26,7 +26,7 @@ def add_branches_and_wipes(db: Connection, everyone: Everyone) -> None:
 
 def add_statements(db: Connection, everyone: Everyone) -> None:
     """Format 3."""
-    _add_columns(db, items.c.parent, purges.c.in_use)
+    _add_columns(db, items.c.parent, items.c.said, purges.c.in_use)
     db.exec_driver_sql("DROP INDEX keepwell_items_due")
     schema.items_due.create(db)
     schema.namespaces.create(db)

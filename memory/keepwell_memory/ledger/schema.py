@@ -35,7 +35,8 @@ users = Table(
 
 # `version` counts a user's changes, which take a lock and so commit in order.
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
-# and `tries` how often that failed. `content` is the version under which its record is kept.
+# and `tries` how often that failed. `said` is the time of a message, until it has been read.
+# `content` is the version under which its record is kept.
 # Of a forgotten item, only the id is left and, of a message, its slot and its `parent`'s id.
 items = Table(
     "keepwell_items",
@@ -52,13 +53,14 @@ items = Table(
     Column("content", BigInteger),
     Column("aside", Boolean, nullable=False, server_default=false()),
     Column("parent", Text),
+    Column("said", Double),
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
 items_in_order = Index("keepwell_items_in_order", items.c.user_id, items.c.version, items.c.kind)
 _is_due = items.c.due.is_not(None)
 items_due = Index(
     "keepwell_items_due",
-    *items.c["user_id", "kind", "tries", "version", "due"],
+    *items.c["user_id", "kind", "tries", "said", "version", "due"],
     sqlite_where=_is_due,
     postgresql_where=_is_due,
 )

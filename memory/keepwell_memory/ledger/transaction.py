@@ -1,10 +1,21 @@
 """One user's part of the ledger, within one transaction. It can reach no other's."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, Table, bindparam, func, select
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    bindparam,
+    case,
+    func,
+    select,
+)
 
 from keepwell_memory.errors import LimitError, NotFoundError
 from keepwell_memory.ledger import codec
@@ -21,6 +32,7 @@ from keepwell_memory.ledger.schema import (
     vectors,
 )
 from keepwell_memory.records import (
+    DIGEST,
     Claim,
     Fact,
     Forgotten,
@@ -223,8 +235,8 @@ class UserTransaction:
         self._check_room(len(changed) - len(old))
         rows = self._versioned([self._row(item) for item in changed])
         for row in rows:
-            if row["kind"] == Message.kind and row["id"] in old and row["due"] is not None:
-                row.update(due=old[row["id"]].due, tries=old[row["id"]].tries)  # It is read once.
+            if row["kind"] == Message.kind and (was := old.get(row["id"])) and row["due"] == 0:
+                row.update(due=was.due, tries=was.tries, said=was.said)  # It is read once.
         bodies = [self.seal(codec.encode(item)) for item in changed]
         for row, body in zip(rows, bodies, strict=True):
             if (was := old.get(row["id"])) and self._overwrite(was.content, body):
@@ -246,15 +258,29 @@ class UserTransaction:
             old = list(self._by_id(_BY_ID, (item.id for item in gone)))
             self._replace(old, self._versioned([self._empty_row(item) for item in gone]))
 
-    def empty_titles(self, threads: Iterable[str]) -> None:
-        """Those that a model wrote of threads that have changed. Upkeep writes them anew."""
-        self.put([replace(t, text="") for t in self.find(Title, threads) if t.derived and t.text])
+    def outdate(self, threads: Collection[str], *, destroy: bool) -> None:
+        """Withdraws what a model wrote of threads that have changed. Upkeep writes it anew."""
+        digests = self.find(Message, (DIGEST + thread for thread in threads))
+        digests = [message for message in digests if message.role == "digest"]
+        titles = {title.thread: title for title in self.find(Title, threads)}
+        digested = {digest.thread.removeprefix(DIGEST) for digest in digests}
+        for thread in digested | {title.thread for title in titles.values() if title.derived}:
+            old = titles.get(thread) or Title(thread=thread, text="", derived=True)
+            self.put([replace(old, text="" if old.derived else old.text, outdated=True)])
+        if destroy:
+            self.destroy(digests)
+        else:
+            self.put([replace(digest, aside=True) for digest in digests], embed=False)
 
     def schedule(self, dues: Mapping[str, float | None]) -> None:
         """Sets when upkeep next has work on each item. None is never."""
         if dues:
             update = items.update().where(self.owns(items), items.c.id == bindparam("item"))
-            self.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
+            update = update.values(
+                said=case((bindparam("read", type_=Boolean), None), else_=items.c.said)
+            )
+            rows = [{"item": id, "due": due, "read": due is None} for id, due in dues.items()]
+            self.db.execute(update, rows)
 
     def erase(self) -> None:
         self._queue_for_chroma([b""])
@@ -330,6 +356,7 @@ class UserTransaction:
             "slot": self.digest(item.slot),
             "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
             "due": item.due if isinstance(item, Message | Fact | Proposal | Title) else None,
+            "said": item.at.timestamp() if isinstance(item, Message) and item.due == 0 else None,
             "tries": 0,
             "forgotten": False,
             "aside": isinstance(item, Message | Claim) and item.aside,
@@ -343,7 +370,11 @@ class UserTransaction:
             place = {"slot": item.thread, "parent": item.parent}
         elif isinstance(item, Message):
             place = {"slot": self.digest(item.slot), "parent": item.follows}
-        nothing = {"vector": None, "due": None, "tries": 0, "forgotten": True, "aside": False}
+        nothing = dict.fromkeys(("vector", "due", "said")) | {
+            "tries": 0,
+            "forgotten": True,
+            "aside": False,
+        }
         return {"user_id": self.id, "id": item.id, "kind": item.kind, **place, **nothing}
 
     # For the modules that keep a table of their own

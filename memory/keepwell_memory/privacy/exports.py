@@ -17,6 +17,7 @@ from keepwell_memory.ledger import checkpointed, codec, format2, namespaces
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import (
+    DIGEST,
     DOCUMENT,
     Entity,
     Fact,
@@ -65,7 +66,13 @@ def restore(store: UserStore, rows: Iterable[Mapping[str, Any]]) -> int:
     }
     with store.read() as transaction:
         used = transaction.used(given)
-    new = [item for id, item in given.items() if id not in used]
+    # A digest may tell what has since been forgotten of a conversation that the store knows.
+    known = {
+        DIGEST + it.thread for it in given.values() if isinstance(it, Message) and it.id in used
+    }
+    new = [
+        it for id, it in given.items() if id not in used and getattr(it, "thread", "") not in known
+    ]
     with store.write([item for item in new if isinstance(item, Message | Fact)]) as transaction:
         used = transaction.used(given)
         new = _with_known_entities(transaction, [item for item in new if item.id not in used])

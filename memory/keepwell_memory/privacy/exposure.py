@@ -170,7 +170,7 @@ class Exposure:
     def _is_new(self, secret: Secret, row: int, words: Collection[Word]) -> bool:
         """No message had them before the secret, nor any but a reply before this row."""
         view, rows = self._view, _in_all(map(self._having, words))
-        rows = rows[self._others[rows] & ~view["fact"][rows]]
+        rows = rows[self._others[rows] & ~view["fact"][rows] & ~view.of_role("digest")[rows]]
         before = ~self._after(secret.said, rows)
         meanwhile = ~view["reply"][rows] & ~self._after(_moment(view.items[row]), rows)
         return not (before | meanwhile).any()

@@ -115,6 +115,9 @@ class Plan:
         changed = [*losses.gone.values(), *map(losses.view.get, losses.edited)]
         seen = {*losses.gone, *losses.edited, EVERYTHING}
         seen.update(id for item in changed for id in getattr(item, "formerly", ()))
+        seen.update(
+            each.id for name in self.threads_changed() for each in losses.view.digests(name)
+        )
         return seen | {GRAPH for item in changed if isinstance(item, Relation | Entity)}
 
     # What was chosen

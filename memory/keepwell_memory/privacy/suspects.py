@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keepwell_memory.privacy.derived import VERY_NEAR
 from keepwell_memory.privacy.plan import ITS_TITLE, Plan
 from keepwell_memory.privacy.repeats import SOME
 from keepwell_memory.privacy.steps import Step
@@ -25,8 +26,8 @@ SAME_THREAD = "It came later in the same conversation."
 SAW_IT = "It had this in its prompt."
 SAME_TOPIC = "It may be on the same topic."
 
-NEAR, VERY_NEAR = 0.15, 0.5
-"""The cosines from which a later reply may be on the same topic, and anything else."""
+NEAR = 0.15
+"""The cosine from which a later reply may be on the same topic."""
 FEW = 10
 """On such slight grounds, so many are listed from other threads."""
 
@@ -51,6 +52,7 @@ def of(plan: Plan, fence: Fence) -> Suspects:
     found += _neighbours(plan)
 
     slight = (saw | (later & (near >= NEAR)) | (near >= VERY_NEAR)) & (words == 0)
+    slight &= ~view.of_role("digest")
     slight[[view.rows[id] for id in (*losses.gone, *losses.edited) if id in view.rows]] = False
     likely, elsewhere = near + 0.15 * saw, np.flatnonzero(slight & ~in_its_thread)
     rows = [*np.flatnonzero(slight & in_its_thread), *elsewhere[best(likely[elsewhere], FEW)]]
@@ -61,8 +63,9 @@ def of(plan: Plan, fence: Fence) -> Suspects:
     steps: dict[str, Step] = {}
     changing = {*losses.gone, *losses.edited}
     for item, reason in found:
-        is_summary = isinstance(item, Message) and item.sources  # It goes with its sources.
-        if item.id not in changing and item.id not in steps and not is_summary:
+        # A summary or a digest goes with its sources.
+        is_derived = isinstance(item, Message) and (item.sources or item.role == "digest")
+        if item.id not in changing and item.id not in steps and not is_derived:
             steps[item.id] = Step(item.id, "suspect", reason, False, hidden=not fence.admits(item))
     shown = [step for step in steps.values() if not step.hidden]
     return Suspects(shown, len(steps) - len(shown) + int((slight & saw).sum() - saw[rows].sum()))
@@ -96,7 +99,7 @@ def _unindexed(plan: Plan) -> Iterator[tuple[float, Item]]:
 
 def _labels(item: Message | Fact) -> tuple[object, ...]:
     if isinstance(item, Fact):
-        return item.key or "", item.tags, item.quotes
+        return item.key or "", item.tags, item.quotes, item.value or "", item.unit or ""
     return (item.thread, item.given_id) if item.role == "store" else ()
 
 

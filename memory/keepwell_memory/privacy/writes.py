@@ -6,9 +6,22 @@ from typing import Any
 
 from keepwell_memory.ledger import checkpointed
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.privacy import repeats
+from keepwell_memory.privacy import derived, repeats
 from keepwell_memory.privacy.plan import MADE_FROM_IT, Plan
-from keepwell_memory.records import Claim, Fact, Item, Message, Proposal, Relation, Shown, Title
+from keepwell_memory.records import (
+    TOPICS,
+    UNNAMED,
+    Claim,
+    Fact,
+    Item,
+    Message,
+    Proposal,
+    Relation,
+    Shown,
+    Title,
+    new_id,
+)
+from keepwell_memory.timelines import amended
 from keepwell_memory.writes import claims
 
 
@@ -22,10 +35,14 @@ class Writes:
             if plan.reasons[claim.id] != MADE_FROM_IT or losses.left(claim):
                 self._bar(claim)
 
-        changed, self._updates = list(losses.changed_claims(plan.keep)), []
+        changed = {claim.id: claim for claim in losses.changed_claims(plan.keep)}
+        for facts in (refiled := derived.facts_to_refile(losses, plan.exposure)):
+            name = UNNAMED + new_id()[:4]  # They stay together, so their total stays right.
+            changed |= {f.id: amended(changed.get(f.id, f), topic=name) for f in facts}
+        self._updates = []
         kind: Any
         for kind in (Fact, Relation):
-            its = [claim for claim in changed if isinstance(claim, kind)]
+            its = [claim for claim in changed.values() if isinstance(claim, kind)]
             gone = [id for id, item in losses.gone.items() if isinstance(item, kind)]
             self._updates.append(claims.updated(transaction, kind, changed=its, gone=set(gone)))
         self.restored = [
@@ -40,6 +57,11 @@ class Writes:
         ]
 
         seen, self._said_in = plan.seen_as(), plan.threads_changed()
+        self._digested = self._said_in | derived.threads_to_digest(losses, plan.exposure)
+        seen.update(each.id for name in self._digested for each in losses.view.digests(name))
+        seen.update(fact.id for facts in refiled for fact in facts)
+        if refiled or any(getattr(it, "has_named_topic", False) for it in losses.gone.values()):
+            seen.add(TOPICS)
         notes = losses.view.notes.items()
         shown = {name for name, its in notes if any(seen.intersection(n.ids) for n in its)}
         self._wiped = {plan.request.thread} if plan.request.thread else set()
@@ -53,19 +75,19 @@ class Writes:
         transaction.put(list(self._messages.values()))
         for update in self._updates:
             update.store(transaction)
+        transaction.outdate(self._digested, destroy=True)
         titles = [title for title in transaction.find(Title, self._emptied) if title.derived]
         void = [proposal for proposal in self._waiting if self._is_void(proposal)]
         others: list[Item] = [item for item in gone.values() if not isinstance(item, Claim)]
         others += [*titles, *void, *transaction.find(Shown, self._wiped)]
         transaction.destroy(list({item.id: item for item in others}.values()))
-        transaction.empty_titles(self._said_in)
         checkpointed.queue(transaction, self.threads - self._wiped, renew=True)
         checkpointed.queue(transaction, self._wiped, renew=True, wipe=True)
 
     def _is_void(self, proposal: Proposal) -> bool:
         """One with no source was made from anything that the model had seen."""
         said, losses = proposal.statement, self._plan.losses
-        rests_on = {*said.sources, proposal.restates}
+        rests_on = {*said.sources, *proposal.uses, proposal.restates}
         changing = losses.gone.keys() | losses.blanked
         return not said.sources or losses.is_lost(said) or not rests_on.isdisjoint(changing)
 

@@ -4,14 +4,14 @@ So graph state can keep them, and a checkpoint is no copy of the memories that i
 """
 
 from collections.abc import Iterable
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from keepwell_memory.records import CUT, GRAPH
 from keepwell_memory.views.user_store import UserStore
 
-Kind = Literal["standing", "instruction", "fact", "entity", "message"]
+Kind = Literal["standing", "instruction", "topics", "page", "fact", "entity", "message"]
 """In the order shown. The first two make up the profile."""
 
 
@@ -34,6 +34,12 @@ class Clip(TypedDict):
     """Its line ends in a short id."""
     more: NotRequired[int]
     """How many others like it didn't fit."""
+    facts: NotRequired[list[str]]
+    """For a page, the ids of those on it. Its own `id` is the first of them."""
+    unread: NotRequired[int]
+    """And how many messages were yet to be read."""
+    where: NotRequired[dict[str, Any]]
+    """For a page or the list of topics, the filter that it was chosen with."""
 
 
 def is_in_profile(clip: Clip) -> bool:
@@ -49,7 +55,8 @@ def clip_key(clip: Clip) -> str:
 def seen(clips: Iterable[Clip]) -> list[str]:
     """The ids by which forgetting finds those who were shown these clips."""
     own = (clip for clip in clips if "scope" not in clip)
-    return list(dict.fromkeys(GRAPH if clip["kind"] == "entity" else clip["id"] for clip in own))
+    ids = ([GRAPH] if c["kind"] == "entity" else c.get("facts", [c["id"]]) for c in own)
+    return list(dict.fromkeys(id for each in ids for id in each))
 
 
 def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
@@ -59,6 +66,8 @@ def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
         def is_intact(clip: Clip) -> bool:
             if clip["kind"] == "entity":
                 return clip.get("cuts", 0) == graph.forgotten
+            if clip["kind"] in ("topics", "page"):
+                return all(id in view.facts for id in clip.get("facts", ()))
             item = view.get(clip["id"])
             return item is not None and clip.get("cuts", 0) == item.text.count(CUT)
 

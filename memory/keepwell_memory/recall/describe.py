@@ -1,13 +1,25 @@
 """How memory is written out for a model: quoted, dated and attributed, one item a line."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 
-from keepwell_memory.records import INSTRUCTION, Entity, Fact, Item, Message, Relation, Title
+from keepwell_memory.records import (
+    DIGEST,
+    INSTRUCTION,
+    Entity,
+    Fact,
+    Item,
+    Message,
+    Relation,
+    Title,
+)
 from keepwell_memory.text import dates
 from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.views import traversal
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
+from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import Reached
 
 WORTH_OPENING = 1_500
@@ -21,11 +33,16 @@ def caveat(it: Message | Fact, at: datetime, ended: Sequence[str], scope: str | 
         named = " and ".join(quote(excerpt(each, 30)) for each in list(dict.fromkeys(ended))[:3])
         notes.append(f", said before a change ({named} is no longer true)")
     if isinstance(it, Fact) and it.unconfirmed(at):
-        notes.append(f", unconfirmed since {it.confirmed.date()} (ask if it matters)")
+        advice = "likely over by now" if it.review else "ask if it matters"
+        notes.append(f", unconfirmed since {it.confirmed.date()} ({advice})")
     return "".join(notes)
 
 
 def _head(it: Message | Fact) -> str:
+    if isinstance(it, Message) and it.role == "digest":
+        return (
+            f"- {it.at.date()} digest of the conversation {quote(it.thread.removeprefix(DIGEST))}"
+        )
     if isinstance(it, Message):
         return f"- {it.at.date()} " + (f"{label(it.name)} ({it.role})" if it.name else it.role)
     if it.on and it.yearly:
@@ -33,28 +50,68 @@ def _head(it: Message | Fact) -> str:
     if it.on:
         return f"- event on {it.on}" + (f" to {it.through}" if it.through else "")
     kind = "finding" if it.finding else "instruction" if it.category == INSTRUCTION else "fact"
-    return f"- {kind} since {it.since.date()}"
+    return f"- {kind} since {it.since.date()}" + (
+        f", ends {it.expires.date()}" if it.expires else ""
+    )
+
+
+def amount(number: Decimal, unit: str | None) -> str:
+    return f"{number:f} {label(unit)}" if unit else f"{number:f}"
+
+
+def value(it: Fact) -> str:
+    if it.amount is not None:
+        return amount(it.amount, it.unit)
+    return quote(
+        excerpt(
+            it.value if isinstance(it.value, str) else json.dumps(it.value, ensure_ascii=False), 60
+        )
+    )
+
+
+def incomplete(unread: int) -> str:
+    return (
+        f"This may be incomplete: at least {unread:,} of the user's messages are yet to be filed."
+    )
 
 
 def item(
-    it: Message | Fact, tokens: int, spans: Sequence[Sequence[int]] = (), caveat: str = ""
+    it: Message | Fact,
+    tokens: int,
+    spans: Sequence[Sequence[int]] = (),
+    caveat: str = "",
+    *,
+    with_topic: bool = True,
 ) -> str:
     """One line of at most `tokens`: the parts of its text that `spans` give, or else its start."""
-    said, head = it.since if isinstance(it, Fact) else it.at, _head(it) + caveat
+    said, head, tail = it.since if isinstance(it, Fact) else it.at, _head(it), ""
+    if isinstance(it, Fact):
+        head += f", in {quote(it.topic)}" if with_topic and it.has_named_topic else ""
+        tail = "" if it.value is None else f" = {value(it)}"
+    head += caveat
     if it.source:
         head += f", from {quote(excerpt(it.source, 100))}"
 
     def line(text: str) -> str:
         # Models take "yesterday" for the day on which it was said.
-        days = [*dates.certain_days(text, said).items()][:2] if isinstance(it, Message) else []
+        is_said = isinstance(it, Message) and it.role != "digest"
+        days = [*dates.certain_days(text, said).items()][:2] if is_said else []
         note = "" if text == it.text else f", excerpt of {quote(it.id)}" if is_long else ", excerpt"
-        return f"{head}{note}: {quote(text)}" + "".join(f" ({w} = {on})" for w, on in days)
+        return f"{head}{note}: {quote(text)}{tail}" + "".join(f" ({w} = {on})" for w, on in days)
 
     is_long, keep = len(it.text) > WORTH_OPENING, max(0, 4 * tokens)
     text = " … ".join(it.text[start:end] for start, end in spans) or it.text
     while count_tokens(shown := line(text[:keep])) > tokens and keep > 0:
         keep = min(keep, len(text)) * 9 // 10
     return shown
+
+
+def conversation(it: Conversation) -> str:
+    days = f"{it.first:%A %Y-%m-%d %H:%M}" + f" to {it.last.date()}" * (
+        it.last.date() != it.first.date()
+    )
+    digest = quote(it.digest) if it.digest else "no digest yet"
+    return f"- {days}, {quote(it.title)}: {digest} [id {quote(it.id)}]"
 
 
 def text(it: Item) -> str:

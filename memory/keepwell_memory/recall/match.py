@@ -51,8 +51,9 @@ class Match:
         """Which rows were said on, just after or within the days asked about, or speak of them."""
         day, query = self.view["day"], self.query
         kinds = "said soon after", "said in that month", "speaks of then"
-        dated = {k: np.zeros(len(day), bool) for k in (*kinds, "that very day", "another day")}
+        dated = {k: np.zeros(len(day), bool) for k in (*kinds, "that very day")}
         self.days_asked, self.events = 0, np.zeros(len(day), bool)
+        self.said_then, has_a_day = np.zeros(len(day), bool), self.view["event"].copy()
         if not query.days(range(2000, 2001)):
             return dated
         first_year, last_year = (date.fromordinal(d).year for d in (day.min(), day.max()))
@@ -62,6 +63,7 @@ class Match:
         rows, begin, end = self.view.spoken_of().T
         near = self.events.copy()
         for first, last in asked:
+            self.said_then |= (first <= day) & (day <= last)
             if last - first < 7:
                 dated["said soon after"] |= (first - 1 <= day) & (day <= last + 7)
             if last - first < 31:
@@ -72,12 +74,11 @@ class Match:
             dated["speaks of then"][rows[overlaps & is_narrow]] = True
             near[rows[overlaps]] = True
         dated["speaks of then"] |= self.events
-        dated["another day"][rows] = True
-        dated["another day"] = (dated["another day"] | self.view["event"]) & ~near
+        has_a_day[rows] = True
         # "Yesterday we had tacos" is about the day before the one on which it was said.
         for first, last in (*asked, *dates.weeks_back(query.text, query.now.date())):
             if first == last:
-                dated["that very day"] |= (day == first) & ~dated["another day"]
+                dated["that very day"] |= (day == first) & (near | ~has_a_day)
                 dated["that very day"][rows[(begin == first) & (end == first)]] = True
         return dated
 

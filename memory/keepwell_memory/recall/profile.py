@@ -1,6 +1,7 @@
 """The profile: the facts and instructions that are in every prompt, whatever the query."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import cast
 
 import numpy as np
@@ -21,13 +22,17 @@ COUNT_TOKENS = 12
 
 
 def choose(
-    view: SearchView, allowed: Mask, room: int, ids: bool, line: Callable[[Fact, Clip], str]
+    view: SearchView,
+    allowed: Mask,
+    at: datetime,
+    room: int,
+    ids: bool,
+    line: Callable[[Fact, Clip], str],
 ) -> tuple[list[Clip], int]:
     """Oldest first, so that a new one changes only the end. Also returns their tokens."""
     rows = np.flatnonzero(allowed & (view["importance"] >= STANDING))
-    facts = sorted((cast(Fact, view.items[row]) for row in rows), key=_priority)
-    # Several projects may each have been told the same.
-    facts = sorted({(f.gist, f.category): f for f in reversed(facts)}.values(), key=_priority)
+    facts = [cast(Fact, view.items[row]) for row in rows]
+    facts = _in_order([fact for fact in facts if fact.is_in_profile(at)])
     fitting: list[tuple[Fact, Clip]] = []
     used = 0
     for fact in facts:
@@ -59,6 +64,18 @@ def text(clips: Sequence[Clip], lines: Mapping[str, str]) -> str:
     return "\n".join(parts)
 
 
+def _in_order(facts: list[Fact]) -> list[Fact]:
+    """In which they keep their place, until upkeep has had a model choose what gives way.
+
+    Each category's first comes before any second, so that no one of them crowds out the others.
+    """
+    # Several projects may each have been told the same.
+    distinct = {(f.gist, f.category): f for f in sorted(facts, key=_priority, reverse=True)}
+    facts = sorted(distinct.values(), key=_priority)
+    firsts = {fact.category: fact for fact in reversed(facts)}
+    return sorted(facts, key=lambda fact: fact is not firsts[fact.category])
+
+
 def _priority(fact: Fact) -> tuple[object, ...]:
-    """Health is the last to give way. Among equals the older stays, so the prompt changes least."""
-    return fact.category != HEALTH, fact.category != INSTRUCTION, -fact.importance, fact.since
+    is_health, is_instruction = fact.category == HEALTH, fact.category == INSTRUCTION
+    return not is_health, not is_instruction, -fact.importance, -fact.confirmed.timestamp()

@@ -15,7 +15,7 @@ from keepwell_memory.recall import ranking
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.ranking import Signals
 from keepwell_memory.recall.signals import FINE_SIGNALS, SIGNALS, measure
-from keepwell_memory.records import Message
+from keepwell_memory.records import DIGEST, Message
 from keepwell_memory.views import filters
 from keepwell_memory.views.filters import Only
 from keepwell_memory.views.query import Query
@@ -26,6 +26,8 @@ CANDIDATES = 70
 WIDENED = 20
 """This many of the best candidates bring their neighbours in the thread."""
 RESCORED = 35
+PLAINLY = 0.35
+"""The evidence from which a text plainly matches."""
 REPEATS = "repeats a better hit"
 ANYTHING = Only()
 
@@ -51,6 +53,11 @@ class Hit:
     source: str | None = None
     evidence: float = field(default=0.0, compare=False)
     """Its cosine plus its share of the query's words. From about 0.35, it plainly matches."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it plainly matches, by that measure."""
+        return self.evidence >= PLAINLY
 
     @property
     def reasons(self) -> list[tuple[str, float]]:
@@ -135,7 +142,7 @@ def _hit(match: Match, row: int, why: dict[str, float], evidence: float) -> Hit:
         role=message.role if message else None,
         name=message.name if message else None,
         at=item.at if isinstance(item, Message) else item.since,
-        thread=(message.thread or None) if message else None,
+        thread=_thread(message) if message else None,
         score=sum(why.values()),
         why=why,
         outdated=item.id in match.outdated,
@@ -143,3 +150,7 @@ def _hit(match: Match, row: int, why: dict[str, float], evidence: float) -> Hit:
         source=item.source,
         evidence=evidence,
     )
+
+
+def _thread(message: Message) -> str | None:
+    return message.thread.removeprefix(DIGEST if message.role == "digest" else "") or None

@@ -1,9 +1,8 @@
 """Pure functions on strings, and every word list. What the agent uses of them is named here."""
 
-from keepwell_memory.text.cues import is_changeable
+from keepwell_memory.text.amounts import stands_in
 from keepwell_memory.text.names import is_in as names_it
 from keepwell_memory.text.names import verb as relation_name
-from keepwell_memory.text.rarity import rare_terms
 from keepwell_memory.text.sentences import quoted
 from keepwell_memory.text.sentences import split as split_sentences
 from keepwell_memory.text.strings import (
@@ -20,16 +19,15 @@ from keepwell_memory.text.strings import (
 __all__ = [
     "count_tokens",
     "excerpt",
-    "is_changeable",
     "label",
     "leaves",
     "listing",
     "names_it",
     "quote",
     "quoted",
-    "rare_terms",
     "relation_name",
     "split_sentences",
+    "stands_in",
     "text_of",
     "well_formed",
 ]

@@ -33,7 +33,7 @@ TIME = _cue(
     r"|august|september|october|november|december"
 )
 
-# In a fact, with its key and category
+# In a fact, with its key
 _LASTING = _cue(
     r"allerg\w+|intoleran\w+|c[o]?eliac|diabet\w+|asthma|epilep\w+|born|birth\w*|name[ds]?"
     r"|blood|native|grew up|graduated|died|handed"
@@ -57,6 +57,9 @@ ASSISTANT = _cue(
     r"(?:did|have|had) you|your (?:\w+ )?(?:answer|reply|advice|recommendation|suggestion)s?"
     r"|you(?:'ve| have)? (?:\w+ )?(?:said|told|gave|wrote|made|found|sent|\w{3,}[^e]ed)"
     r"|(?:previous|earlier|last) (?:chat|conversation)|we (?:discussed|talked)|assistant|summar\w+"
+)
+AHEAD = _cue(
+    r"(?:com(?:es?|ing)) up|upcoming|ahead|calendar|schedule\w*|diary|agenda|planned|plans"
 )
 WHEN = _cue("when|how long|(?:what|which) (?:year|month|day|date)")
 OWN = _cue(
@@ -83,9 +86,9 @@ _FOLLOWS = _cue(r"^(?:and|but|so|also|then|what about|how about|what else)")
 _POINTS_BACK = _cue("he|him|his|she|her|they|them|their|it|its|that|those|there|one")
 
 
-def is_changeable(text: str, key: str | None, category: str | None) -> bool:
+def is_changeable(text: str, key: str | None) -> bool:
     """Whether a fact may stop being true without anyone saying so."""
-    words = f"{text} {key or ''} {category or ''}".lower().replace("_", " ")
+    words = f"{text} {key or ''}".lower().replace("_", " ")
     return bool(key or _CHANGEABLE.search(words)) and not _LASTING.search(words)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Ending, Fact, Message, Proposal, Relation, Title
+from keepwell_memory.records import DIGEST, Ending, Fact, Message, Proposal, Relation, Title
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, relations
@@ -16,19 +16,22 @@ class Extracted:
     accepted: list[Proposal] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)
     """By thread."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Likewise."""
     waiting: list[Proposal] = field(default_factory=list)
     """What couldn't be judged yet."""
     judged: list[Proposal] = field(default_factory=list)
     """What had waited, and now has been."""
     complete: bool = True
-    """It is all that the batch has, so that is marked as read."""
+    """It is all that the batch has, so that is marked as read. Otherwise, it was digested anew."""
 
 
 def save(
     store: UserStore, batch: Sequence[Message], seen: Collection[str], extracted: Extracted
 ) -> list[Fact | Relation] | None:
     facts = [each.statement for each in extracted.accepted if isinstance(each.statement, Fact)]
-    with editing(store, embed=facts) as (transaction, directory):
+    digests = _digests(batch, extracted.digests)
+    with editing(store, embed=[*facts, *digests]) as (transaction, directory):
         proposals = [*extracted.accepted, *extracted.waiting]
         said = claims.messages(transaction, (id for p in proposals for id in p.statement.sources))
         # Nothing may be forgotten, cut or set aside while a model reads it, and then come back.
@@ -38,14 +41,27 @@ def save(
         if not (unchanged and all(_is_founded(proposal, said) for proposal in proposals)):
             return None
         saved: list[Fact | Relation] = []
-        for proposal in [_once(transaction, each) for each in extracted.accepted]:
+        homes: dict[str, str] = {}  # A new fact may join a stored one, and take its id.
+        for proposal in extracted.accepted:
             if not _is_barred(proposal, said):
-                saved += _store(transaction, directory, proposal)
-        _save_titles(transaction, extracted.titles)
+                stored = _store(
+                    transaction, directory, _once(transaction, _rehomed(proposal, homes))
+                )
+                homes |= {getattr(proposal.statement, "id", ""): each.id for each in stored}
+                saved += stored
+        _save_digests(transaction, digests)
+        _save_titles(transaction, extracted.titles, anew=not extracted.complete)
         transaction.put([each for each in extracted.waiting if not _is_barred(each, said)])
         transaction.destroy(extracted.judged)
         transaction.schedule(dict.fromkeys(message.id for message in batch if extracted.complete))
         return saved
+
+
+def _rehomed(proposal: Proposal, homes: dict[str, str]) -> Proposal:
+    said = proposal.statement
+    if isinstance(said, Fact) and said.replaces in homes:
+        said = replace(said, replaces=homes[said.replaces])
+    return replace(proposal, statement=said, ends=homes.get(proposal.ends or "", proposal.ends))
 
 
 def _is_founded(proposal: Proposal, said: dict[str, Message]) -> bool:
@@ -73,10 +89,10 @@ def _once(transaction: UserTransaction, proposal: Proposal) -> Proposal:
             if (
                 isinstance(other, Fact)
                 and not other.until
-                and other.on == new.on
+                and (other.on, other.value) == (new.on, new.value)
                 and new.shares_words_with(other)
             ):
-                return replace(proposal, statement=replace(new, text=other.text, key=other.key))
+                return replace(proposal, statement=new.as_restatement(other))
     return proposal
 
 
@@ -86,7 +102,7 @@ def _store(
     match proposal.statement:
         case Fact() as fact:
             return claims.add(transaction, Fact, [fact])
-        case Ending() as ending if proposal.ends:
+        case Ending() as ending if proposal.ends and transaction.get([proposal.ends]):
             relations.end(transaction, directory, proposal.ends, ending)
         case Relation() as edge:
             added = (relations.deny if edge.endings else relations.add)(
@@ -99,12 +115,42 @@ def _store(
     return []
 
 
-def _save_titles(transaction: UserTransaction, titles: dict[str, str]) -> None:
-    """A thread keeps the title that it has. An empty one ends the wait for one."""
+def _digests(batch: Sequence[Message], texts: dict[str, str]) -> list[Message]:
+    """Each has the time and the project of its conversation's last message."""
+    lasts = {message.thread: message for message in batch if message.thread in texts}
+    return [
+        Message(
+            thread=DIGEST + thread,
+            role="digest",
+            text=texts[thread],
+            at=last.at,
+            metadata=last.project,
+            project=last.project,
+        )
+        for thread, last in lasts.items()
+    ]
+
+
+def _save_digests(transaction: UserTransaction, digests: list[Message]) -> None:
+    """Each under the id of the one before it, so that forgetting still knows who was shown that."""
+    stored = transaction.find(Message, (digest.thread for digest in digests))
+    for new in digests:
+        same = (
+            d
+            for d in stored
+            if (d.role, d.thread, d.project) == (new.role, new.thread, new.project)
+        )
+        old = next(same, new)
+        transaction.put([replace(new, id=old.id, at=max(old.at, new.at))])
+
+
+def _save_titles(transaction: UserTransaction, titles: dict[str, str], anew: bool) -> None:
+    """A thread keeps the title that it has. Digesting it `anew` ends the wait for one."""
     stored = {title.thread: title for title in transaction.find(Title, titles)}
     for thread, text in titles.items():
         old = stored.get(thread) or Title(thread=thread, text="", derived=True)
-        if text and not old.text:
-            transaction.put([replace(old, text=text)])
-        elif thread in stored and not old.text:
-            transaction.destroy([old])
+        new = replace(old, text=old.text or text, outdated=old.outdated and not anew)
+        if not (new.text or new.outdated):
+            transaction.destroy([old] * (thread in stored))
+        elif new != old:
+            transaction.put([new])

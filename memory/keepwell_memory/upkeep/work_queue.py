@@ -1,33 +1,40 @@
 """What upkeep has still to do for a user. It is kept in the ledger, so a worker can be killed."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar, cast
 
-import numpy as np
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import bindparam, func, select
 
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage, users
-from keepwell_memory.records import STALE_AFTER, Fact, Message, Proposal, Relation, Title
-from keepwell_memory.upkeep import compression, saving
+from keepwell_memory.records import DAY, Fact, Message, Proposal, Relation, Title
+from keepwell_memory.timelines import amended
+from keepwell_memory.upkeep import compression, known, saving
 from keepwell_memory.upkeep.saving import Extracted
-from keepwell_memory.views.combined_graph import CombinedGraph, distinct
+from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.views.vectors import best
+from keepwell_memory.writes import claims, facts
 
 T = TypeVar("T", Message, Fact, Proposal, Title)
 
-DAY = 86_400
 TWIN = 0.75
 """The cosine from which two facts with one quote say the same."""
 CALLS_A_DAY = 2_000
 """To a model, for one user's upkeep."""
+LIVE = 6 * 3_600
+"""What was said within so many seconds is read ahead of a backlog."""
+_UNREAD = (
+    select(items.c.id)
+    .where(items.c.user_id == bindparam("user"), items.c.kind == Message.kind)
+    .where(items.c.due.is_not(None), ~items.c.aside)
+    .limit(300)
+)
 
 
 @dataclass(frozen=True)
@@ -40,44 +47,63 @@ class WorkQueue:
             self.store.ledger.keyring.digest(self.store.user)
         )
 
-    def unread(self, limit: int) -> list[tuple[Message, int]]:
+    def unread(self, limit: int, *, live: bool = False) -> list[tuple[Message, int]]:
         """Messages that nothing has been extracted from, each with how often that has failed.
 
-        Those that failed least come first, and of those the newest, so no backlog holds up a chat.
+        They are among those that failed least, oldest first. `live` keeps to the last hours'.
         """
-        return self._due(Message, limit)
+        return self._due(Message, limit, time.time() - LIVE if live else None)
 
-    def stale(self) -> list[Fact]:
-        """Changeable facts that haven't been confirmed, or checked, for 30 days."""
-        return [fact for fact, _ in self._due(Fact, None)]
+    def to_review(self) -> list[Fact]:
+        """The facts that are stale, are new in the profile, or have lost their topic's name."""
+        return [fact for fact, _ in self._due(Fact, 200)]
 
     def waiting(self) -> list[Proposal]:
         """What a judge has failed to answer for."""
-        return [proposal for proposal, _ in reversed(self._due(Proposal, 40))]
+        return [proposal for proposal, _ in self._due(Proposal, 40)]
 
-    def emptied_titles(self) -> list[Title]:
-        """Those that are to be written anew, since their threads have changed."""
+    def outdated(self) -> list[Title]:
+        """The title of a thread that is to be digested anew, if there is one."""
         return [title for title, _ in self._due(Title, 1)]
 
-    def _due(self, kind: type[T], limit: int | None) -> list[tuple[T, int]]:
+    def _due(
+        self, kind: type[T], limit: int, said_after: float | None = None
+    ) -> list[tuple[T, int]]:
         """It reads an index in order, so its time doesn't grow with the backlog."""
         with self.store.read() as transaction:
-            due = transaction.owns(items) & _is_due() & (items.c.kind == kind.kind)
+            due = transaction.owns(items) & (items.c.kind == kind.kind) & ~items.c.aside
+            due &= items.c.due <= time.time()
             tries = (
                 select(items.c.tries).where(due).order_by(items.c.tries).limit(1).scalar_subquery()
             )
             query = transaction.items().where(due, items.c.tries == tries)
-            rows = transaction.db.execute(query.order_by(items.c.version.desc()).limit(limit))
+            query = query.where(items.c.said > said_after) if said_after else query
+            rows = transaction.db.execute(query.order_by(*items.c["said", "version"]).limit(limit))
             return [(cast(T, transaction.decode(row)), row.tries) for row in rows]
 
-    def checked(self, fact: Fact) -> None:
-        now = datetime.now(UTC)
-        with self.store.write() as transaction:
-            if transaction.get([fact.id]).get(fact.id) == fact:
-                again = (now + STALE_AFTER).timestamp() if fact.holds(now) else None
-                transaction.schedule({fact.id: again})
+    def reviewed(
+        self,
+        shown: Sequence[Fact],
+        changed: Sequence[Fact] = (),
+        names: Mapping[str, str] | None = None,
+    ) -> None:
+        """Stores what a model has `changed` of the facts `shown`, and its new `names` for topics.
 
-    def failed(self, batch: Sequence[Message | Proposal | Title]) -> None:
+        They aren't due until they next go stale. If one has changed meanwhile, nothing is done.
+        """
+        with self.store.write() as transaction:
+            ids = [fact.id for fact in shown]
+            if transaction.get(ids) != dict(zip(ids, shown, strict=True)):
+                return
+            claims.change(transaction, changed)
+            for old, new in (names or {}).items():
+                filed = facts.in_topics(transaction, old)
+                claims.change(transaction, (amended(fact, topic=new) for fact in filed))
+            for fact in cast(dict[str, Fact], transaction.get(ids)).values():
+                again = fact.stale_due
+                transaction.schedule({fact.id: again if again and again > time.time() else None})
+
+    def failed(self, batch: Sequence[Message | Fact | Proposal | Title]) -> None:
         """They wait twice as long each time, and are never given up on."""
         with self.store.write() as transaction:
             ids = items.c.id.in_([message.id for message in batch])
@@ -98,52 +124,32 @@ class WorkQueue:
     def postpone_until_tomorrow(self) -> None:
         self.postpone(DAY - time.time() % DAY)
 
-    def known(self, batch: Sequence[Message], limit: int) -> list[Fact | Relation]:
-        """Up to `limit` facts that a `batch` is likeliest to change, and the edges it names.
+    def known(self, batch: Sequence[Message | Fact], tokens: int) -> known.Known:
+        """What a model should have in view while it reads a `batch`, in about so many `tokens`."""
+        return known.before(self.store, batch, tokens)
 
-        They are those of its project.
-        """
-        project = batch[0].project
-        pinned, now = self.store.pinned(), datetime.now(UTC)
-        with pinned.search() as view, pinned.graph() as graph:
-            held = (fact for fact in view.facts.values() if fact.holds(now) and fact.is_of(project))
-            rows = np.array([view.rows[fact.id] for fact in held], np.intp)
-            said = np.array([view.rows[m.id] for m in batch if m.id in view.rows], np.intp)
-            if len(rows) > limit and len(said):
-                # A new home or job may have little in common with the old one.
-                changeable = [cast(Fact, view.items[row]).changeable for row in rows]
-                rows = rows[
-                    best(view.vectors.nearness(rows, said) + 0.15 * np.array(changeable), limit)
-                ]
-            facts = [cast(Fact, view.items[row]) for row in sorted(rows[:limit])]
-            own = CombinedGraph([graph])
-            named = own.named_in(" ".join(m.text[:5_000] for m in batch if m.role != "assistant"))
-            edges = [edge for it in named for _, edge in own.edges(it.name, now, "both")]
-            edges = distinct(edge for edge in edges if edge.project == project)
-        return [*facts, *edges[: limit // 2]]
-
-    def question_before(self, message: Message) -> str:
-        """What the assistant said last before `message`, if it did."""
+    def before(self, message: Message, count: int) -> list[Message]:
+        """The `count` messages that came last before `message` in its thread and project."""
         with self.store.search() as view:
-            row = view["previous"][view.rows[message.id]] if message.id in view.rows else NONE
-            return view.items[row].text if row != NONE and view["assistant"][row] else ""
+            found: list[Message] = []
+            row = view.rows.get(message.id, NONE)
+            while len(found) < count and row != NONE and (row := view["previous"][row]) != NONE:
+                found.insert(0, cast(Message, view.items[row]))
+        return [each for each in found if each.project == message.project]
 
     def twin(self, new: Fact) -> Fact | None:
         """The fact that a `new` one says again: from the same words, as when a tool saved it."""
         with self.store.search() as view:
-            facts = [fact for fact in view.facts.values() if not fact.until and not fact.aside]
-        for fact in filter(new.shares_words_with, facts):
-            one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
-            if one @ other >= TWIN:
-                return fact
+            cited = [f for f in view.facts.values() if f.quotes.keys() & new.quotes.keys()]
+        for fact in (f for f in cited if not (f.until or f.aside) and new.shares_words_with(f)):
+            if None not in (fact.amount, new.amount):
+                if fact.amount == new.amount:
+                    return fact
+            elif fact.on in (None, new.on) or not new.on:
+                one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
+                if one @ other >= TWIN:
+                    return fact
         return None
-
-    def untitled(self, threads: Collection[str]) -> set[str]:
-        """Those of the `threads` that have no title yet."""
-        with self.store.search() as view:
-            return {
-                name for name in threads if not (name in view.titles and view.titles[name].text)
-            }
 
     def save(
         self, batch: Sequence[Message], seen: Collection[str], extracted: Extracted
@@ -171,8 +177,16 @@ class WorkQueue:
             return used < a_day
 
 
-def _is_due() -> ColumnElement[bool]:
-    return (items.c.due <= time.time()) & ~items.c.aside
+def backlog(store: UserStore, view: SearchView, asking: str = "") -> int:
+    """How many of the user's messages are unread, of the first few hundred that wait.
+
+    The last one in the thread that is `asking` doesn't count: its reader has it anyway.
+    """
+    with store.read_unchecked() as transaction:
+        ids = transaction.db.scalars(_UNREAD, {"user": transaction.id}).all()
+    rows = {view.rows[id] for id in ids if id in view.rows}
+    rows -= {next((row for row in reversed(view.thread_rows(asking)) if view["own"][row]), NONE)}
+    return len(store.fence.admitted(view.items[row] for row in rows if view["own"][row]))
 
 
 def users_due(ledger: Ledger, postponed_too: bool) -> list[str]:

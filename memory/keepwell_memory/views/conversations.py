@@ -1,7 +1,7 @@
 """A user's threads, as a list of chats shows them."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from keepwell_memory.records import Message
 from keepwell_memory.views.fence import Fence
@@ -18,23 +18,37 @@ class Conversation:
     last: datetime
     count: int
     """Of its messages."""
+    digest: str = ""
+    """What it was about, what was decided and what is open. Empty until upkeep has read it."""
 
 
 def latest(
-    view: SearchView, fence: Fence, limit: int, before: datetime | None
+    view: SearchView,
+    fence: Fence,
+    limit: int,
+    before: datetime | None,
+    within: tuple[datetime | None, datetime | None],
 ) -> list[Conversation]:
     """Those that end at the same time stay on one page, or `before` would skip some."""
     threads = [said for said in view.threads().values() if said[0].spoken]
     threads = [said for said in threads if len(fence.admitted(said)) == len(said)]
     threads = [said for said in threads if before is None or said[-1].at < before]
+    if any(within):
+        start, stop = within[0] or datetime.min.replace(tzinfo=UTC), within[1]
+        threads = [
+            s for s in threads if any(start <= m.at and (not stop or m.at < stop) for m in s)
+        ]
     threads.sort(key=lambda said: said[-1].order, reverse=True)
     end = limit
     while 0 < end < len(threads) and threads[end][-1].at == threads[end - 1][-1].at:
         end += 1
-    return [
-        Conversation(said[0].thread, _title(view, said), said[0].at, said[-1].at, len(said))
-        for said in threads[:end]
-    ]
+    return [_of(view, said) for said in threads[:end]]
+
+
+def _of(view: SearchView, said: list[Message]) -> Conversation:
+    id = said[0].thread
+    digest = " ".join(each.text for each in view.digests(id) if not each.aside)
+    return Conversation(id, _title(view, said), said[0].at, said[-1].at, len(said), digest)
 
 
 def _title(view: SearchView, said: list[Message]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Only:
         mask = view.live(self.as_of)
         mask[[view.rows[id] for id in self.exclude if id in view.rows]] = False
         if self.where:
-            mask &= view.fields.passing(self.where)
+            mask &= view.passing(self.where)
         if self.tags:
             mask &= _tagged(view, self.tags)
         if self.since or self.until:
@@ -61,10 +61,22 @@ class Only:
 
 def events(view: SearchView, days: Sequence[dates.Span]) -> Mask:
     """The facts that are events of those days."""
-    dated = (
-        f for f in view.facts.values() if f.on and dates.overlaps(f.on, f.through, f.yearly, days)
-    )
-    return _only(view, (view.rows[fact.id] for fact in dated))
+    found, is_yearly = _only(view, ()), view["last_day"] == date.max.toordinal()
+    for first, last in days:
+        found |= view["event"] & (view["happened"] <= last) & (first <= view["last_day"])
+    for row in np.flatnonzero(view["event"] & is_yearly):
+        if isinstance(fact := view.items[row], Fact) and fact.on:
+            found[row] = dates.overlaps(fact.on, fact.through, True, days)
+    return found
+
+
+def next_day(event: Fact, today: date) -> date | None:
+    """On which it is still to come or going on. A yearly one counts from two months before."""
+    if event.on and event.yearly:
+        days = (today + timedelta(n) for n in range(62))
+        return next((d for d in days if (d.month, d.day) == (event.on.month, event.on.day)), None)
+    last = event.through or event.day
+    return event.on if today <= last and event.since.date() < last else None
 
 
 def _tagged(view: SearchView, tags: Collection[str]) -> Mask:

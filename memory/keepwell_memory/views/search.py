@@ -1,7 +1,7 @@
 """A user's messages and facts, indexed by words and by meaning. Each text has a row, for good."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any, ClassVar, cast
@@ -11,14 +11,25 @@ from numpy.typing import NDArray
 
 from keepwell_memory.embeddings.embedder import Embedder, unpack
 from keepwell_memory.ledger.transaction import Change
-from keepwell_memory.records import Fact, Forgotten, Item, Message, Shown, Title, searchable
+from keepwell_memory.records import (
+    DIGEST,
+    Fact,
+    Forgotten,
+    Item,
+    Message,
+    Shown,
+    Title,
+    searchable,
+    topic_key,
+)
 from keepwell_memory.text import dates, foreign_dates, languages, wording
 from keepwell_memory.views import traits
-from keepwell_memory.views.fields import FieldIndex
+from keepwell_memory.views.fields import Condition, FieldIndex
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.keywords import KeywordIndex
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Embedded, Mask, Rows, VectorBackend, VectorIndex
+from keepwell_memory.views.versions import ended_for_good
 
 _BLANK = Message(thread="", role="system", text="", at=datetime.min.replace(tzinfo=UTC))
 
@@ -41,6 +52,8 @@ class SearchView:
         self.items: list[Message | Fact] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
+        self.topics: dict[str, int] = {}
+        """By `topic_key`, the number that the trait `topic` has for it."""
         self.summaries: dict[str, Message] = {}
         self.forgotten: dict[str, Forgotten] = {}
         self.notes: dict[str, list[Shown]] = defaultdict(list)
@@ -65,6 +78,7 @@ class SearchView:
         self._threads: dict[str, list[int]] = defaultdict(list)
         self._disordered: set[str] = set()
         self._covered: tuple[list[int], list[int]] | None = None
+        self._outdated: tuple[int, dict[str, list[str]]] | None = None
 
     def __getitem__(self, trait: str) -> NDArray[Any]:
         return self._traits[trait].array
@@ -85,8 +99,23 @@ class SearchView:
         """By the digest of a thread."""
         return any(gone.thread == thread for gone in self.forgotten.values())
 
-    def thread_rows(self, name: str) -> Sequence[int]:
-        return self._threads.get(name, ())
+    def digests(self, thread: str) -> list[Message]:
+        """A conversation has one for each project that it was in."""
+        return [each for each in self.thread(DIGEST + thread) if each.role == "digest"]
+
+    def of_role(self, role: str) -> Mask:
+        return np.asarray(self["role"] == traits.ROLES.index(role))
+
+    def passing(self, where: Sequence[Condition]) -> Mask:
+        """The rows that meet a filter. A digest does if all of its conversation does."""
+        mask = self.fields.passing(where)
+        for row in np.flatnonzero(self.of_role("digest") & (self["until"] > 0)).tolist():
+            said = self.thread_rows(cast(Message, self.items[row]).thread.removeprefix(DIGEST))
+            mask[row] = mask[said].all()
+        return mask
+
+    def thread_rows(self, name: str) -> list[int]:
+        return self._threads.get(name, [])
 
     def thread_names(self, role: str) -> list[str]:
         """Of those whose first message has this role."""
@@ -108,6 +137,8 @@ class SearchView:
         arrived: dict[int, Change] = {}
         for change in changes:
             item = change.item
+            if not isinstance(item, Message) or item.sources:
+                self._outdated = None
             if not isinstance(item, Message | Fact):
                 self._apply_other(item)
             elif (row := self.rows.get(item.id)) is None:
@@ -190,7 +221,7 @@ class SearchView:
         for name, [value] in traits.of([item]).items():
             self[name][row] = value
         if isinstance(item, Fact):
-            self.facts[item.id] = item
+            self._file(row, item)
         elif item.sources:
             self.summaries[item.id], self._covered = item, None
         else:
@@ -213,7 +244,7 @@ class SearchView:
     def _index(self, row: int, item: Message | Fact, in_bulk: bool) -> None:
         self.rows[item.id] = row
         if isinstance(item, Fact):
-            self.facts[item.id] = item
+            self._file(row, item)
             return
         if item.name and item.role not in ("tool", "document", "store"):
             self["speaker"][row] = self.speakers.setdefault(item.name, len(self.speakers))
@@ -231,6 +262,14 @@ class SearchView:
             self._disordered.add(item.thread)
         else:
             self._link(row, item)
+
+    def _file(self, row: int, fact: Fact) -> None:
+        self.facts[fact.id] = fact
+        self["topic"][row] = self.topics.setdefault(topic_key(fact.topic), len(self.topics))
+        self["amount"][row], self["unit"][row] = fact.amount, fact.unit
+        self["tags"][row] = tuple({*map(str.casefold, fact.tags)}) or (None,)
+        self["happened"][row] = fact.day.toordinal()
+        self["last_day"][row] = (date.max if fact.yearly else fact.through or fact.day).toordinal()
 
     def _link(self, row: int, message: Message) -> None:
         """Puts a message at the end of its thread, where nearly all belong."""
@@ -301,12 +340,20 @@ class SearchView:
         return mask
 
     def outdated(self, at: datetime) -> dict[str, list[str]]:
-        """By the id of a message, the texts of the facts from it that have ended."""
-        until, ended = self["until"], defaultdict(list)
-        for row in np.flatnonzero(self["fact"] & (-np.inf < until) & (until <= at.timestamp())):
-            for source in self.items[row].sources:
-                ended[source].append(self.items[row].text)
-        for id, summary in self.summaries.items() if ended else ():
-            if texts := [text for source in summary.sources for text in ended.get(source, ())]:
-                ended[id] = texts
-        return dict(ended)
+        """By the id of a message, the texts of the facts from it that have ended, and stay so."""
+        until = self["until"]
+        rows = np.flatnonzero(self["fact"] & (-np.inf < until) & (until <= at.timestamp()))
+        if self._outdated is None or self._outdated[0] != len(rows):
+            facts = [cast(Fact, self.items[row]) for row in rows]
+            self._outdated = len(rows), self._by_source(ended_for_good(facts, self.facts, at))
+        return self._outdated[1]
+
+    def _by_source(self, facts: Iterable[Fact]) -> dict[str, list[str]]:
+        texts = defaultdict(list)
+        for fact in facts:
+            for source in fact.sources:
+                texts[source].append(fact.text)
+        for id, summary in self.summaries.items() if texts else ():
+            if its := [text for source in summary.sources for text in texts.get(source, ())]:
+                texts[id] = its
+        return dict(texts)

@@ -11,8 +11,8 @@ from keepwell_memory.records import Fact, Message
 from keepwell_memory.text.wording import FLAGS
 
 NONE = -1
-ROLES = ("fact", "user", "assistant", "tool", "system", "document", "store")
-LINKS = ("previous", "next", "thread", "speaker")
+ROLES = ("fact", "user", "assistant", "tool", "system", "document", "store", "digest")
+LINKS = ("previous", "next", "thread", "speaker", "topic")
 _OF_THE_ITEM = (
     "since",
     "until",
@@ -28,8 +28,10 @@ _OF_THE_ITEM = (
 COLUMNS = {
     **dict.fromkeys(("since", "until", "importance", "like_a_preference", "length"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial", "role"), int),
+    **dict.fromkeys(("happened", "last_day"), int),
     **dict.fromkeys(("fact", "assistant", "tool", "reply", "event", "own", "ends_asking"), bool),
     **dict.fromkeys(FLAGS, bool),
+    **dict.fromkeys(("amount", "unit", "tags"), object),
 }
 _ROLE = {role: number for number, role in enumerate(ROLES)}
 

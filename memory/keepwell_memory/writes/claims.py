@@ -106,7 +106,7 @@ def switch(transaction: UserTransaction, switched: Sequence[Message]) -> None:
         transaction,
         (restated(c, map(follow, statements(c)), map(follow, c.endings)) for c in citing),
     )
-    transaction.empty_titles({message.thread for message in switched})
+    transaction.outdate({message.thread for message in switched}, destroy=False)
     for summary in transaction.find(Message, [""]):
         if not aside.keys().isdisjoint(summary.sources):
             said = messages(transaction, summary.sources).values()

@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from keepwell_memory import validation
-from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import Fact, Message, new_id, project_of
-from keepwell_memory.timelines import statements
+from keepwell_memory.errors import InvalidInputError, NotFoundError
+from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.records import Fact, Message, new_id, project_of, topic_key
+from keepwell_memory.timelines import amended, statements
+from keepwell_memory.views import versions
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims
 
@@ -19,7 +21,7 @@ def remember(store: UserStore, fact: Fact, quote: str | None) -> Fact:
 
 
 def revise(
-    store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None
+    store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None, value: Any
 ) -> Fact:
     now = store.now()
     with store.write(embed=[Fact(text=text, since=now)]) as transaction:
@@ -29,14 +31,13 @@ def revise(
         # Checked under the lock, so that of two corrections at once only one stands.
         if not old.holds(at := max(store.now(), old.confirmed)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
-        if text == old.text and not sources:
+        if text == old.text and not sources and value in (None, old.value):
             return old
 
         def corrected(said: Fact) -> Fact:
             new = replace(said, text=text, since=at, stated=(at,), on=None, expires=None)
-            return replace(
-                new, changeable=old.changeable, key=None, metadata={**new.metadata, **old.updates}
-            ).in_place_of(old)
+            new = replace(new, changeable=old.changeable, key=None, value=value, topic="")
+            return replace(new, metadata={**new.metadata, **old.updates}).correcting(old)
 
         # A correction with no source of its own still comes from the words that it corrects.
         said = [corrected(each) for each in statements(old) if not each.aside]
@@ -45,6 +46,21 @@ def revise(
             said = [claims.with_quotes(transaction, cited, quote)]
         new = replace(said[0], id=new_id(), statements=tuple(said))
         return claims.add(transaction, Fact, [new])[0]
+
+
+def rename_topic(store: UserStore, old: str, new: str) -> None:
+    with store.read() as transaction:
+        found = store.fence.admitted(in_topics(transaction, old))
+    if not found:
+        raise NotFoundError(f"No topic is called {old!r}.")
+    with store.write([replace(f, topic=new, topic_from="app") for f in found]) as transaction:
+        both = store.fence.admitted(in_topics(transaction, old, new))
+        claims.change(transaction, (amended(f, topic=new, topic_from="app") for f in both))
+
+
+def in_topics(transaction: UserTransaction, *names: str) -> list[Fact]:
+    keys = set(map(topic_key, names))
+    return [fact for fact in transaction.find(Fact) if topic_key(fact.topic) in keys]
 
 
 def with_metadata(item: Message | Fact, more: Mapping[str, Any]) -> Any:
@@ -64,12 +80,6 @@ def with_metadata(item: Message | Fact, more: Mapping[str, Any]) -> Any:
 def histories(store: UserStore) -> list[list[Fact]]:
     """Each fact followed by its earlier versions. Those that hold come first, newest first."""
     with store.read() as transaction:
-        stored = sorted((f for f in transaction.find(Fact) if not f.aside), key=lambda f: f.since)
-    by_slot: dict[str, list[Fact]] = {}
-    by_id: dict[str | None, list[Fact]] = {}
-    for fact in stored:
-        history = by_slot[fact.slot] = by_slot.get(fact.slot) or by_id.get(fact.revises) or []
-        history.insert(0, fact)
-        by_id[fact.id] = history
-    now, distinct = datetime.now(UTC), {id(each): each for each in by_slot.values()}.values()
+        found = versions.histories(transaction.find(Fact))
+    now, distinct = datetime.now(UTC), {id(each): each for each in found.values()}.values()
     return sorted(distinct, key=lambda each: (each[0].holds(now), each[0].since), reverse=True)

@@ -1,0 +1,134 @@
+"""A topic's page, written out by code. So each line is a fact, and forgetting it is exact."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from heapq import nlargest
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from keepwell_memory.recall import describe
+from keepwell_memory.recall.match import Match
+from keepwell_memory.records import Fact, short_id, topic_key
+from keepwell_memory.text.strings import count_tokens, label, listing, quote
+from keepwell_memory.views import topics, versions
+from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.topics import Part, Topic, Total
+from keepwell_memory.views.vectors import Mask, Rows, best
+
+LINE_TOKENS = 260
+EARLIER = 12
+"""How many earlier values a line gives."""
+MOST_PAGES = 5
+ABOUT_IT, NEARLY_AS_MUCH = 0.3, 0.7
+"""A query is about a topic from this evidence, and from this share of the likeliest topic's."""
+
+
+class Page(NamedTuple):
+    text: str
+    ids: list[str]
+    """Of the facts that it shows."""
+    is_whole: bool = True
+    has_totals: bool = False
+
+
+def names(found: Sequence[Topic], tokens: int) -> str:
+    lines = [f"{quote(topic.name)} ({topic.count:,})" for topic in found]
+    shown = listing(lines, tokens - 12 - min(len(lines), tokens // 10)).replace("\n", ", ")
+    return f"Topics, each with how many facts it has: {shown}" if found else ""
+
+
+def asked_about(match: Match) -> list[tuple[float, str]]:
+    """The topics that a query seems to be about, each after its evidence. The likeliest first."""
+    view, allowed = match.view, match.allowed & match.view["fact"]
+    worded = np.flatnonzero(allowed & (match.words > 0))
+    near = view.vectors.scan(match.direction, 60, allowed)
+    if not len(rows := np.union1d(near, worded[best(match.words[worded], 60)])):
+        return []
+    evidence = match.evidence(rows) + 0.1 * (match.prefers[rows] & match.query.wants_advice)
+    found = defaultdict(list)
+    for fact, each in zip(topics.facts(view, rows), evidence.tolist(), strict=True):
+        if fact.has_named_topic:
+            found[topic_key(fact.topic)].append(each)
+    scored = sorted(((fmean(nlargest(3, its)), name) for name, its in found.items()), reverse=True)
+    enough = max(ABOUT_IT, NEARLY_AS_MUCH * scored[0][0]) if scored else 0
+    return [(score, name) for score, name in scored[:MOST_PAGES] if score >= enough]
+
+
+@dataclass(frozen=True)
+class Pages:
+    view: SearchView
+    allowed: Mask
+    at: datetime
+    cited: bool
+    """Each line ends in a short id."""
+    unread: int
+
+    def page(
+        self,
+        topic: str,
+        part: Part,
+        tokens: int,
+        offset: int = 0,
+        among: Collection[str] | None = None,
+    ) -> Page:
+        """Its totals, and its newest lines after the first `offset`. Only those `among` these."""
+        rows = topics.rows_of(self.view, self.allowed, topic, part)
+        if not len(rows):
+            return Page("", [])
+        newest = topics.facts(self.view, rows[::-1][offset : offset + tokens // 10])
+        name = topics.facts(self.view, rows[:1])[0].topic
+        head = [f"The topic {quote(name)}, and its facts that hold ({len(rows):,}):"]
+        head += [describe.incomplete(self.unread)] * bool(self.unread)
+        if totals := listing(list(self._totals(rows, part)), tokens * 2 // 3):
+            head.append(totals)
+        room, lines, ids = tokens - count_tokens("\n".join(head)) - 20, list[str](), list[str]()
+        for fact, earlier in self._with_earlier_values(newest):
+            line = self._line(fact, earlier)
+            if (room := room - count_tokens(f"{line}\n")) < 0 or (among and fact.id not in among):
+                break
+            lines.insert(0, line)
+            ids += [each.id for each in (fact, *earlier)]
+        if (shown := offset + len(lines)) < len(rows):
+            head.append(f"({len(rows) - shown:,} older ones left out, from the offset {shown} on)")
+        return Page("\n".join([*head, *lines]) * bool(lines), ids, shown >= len(rows), bool(totals))
+
+    def _totals(self, rows: Rows, part: Part) -> Iterator[str]:
+        having = rows[[amount is not None for amount in self.view["amount"][rows].tolist()]]
+        if not (part.by or len(having) > 1):
+            return
+        first, last = topics.facts(self.view, (having if len(having) else rows)[[0, -1]])
+        whole = "; ".join(map(_total, topics.totals(self.view, rows, replace(part, by=None))))
+        yield f"Total from {first.day} to {last.day}: {whole}."
+        if 0 < len(having) < len(rows):
+            yield f"Facts that have no amount, and aren't in it: {len(rows) - len(having):,}."
+        groups = topics.totals(self.view, rows, replace(part, by=part.by or "tag"))
+        if part.by or len({each.group for each in groups}) > 1:
+            yield from (f"  {label(each.group or 'untagged')}: {_total(each)}" for each in groups)
+
+    def _with_earlier_values(self, facts: list[Fact]) -> Iterator[tuple[Fact, list[Fact]]]:
+        changed = [f for f in facts if f.value is not None and (f.key or f.revises)]
+        ended = np.flatnonzero(self.view["fact"] & (self.view["until"] <= self.at.timestamp()))
+        old = [self.view.items[row] for row in ended] if changed else []
+        histories = versions.histories([*(f for f in old if isinstance(f, Fact)), *changed])
+        for fact in facts:
+            earlier = histories.get(fact.id, [])[1 : 1 + EARLIER]
+            yield fact, [each for each in reversed(earlier) if each.value is not None]
+
+    def _line(self, fact: Fact, earlier: list[Fact]) -> str:
+        caveat = describe.caveat(fact, self.at, (), None)
+        line = describe.item(fact, LINE_TOKENS, caveat=caveat, with_topic=False)
+        if earlier:
+            values = (f"{describe.value(each)} from {each.since.date()}" for each in earlier)
+            line += f" (before: {', '.join(values)})"
+        return f"{line} [id {label(short_id(fact.id))}]" if self.cited else line
+
+
+def _total(total: Total) -> str:
+    if not (total.total or total.unit):
+        return f"{total.count:,} facts"
+    mean = f", mean {total.total / total.count:.2f}" * (total.count > 1)
+    return f"{describe.amount(total.total, total.unit)} (count {total.count:,}{mean})"

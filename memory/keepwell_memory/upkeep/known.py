@@ -1,0 +1,80 @@
+"""What a model has in view while it reads a batch: the state that those messages may change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+from keepwell_memory.records import Fact, Message, Relation
+from keepwell_memory.text.strings import count_tokens
+from keepwell_memory.views import topics
+from keepwell_memory.views.combined_graph import CombinedGraph, distinct
+from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.views.vectors import Rows
+
+LINE_TOKENS = 12
+"""For a fact's number, dates and value."""
+MOST_EDGES = 40
+
+
+@dataclass(frozen=True)
+class Known:
+    facts: list[Fact] = field(default_factory=list)
+    """Oldest first."""
+    topics: dict[str, int] = field(default_factory=dict)
+    """The name of each, with how many facts it has, the latest first."""
+    relations: list[Relation] = field(default_factory=list)
+    digests: dict[str, Message] = field(default_factory=dict)
+    """By thread, that of its earlier part."""
+    titled: set[str] = field(default_factory=set)
+
+
+def before(store: UserStore, batch: Sequence[Message | Fact], tokens: int) -> Known:
+    """Of the batch's project: the facts that held when it began or hold now, and edges it names."""
+    pinned, now, project = store.pinned(), store.now(), batch[0].project
+    said = [each for each in batch if isinstance(each, Message)]
+    start, threads = said[0].at if said else now, {message.thread for message in said}
+    with pinned.search() as view, pinned.graph() as graph:
+        allowed = (view.live(None) | view.live(start)) & view["fact"]
+        rows = np.flatnonzero(allowed)
+        allowed[rows] = [fact.is_of(project) for fact in topics.facts(view, rows)]
+        rows = _fitting(view, np.flatnonzero(allowed), batch, start, tokens)
+        own = CombinedGraph([graph])
+        named = own.named_in(" ".join(m.text[:5_000] for m in said if m.role != "assistant"))
+        edges = [edge for it in named for _, edge in own.edges(it.name, now, "both")]
+        digests = ((name, each) for name in threads for each in view.digests(name))
+        return Known(
+            sorted(topics.facts(view, rows), key=lambda fact: fact.since),
+            {topic.name: topic.count for topic in topics.listed(view, allowed)},
+            distinct(e for e in edges if e.project == project)[: min(MOST_EDGES, tokens // 100)],
+            {name: each for name, each in digests if each.project == project and not each.aside},
+            {name for name in threads if name in view.titles and view.titles[name].text},
+        )
+
+
+def _fitting(
+    view: SearchView, rows: Rows, batch: Sequence[Message | Fact], start: datetime, tokens: int
+) -> Rows:
+    """All if they fit. Else what is standing or still to come, then whole topics, nearest first.
+
+    What has happened seldom changes, so it comes by its own nearness and not its topic's.
+    """
+    facts = topics.facts(view, rows)
+    costs = np.array([count_tokens(fact.text) + LINE_TOKENS for fact in facts])
+    said = [
+        r for it in batch if (r := view.rows.get(it.id)) is not None and not view["assistant"][r]
+    ]
+    if costs.sum() <= tokens:
+        return rows
+    near = np.zeros(len(rows))
+    for n in range(0, len(said), 100):
+        near = np.maximum(near, view.vectors.nearness(rows, np.array(said[n : n + 100])))
+    of_topic = np.zeros(len(view.topics))
+    np.maximum.at(of_topic, view["topic"][rows], near)
+    is_past = view["event"][rows] & (view["happened"][rows] < start.toordinal())
+    is_open = np.array([bool(f.is_standing or f.key or f.on) for f in facts]) & ~is_past
+    scores = np.where(is_past, near - 0.1, of_topic[view["topic"][rows]] + near / 10) + is_open
+    order = np.argsort(-scores, kind="stable")
+    return rows[order[np.cumsum(costs[order]) <= tokens]]
