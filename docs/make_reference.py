@@ -20,6 +20,8 @@ from keepwell_memory import (
     Message,
     Receipt,
     Relation,
+    Topic,
+    Total,
     UserMemory,
     import_file,
 )
@@ -84,7 +86,8 @@ def page():
         "The store": [*methods(Memory, "memory."), function("import_file", import_file)],
         "A user's memory": methods(UserMemory, "user."),
         "Records": map(
-            record, (Hit, Message, Fact, Relation, Entity, Conversation, Document, Receipt)
+            record,
+            (Hit, Message, Fact, Relation, Entity, Topic, Total, Conversation, Document, Receipt),
         ),
     }
     parts = (part for title, its in sections.items() for part in (f"## {title}", *its))

@@ -46,7 +46,7 @@ class Reply:
 def script(asked):
     """The only part that stands in for a model."""
     task, (role, last) = asked.turns[0][1], asked.turns[-1]
-    if task.startswith(("Find what is worth", "You check claims")):
+    if task.startswith(("You keep a user", "You check claims")):
         found = {"facts": [ALLERGY] * ("I'm allergic" in last), "relations": []}
         answer = agreeing(last).model_dump() if task.startswith("You check") else found
         return Reply(tool=asked.forced, args=answer) if asked.forced else Reply(json.dumps(answer))

@@ -39,7 +39,9 @@ Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
 ]
 Name = Annotated[str, "The entity, such as billing-service."]
-Ids = Annotated[list[str], "From the notes or search_memory: every item that has what must go."]
+Ids = Annotated[
+    list[str], "From the notes or a tool: every item that has what must go, or a conversation's."
+]
 Sentences = Annotated[
     str | None, "To forget only some sentences of a message, their words, copied exactly."
 ]
@@ -141,7 +143,7 @@ def save_fact(
         str | None, 'Such as health, diet or work. "instruction" for how they want you to answer.'
     ] = None,
     always: Annotated[bool, "Show it in every conversation, as for an allergy."] = False,
-    date: Annotated[str | None, "For something that happened or will happen, its ISO date."] = None,
+    date: Annotated[str | None, "For an event or an amount spent, its ISO date."] = None,
     topic: Annotated[str | None, "The page that it belongs on: a known one, if one fits."] = None,
     value: Value = None,
     unit: Annotated[str | None, "Of the amount, such as EUR."] = None,
@@ -207,7 +209,7 @@ def correct_memory(
 def forget_memory(turn: Turn, ids: Ids, quote: Sentences = None) -> str:
     """Destroy memories for good, when the user asks you to forget. The user must confirm."""
     turn.begin_writing()
-    return confirmation.forget(turn, list(map(turn.thread.resolve, ids)), quote or None)
+    return confirmation.forget(turn, ids, quote or None)
 
 
 def relate_entities(

@@ -41,7 +41,7 @@ def server(
         ids = list(map(turn.user.resolve, ids))
         asked = set(ids), quote or None
         if confirm not in listed:
-            result: Checklist | Receipt = Checklist.of(turn.user, ids, quote=quote or None)
+            result: Checklist | Receipt = confirmation.listed(turn.user, [(ids, quote)])
         elif listed[confirm][0] != asked:
             raise InvalidInputError("Nothing is forgotten: that code is for other ids or words.")
         else:

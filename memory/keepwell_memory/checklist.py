@@ -14,7 +14,7 @@ from keepwell_memory.privacy import forgetting, suspects
 from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.privacy.losses import Losses
 from keepwell_memory.privacy.plan import REPEATS_IT, Plan
-from keepwell_memory.privacy.steps import Request, Step
+from keepwell_memory.privacy.steps import Quotes, Request, Step
 from keepwell_memory.recall import describe
 from keepwell_memory.records import Item, Message
 from keepwell_memory.text.sentences import Span
@@ -45,7 +45,7 @@ class Checklist:
         ids: Collection[str] = (),
         *,
         thread: str | None = None,
-        quote: str | None = None,
+        quote: Quotes | None = None,
         keep: Collection[str] = (),
     ) -> Self:
         """For forgetting the items with these `ids`, or else a `thread`. See `user.forget`."""

@@ -12,7 +12,7 @@ from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ingest import documents
 from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.process.timing import timed
-from keepwell_memory.recall import context, profile, search
+from keepwell_memory.recall import context, describe, profile, search
 from keepwell_memory.recall.clips import Clip, seen
 from keepwell_memory.recall.pages import Pages
 from keepwell_memory.recall.search import Hit
@@ -29,7 +29,7 @@ from keepwell_memory.records import (
     topic_key,
 )
 from keepwell_memory.tables import Table
-from keepwell_memory.text import names, quote
+from keepwell_memory.text import names
 from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.validation import Time
 from keepwell_memory.views import fields, filters, topics, traversal
@@ -115,9 +115,7 @@ class MemoryReader:
         with self._store.search() as view:
             said = [message for message in view.thread(id) if message.spoken and not message.aside]
         if said := self._given(said):
-            return "\n".join(
-                f"{m.at:%Y-%m-%d %H:%M} {m.name or m.role}: {quote(m.text)}" for m in said
-            )
+            return "\n".join(map(describe.turn, said))
         raise NotFoundError(f"No message, fact, document or conversation has the id {id!r}.")
 
     # Recall

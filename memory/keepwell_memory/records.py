@@ -349,13 +349,16 @@ class Fact(Claim):
     def correcting(self, old: "Fact") -> Self:
         """As `in_place_of`. An amount that is put right still counts on its own day."""
         is_logged = old.amount is not None and not old.key and not old.revises
-        return replace(self, on=self.on or (old.day if is_logged else None)).in_place_of(old)
+        on = self.on or (old.day if is_logged else None)
+        review = old.review if old.review and old.review > self.since else None
+        return replace(self, on=on, review=review).in_place_of(old)
 
     def in_place_of(self, old: "Fact") -> Self:
         """As a new version, which keeps all that it doesn't state itself."""
         is_withdrawn = old.category == INSTRUCTION and self.category not in (None, INSTRUCTION)
         ranked = old if old.importance > self.importance and not is_withdrawn else self
-        dated = self if self.expires or self.on not in (None, old.on) else old
+        # A new home doesn't end when the stay before it was to.
+        dated = self if self.expires or self.key or self.on not in (None, old.on) else old
         filed = self if self.has_named_topic else old
         value = (
             amounts.carried(old.value, old.text, self.text) if self.value is None else self.value
@@ -373,7 +376,6 @@ class Fact(Claim):
             topic_from=filed.topic_from,
             value=value,
             unit=None if value is None else self.unit or old.unit,
-            review=self.review or (old.review if old.review and old.review > self.since else None),
             on=self.on or old.on,
             through=self.through or dated.through,
             yearly=self.yearly or old.yearly,

@@ -254,6 +254,19 @@ def test_an_event_that_ends_a_standing_fact_does_not_take_its_place_in_the_profi
     assert ana.profile() == ""
 
 
+@pytest.mark.parametrize("end", ["review", "expires"])
+def test_a_new_home_does_not_end_with_the_stay_before_it(memory, ana, end):
+    ana.record([said("at Priya's for now", at="2026-04-22"), said("moved in!", at="2026-06-13")])
+    home = {"key": "home", "standing": "identity"}
+    upkeep(
+        memory,
+        extracted(
+            {"quote": "at Priya's", end: "2026-07-22", **home}, {"quote": "moved in", **home}
+        ),
+    )
+    assert "moved in" in ana.profile()
+
+
 def test_one_call_takes_a_fact_out_of_the_profile(memory, ana):
     ana.remember("Has an abscess", importance=0.9)
 

@@ -8,6 +8,7 @@ import subprocess
 import httpx
 import pytest
 from bs4 import BeautifulSoup
+from langchain_core.messages import AIMessage
 from langgraph.types import Command
 from mcp import Client, StdioServerParameters
 
@@ -238,3 +239,16 @@ def test_an_mcp_client_can_name_sentences(over_mcp, ana):
         assert texts(ana.transcript("a")) == ["[forgotten] Mi jefa se llama Meera."]
 
     over_mcp(story)
+
+
+def test_several_calls_to_forget_in_one_reply_make_one_list(memory, ana):
+    words = ["I take sertraline.", "My boss is Meera. The tablets work.", "Therapy on Monday."]
+    ids = ana.record(said(text, thread=f"t{n}") for n, text in enumerate(words, 5))
+    calls = [
+        call("forget_memory", ids=[ids[0], "t7"]),
+        call("forget_memory", ids=[ids[1]], quote="tablets"),
+    ]
+    agent = Agent(memory, AIMessage("", tool_calls=[each.tool_calls[0] for each in calls]))
+    assert len(agent.say("forget my health")["__interrupt__"]) == 1
+    assert "__interrupt__" not in agent.say(Command(resume="yes"))
+    assert texts(ana.get(ids).values()) == ["My boss is Meera. [forgotten]"]

@@ -103,7 +103,7 @@ def billing(memory, ana):
     secret = said("Quillon reads from billing before the takeover", id="secret")
     Agent(memory).say({"messages": [secret]}, **within(BIRCH))
     found = edge("Quillon reads from billing", "Quillon", "READS_FROM", "billing")
-    upkeep(memory, extracted(relations=[found]))
+    upkeep(memory, then=extracted(relations=[found]))
     ana.add_document("# Takeover\nQuillon pays in May.", id="memo", metadata=BIRCH)
     assert len(ana.relations()) == 2
 

@@ -221,3 +221,12 @@ def test_what_was_paid_is_never_unconfirmed(ana):
     ana.remember("Paid £190 for paint", category="home", at="2025-01-01")
     ana.remember("Paid £90 to the home help", value=90, at="2025-01-01")
     assert "unconfirmed" not in ana.context("what did I pay?")
+
+
+def test_a_page_does_not_take_the_place_of_its_fact_in_the_profile(ana):
+    ana.remember("Has asthma", topic="Health notes", at="2025-01-01")
+    ana.remember("Takes warfarin for her health", topic="Health notes", importance=0.9)
+    thread = ana.thread("t")
+    profile, notes = thread.render_for_reply(thread.choose("tell me about my health"))
+    assert "asthma" not in profile
+    assert "The topic" in str(notes)

@@ -43,8 +43,11 @@ PLACES = [
     ("bo", "atlas", "c1"),
 ]
 PLACE, PICK = st.sampled_from([PLACES[0], *PLACES]), st.integers(0, 99)
-VALUES = st.lists(st.sampled_from([None, 0, 0, 1, 1, 2, 3]), min_size=1, max_size=2, unique=True)
-"""For each sentence, which of its project's values it states. The first three share a key."""
+VALUES = st.lists(
+    st.sampled_from([None, 0, 0, 1, 1, 2, 3, 4, 4]), min_size=1, max_size=2, unique=True
+)
+"""For each sentence, which of its project's values it states. The first three share a key,
+and the last is a new amount each time."""
 
 
 def pick(among, n):
@@ -57,7 +60,7 @@ class Story(RuleBasedStateMachine):
         self.stack, self.serial, self.saver = ExitStack(), count(), InMemorySaver()
         self.new_location = lambda: new_location(self.stack)
         self.references = {user: Reference() for user in USERS}
-        self.homes, self.keys, self.values = {}, {}, {}
+        self.homes, self.keys, self.values, self.amounts = {}, {}, {}, {}
         self.checkpoints, self.exports, self.script = defaultdict(list), {}, []
         self.open(self.new_location())
 
@@ -84,9 +87,10 @@ class Story(RuleBasedStateMachine):
 
     def value(self, place, n):
         """Once a value has been forgotten, another takes its number."""
-        if self.values.get((place[:2], n)) not in self.references[place[0]].markers():
+        if n == 4 or self.values.get((place[:2], n)) not in self.references[place[0]].markers():
             self.values[place[:2], n] = word = self.marker(place, "v")
             self.keys[word] = "home" if n < 3 else None
+            self.amounts |= {word: int(word[2:6])} if n == 4 else {}
         return self.values[place[:2], n]
 
     def dead(self):
@@ -110,12 +114,22 @@ class Story(RuleBasedStateMachine):
         return " ".join(f"{word}." for word in (self.marker(self.place), *echo))
 
     def extract(self, prompt):
+        """A topic is named after the first words that were filed in it."""
         self.seen(prompt)
-        text = prompt[-1].text.partition("Messages:")[2]
+        if "In question:" in prompt[-1].text:
+            return call("Review", decisions=[])
+        known, _, text = prompt[-1].text.rpartition("Messages:")
         stated = re.findall(r"(zq\d+x) (zv\d+x)", "".join(re.findall(r"(?m) user: .*", text)))
         facts = [{"quote": " ".join(q), "text": q[1], "key": self.keys[q[1]]} for q in stated]
-        talks = enumerate(text.split("Conversation ")[1:], 1)
-        titles = [{"conversation": n, "title": " ".join(MARKER.findall(t))[:80]} for n, t in talks]
+        topics = re.findall(r'In "(zq.*|Unnamed.*)"', known)
+        for fact in (fact for fact in facts if fact["text"] in self.amounts):
+            topics.append(fact["quote"].split()[0])
+            fact |= {"topic": topics[0], "value": self.amounts[fact["text"]], "unit": "EUR"}
+        talks = enumerate(map(MARKER.findall, text.split("Conversation ")[1:]), 1)
+        titles = [
+            {"conversation": n, "title": " ".join(its[:9]), "digest": " ".join(its[:99])}
+            for n, its in talks
+        ]
         return extracted(*facts, titles=titles)
 
     # Talking
@@ -167,6 +181,11 @@ class Story(RuleBasedStateMachine):
             call("search_memory", query="zq zv"),
             call("read_memory", id=pick(reference.texts, n) or "none"),
             call("explore_entity", name="hub"),
+            call(
+                "read_topic",
+                name=getattr(pick(self.memory.user(place[0]).topics(), n), "name", "x"),
+            ),
+            call("list_conversations"),
         ]
         together = AIMessage("", tool_calls=[each.tool_calls[0] for each in reads])
         self.run(place, {"messages": [said(question)]}, together, remember=remember)
@@ -415,7 +434,7 @@ class Story(RuleBasedStateMachine):
     def it_is_as_the_reference(self):
         for name, reference in self.references.items():
             user, rows = self.memory.user(name), list(self.memory.user(name).export())
-            messages = {row["id"]: row for row in rows if row["kind"] == "message"}
+            messages = {row["id"]: row for row in rows if row.get("role") not in (None, "digest")}
             stored = {id: (row["text"], row["metadata"]["project"]) for id, row in messages.items()}
             assert stored == {id: (it.text, it.project) for id, it in reference.texts.items()}
             for thread, branch in reference.branches.items():
@@ -423,6 +442,11 @@ class Story(RuleBasedStateMachine):
             held = [(fact.project["project"], fact.text) for fact in user.facts()]
             held += [(edge.project["project"], edge.subject) for edge in user.relations()]
             assert sorted(held) == reference.holding()
+            totals = [row for each in user.topics() for row in user.tally(each.name) if row.unit]
+            assert sum(row.total for row in totals) == sum(self.amounts.get(v, 0) for _, v in held)
+            for chat in user.conversations():  # A digest has nothing that is set aside.
+                current = " ".join(reference.texts[id].text for id in reference.branches[chat.id])
+                assert set(MARKER.findall(chat.digest)) <= set(MARKER.findall(current))
             assert set(MARKER.findall(str(rows))) <= reference.markers()
         if self.forgotten:
             files = b"".join(stored_bytes(self.location).values()).decode("latin-1")

@@ -16,7 +16,6 @@ from keepwell_agent.models import capacity
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, profile
 from keepwell_agent.window import Limits
-from keepwell_memory.text import count_tokens
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +31,8 @@ class Answerer:
 
     def __init__(self, model: ChatModel, tools: Tools, limits: Limits | None) -> None:
         self._model = adapted(model, lambda each: _with_tools(each, tools))
-        self._tool_tokens = count_tokens(json.dumps(list(map(convert_to_openai_tool, tools))))
+        # JSON's signs share tokens, so `count_tokens` would be far too high.
+        self._tool_tokens = len(json.dumps(list(map(convert_to_openai_tool, tools)))) * 2 // 7
         self._size = capacity.context_tokens(model)
         fitting = window.limits_for(self._size, self._tool_tokens)
         self.limits = limits or (window.SMALL if capacity.is_small(model) else fitting)

@@ -1,6 +1,7 @@
 """Asking the user to confirm what is forgotten."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -12,17 +13,28 @@ from langgraph.types import interrupt
 from keepwell_agent.turn.redaction import FORGET_TOOL
 from keepwell_agent.turn.review import reviewed
 from keepwell_agent.turn.turn import Turn
-from keepwell_memory import Checklist, Receipt, UserMemory
+from keepwell_memory import Checklist, Receipt, UserMemory, validation
 
 Action = Callable[[], Checklist | Receipt]
+Wanted = Sequence[tuple[Sequence[str], str | None]]
+"""Some ids, each time with the words that are to go, if not all is."""
 
+ON_ONE_LIST = "These were put on one list with those of your first call. Its result is for all."
 QUESTION = "Forget these for good?"
 MORE = f"The list has changed, and nothing is forgotten yet. {QUESTION}"
 UNCLEAR = f"Please answer yes or no, or give numbers to tick or untick. {QUESTION}"
 
 
 def forget(turn: Turn, ids: Sequence[str], quote: str | None) -> str:
-    """Asks through an interrupt, and tells the model what came of it."""
+    """Asks through an interrupt, and tells the model what came of it.
+
+    Of several calls in one reply, the first asks for all. So a person gets one list.
+    """
+    calls = [c for c in getattr(turn.messages[-1], "tool_calls", ()) if c["name"] == FORGET_TOOL]
+    if turn.call_id in (call["id"] for call in calls[1:]):
+        return ON_ONE_LIST
+    others = ((call["args"].get("ids") or (), call["args"].get("quote")) for call in calls[1:])
+    wanted = [(ids, quote), *others]
 
     @task  # A tool runs again when it resumes. A task doesn't, so each list stays the one shown.
     def saved(action: Action) -> dict[str, Any]:
@@ -35,7 +47,7 @@ def forget(turn: Turn, ids: Sequence[str], quote: str | None) -> str:
     def answer(shown: Checklist, question: str) -> Any:
         return interrupt(request(shown, turn.user, question))
 
-    receipt = asked(once(lambda: _checklist(turn, ids, quote)), turn.user, answer, once)
+    receipt = asked(once(lambda: _checklist(turn, wanted)), turn.user, answer, once)
     return done(receipt) if receipt else "The user said no. Nothing was forgotten."
 
 
@@ -126,8 +138,24 @@ def _ids(given: Any) -> set[str]:
     return set(map(str, listed))
 
 
-def _checklist(turn: Turn, ids: Sequence[str], quote: str | None) -> Checklist:
-    checklist = Checklist.of(turn.user, ids, quote=quote)
+def listed(user: UserMemory, wanted: Wanted) -> Checklist:
+    """A model may give short ids, and those of conversations."""
+    pairs = [
+        (user.resolve(id), quote) for ids, quote in wanted for id in validation.labels(ids, "An id")
+    ]
+    threads = {id: [m.id for m in user.transcript(id)] for id, quote in pairs if not quote}
+    if len(pairs) == 1 and any(threads.values()):
+        return Checklist.of(user, thread=pairs[0][0])
+    whole = [each for id, said in threads.items() for each in said or [id]]
+    quotes: dict[str, list[str]] = defaultdict(list)
+    for id, quote in pairs:
+        if quote and id not in whole:
+            quotes[id].append(quote)
+    return Checklist.of(user, [*whole, *quotes], quote=quotes)
+
+
+def _checklist(turn: Turn, wanted: Wanted) -> Checklist:
+    checklist = listed(turn.user, wanted)
     # The request is this message or, if the model had to ask back, the one before.
     asking = [message for message in turn.messages if message.type == "human"][-2:]
     naming_it = checklist.having_its_words({message.id for message in turn.stored(asking)})

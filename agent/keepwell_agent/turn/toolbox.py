@@ -16,6 +16,7 @@ def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
 
     def run(runtime: ToolRuntime[Any, Any], **arguments: Any) -> tuple[str, str]:
         turn = setup.load(runtime.state)
+        turn.call_id = runtime.tool_call_id
         with turn.running_a_tool():
             return function(turn, **arguments), OURS
 

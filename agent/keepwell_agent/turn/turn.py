@@ -81,6 +81,8 @@ class Setup:
 class Turn:
     client: str | None = None
     """Set where a tool is called from outside the graph, with no user's message to quote."""
+    call_id: str | None = None
+    """Of the tool call that is being run."""
     system: list[AnyMessage]
     """The system messages that the app sent last."""
     summary: str

@@ -106,13 +106,12 @@ class Upkeep:
     def extract(self, state: UpkeepState) -> UpkeepState:
         """One batch a user, so that users take turns and a purge never waits long."""
         tally, unfinished = _Tally(state), []
-        extractor = self._reader.extractor
-        pause = state.get("pause", 0) if extractor.batch_size > 1 else 0
+        pause = state.get("pause", 0) if self._reader.extractor.batch_size > 1 else 0
         for user, queue in self._claimed(state["unfinished"], tally):
             user.embed_waiting()
             if (waiting := queue.waiting()) and self._may_call(queue, tally):
                 tally.count(self._reader.judge_again(user, waiting))
-            elif batch := batches.next_batch(queue, extractor, pause):
+            elif batch := batches.next_batch(queue, self._reader.extractor, pause):
                 self._read(user, queue, batch, tally)
             elif (titles := queue.outdated()) and self._may_call(queue, tally):
                 try:

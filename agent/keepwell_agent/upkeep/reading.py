@@ -17,6 +17,7 @@ from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.small_extraction import SmallExtractor
 from keepwell_memory import Extracted, Fact, Message, Relation, UserMemory, WorkQueue
 from keepwell_memory.records import Proposal, Title
+from keepwell_memory.text import count_tokens
 
 
 @dataclass
@@ -54,6 +55,10 @@ class Reader:
                     len(read) * 2 // 3, min(self.extractor.batch_size, 20)
                 )
                 return self.read(user, read[: len(read) // 2])
+            except Exception as error:
+                if self._shrink(error, read):
+                    return Outcome()
+                raise
         extracted = Extracted(titles=found.titles, digests=found.digests)
         try:
             extracted.accepted, rejected, seen = judge_all(found.proposals, user, self._judge)
@@ -82,12 +87,15 @@ class Reader:
             if len(batch) > 1 or len(parts := batches.halves(batch[0])) == 1:
                 raise
             return sum((self._extract([part], queue) for part in parts), Found())
-        except Exception as error:
-            if capacity.is_overflow(error) and isinstance(self.extractor, ModelExtractor):
-                sent = TASK_TOKENS + 3 * self.extractor.batch_tokens
-                self._size = capacity.after_overflow(error, self._size, sent)
-                self.extractor = ModelExtractor(self.model, self._size)  # For the next try.
-            raise
+
+    def _shrink(self, error: Exception, batch: Sequence[Message]) -> bool:
+        """Says whether a smaller batch may now get through."""
+        if not (capacity.is_overflow(error) and isinstance(self.extractor, ModelExtractor)):
+            return False
+        sent = TASK_TOKENS + 2 * sum(count_tokens(self.extractor.shown(m)) for m in batch)
+        was, self._size = self._size, capacity.after_overflow(error, self._size, sent)
+        self.extractor = ModelExtractor(self.model, self._size)
+        return self._size != was
 
     def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> Outcome:
         queue = user.work_queue()

@@ -104,10 +104,10 @@ def requested(transaction: UserTransaction, request: Request, fence: Fence) -> l
         noted = transaction.find(Shown, [thread])
         if not (said or noted or thread in checkpointed.in_use(transaction)):
             raise NotFoundError(f"Nothing is stored of the thread {thread!r}.")
-        if request.quote:
-            said = [message for message in said if sentences_with(request.quote, message.text)]
+        if quotes := request.quotes.get(name):
+            said = [m for m in said if any(sentences_with(words, m.text) for words in quotes)]
         chosen += said
-    if request.quote and not any(isinstance(item, Message) for item in chosen):
+    if request.quotes and not any(isinstance(item, Message) for item in chosen):
         raise InvalidInputError("None of these is a message or a document that has those words.")
     return chosen
 

@@ -133,8 +133,10 @@ class Plan:
 
     def _forget(self, item: Item) -> None:
         request = self.request
-        if isinstance(item, Message) and request.quote:
-            if not (spans := sentences_with(request.quote, item.text)):
+        if isinstance(item, Message) and (quotes := request.quotes_for(item)):
+            if not (
+                spans := sorted({s for each in quotes for s in sentences_with(each, item.text)})
+            ):
                 raise InvalidInputError(f"The message {item.id!r} doesn't have those words.")
             self._forget_sentences(item, spans, CHOSEN)
             for start, end in spans:

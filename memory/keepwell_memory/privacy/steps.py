@@ -1,31 +1,45 @@
 """What is asked to be forgotten, and the steps of a plan for that. A step has no text."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import CUT
+from keepwell_memory.records import CUT, DOCUMENT, Message
 from keepwell_memory.text import sentences
 from keepwell_memory.text.sentences import Span
 
 Fate = Literal["chosen", "goes", "edited", "suspect"]
+Quotes = str | Mapping[str, Sequence[str]]
+"""Words that are in each of some messages or, by id, in only some of them."""
 
 
 @dataclass(frozen=True)
 class Request:
     ids: tuple[str, ...] = ()
     thread: str | None = None
-    quote: str | None = None
-    """Of the messages among the ids, only the sentences that have these words."""
+    quotes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For some of the ids or the thread: only the sentences that have any of these words."""
 
     @classmethod
-    def of(cls, ids: Iterable[str], thread: str | None = None, quote: str | None = None) -> Self:
+    def of(cls, ids: Iterable[str], thread: str | None = None, quote: Quotes | None = None) -> Self:
         if not (ids := validation.labels(ids, "The id")) and thread is None:
             raise InvalidInputError("Give at least one id.")
         thread = None if thread is None else validation.name(str(thread), "The thread")
-        return cls(ids, thread, None if quote is None else validation.content(quote, "The quote"))
+        if quote is not None and not isinstance(quote, Mapping):
+            quote = dict.fromkeys(ids or [str(thread)], (quote,))
+        quotes = {
+            id: tuple(validation.content(words, "The quote") for words in its)
+            for id, its in (quote or {}).items()
+        }
+        return cls(ids, thread, quotes)
+
+    def quotes_for(self, message: Message) -> tuple[str, ...]:
+        """A passage has those of its document."""
+        return self.quotes.get(message.id) or self.quotes.get(
+            message.thread.removeprefix(DOCUMENT), ()
+        )
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ def is_in_profile(clip: Clip) -> bool:
 
 
 def clip_key(clip: Clip) -> str:
-    """An id is unique only within its scope."""
+    """An id is unique only within its scope, and a page has that of a fact."""
+    if clip["kind"] == "page":
+        return f"page of {clip['id']}"
     return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
 
 

@@ -12,7 +12,6 @@ from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.pages import Pages
 from keepwell_memory.recall.selection import Ended, Selection, Wishes, line
 from keepwell_memory.records import TOPICS
-from keepwell_memory.text import cues
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.views import fields, topics
@@ -65,8 +64,7 @@ def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Cli
                     book = Pages(match.view, _filed(match.view, only), at, wishes.ids, unread)
                     taken += selection.add_pages(match, book, share)
                 if match and own and overview and number == 1 and not match.days_asked:
-                    part = 2 if cues.AHEAD.search(match.query.text) else 7
-                    taken += selection.add_coming_events(match, min(budget // part, share - taken))
+                    taken += selection.add_coming_events(match, share - taken)
                 taken += selection.fill(match, share - taken) if match else 0
             used, room = used + taken, room - taken
         clips += selection.in_time_order()
@@ -125,7 +123,7 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
                 row = view.rows.get(clip["id"])
                 if clip["kind"] in ("topics", "page"):
                     where = (*fields.parse(clip.get("where")), *each.fence.where)
-                    lines[clip["id"]] = _overview(view, clip, Only(as_of, where=where), at)
+                    lines[clip_key(clip)] = _overview(view, clip, Only(as_of, where=where), at)
                 elif row is not None and live[row] and each.fence.admits_row(view, row):
                     lines[clip_key(clip)] = line(view.items[row], clip, ended, at)
     return {id: text for id, text in lines.items() if text}

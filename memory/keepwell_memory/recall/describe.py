@@ -14,6 +14,7 @@ from keepwell_memory.records import (
     Message,
     Relation,
     Title,
+    short_id,
 )
 from keepwell_memory.text import dates
 from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
@@ -112,6 +113,12 @@ def conversation(it: Conversation) -> str:
     )
     digest = quote(it.digest) if it.digest else "no digest yet"
     return f"- {days}, {quote(it.title)}: {digest} [id {quote(it.id)}]"
+
+
+def turn(it: Message) -> str:
+    """As a line of a whole conversation."""
+    who = label(it.name or it.role)
+    return f"{it.at:%Y-%m-%d %H:%M} {who}: {quote(it.text)} [id {label(short_id(it.id))}]"
 
 
 def text(it: Item) -> str:

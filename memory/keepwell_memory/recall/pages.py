@@ -80,8 +80,8 @@ class Pages:
         if not len(rows):
             return Page("", [])
         newest = topics.facts(self.view, rows[::-1][offset : offset + tokens // 10])
-        name = topics.facts(self.view, rows[:1])[0].topic
-        head = [f"The topic {quote(name)}, and its facts that hold ({len(rows):,}):"]
+        name, own = topics.facts(self.view, rows[:1])[0].topic, self.view["own"][rows].sum()
+        head = [f"The topic {quote(name)}, and its facts that hold ({own:,}):"]
         head += [describe.incomplete(self.unread)] * bool(self.unread)
         if totals := listing(list(self._totals(rows, part)), tokens * 2 // 3):
             head.append(totals)
@@ -98,7 +98,11 @@ class Pages:
 
     def _totals(self, rows: Rows, part: Part) -> Iterator[str]:
         having = rows[[amount is not None for amount in self.view["amount"][rows].tolist()]]
-        if not (part.by or len(having) > 1):
+        # A model dates each entry of a log. Its other amounts are goals and the like.
+        is_a_log = self.view["event"][having].any() or any(
+            fact.topic_from != "model" for fact in topics.facts(self.view, having[:1])
+        )
+        if not (part.by or (len(having) > 1 and is_a_log)):
             return
         first, last = topics.facts(self.view, (having if len(having) else rows)[[0, -1]])
         whole = "; ".join(map(_total, topics.totals(self.view, rows, replace(part, by=None))))

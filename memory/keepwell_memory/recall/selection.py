@@ -12,6 +12,7 @@ from keepwell_memory.recall.clips import Clip, Kind, is_in_profile
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.pages import ABOUT_IT, Pages, asked_about
 from keepwell_memory.records import CUT, STANDING, Fact, Message, short_id
+from keepwell_memory.text import cues
 from keepwell_memory.text.strings import count_tokens, label, quote
 from keepwell_memory.views.filters import next_day
 from keepwell_memory.views.topics import Part
@@ -137,10 +138,14 @@ class Selection:
     def add_coming_events(self, match: Match, room: int) -> int:
         """The soonest, whatever the query. So "what's on?" gets them in any language."""
         self._match, today = match, match.query.now.date()
+        is_asked = cues.AHEAD.search(match.query.text)
+        room, days = min(room, self._budget // (2 if is_asked else 7)), 366 if is_asked else 62
         rows = np.flatnonzero(
             match.allowed & match.view["event"] & (match.view["last_day"] >= today.toordinal())
         )
-        ahead = ((next_day(cast(Fact, match.view.items[row]), today), row) for row in rows.tolist())
+        ahead = (
+            (next_day(cast(Fact, match.view.items[row]), today, days), row) for row in rows.tolist()
+        )
         return self._add_all(
             np.array([row for _, row in sorted(p for p in ahead if p[0])], np.intp), room
         )

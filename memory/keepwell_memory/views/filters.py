@@ -70,10 +70,10 @@ def events(view: SearchView, days: Sequence[dates.Span]) -> Mask:
     return found
 
 
-def next_day(event: Fact, today: date) -> date | None:
-    """On which it is still to come or going on. A yearly one counts from two months before."""
+def next_day(event: Fact, today: date, ahead: int) -> date | None:
+    """On which it is still to come or going on. A yearly one counts so many days `ahead`."""
     if event.on and event.yearly:
-        days = (today + timedelta(n) for n in range(62))
+        days = (today + timedelta(n) for n in range(ahead))
         return next((d for d in days if (d.month, d.day) == (event.on.month, event.on.day)), None)
     last = event.through or event.day
     return event.on if today <= last and event.since.date() < last else None

@@ -137,7 +137,7 @@ class SearchView:
         arrived: dict[int, Change] = {}
         for change in changes:
             item = change.item
-            if not isinstance(item, Message) or item.sources:
+            if not (isinstance(item, Message) and item.spoken):
                 self._outdated = None
             if not isinstance(item, Message | Fact):
                 self._apply_other(item)
@@ -349,10 +349,13 @@ class SearchView:
         return self._outdated[1]
 
     def _by_source(self, facts: Iterable[Fact]) -> dict[str, list[str]]:
-        texts = defaultdict(list)
+        texts: dict[str, list[str]] = defaultdict(list)
         for fact in facts:
             for source in fact.sources:
                 texts[source].append(fact.text)
+        for source in [m for id in texts if isinstance(m := self.get(id), Message)]:
+            for digest in self.digests(source.thread):
+                texts[digest.id] += texts[source.id]
         for id, summary in self.summaries.items() if texts else ():
             if its := [text for source in summary.sources for text in texts.get(source, ())]:
                 texts[id] = its
