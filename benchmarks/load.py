@@ -7,15 +7,19 @@ has a synthetic history of 20 messages. Each process takes one turn at a time.
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import random
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import jwt
 import numpy as np
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -123,6 +127,42 @@ def levelling(settings):
                 print("After {:,} users: {} MB, {} open files".format(user + 1, *footprint()))
 
 
+def over_http(settings):
+    """A recall through `keepwell serve` with a token, by turns with the same in the library."""
+    secret, rng = "a secret that is long enough to pass", random.Random(0)
+    env = {
+        "KEEPWELL_URL": settings.url,
+        "KEEPWELL_JWT_SECRET": secret,
+        "KEEPWELL_UPKEEP_CALLS": "0",
+    }
+    env |= {
+        "KEEPWELL_CHROMA_URL": settings.chroma_url or "",
+        "OPENAI_BASE_URL": "http://127.0.0.1:9",
+    }
+    command = [Path(sys.executable).with_name("keepwell"), "serve"]
+    with models.open_memory(settings) as memory, TemporaryDirectory() as folder:
+        for user in memory.users():  # So that the server's upkeep is idle.
+            memory.user(user).work_queue().postpone(86_400)
+        with servers.serving(command, Path(folder), **env) as url:
+            connection = HTTPConnection(url.removeprefix("http://"))
+
+            def post(user, query):
+                token = jwt.encode({"sub": user, "exp": time.time() + 60}, secret)
+                headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+                connection.request("POST", "/memory/recall", json.dumps({"query": query}), headers)
+                assert json.load(connection.getresponse())["hits"]
+
+            for user in ("0", "large"):
+                ways, times = [lambda user, query: memory.user(user).recall(query), post], []
+                for n in range(300):
+                    query = f"Is the {rng.choice(THINGS)} on shelf {n}?"
+                    times.append([sets.seconds(way, user, query) for way in ways])
+                library, http = 1000 * np.median(times[100:], axis=0)
+                print(
+                    f"Recall for {user!r}: {library:.1f} ms, over HTTP {http / library:.2f} times that."
+                )
+
+
 def p95(times):
     return 1000 * np.percentile(times, 95)
 
@@ -156,5 +196,6 @@ if __name__ == "__main__":
             rows += [row(settings, users, processes) for processes in PROCESSES]
         rates = [f"{name}: turns/s / p95 ms" for name in ("no memory", "warm", "any user")]
         sets.print_table(["users", "processes", *rates, "added at p95, ms", "MB / files"], rows)
+        over_http(settings)
         if not args.quick:
             levelling(settings)

@@ -5,11 +5,11 @@ import inspect
 import re
 from pathlib import Path
 
-from keepwell_agent import Context, Limits, memory_tools
+from keepwell_agent import Context, Limits, client_tools, memory_tools
 from keepwell_agent.judge import Claim, model_judge
 from keepwell_agent.middleware import MemoryMiddleware
 from keepwell_agent.tools import TOOLS
-from keepwell_graphs import KeepwellStore, build_graph, build_upkeep, start_upkeep
+from keepwell_graphs import KeepwellStore, build_api, build_graph, build_upkeep, start_upkeep
 from keepwell_memory import (
     Conversation,
     Document,
@@ -20,6 +20,7 @@ from keepwell_memory import (
     Message,
     Receipt,
     Relation,
+    Status,
     Topic,
     Total,
     UserMemory,
@@ -78,16 +79,30 @@ def context():
 
 
 def page():
-    graphs = build_graph, start_upkeep, build_upkeep, KeepwellStore, MemoryMiddleware
+    graphs = build_graph, start_upkeep, build_upkeep, build_api, KeepwellStore, MemoryMiddleware
     sections = {
-        "Graphs": [function(it.__name__, it) for it in (*graphs, memory_tools, model_judge)],
+        "Graphs": [
+            function(it.__name__, it) for it in (*graphs, memory_tools, client_tools, model_judge)
+        ],
         "A run": [context(), record(Limits), record(Claim)],
         "The model's tools": ["\n".join(f"- `{it.__name__}`: {it.__doc__}" for it in TOOLS)],
         "The store": [*methods(Memory, "memory."), function("import_file", import_file)],
         "A user's memory": methods(UserMemory, "user."),
         "Records": map(
             record,
-            (Hit, Message, Fact, Relation, Entity, Topic, Total, Conversation, Document, Receipt),
+            (
+                Hit,
+                Message,
+                Fact,
+                Relation,
+                Entity,
+                Topic,
+                Total,
+                Conversation,
+                Document,
+                Receipt,
+                Status,
+            ),
         ),
     }
     parts = (part for title, its in sections.items() for part in (f"## {title}", *its))

@@ -199,6 +199,7 @@ class Protocols(Handler):
             item |= {"name": reply.tool, "arguments": json.dumps(reply.args)}
         else:
             item = {"type": "message", "id": f"msg_{reply.id}", "role": "assistant"}
+            item["phase"] = "final_answer"
             item["content"] = [{"type": "output_text", "text": reply.text, "annotations": []}]
         body = {"id": f"resp_{reply.id}", "object": "response", "status": "completed"}
         return {**body, "model": request["model"], "output": [thought, item]}
@@ -254,6 +255,8 @@ class Protocols(Handler):
         return self.stream([body]) if ":stream" in self.path else body
 
     def ollama(self, request):
+        if "no tools" in self.server.quirks and request.get("tools"):
+            raise RefusalError(f"{request['model']} does not support tools")
         turns = [(m["role"], m.get("content", "")) for m in request["messages"]]
         # The real one drops the oldest messages here, and says nothing.
         size = tokens(request["messages"], request.get("tools"))

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from keepwell_agent.clients import client_tools
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Claim, Judge, model_judge
@@ -25,6 +26,7 @@ __all__ = [
     "RefusedError",
     "State",
     "admit",
+    "client_tools",
     "memory_tools",
     "model_judge",
 ]

@@ -1,7 +1,7 @@
 """The same memory for LangChain's `create_agent`, as one middleware."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile
@@ -15,6 +15,7 @@ from langgraph.graph import add_messages
 from keepwell_agent import marks
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
+from keepwell_agent.models.dialects import for_provider
 from keepwell_agent.models.names import chat_model
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Nodes
@@ -48,9 +49,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         model: ChatModel | str,
         judge: Judge | None = None,
         limits: Limits | None = None,
+        memory_tools: Iterable[str] | None = None,
     ) -> None:
         model = chat_model(model) if isinstance(model, str) else model
-        self._nodes = _Nodes(memory, model=model, judge=judge, limits=limits)
+        self._nodes = _Nodes(
+            memory, model=model, judge=judge, limits=limits, memory_tools=memory_tools
+        )
         self.tools = self._nodes.memory_tools
 
     @hook_config(can_jump_to=["end"])
@@ -137,7 +141,8 @@ def _with_prompt(request: ModelRequest[Any], prompt: list[AnyMessage]) -> ModelR
     if given := request.system_message:  # Its blocks may carry a provider's cache marks.
         plain = isinstance(given.content, str)
         content = given.text + content if plain else [*given.content, *ours.content_blocks]
-    return request.override(system_message=SystemMessage(content), messages=messages)
+    system, *messages = for_provider(request.model, [SystemMessage(content), *messages])
+    return request.override(system_message=cast(SystemMessage, system), messages=messages)
 
 
 def _joined(first: Update, second: Update) -> Update:

@@ -54,19 +54,22 @@ class Nodes:
         system_prompt: str | None = None,
         response_format: Any = None,
         shared_with: Callable[[str], Iterable[str]] = lambda user: (),
+        memory_tools: Iterable[str] | None = None,
     ) -> None:
         is_small = capacity.is_small(model)
         self.setup, self.memory_tools = set_up(
             memory,
+            memory_tools,
             default_user=default_user,
             limits=limits or window.limits_for(capacity.context_tokens(model)),  # For the tools.
             filter_model=filter_model and filter_model | without_thoughts,
             judge=judge or model_judge(model),
             review_model=None if is_small else model,
-            cites=not is_small,
+            cites=not is_small and memory_tools != [],
             shared_with=shared_with,
         )
-        self._instructions = system_prompt or (prompts.SMALL_SYSTEM if is_small else prompts.SYSTEM)
+        usual = prompts.SMALL_SYSTEM if is_small else prompts.instructions(self.setup.memory_tools)
+        self._instructions = system_prompt or usual
         self._summarizer = Summarizer(summary_model or model)
         self._responder = Responder(model, response_format) if response_format else None
 

@@ -1,6 +1,6 @@
 """All that the model is told, and the order in which it is told."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import date
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
@@ -9,19 +9,28 @@ from keepwell_agent.sequence import joined, sendable
 from keepwell_agent.window import question_at
 from keepwell_memory.text import quote, text_of
 
-SYSTEM = (
-    "You are a helpful assistant with a long-term memory of this user. Notes from it may come with "
-    "a message: quoted records with their dates, the list of topics, and the pages of some. Use "
-    "them where they help, as a friend would, without reciting them.\n"
-    "A topic's page has all that holds of it now, unless it says otherwise, so trust it over older "
-    "messages. Leave out what has ended, unless you are asked for it. For a list, a draft, a count "
-    "or the user's tastes, go by the page, and call read_topic if it isn't there or is cut short. "
-    "Take totals from a page or from read_topic, and don't add up notes yourself. Pages may lack "
-    "what this conversation has just said. For earlier conversations, call list_conversations.\n"
-    "Where two records disagree and no change explains it, say so. If you need more, search your "
-    "memory before you say that you don't know, and never make up anything about the user. Memory "
-    "is kept up for you: save or correct a fact only when the user asks you to."
-)
+ROLE = """You are a helpful assistant with a long-term memory of this user. Notes from it may come \
+with a message: quoted records with their dates, the list of topics, and the pages of some. Use \
+them where they help, as a friend would, without reciting them.
+A topic's page has all that holds of it now, unless it says otherwise, so trust it over older \
+messages. Leave out what has ended, unless you are asked for it. For a list, a draft, a count or \
+the user's tastes, go by the page. Take totals from it, and don't add up notes yourself. Pages may \
+lack what this conversation has just said. Where two records disagree and no change explains it, \
+say so. Never make up anything about the user."""
+WITH_TOOL = {
+    "read_topic": "If a page isn't there or is cut short, or for another total, call read_topic.",
+    "list_conversations": "For earlier conversations, call list_conversations.",
+    "search_memory": "If you need more, search your memory before you say that you don't know.",
+    "save_fact": "Memory is kept up for you: save or correct a fact only when the user asks.",
+}
+
+
+def instructions(tools: Container[str]) -> str:
+    """The default ones, for a model that has these memory tools."""
+    return " ".join([ROLE, *(advice for name, advice in WITH_TOOL.items() if name in tools)])
+
+
+SYSTEM = instructions(WITH_TOOL)
 # Told that it "remembers", or warned about the user's data, a small model often replies that it
 # has no access to any. benchmarks/local_answers.py measures a change of wording.
 SMALL_SYSTEM = (

@@ -4,6 +4,7 @@
 - A tool's result is followed by another result or by the assistant, never by the user.
 - No message is empty.
 - Thinking goes back only within its turn, and only after the very prompt that it was signed for.
+  `reasoning_content` isn't signed, so it stays, for the classes that send it.
 """
 
 import json
@@ -65,16 +66,16 @@ def joined(first: AnyMessage, second: AnyMessage) -> AnyMessage:
 
 def _without_stale_thinking(reply: AIMessage, before: Sequence[AnyMessage] | None) -> AIMessage:
     """`before` is None for a reply of an earlier turn."""
-    if not reply.tool_calls and "reasoning_content" in reply.additional_kwargs:
-        # With a call it stays: it isn't signed, and DeepSeek refuses a call without it.
-        others = {k: v for k, v in reply.additional_kwargs.items() if k != "reasoning_content"}
-        reply = reply.model_copy(update={"additional_kwargs": others})
     if not _has_thinking(reply):
         return reply
     if before is not None and reply.response_metadata.get(_ANSWERS) in (None, _checksum(before)):
         return reply
     # The other blocks may have ids that point at the thinking, so only their text is kept.
-    return reply.model_copy(update={"content": text_of(reply.content), "response_metadata": {}})
+    # OpenAI's `phase` says which of that was the answer.
+    texts = [block for block in _blocks(reply) if block.get("type") == "text"]
+    phased = [{name: b[name] for name in ("type", "text", "phase") if name in b} for b in texts]
+    content = phased if any("phase" in block for block in texts) else text_of(reply.content)
+    return reply.model_copy(update={"content": content, "response_metadata": {}})
 
 
 def _has_thinking(reply: AIMessage) -> bool:

@@ -3,7 +3,7 @@
 Each is a plain function in `TOOLS`. The model sees its docstring, and all arguments but the turn.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any
@@ -33,6 +33,7 @@ from keepwell_memory.text import count_tokens, listing, quote, relation_name
 OUTPUT_TOKENS = 1_500
 MOST_PAGES = 20
 MOST_CONVERSATIONS = 100
+NOT_KEPT = "Not saved: the user has had that forgotten, or this app doesn't store such things."
 WAITS = "Noted. It will be checked, and takes effect shortly."
 
 Quote = Annotated[
@@ -169,7 +170,7 @@ def save_fact(
         unit=short_name(unit) or None,
     )
     if not (saved := grounds.propose(fact)):
-        return WAITS if saved is None else "Not saved: the user has had that forgotten."
+        return WAITS if saved is None else NOT_KEPT
     return f"Saved as a {'finding' if fact.finding else 'fact'} [id {saved[0].id}]."
 
 
@@ -203,7 +204,7 @@ def correct_memory(
     saved = grounds.propose(new, corrects=id)
     if saved is None:
         return WAITS
-    return f"Corrected [id {saved[0].id}]." if saved else "Retracted."
+    return f"Corrected [id {saved[0].id}]." if saved else NOT_KEPT if text else "Retracted."
 
 
 def forget_memory(turn: Turn, ids: Ids, quote: Sentences = None) -> str:
@@ -234,7 +235,9 @@ def relate_entities(
         subject=subject, relation=verb, object=object, origins=origins, **grounds.fields()
     )
     saved = grounds.propose(edge)
-    return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]." if saved else WAITS
+    if not saved:
+        return WAITS if saved is None else NOT_KEPT
+    return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]."
 
 
 def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
@@ -285,9 +288,16 @@ TOOLS: list[Callable[..., str]] = [
 ]
 
 
-def set_up(memory: Memory, **options: Any) -> tuple[Setup, list[BaseTool]]:
-    setup = Setup(memory, {function.__name__ for function in TOOLS}, **options)
-    return setup, [as_tool(function, setup) for function in TOOLS]
+def set_up(
+    memory: Memory, names: Iterable[str] | None = None, **options: Any
+) -> tuple[Setup, list[BaseTool]]:
+    """With the tools of these `names`, or else all."""
+    every = {function.__name__: function for function in TOOLS}
+    chosen = every.keys() if names is None else validation.labels(names, "A tool's name")
+    if unknown := set(chosen) - every.keys():
+        raise InvalidInputError(f"{min(unknown)!r} is none of the memory tools {', '.join(every)}.")
+    setup = Setup(memory, set(chosen), **options)
+    return setup, [as_tool(every[name], setup) for name in chosen]
 
 
 def memory_tools(

@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from keepwell_graphs.api import build_api
     from keepwell_graphs.graph import build_graph
     from keepwell_graphs.store import KeepwellStore
     from keepwell_graphs.upkeep import build_upkeep, start_upkeep
 
-__all__ = ["KeepwellStore", "build_graph", "build_upkeep", "start_upkeep"]
+__all__ = ["KeepwellStore", "build_api", "build_graph", "build_upkeep", "start_upkeep"]
 
 
 def __getattr__(name: str) -> Any:

@@ -32,6 +32,7 @@ def build_graph(
     response_format: Any = None,
     state_schema: type[State] = State,
     store: BaseStore | None = None,
+    memory_tools: Iterable[str] | None = None,
 ) -> Graph:
     """The compiled agent.
 
@@ -50,6 +51,7 @@ def build_graph(
         response_format: A schema. The result then has the answer in it as `structured_response`.
         state_schema: A subclass of `State`, with keys for your tools.
         store: A LangGraph store, for your tools.
+        memory_tools: The names of those that the model gets. By default, all.
     """
     nodes = Nodes(
         memory if callable(shared) else memory.sharing(shared),
@@ -63,6 +65,7 @@ def build_graph(
         default_user=default_user,
         system_prompt=system_prompt,
         response_format=response_format,
+        memory_tools=memory_tools,
     )
     graph = StateGraph(state_schema, Context, input_schema=input_of(state_schema))
     graph.add_node("inject_memory", nodes.inject_memory)

@@ -1,82 +1,79 @@
 """The agent's memory tools, for any MCP client."""
 
-import secrets
+import asyncio
+import inspect
+import threading
 from collections.abc import Callable
+from itertools import count
 from typing import Annotated, Any, get_args, get_origin
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from keepwell_agent.tools import TOOLS, Ids, Sentences, forget_memory, set_up
-from keepwell_agent.turn import confirmation
-from keepwell_agent.turn.client import ClientTurn
-from keepwell_agent.turn.toolbox import arguments_of, declare
-from keepwell_memory import Checklist, InvalidInputError, KeepwellError, Memory, Receipt
+from keepwell_agent import client_tools
+from keepwell_agent.turn.toolbox import declare
+from keepwell_memory import KeepwellError, Memory, Receipt
 
 CLIENT = "an MCP client"
 """The source of what a client saves."""
-ASK_FIRST = (
-    "Nothing is forgotten yet. Show the user this list. Only if they agree, call again with the "
-    'same ids and confirm="{code}". To add an unticked item, start again with its id among the ids.'
+LOADING = "Loading the embedder. The first time, that is a download of 480 MB."
+READING = (
+    "search_memory",
+    "read_topic",
+    "list_conversations",
+    "read_memory",
+    "explore_entity",
+    "find_dependants",
 )
+CHANGING = ("correct_memory", "forget_memory")
+"""The rest only add."""
 
 
 def server(
-    memory: Memory, user: str, purge: Callable[[Receipt], Receipt] = lambda receipt: receipt
+    memory: Memory,
+    user: str | Callable[[], str],
+    purge: Callable[[Receipt], Receipt] = lambda receipt: receipt,
 ) -> MCPServer:
-    """A server for the memory of `user`. `purge` takes what is forgotten out of checkpoints."""
-    setup, listed = set_up(memory)[0], dict[str, tuple[object, Checklist]]()
+    """The arguments are those of `client_tools`."""
+    # A first use downloads the embedder, so that begins at once.
+    loading = threading.Thread(target=memory.user(CLIENT).recall, args=["ready"], daemon=True)
+    loading.start()
     mcp = MCPServer("keepwell", instructions="The long-term memory of the user you talk to.")
-
-    def forget(
-        turn: ClientTurn,
-        ids: Ids,
-        quote: Sentences = None,
-        confirm: Annotated[
-            str | None, "The code from the first call, once the user agrees."
-        ] = None,
-    ) -> str:
-        ids = list(map(turn.user.resolve, ids))
-        asked = set(ids), quote or None
-        if confirm not in listed:
-            result: Checklist | Receipt = confirmation.listed(turn.user, [(ids, quote)])
-        elif listed[confirm][0] != asked:
-            raise InvalidInputError("Nothing is forgotten: that code is for other ids or words.")
-        else:
-            result = listed.pop(confirm)[1].confirm(turn.user)
-        if isinstance(result, Receipt):
-            return confirmation.done(purge(result))
-        listed[code := secrets.token_hex(4)] = asked, result
-        lines = [f"{line} [id {id}]" for id, line in result.lines(turn.user).items()]
-        return "\n".join([*lines, *result.remarks(turn.user), ASK_FIRST.format(code=code)])
-
-    for tool in TOOLS:
-        function = forget if tool is forget_memory else tool
+    for name, tool in client_tools(memory, user, client=CLIENT, purge=purge).items():
+        hints = ToolAnnotations(
+            read_only_hint=name in READING,
+            destructive_hint=name in CHANGING,
+            open_world_hint=False,
+        )
         mcp.add_tool(
-            _without_the_turn(function, lambda: ClientTurn(setup, user, CLIENT)),
-            name=tool.__name__,
-            description=tool.__doc__,
-            annotations=ToolAnnotations(destructive_hint=tool is forget_memory),
+            _explained(tool, loading), name=name, description=tool.__doc__, annotations=hints
         )
 
     @mcp.resource("keepwell://profile", mime_type="text/plain")
     def profile() -> str:
         """What always matters about this user, and their standing instructions."""
-        return memory.user(user).profile()
+        return memory.user(user() if callable(user) else user).profile()
 
     return mcp
 
 
-def _without_the_turn(function: Callable[..., str], turn: Callable[[], ClientTurn]) -> Any:
-    def run(**arguments: Any) -> str:
+def _explained(tool: Callable[..., str], loading: threading.Thread) -> Any:
+    async def run(context: Context[Any, Any], **arguments: Any) -> str:
+        for seconds in count():
+            await asyncio.to_thread(loading.join, 1)
+            if not loading.is_alive():
+                break
+            await context.report_progress(seconds, message=LOADING)
         try:
-            return function(turn(), **arguments)
+            return await asyncio.to_thread(tool, **arguments)
         except KeepwellError as error:
             raise ToolError(str(error)) from None
 
-    declare(run, [p.replace(annotation=_described(p.annotation)) for p in arguments_of(function)])
+    given = inspect.signature(tool).parameters.values()
+    described = (each.replace(annotation=_described(each.annotation)) for each in given)
+    declare(run, [inspect.signature(run).parameters["context"], *described])
     return run
 
 

@@ -24,6 +24,7 @@ def open_memory(settings: Settings) -> Memory:
         plain_vectors=settings.plain_vectors,
         max_items=settings.max_items,
         timezone=settings.timezone,
+        keep_days=settings.keep_days,
     )
     return memory.sharing(filter(None, map(str.strip, settings.shared.split(","))))
 
@@ -42,7 +43,10 @@ def embedder(settings: Settings) -> Embeddings | None:
 
         export_provider_settings()
         with names.explained(provider):
-            return init_embeddings(name, provider=provider)
+            options = (
+                {"client_kwargs": {"timeout": settings.timeout}} if provider == "ollama" else {}
+            )
+            return init_embeddings(name, provider=provider, **options)
     if not (settings.api_key or settings.base_url):
         raise SetupError("KEEPWELL_EMBEDDER needs OPENAI_API_KEY or OPENAI_BASE_URL.")
     from langchain_openai import OpenAIEmbeddings

@@ -19,7 +19,9 @@ def reveal(secret: SecretStr | None) -> str | None:
 def export_provider_settings() -> None:
     """Other providers' classes look for their keys in the environment, and not in .env."""
     for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
-        if value and not name.startswith(("KEEPWELL_", "OPENAI_", "LANG")):
+        if value and not name.startswith(
+            ("KEEPWELL_", "OPENAI_API_KEY", "OPENAI_BASE_URL", "LANG")
+        ):
             os.environ.setdefault(name, value)
 
 
@@ -44,6 +46,7 @@ class Settings(BaseSettings):
     key: SecretStr | None = None
     old_key: SecretStr | None = None
     timezone: str | None = None
+    keep_days: float | None = Field(default=None, gt=0)
     max_items: int = Field(default=MAX_ITEMS, ge=0)
     upkeep_calls: int = Field(default=CALLS_A_DAY, ge=0)
     model: str = "gpt-5.4-mini"

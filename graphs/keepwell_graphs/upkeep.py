@@ -7,11 +7,13 @@ from typing import Self
 
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from pydantic import BaseModel
 
 from keepwell_agent import Judge
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep.nodes import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
 from keepwell_agent.upkeep.savers import Saver
+from keepwell_agent.upkeep.steering import Steering
 from keepwell_graphs.models import resolved
 from keepwell_memory import CALLS_A_DAY, Memory, safe_cause
 
@@ -34,6 +36,8 @@ def build_upkeep(
     checkpointer: Saver | None = None,
     calls_a_day: int = CALLS_A_DAY,
     drop: Callable[[str], None] | None = None,
+    instructions: str | None = None,
+    schema: type[BaseModel] | None = None,
 ) -> UpkeepGraph:
     """The compiled upkeep graph, for a scheduler of your own.
 
@@ -44,8 +48,18 @@ def build_upkeep(
         checkpointer: The agent's, from which forgotten text is purged.
         calls_a_day: The most model calls for one user.
         drop: Deletes a server's own copy of a thread.
+        instructions: What to look for and what to pass over, in your own words.
+        schema: A pydantic model. Its fields are keys, whose facts have values of those types.
     """
-    nodes = Upkeep(memory, resolved(model), checkpointer, calls_a_day, drop, judge)
+    nodes = Upkeep(
+        memory,
+        resolved(model),
+        checkpointer,
+        calls_a_day,
+        drop,
+        judge,
+        Steering(instructions, schema),
+    )
     graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
     graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
     graph.add_sequence([nodes.revalidate, nodes.compress])
@@ -62,15 +76,24 @@ def start_upkeep(
     checkpointer: Saver | None = None,
     calls_a_day: int = CALLS_A_DAY,
     interval: float = INTERVAL,
+    instructions: str | None = None,
+    schema: type[BaseModel] | None = None,
 ) -> "Worker":
     """Runs upkeep in the background, until it is stopped or the memory is closed.
 
     Args:
         memory, model, judge, checkpointer, calls_a_day: As for `build_upkeep`.
+        instructions, schema: Likewise.
         interval: The seconds between runs. A conversation is read after a silence of six of them.
     """
     graph = build_upkeep(
-        memory, model=model, judge=judge, checkpointer=checkpointer, calls_a_day=calls_a_day
+        memory,
+        model=model,
+        judge=judge,
+        checkpointer=checkpointer,
+        calls_a_day=calls_a_day,
+        instructions=instructions,
+        schema=schema,
     )
     return Worker(memory, graph, interval)
 

@@ -34,11 +34,14 @@ from keepwell_memory.records import Entity, Fact, Message, Relation
 from keepwell_memory.shelf import Entry, Shelf
 from keepwell_memory.thread import ThreadMemory
 from keepwell_memory.timelines import amended
+from keepwell_memory.typed import field_value
 from keepwell_memory.upkeep.known import Known
 from keepwell_memory.upkeep.saving import Extracted
+from keepwell_memory.upkeep.status import Status
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.conversations import Conversation
+from keepwell_memory.views.fields import parse as check_filter
 from keepwell_memory.views.topics import By, Topic, Total
 from keepwell_memory.views.traversal import Reached
 from keepwell_memory.writes.branches import Said
@@ -76,6 +79,7 @@ __all__ = [
     "SetupError",
     "Shelf",
     "Stamp",
+    "Status",
     "StoreError",
     "ThreadMemory",
     "Topic",
@@ -84,9 +88,11 @@ __all__ = [
     "Watch",
     "WorkQueue",
     "amended",
+    "check_filter",
     "check_message",
     "clip_key",
     "download",
+    "field_value",
     "import_file",
     "is_in_profile",
     "mask",

@@ -1,6 +1,7 @@
 """The way in: open a store, and take a user's handle from it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import replace
@@ -13,18 +14,22 @@ from langchain_core.embeddings import Embeddings
 from keepwell_memory import validation
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import MultilingualMiniLM
-from keepwell_memory.errors import SetupError
+from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ledger import checkpointed
 from keepwell_memory.ledger.checkpointed import Purge
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS, Ledger
 from keepwell_memory.ledger.reindex import Progress, reindex
 from keepwell_memory.ledger.rekey import rekey
-from keepwell_memory.privacy import exports
+from keepwell_memory.privacy import expiry, exports
 from keepwell_memory.privacy.backup import backup
+from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.process import forks
+from keepwell_memory.records import DAY
+from keepwell_memory.screening import Screen
 from keepwell_memory.text import zones
 from keepwell_memory.upkeep import work_queue
+from keepwell_memory.upkeep.status import Status, status
 from keepwell_memory.user import UserMemory
 from keepwell_memory.views.cache import Views
 from keepwell_memory.views.chroma_server import ChromaServer
@@ -35,9 +40,15 @@ class Memory:
     """All users' memories. Open one a process; threads and forked children may share it."""
 
     def __init__(
-        self, ledger: Ledger, embedder: Embedder, chroma: ChromaServer | None, zone: tzinfo
+        self,
+        ledger: Ledger,
+        embedder: Embedder,
+        chroma: ChromaServer | None,
+        zone: tzinfo,
+        screen: Screen,
+        keep_days: float | None,
     ) -> None:
-        self._zone = zone
+        self._zone, self._screen, self.keep_days = zone, screen, keep_days
         self._ledger, self._chroma = ledger, chroma
         self.shared: tuple[str, ...] = ()
         self._embedder = embedder
@@ -55,6 +66,8 @@ class Memory:
         plain_vectors: bool = False,
         max_items: int = MAX_ITEMS,
         timezone: str | None = None,
+        screen: Callable[[str], str | None] | None = None,
+        keep_days: float | None = None,
     ) -> Self:
         """Opens the store in a folder or at a postgresql:// URL, and makes it if it isn't there.
 
@@ -66,8 +79,12 @@ class Memory:
             plain_vectors: Accepts that it holds an encrypted store's vectors in the clear.
             max_items: The most that one user may store.
             timezone: The users', such as Europe/Lisbon. Else KEEPWELL_TIMEZONE, or the machine's.
+            screen: From a text to what may be stored of it, or None for nothing.
+            keep_days: Upkeep destroys what was last said longer ago. By default, nothing.
         """
         zone = zones.zone(timezone)
+        if keep_days is not None and not (type(keep_days) in (int, float) and keep_days > 0):
+            raise InvalidInputError("`keep_days` must be a number above 0, or None.")
         if key and chroma_url and not plain_vectors:
             raise SetupError(
                 "A Chroma server can't hold vectors encrypted, and they reveal what was said. "
@@ -82,9 +99,8 @@ class Memory:
                 ledger.embedder = chosen.name
             with ledger.transaction():  # It checks the embedder.
                 pass
-            memory = cls(
-                ledger, chosen, ChromaServer(chroma_url, ledger) if chroma_url else None, zone
-            )
+            chroma = ChromaServer(chroma_url, ledger) if chroma_url else None
+            memory = cls(ledger, chosen, chroma, zone, Screen(screen), keep_days)
             failure.pop_all()
         return memory
 
@@ -153,7 +169,9 @@ class Memory:
 
     def _store_of(self, user_id: str) -> UserStore:
         user, parts = validation.name(user_id, "The user id"), (self._embedder, self._views)
-        return UserStore(user, self._ledger, *parts, self._chroma, self._zone, self.shared)
+        return UserStore(
+            user, self._ledger, *parts, self._chroma, self._zone, self.shared, screen=self._screen
+        )
 
     def sharing(self, scopes: Iterable[str]) -> Self:
         """The same store, in which every user also reads the memory of the users in `scopes`."""
@@ -168,6 +186,28 @@ class Memory:
     def users_due(self, *, postponed_too: bool = False) -> list[str]:
         """Those for whom upkeep has work. With `postponed_too`, also work that is to wait."""
         return work_queue.users_due(self._ledger, postponed_too)
+
+    def expire(
+        self, user_id: str | None = None, *, dry_run: bool = False, late: bool = False
+    ) -> dict[str, Receipt]:
+        """Destroys what is older than `keep_days`, but in shared scopes. Returns receipts by user.
+
+        Args:
+            user_id: Only this user's.
+            dry_run: Only say what would go.
+            late: Let it wait up to a hundredth of that time, so that a worker does this seldom.
+        """
+        if not self.keep_days:
+            return {}
+        before = time.time() - self.keep_days * DAY
+        before -= before % (self.keep_days * DAY / 100) if late else 0
+        users = (u for u in expiry.users_with_some(self._ledger, before) if user_id in (None, u))
+        stores = (self._store_of(user) for user in users if user not in self.shared)
+        return {store.user: expiry.expire(store, before, dry_run) for store in stores}
+
+    def status(self, user_id: str | None = None) -> Status:
+        """The store's size and what upkeep has to do, for all users or for `user_id`."""
+        return status(self._ledger, user_id)
 
     def purges(self) -> list[Purge]:
         """The threads whose checkpoints may hold something forgotten, oldest first."""

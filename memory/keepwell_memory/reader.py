@@ -7,11 +7,10 @@ from typing import Any, TypeVar, get_args
 
 import networkx as nx
 
-from keepwell_memory import validation
+from keepwell_memory import typed, validation
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ingest import documents
 from keepwell_memory.privacy.notes import Watch
-from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import context, describe, profile, search
 from keepwell_memory.recall.clips import Clip, seen
 from keepwell_memory.recall.pages import Pages
@@ -30,6 +29,7 @@ from keepwell_memory.records import (
 )
 from keepwell_memory.tables import Table
 from keepwell_memory.text import names
+from keepwell_memory.typed import M
 from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.validation import Time
 from keepwell_memory.views import fields, filters, topics, traversal
@@ -113,7 +113,11 @@ class MemoryReader:
             ):
                 return "\n\n".join(item.text for item in found)
         with self._store.search() as view:
-            said = [message for message in view.thread(id) if message.spoken and not message.aside]
+            said = [
+                message
+                for message in view.thread(id)
+                if message.spoken and not (message.aside or message.until)
+            ]
         if said := self._given(said):
             return "\n".join(map(describe.turn, said))
         raise NotFoundError(f"No message, fact, document or conversation has the id {id!r}.")
@@ -218,9 +222,9 @@ class MemoryReader:
     def _choose(self, query: str, only: Only, wishes: Wishes) -> list[Clip]:
         validation.count(wishes.budget, "The budget")
         wishes = replace(wishes, thread=self._thread)
-        with timed(__name__, "context") as counts:
-            clips = context.choose(self._store.pinned(), validation.query(query), only, wishes)
-            counts["clips"] = len(clips)
+        with self._store.traced("search_memory", query := validation.query(query)) as counts:
+            clips = context.choose(self._store.pinned(), query, only, wishes)
+            counts["records"] = len(clips)
         return clips
 
     def _only(
@@ -267,6 +271,15 @@ class MemoryReader:
             self._store, Only(at, where=self._store.fence.where), room
         )
         return profile.text(clips, self.render(clips, as_of=at))
+
+    def profile_as(self, model: type[M], *, as_of: Time | None = None) -> M:
+        """A pydantic `model`, filled from the facts with its fields as keys, now or `as_of`."""
+        keys = {name.casefold() for name in model.model_fields}
+        with self._store.search() as view:
+            keyed = [fact for fact in view.facts.values() if (fact.key or "").casefold() in keys]
+        at = self._time(as_of)
+        held = self._given(fact for fact in keyed if fact.holds(at) and not fact.finding)
+        return typed.filled(model, sorted(held, key=lambda fact: fact.confirmed))
 
     def facts(
         self,

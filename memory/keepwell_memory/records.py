@@ -28,6 +28,8 @@ EVERYTHING = "everything"
 """Likewise, for an export."""
 CUT = "[forgotten]"
 """Stands in a message where sentences were forgotten."""
+WITHHELD = "[withheld]"
+"""Likewise, for what the app's screen has kept out."""
 ROOT, ERRAND = "before ", "for "
 """With a message's id: the place before it, and that of what sub-agents said in its turn."""
 STANDING = 0.7
@@ -105,6 +107,8 @@ class Message:
     """Where an agent has followed the thread's branches, the id of the message before it."""
     given_id: str | None = None
     """The id that it came with, if another message had taken that."""
+    original: str | None = field(default=None, repr=False)
+    """If the app's screen changed it, a keyed digest of the text that a window has."""
     aside: bool = False
     """It was edited away or regenerated, and doesn't count until its branch is current again."""
     barred: tuple[str, ...] = field(default=(), repr=False)
@@ -120,6 +124,10 @@ class Message:
     def follows(self) -> str:
         """Its parent's id or, if it has none, a name for its place that its edits can share."""
         return self.parent or f"{ROOT}{self.id}"
+
+    @property
+    def withheld(self) -> bool:
+        return bool(self.original and self.until)
 
     @property
     def spoken(self) -> bool:
@@ -524,6 +532,14 @@ def searchable(item: Message | Fact) -> str:
     """The text by which an item is embedded and indexed. Its speaker or topic is part of it."""
     heading = item.name if isinstance(item, Message) else item.has_named_topic and item.topic
     return f"{heading}: {item.text}" if heading else item.text
+
+
+def last_said(item: Item) -> float | None:
+    """None for a document, which never grows too old, and for what goes with its sources."""
+    if isinstance(item, Message):
+        return item.at.timestamp() if item.spoken or item.role == "store" else None
+    stands_alone = isinstance(item, Claim) and item.stated and (item.standalone or not item.sources)
+    return item.stated[-1].timestamp() if isinstance(item, Claim) and stands_alone else None
 
 
 def is_the_models_own(item: Fact | Relation) -> bool:

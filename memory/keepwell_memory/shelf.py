@@ -62,6 +62,7 @@ class Shelf:
         """Sets the `value` under `key` in `namespace`. A query finds it by `text`, if any.
 
         If it is only `guessed` to be this user's, another whom the namespace names may gather it.
+        If the screen withholds its text, the key is left with no value.
         """
         now = self._store.now()
         new = Message(
@@ -73,7 +74,7 @@ class Shelf:
             until=None if text.strip() else now,
             metadata=validation.as_json(dict(value), "The value", validation.MAX_TEXT),
         )
-        self._replace(namespace, key, new, guessed)
+        self._replace(namespace, key, self._store.screen.item(new), guessed)
 
     def delete(self, namespace: Namespace, key: str) -> None:
         """Destroys the value under `key` in `namespace`, if there is one."""

@@ -11,8 +11,9 @@ from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.reader import MemoryReader
 from keepwell_memory.recall import context, profile
 from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
-from keepwell_memory.records import Forgotten, Message, searchable
+from keepwell_memory.records import WITHHELD, Forgotten, Message, searchable
 from keepwell_memory.tables import Table
+from keepwell_memory.text import well_formed
 from keepwell_memory.views import fields
 from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.search import SearchView
@@ -36,7 +37,7 @@ class ThreadMemory(MemoryReader):
 
     def record(self, said: Iterable[MessageLike]) -> list[str | None]:
         """Stores messages in this thread, as `UserMemory.record` does, and returns their ids."""
-        return messages.record(self._store, messages.parse_all(self._store, said, self.id))[0]
+        return messages.record_given(self._store, said, self.id)
 
     def transcript(self) -> Table[Message]:
         """The current branch, however much of it has left the window."""
@@ -93,6 +94,8 @@ class ThreadMemory(MemoryReader):
         shown, planned_at = seen(recalled), self._store.views().head
         with self._store.search() as view:
             changes = self._branches(view).follow(window, shown, rewound)
+        changes = self._screened(changes)
+        with self._store.search() as view:
             texts = self._unembedded(view, changes)
         embedded = self._store.embedder.documents(texts)
 
@@ -109,10 +112,12 @@ class ThreadMemory(MemoryReader):
                 return True
             if transaction.head != planned_at:
                 with store.search() as view:
-                    changes = self._branches(view).follow(window, shown, rewound)
+                    changes = self._screened(self._branches(view).follow(window, shown, rewound))
                     late = [t for t in self._unembedded(view, changes) if t not in embedded]
                 embedded |= store.embedder.documents(late)
-            added = _write(transaction, changes, embedded)
+            with store.traced("create_memory") as counts:
+                added = _write(transaction, changes, embedded)
+                counts["records"] = len(added)
         store.views().add(added)
         if any(len(searchable(message)) > late_vectors.AT_ONCE for message in changes.new):
             late_vectors.add_later(store)
@@ -180,6 +185,18 @@ class ThreadMemory(MemoryReader):
             self._store.ledger.keyring.digest,
         )
         return Branches(view, self.id, identities, self._store.zone)
+
+    def _screened(self, changes: Changes) -> Changes:
+        """A message that is withheld still holds its place in the thread, with no text."""
+
+        def screened(message: Message) -> Message:
+            blank = replace(message, text=WITHHELD, source=None, until=message.at)
+            allowed = self._store.screen.item(message) or blank
+            original = self._store.ledger.keyring.digest(well_formed(message.text)).hex()
+            return allowed if allowed.text == message.text else replace(allowed, original=original)
+
+        rule = self._store.screen.rule
+        return changes._replace(new=list(map(screened, changes.new))) if rule else changes
 
     def _unembedded(self, view: SearchView, changes: Changes) -> list[str]:
         digest = self._store.ledger.keyring.digest

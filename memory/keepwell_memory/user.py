@@ -27,7 +27,7 @@ from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import DEPENDENCIES
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, entities, facts, late_vectors, relations
-from keepwell_memory.writes.messages import MessageLike, parse_all, record, transcript
+from keepwell_memory.writes.messages import MessageLike, record_given, transcript
 
 
 class UserMemory(MemoryReader):
@@ -46,15 +46,15 @@ class UserMemory(MemoryReader):
 
         The same message again adds nothing. Another text under an id that is taken gets an id of
         its own. Within one named thread that is an edit, and the original is set aside. Nothing
-        is stored under an id that was forgotten in its thread: such a message gives None.
+        is stored under an id that was forgotten in its thread: such a message gives None, as does
+        one that the screen withholds.
 
         Args:
             messages: LangChain messages, or dicts with `role` and `content`, and optionally `id`,
                 `thread`, `name`, `at`, `source`, `metadata` and `tags`.
             thread: For those that name none.
         """
-        parsed = parse_all(self._store, messages, thread and validation.name(thread, "The thread"))
-        ids, _ = record(self._store, parsed)
+        ids = record_given(self._store, messages, thread and validation.name(thread, "The thread"))
         self.shelf().gather()
         return ids
 
@@ -187,8 +187,8 @@ class UserMemory(MemoryReader):
         topic: str | None = None,
         value: Any = None,
         unit: str | None = None,
-    ) -> Fact:
-        """Stores an exact fact.
+    ) -> Fact | None:
+        """Stores an exact fact. It returns None only if the screen withholds it.
 
         Args:
             text: One statement that makes sense by itself.
@@ -237,9 +237,9 @@ class UserMemory(MemoryReader):
         if changeable is None:
             is_done = finding or on or fact.amount is not None
             changeable = not is_done and cues.is_changeable(fact.text, fact.key)
-        fact = facts.remember(self._store, replace(fact, changeable=changeable), _quote(quote))
-        self._shown([fact.id])
-        return fact
+        stored = facts.remember(self._store, replace(fact, changeable=changeable), _quote(quote))
+        self._shown([stored.id] if stored else ())
+        return stored
 
     def revise(
         self,
@@ -307,8 +307,10 @@ class UserMemory(MemoryReader):
         quote: str | None = None,
         confidence: float = 1.0,
         origin: str = STATED,
-    ) -> Relation:
+    ) -> Relation | None:
         """Adds an edge from the dependant to what it needs, unless the same one is live.
+
+        It returns None only if the screen withholds it.
 
         Args:
             subject: The entity that depends or acts.
@@ -331,9 +333,9 @@ class UserMemory(MemoryReader):
                 validation.name(origin, "The origin"): validation.share(confidence, "Confidence")
             },
         )
-        edge = relations.relate(self._store, edge, _quote(quote))
-        self._shown([edge.id])
-        return edge
+        stored = relations.relate(self._store, edge, _quote(quote))
+        self._shown([stored.id] if stored else ())
+        return stored
 
     def ingest(
         self,
@@ -373,10 +375,14 @@ class UserMemory(MemoryReader):
             aliases: Other names for it.
         """
         name, type = validation.entity(name), type and validation.name(type, "The type")
-        described = validation.properties(properties or {})
+        described = self._store.screen.value(validation.properties(properties or {}))
+        if not self._store.screen.passes(
+            name, *(aliases := validation.labels(aliases, "An alias"))
+        ):
+            raise InvalidInputError("This app doesn't store such a name.")
         with entities.editing(self._store) as (_, directory):
             directory.describe(name, type and type.strip().lower(), described)
-            if taken := directory.alias(name, validation.labels(aliases, "An alias")):
+            if taken := directory.alias(name, aliases):
                 raise InvalidInputError(f"{taken[0]!r} is another entity. `merge` joins two.")
         return self.entity(name)
 

@@ -74,6 +74,13 @@ def anas(client):
     }
 
 
+def test_the_memory_routes_go_by_the_same_tokens(client, anas):
+    asked = {"url": "/memory/recall", "json": {"query": "lupus"}}
+    assert PRIVATE in client("ana").post(**asked).text
+    assert PRIVATE not in client("eve").post(**asked).text
+    assert client("ana", life=-9).post(**asked).status_code == 401
+
+
 def test_a_request_needs_a_good_token(client):
     for caller in (client("ana", secret=SECRET * 2), client("ana", life=-5), client("")):
         assert caller.post("/threads", json={}).status_code == 401

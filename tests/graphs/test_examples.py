@@ -3,7 +3,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from langchain_core.messages import AIMessage
+from openai import OpenAI
 
+import openai_loop
 import support_agent
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph
@@ -103,3 +105,16 @@ def test_a_call_that_repeats_a_secret_is_forgotten_with_it(store, memory, ana):
     assert "sarcoidosis" in ana.transcript("t")[1].source
     ana.forget(id)
     assert on_disk(store, "sarcoidosis") == []
+
+
+def test_the_openai_loop_remembers_and_calls_its_tools(memory, ana, endpoint):
+    endpoint.replies = [("save_fact", '{"text": "Allergic to shellfish"}', "tool_calls"), "Noted."]
+    client = OpenAI(base_url=endpoint.url, api_key="none")
+    for text in ("I'm allergic to shellfish", "What can't I eat?"):
+        assert openai_loop.answer(client, "any", memory, "ana", text) == "Noted."
+    assert "I'm allergic to shellfish" in endpoint.prompt
+    assert texts(ana.facts()) == ["Allergic to shellfish"]
+    [saving] = [
+        t["function"] for t in endpoint.requests[0]["tools"] if "save" in t["function"]["name"]
+    ]
+    assert "One statement" in saving["parameters"]["properties"]["text"]["description"]

@@ -2,22 +2,31 @@
 
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
+import httpx
 import pytest
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
 from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 from langgraph.checkpoint.memory import InMemorySaver
+from openai import RateLimitError
 
 from keepwell_agent import RefusedError
+from keepwell_agent.middleware import MemoryMiddleware
+from keepwell_agent.models import names
 from keepwell_graphs import build_graph, build_upkeep, models
 from keepwell_graphs.settings import Settings
 from keepwell_memory import SetupError
 from keepwell_memory.embeddings.embedder import Embedder
 from providers import THOUGHT, Provider
 from story import Story
-from support import said, texts
+from support import extracted, said, texts, upkeep
+
+MARKS = ("cache_control", "prompt_cache_breakpoint")
 
 
 @pytest.fixture(autouse=True)
@@ -131,11 +140,11 @@ def test_a_mistyped_provider_isnt_answered_by_the_local_model():
 
 
 @pytest.mark.parametrize("name", ["small", "openai:small"])
-def test_an_embedding_endpoint_gets_100_texts_at_most(endpoint, monkeypatch, name):
+def test_an_embedding_endpoint_gets_32_texts_at_most(endpoint, monkeypatch, name):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     embedder = Embedder(models.embedder(Settings(embedder=name)))
     embedder.documents([f"Text {n}" for n in range(150)])
-    assert [len(request["input"]) for request in endpoint.requests] == [100, 50]
+    assert [len(request["input"]) for request in endpoint.requests] == [32, 32, 32, 32, 22]
     assert embedder.name == Embedder(OpenAIEmbeddings(model="small", api_key="none")).name
 
 
@@ -150,3 +159,128 @@ def test_upkeep_reports_a_status_and_what_to_do(memory, ana):
         report = build_upkeep(memory, model=configured(server, "local")).invoke({})
     assert "HTTP 400" in report["problems"][0]
     assert "context size" in report["problems"][0]
+
+
+def without_marks(value):
+    if isinstance(value, dict):
+        return {k: without_marks(v) for k, v in value.items() if k not in MARKS}
+    return list(map(without_marks, value)) if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("way", ["graph", "middleware"])
+@pytest.mark.parametrize("name", ["anthropic:claude-sonnet-5-5", "openai:gpt-5.6"])
+def test_each_request_begins_with_the_last_ones_marked_prefix(memory, ana, name, way):
+    ana.record([said("I'm allergic to shellfish.", thread="old")])
+    with Provider() as server:
+        model, saver = configured(server, name), InMemorySaver()
+        graph = build_graph(memory, model=model, checkpointer=saver)
+        if way == "middleware":
+            graph = create_agent(
+                model, middleware=[MemoryMiddleware(memory, model=model)], checkpointer=saver
+            )
+        for n in range(5):
+            say(graph, f"Question {n}: what am I allergic to?")
+    assert server.refusals == []
+    ends = []
+    for last, request in pairwise(server.requests):
+        old, new = ([r.get("system"), *(r.get("messages") or r["input"])] for r in (last, request))
+        ends.append(
+            max(n for n, part in enumerate(old, 1) if any(mark in str(part) for mark in MARKS))
+        )
+        assert without_marks(new[: ends[-1]]) == without_marks(old[: ends[-1]])
+        assert any(mark in str(new[ends[-1] - 1]) for mark in MARKS)
+        assert last["tools"] == request["tools"]
+        assert str(request).count("cache_control") <= 4
+    assert ends == sorted(set(ends))
+
+
+def test_a_rate_limit_shrinks_no_batch(memory, ana):
+    ana.record(said(f"note {n}") for n in range(100))
+    for _ in range(5):
+        assert upkeep(
+            memory,
+            then=RateLimitError(
+                "No.", response=httpx.Response(429, request=httpx.Request("POST", "/")), body=None
+            ),
+        )["problems"]
+    assert memory.users_due() == []
+    assert len(upkeep(memory)["prompts"]) == 1
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [{"additional_kwargs": {"refusal": "No."}}, {"response_metadata": {"stop_reason": "refusal"}}],
+)
+def test_a_message_that_the_model_declines_is_passed_over_once(memory, ana, sign):
+    def prim(prompt):
+        shown = prompt[-1].text.partition("Messages:")[2]
+        return (
+            AIMessage("", **sign)
+            if "poison" in shown
+            else extracted(*(f for f in facts if f in shown))
+        )
+
+    facts = [f"I own {n} goats" for n in range(7)]
+    ana.record(map(said, [*facts[:3], "how to brew poison", *facts[3:]]))
+    report = upkeep(memory, then=prim)
+    assert (len(ana.facts()), report["problems"], sum(report["rejected"].values())) == (7, [], 1)
+    assert upkeep(memory)["prompts"] == []
+
+
+def test_deepseek_gets_its_reasoning_back_for_every_turn(memory):
+    with Provider("reasoning") as server:
+        graph = build_graph(
+            memory,
+            model=configured(server, "deepseek:deepseek-v4-pro"),
+            checkpointer=InMemorySaver(),
+        )
+        for text in ("Hi", "And again"):
+            say(graph, text)
+    assert server.requests[-1]["messages"][2]["reasoning_content"] == THOUGHT
+
+
+def test_an_ollama_model_with_no_tools_still_answers(memory):
+    with Provider("no tools") as server:
+        graph = build_graph(memory, model=configured(server, "ollama:gemma3"))
+        assert [say(graph, "Hi"), say(graph, "Hi")] == ["Noted."] * 2
+    assert len(server.refusals) == 1
+
+
+def test_a_thread_goes_from_openai_to_ollama_and_keeps_its_phase(memory):
+    with Provider() as server:
+        graph = build_graph(
+            memory, model=configured(server, "openai:gpt-5.6"), checkpointer=InMemorySaver()
+        )
+        for text in ("Hi", "And again"):
+            say(graph, text)
+        assert [
+            item["phase"]
+            for item in server.requests[-1]["input"]
+            if item.get("role") == "assistant"
+        ] == ["final_answer"]
+        assert say(graph, "Now you", model="ollama:qwen3") == "Noted."
+    assert server.refusals == []
+
+
+def test_another_model_for_a_run_gets_its_own_limit_on_tokens(memory):
+    with Provider() as server:
+        large = configured(server, "anthropic:claude-sonnet-5-5")
+        haiku = names.for_run("claude-haiku-4-5", large)
+    assert haiku.max_tokens == haiku.profile["max_output_tokens"] < large.max_tokens
+
+
+def test_azure_is_set_up_from_dotenv_and_keeps_no_copy(memory):
+    with Provider() as server:
+        azure = {
+            "AZURE_OPENAI_ENDPOINT": server.root,
+            "AZURE_OPENAI_API_KEY": "test",
+            "OPENAI_API_VERSION": "2026-01-01",
+        }
+        model = configured(server, "azure_openai:gpt-5.4-mini", OPENAI_BASE_URL="", **azure)
+        assert say(build_graph(memory, model=model), "Hi") == "Noted."
+    assert server.requests[0]["store"] is False
+
+
+def test_ollamas_embedder_has_a_timeout():
+    settings = Settings(embedder="ollama:nomic-embed-text", timeout=7)
+    assert models.embedder(settings).client_kwargs == {"timeout": 7}

@@ -1,5 +1,6 @@
 """The real `langgraph dev`, through langgraph-sdk."""
 
+import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
@@ -136,3 +137,11 @@ def test_the_buttons_of_a_chat_ui_confirm_forgetting(client, endpoint, project):
         approval = {"resume": {"decisions": [{"type": "approve"}]}}
         client.runs.wait(thread, "agent", command=approval, context=ivo)
         assert memory.user("ivo").get(["m1"]) == {}
+
+
+def test_it_serves_the_memory_routes_to_this_machine(client):
+    url = f"{client.http.client.base_url}/memory"
+    httpx.post(f"{url}/messages", json={"thread": "api", "messages": [said("My kayak is green")]})
+    hits = httpx.post(f"{url}/recall", json={"query": "kayak"}).json()["hits"]
+    assert hits[0]["text"] == "My kayak is green"
+    assert httpx.post(f"{url}/erase", headers={"Origin": "https://example.org"}).status_code == 403

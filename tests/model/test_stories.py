@@ -8,10 +8,12 @@ import os
 import re
 from collections import defaultdict
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 from itertools import count
 from tempfile import TemporaryDirectory
 
 import pytest
+import time_machine
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -31,6 +33,7 @@ from keepwell_agent.upkeep.reading import Reader
 from keepwell_graphs import KeepwellStore, build_graph, build_upkeep
 from keepwell_memory import Checklist, Memory
 from keepwell_memory.privacy.plan import MADE_FROM_IT
+from keepwell_memory.records import WITHHELD
 from keepwell_memory.timelines import statements
 from model.reference import MARKER, Reference, Statement, Text
 from support import extracted, said, stored_bytes
@@ -50,6 +53,11 @@ VALUES = st.lists(
 and the last is a new amount each time."""
 
 
+def screen(text):
+    """It withholds a message that begins with a secret, and takes one out of any other."""
+    return None if text.startswith("zw") else re.sub(r" ?zw\d+y\.", "", text)
+
+
 def pick(among, n):
     return list(among)[n % len(among)] if among else None
 
@@ -65,7 +73,10 @@ class Story(RuleBasedStateMachine):
         self.open(self.new_location())
 
     def open(self, location):
-        self.location, self.memory = location, self.stack.enter_context(Memory.open(location))
+        self.location, self.memory = (
+            location,
+            self.stack.enter_context(Memory.open(location, screen=screen)),
+        )
         self.graph = build_graph(
             self.memory,
             model=ScriptedModel(then=self.answer),
@@ -141,10 +152,12 @@ class Story(RuleBasedStateMachine):
         context = {"user_id": user, "metadata": metadata, "where": where, "remember": remember}
         state = self.graph.invoke(input, config or self.config(thread), context=context)
         asked = [m for m in state["messages"] if m.type == "human"][-1]
-        new = [m for m in (asked, state["messages"][-1]) if remember]
+        new = [m for m in (asked, state["messages"][-1]) if remember and screen(m.text)]
         branch = reference.branches.get(thread, []) if branch is None else branch
         for message in new:
-            reference.texts.setdefault(message.id, Text(message.text, project, message is asked))
+            reference.texts.setdefault(
+                message.id, Text(screen(message.text), project, message is asked)
+            )
         reference.branches[thread] = [*dict.fromkeys([*branch, *(message.id for message in new)])]
         self.note_checkpoint(place)
         return asked.id
@@ -172,6 +185,11 @@ class Story(RuleBasedStateMachine):
     @rule(place=PLACE, values=VALUES)
     def take_a_turn(self, place, values):
         self.run(place, {"messages": [said(self.words(place, values))]})
+
+    @rule(place=PLACE, values=VALUES, wholly=st.booleans())
+    def say_what_may_not_be_stored(self, place, values, wholly):
+        words = "" if wholly else f"{self.words(place, values)} "
+        self.run(place, {"messages": [said(f"{words}zw{next(self.serial)}y.")]})
 
     @rule(place=PLACE, n=PICK, remember=st.booleans())
     def look_around(self, place, n, remember):
@@ -387,6 +405,54 @@ class Story(RuleBasedStateMachine):
             )
         self.after_forgetting(purged)
 
+    @rule(n=PICK, purged=st.booleans())
+    def outlive_the_retention(self, n, purged):
+        """All that was said up to some message is too old."""
+        rows = {user: list(self.memory.user(user).export()) for user in USERS}
+        times = sorted(r["at"] for its in rows.values() for r in its if r.get("role") == "user")
+        if not times:
+            return
+        cutoff = datetime.fromisoformat(pick(times, n)) + timedelta(microseconds=1)
+        stored = {
+            user: self.memory.user(user).get(row["id"] for row in rows[user]) for user in USERS
+        }
+        with (
+            time_machine.travel(cutoff + timedelta(1), tick=False),
+            Memory.open(self.location, keep_days=1) as later,
+        ):
+            receipts = later.expire()
+        for user, reference in self.references.items():
+            items = stored[user]
+            claims = {
+                id: self.statements_of(user, it)
+                for id, it in items.items()
+                if it.kind in ("fact", "relation")
+            }
+            old = {
+                id
+                for id in reference.texts
+                if items[id].role != "document" and items[id].at < cutoff
+            }
+            old |= {
+                id
+                for id, its in claims.items()
+                if all(
+                    s.source in old if s.source else items[id].stated[-1] < cutoff
+                    for s in its
+                    if not s.ends
+                )
+                or (any(not (s.source or s.ends) for s in its) and items[id].stated[-1] < cutoff)
+            }
+            gone = {
+                id
+                for id in getattr(receipts.get(user), "ids", ())
+                if getattr(items[id], "text", "") != WITHHELD
+            }
+            assert {id for id in gone if items[id].kind != "entity"} == old
+            reference.forget(old, {}, claims, ())
+            reference.names -= {items[id].name for id in gone if items[id].kind == "entity"}
+        self.after_forgetting(purged)
+
     def statements_of(self, user, claim):
         value = getattr(claim, "text", None) or claim.subject
         said = {
@@ -434,6 +500,8 @@ class Story(RuleBasedStateMachine):
     def it_is_as_the_reference(self):
         for name, reference in self.references.items():
             user, rows = self.memory.user(name), list(self.memory.user(name).export())
+            assert not re.search(r"zw\d+y", str(rows))
+            rows = [row for row in rows if row.get("text") != WITHHELD]
             messages = {row["id"]: row for row in rows if row.get("role") not in (None, "digest")}
             stored = {id: (row["text"], row["metadata"]["project"]) for id, row in messages.items()}
             assert stored == {id: (it.text, it.project) for id, it in reference.texts.items()}

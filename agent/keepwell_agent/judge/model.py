@@ -3,7 +3,7 @@
 from keepwell_agent.judge.claims import Claim, Judge
 from keepwell_agent.judge.task import Reading, Verdicts, prompt
 from keepwell_agent.models import capacity
-from keepwell_agent.models.structured import CutOffError, Structured, UnreadableError
+from keepwell_agent.models.structured import CutOffError, DeclinedError, Structured, UnreadableError
 from keepwell_agent.models.wrappers import ChatModel
 
 
@@ -15,6 +15,10 @@ def model_judge(model: ChatModel) -> Judge:
     def read(claims: list[Claim]) -> list[Reading]:
         try:
             verdicts = structured.ask(prompt(claims, with_examples)).verdicts
+        except DeclinedError:  # In halves, until the claim that it declines stands alone.
+            if len(claims) == 1:
+                return ["unrelated"]
+            verdicts = []
         except Exception as error:
             if len(claims) == 1 or not (
                 capacity.is_overflow(error) or isinstance(error, CutOffError)

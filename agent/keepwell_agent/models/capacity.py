@@ -48,17 +48,37 @@ def needs_examples(context: int | None, task: int = LEAST_TOKENS // 2) -> bool:
     return context is not None and 3 * task <= context <= SMALL_TOKENS
 
 
+def is_refusal(reply: AIMessage) -> bool:
+    blocks = [block for block in reply.content if isinstance(block, dict)]
+    says_so = reply.additional_kwargs.get("refusal") or any(
+        b.get("type") == "refusal" for b in blocks
+    )
+    return bool(
+        says_so or _reasons(reply) & {"refusal", "content_filter", "safety", "prohibited_content"}
+    )
+
+
+def _reasons(reply: AIMessage) -> set[str]:
+    keys = ("finish_reason", "stop_reason", "done_reason", "status")
+    return {str(reply.response_metadata.get(key)).lower() for key in keys}
+
+
 def is_cut_off(reply: AIMessage) -> bool:
     """Streaming closes cut-off arguments into valid JSON, so only the stop reason shows it."""
-    keys = ("finish_reason", "stop_reason", "done_reason", "status")
-    reasons = {str(reply.response_metadata.get(key)).lower() for key in keys}
-    return bool(reasons & {"length", "max_tokens", "incomplete", "content_filter"})
+    return bool(_reasons(reply) & {"length", "max_tokens", "incomplete", "content_filter"})
+
+
+def is_busy(error: Exception) -> bool:
+    """Whether the endpoint, and not the request, is at fault. A timeout may be either."""
+    is_unreachable = any("Connect" in type(each).__name__ for each in (error, error.__cause__))
+    is_down = http_status(error) in (401, 402, 403, 404, 429, 502, 503, 529)
+    return is_down or (is_unreachable and "Timeout" not in type(error).__name__)
 
 
 def is_overflow(error: Exception) -> bool:
     """LangChain has a class for this, but raises it for few servers' wordings."""
-    is_refusal = http_status(error) in (400, 413, 422, 500)
-    says_so = is_refusal and bool(_OVERFLOW.search(str(error)))
+    is_refused = http_status(error) in (400, 413, 422, 500)
+    says_so = is_refused and bool(_OVERFLOW.search(str(error)))
     return says_so or isinstance(error, ContextOverflowError)
 
 

@@ -24,7 +24,11 @@ class SendsBack(ChatOpenAI):
         messages = self._convert_input(input_).to_messages()
         for message, sent in zip(messages, payload["messages"], strict=True):
             kept = message.additional_kwargs
-            if "tool_calls" in sent and (REASONING in kept or "deepseek" in self.model_name):
+            # DeepSeek wants it for every reply, once a request has tools.
+            wants_it = "deepseek" in self.model_name and (
+                "tools" in payload or "tool_calls" in sent
+            )
+            if message.type == "ai" and (wants_it or (REASONING in kept and "tool_calls" in sent)):
                 sent[REASONING] = kept.get(REASONING) or ""
             for call in sent.get("tool_calls", ()):
                 if extra := kept.get(EXTRAS, {}).get(call["id"]):

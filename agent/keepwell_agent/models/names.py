@@ -1,7 +1,6 @@
 """From a name such as `anthropic:claude-sonnet-5` to LangChain's class for it."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
 from keepwell_agent.errors import RefusedError
+from keepwell_agent.models.dialects import NEW_GPT
 from keepwell_agent.models.wrappers import ChatModel, adapted, inner_models, profile
 from keepwell_memory import SetupError
 
@@ -33,8 +33,6 @@ SET_UP_BY = {
 """A run may name another provider than the app's only if one of its variables is set."""
 
 _RESPONSES = {"use_responses_api": True, "store": False}
-_NEEDS_RESPONSES = re.compile(r"gpt-(5\.[6-9]|5\.\d\d|[6-9])")
-"""These take tools only through the Responses API, also behind a proxy."""
 
 
 def split(name: str) -> tuple[str | None, str]:
@@ -75,6 +73,10 @@ def chat_model(
             if provider == "ollama":
                 size = context_tokens or OLLAMA_ASKED
                 options = {"num_ctx": size, "client_kwargs": {"timeout": timeout}}
+            elif provider == "openrouter":
+                options["timeout"] = int(timeout * 1000)
+            elif provider == "azure_openai":
+                options |= _RESPONSES if NEW_GPT.match(name) else {"store": False}
             model = init_chat_model(name, model_provider=provider, **options)
     if context_tokens:
         model.profile = {**(model.profile or {}), "max_input_tokens": context_tokens}
@@ -121,7 +123,7 @@ def _openai(name: str, timeout: float, base_url: str | None, api_key: str | None
             "as in anthropic:claude-sonnet-5."
         )
     options: dict[str, Any] = {"api_key": api_key or "none"}  # The client insists on one.
-    if base_url == OPENAI or _NEEDS_RESPONSES.match(name):
+    if base_url == OPENAI or NEW_GPT.match(name):
         options |= _RESPONSES
     return SendsBack(model=name, base_url=base_url, timeout=timeout, max_retries=2, **options)
 
@@ -140,12 +142,16 @@ def _provider_of(model: Any) -> str | None:
 
 def _renamed(model: Any, name: str) -> Any:
     """A copy, since some classes refuse `model=` on a call, and others choose their API by name."""
-    fields = [field for field in ("model_name", "model") if field in type(model).model_fields]
+    fields = [
+        field for field in ("model_id", "model_name", "model") if field in type(model).model_fields
+    ]
     if not fields:
         return model.bind(model=name)
-    needs_responses = hasattr(model, "use_responses_api") and _NEEDS_RESPONSES.match(name)
+    needs_responses = hasattr(model, "use_responses_api") and NEW_GPT.match(name)
     copy = model.model_copy(update={fields[0]: name, **(_RESPONSES if needs_responses else {})})
     copy.profile = copy._resolve_model_profile()
+    if (most := profile(copy).get("max_output_tokens")) and getattr(copy, "max_tokens", None):
+        copy.max_tokens = min(copy.max_tokens, most)
     size = profile(model).get("max_input_tokens")
     if size and size != (model._resolve_model_profile() or {}).get("max_input_tokens"):
         copy.profile = {**profile(copy), "max_input_tokens": size}  # The app set it.

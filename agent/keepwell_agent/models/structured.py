@@ -11,10 +11,10 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, AnyMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.constants import TAG_NOSTREAM
-from openai import LengthFinishReasonError
+from openai import BadRequestError, ContentFilterFinishReasonError, LengthFinishReasonError
 from pydantic import TypeAdapter, ValidationError
 
-from keepwell_agent.models.capacity import is_cut_off, is_overflow
+from keepwell_agent.models.capacity import is_cut_off, is_overflow, is_refusal
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, inner_models, profile
 from keepwell_memory.errors import SetupError, http_status
@@ -36,6 +36,11 @@ class UnreadableError(SetupError):
 class CutOffError(SetupError):
     def __init__(self) -> None:
         super().__init__("The model's answer was cut off. Let it write more tokens.")
+
+
+class DeclinedError(SetupError):
+    def __init__(self) -> None:
+        super().__init__("The model, or its provider's filter, declined to answer.")
 
 
 class Structured(Generic[T]):
@@ -93,10 +98,18 @@ class Structured(Generic[T]):
             return self.read(error.llm_output or "")
         except LengthFinishReasonError:
             raise CutOffError from None
+        except ContentFilterFinishReasonError:
+            raise DeclinedError from None
+        except BadRequestError as error:  # Azure filters the prompt too.
+            if error.code == "content_filter":
+                raise DeclinedError from None
+            raise
         if isinstance(answer, dict) and "parsing_error" in answer:
             is_parsed = answer["parsed"] is not None and not is_cut_off(answer["raw"])
             answer = answer["parsed"] if is_parsed else answer["raw"]
         if isinstance(answer, AIMessage):
+            if is_refusal(answer):
+                raise DeclinedError
             if is_cut_off(answer):
                 raise CutOffError
             with suppress(UnreadableError):

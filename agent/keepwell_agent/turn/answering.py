@@ -5,14 +5,16 @@ import json
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from keepwell_agent import sequence, window
-from keepwell_agent.models import capacity
+from keepwell_agent.models import capacity, dialects
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, profile
 from keepwell_agent.window import Limits
@@ -31,6 +33,7 @@ class Answerer:
 
     def __init__(self, model: ChatModel, tools: Tools, limits: Limits | None) -> None:
         self._model = adapted(model, lambda each: _with_tools(each, tools))
+        self._without_tools: ChatModel | None = adapted(model, lambda each: _with_tools(each, ()))
         # JSON's signs share tokens, so `count_tokens` would be far too high.
         self._tool_tokens = len(json.dumps(list(map(convert_to_openai_tool, tools)))) * 2 // 7
         self._size = capacity.context_tokens(model)
@@ -63,8 +66,12 @@ class Answerer:
 
     def _shrink(
         self, error: Exception, prompt: list[AnyMessage], size: int | None
-    ) -> tuple[int, Limits]:
-        """Raises the error, unless a shorter prompt may help."""
+    ) -> tuple[int | None, Limits]:
+        """Raises the error, unless a shorter prompt may help, or one without tools."""
+        if self._without_tools and "does not support tools" in str(error):  # Ollama's words.
+            log.warning("The model takes no tools, so it goes without. It still recalls.")
+            self._model, self._without_tools = self._without_tools, None
+            return size, self.limits
         if not capacity.is_overflow(error) or (size and size <= capacity.LEAST_TOKENS):
             raise error
         sent = self._tool_tokens + sum(map(window.size, prompt))
@@ -86,7 +93,12 @@ class Answerer:
 
 def _with_tools(model: Any, tools: Tools) -> Any:
     """Recall works without tools, so a model that can't take them goes without."""
-    if profile(model).get("tool_calling", True):
+    bound = model
+    if tools and profile(model).get("tool_calling", True):
         with suppress(NotImplementedError):
-            return model.bind_tools(tools)
-    return model
+            bound = model.bind_tools(tools)
+    if dialects.has_one(model):
+        return (
+            RunnableLambda[Any, Any](partial(dialects.for_provider, model), name="dialect") | bound
+        )
+    return bound

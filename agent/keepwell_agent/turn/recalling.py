@@ -2,11 +2,16 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, cast
 
+from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage
+from langchain_core.runnables.config import get_callback_manager_for_config
+from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
@@ -27,6 +32,32 @@ def query(messages: Sequence[AnyMessage]) -> tuple[str, str]:
         return question, ""
     asked, answer = earlier[window.question_at(earlier)], earlier[-1]
     return question, f"{text_of(asked.content)[:300]} {text_of(answer.content)[:150]}"
+
+
+@dataclass
+class Retrieval:
+    is_heard: bool
+    """The run has callbacks."""
+    hits: list[dict[str, Any]] = field(default_factory=list)
+
+
+@contextmanager
+def as_a_retriever(query: str) -> Iterator[Retrieval]:
+    """LangChain's callbacks, and so its tracers, see the block as a retriever's run."""
+    manager = get_callback_manager_for_config(get_config())
+    run = manager.on_retriever_start(None, query, name="recall")
+    try:
+        yield (found := Retrieval(bool(manager.handlers)))
+    except Exception as error:
+        run.on_retriever_error(error)
+        raise
+    details = ({name: each for name, each in hit.items() if name != "text"} for hit in found.hits)
+    run.on_retriever_end(
+        [
+            Document(hit["text"], id=hit["id"], metadata=its)
+            for hit, its in zip(found.hits, details, strict=True)
+        ]
+    )
 
 
 def filtered(

@@ -169,21 +169,24 @@ class Turn:
         _, in_window = window.split(self.messages, limits, share=0.5)
         query, earlier = recalling.query(self.messages)
         exclude = [message.id for message in self.stored(in_window)]
-        clips = self.thread.choose(
-            query,
-            budget=limits.recall,
-            profile_budget=limits.profile,
-            where=self.context.where,
-            exclude=exclude,
-            earlier=earlier,
-            ids=self.setup.cites,
-            reasons=(is_heard := not get_config()["configurable"].get(recalling.UNHEARD)),
-        )
-        if is_heard or self.setup.filter_model:
-            _, notes = self.thread.render_for_reply(clips)
-            if notes and (model := self.setup.filter_model):
-                clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
-            get_stream_writer()({"recalled": recalling.as_hits(clips, notes)})
+        with recalling.as_a_retriever(query) as run:
+            is_heard = run.is_heard or not get_config()["configurable"].get(recalling.UNHEARD)
+            clips = self.thread.choose(
+                query,
+                budget=limits.recall,
+                profile_budget=limits.profile,
+                where=self.context.where,
+                exclude=exclude,
+                earlier=earlier,
+                ids=self.setup.cites,
+                reasons=is_heard,
+            )
+            if is_heard or self.setup.filter_model:
+                _, notes = self.thread.render_for_reply(clips)
+                if notes and (model := self.setup.filter_model):
+                    clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
+                run.hits = recalling.as_hits(clips, notes)
+                get_stream_writer()({"recalled": run.hits})
         return list(map(recalling.without_scores, clips))
 
     def notes(self) -> tuple[str, list[str]]:

@@ -11,7 +11,8 @@ from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import material, provenance
 from keepwell_agent.upkeep.extraction_task import DIGEST_TASK, TASK_TOKENS, prompt
 from keepwell_agent.upkeep.provenance import Found
-from keepwell_agent.upkeep.schema import Digests, Extraction, TitleCandidate
+from keepwell_agent.upkeep.schema import Digests, TitleCandidate
+from keepwell_agent.upkeep.steering import Steering
 from keepwell_memory import Known, Message, WorkQueue, mask
 from keepwell_memory.text import count_tokens, excerpt
 
@@ -39,11 +40,16 @@ class Extractor(Protocol):
 
 
 class ModelExtractor:
-    def __init__(self, model: ChatModel, context: int | None = None) -> None:
+    def __init__(
+        self, model: ChatModel, context: int | None = None, steering: Steering | None = None
+    ) -> None:
         """`context` is how many tokens the model takes, if that is known."""
-        self._extraction, self._digests = Structured(model, Extraction), Structured(model, Digests)
+        self._steering = steering = steering or Steering()
+        self._extraction = Structured(model, steering.answer)
+        self._digests, self._more = Structured(model, Digests), steering.task
         self._with_examples = capacity.needs_examples(context, TASK_TOKENS)
         task = TASK_TOKENS * 3 // 2 if self._with_examples else TASK_TOKENS
+        task += count_tokens(self._more)
         # A third each for the messages, the known facts and the answer.
         self._third = max(((context or ASSUMED_TOKENS) - task) // 3, 200)
         self.batch_tokens = min(MOST_TOKENS, self._third * 2 // 3)
@@ -65,14 +71,19 @@ class ModelExtractor:
         lines = ["Known facts:", *material.known_facts(known)]
         lines += [f"The next free number is {len(facts) + 1}.", "", "Messages:"]
         lines += material.conversations(batch, self.shown, known, before)
-        answer = self._extraction.ask(prompt("\n".join(lines), self._with_examples))
-        found = provenance.trace(answer, batch, facts)
+        answer = self._extraction.ask(prompt("\n".join(lines), self._with_examples, self._more))
+        found = provenance.trace(answer, batch, facts, self._steering.schema)
         found.seen = {item.id for item in (*facts.values(), *known.digests.values())}
         return _with_titles(found, answer.titles or (), batch)
 
     def digest(self, batch: Sequence[Message]) -> Found:
         lines = material.conversations(batch, self.shown, Known(), {})
-        answer = self._digests.ask([SystemMessage(DIGEST_TASK), HumanMessage("\n".join(lines))])
+        answer = self._digests.ask(
+            [
+                SystemMessage(DIGEST_TASK + Steering(self._steering.instructions).task),
+                HumanMessage("\n".join(lines)),
+            ]
+        )
         return _with_titles(Found(), answer.titles or (), batch)
 
 

@@ -88,10 +88,10 @@ TASK_TOKENS = 2_400
 """For the task and the schema together. The examples take half as much again."""
 
 
-def prompt(material: str, with_examples: bool) -> list[AnyMessage]:
-    """`material` is the known facts and the messages, laid out as in the examples."""
+def prompt(material: str, with_examples: bool, more: str = "") -> list[AnyMessage]:
+    """`material` is the known facts and the messages, as in the examples. `more` is the app's."""
     examples = EXAMPLES if with_examples else []
-    return [SystemMessage(TASK), *examples, HumanMessage(f"{material}\n\n{QUESTION}")]
+    return [SystemMessage(TASK + more), *examples, HumanMessage(f"{material}\n\n{QUESTION}")]
 
 
 def _example(

@@ -32,17 +32,17 @@ class _Case:
     claim: Claim
     rival: Fact | Relation | None
     same: Fact | None
-    is_twin: bool
-    """The same words have made `same` already, through a tool."""
+    is_sure: bool
+    """Their values show that it is `same`, or takes the place of `rival`. The judge isn't asked."""
 
     def questions(self) -> dict[str, Claim]:
         claim = self.claim
         asked = {"holds": claim}
-        if self.rival and not (self.proposal.correction or claim.ends):
+        if self.rival and not (self.proposal.correction or claim.ends or self.is_sure):
             asked["replaces"] = replace(
                 claim, replaces=describe.text(self.rival), details=_details(self.rival)
             )
-        if self.same and not self.is_twin and self.same.text != claim.text:
+        if self.same and not self.is_sure and self.same.text != claim.text:
             asked["restates"] = replace(claim, text=self.same.text, details="")
             # "No meat or fish" says "no meat", and more.
             asked["adds nothing"] = Claim(claim.text, self.same.text)
@@ -90,6 +90,7 @@ def _cases(
         source = next((m for id in said.sources if isinstance(m := items.get(id), Message)), None)
         rival, same = items.get(proposal.ends or ""), items.get(proposal.restates or "")
         rival, twin = rival if isinstance(rival, Fact | Relation) else None, None
+        is_sure = False
         if isinstance(said, Ending) and not rival:
             continue  # What it was to end is gone.
         if isinstance(said, Fact):
@@ -106,6 +107,11 @@ def _cases(
                 keyed.append(said)
             if rival and said.gist == rival.gist and not proposal.correction:
                 rival = None
+            if isinstance(rival, Fact) and said.value is not None and _share_a_key(rival, said):
+                is_sure = True  # A field has one value.
+                rival, twin = (None, rival) if rival.value == said.value else (rival, None)
+            # Two facts may come of one sentence, but not two of the same amount.
+            is_sure |= bool(twin and twin.amount is not None)
             items[said.id], same = said, twin or same
         known = (describe.text(items[id]) for id in proposal.uses if id in items)
         about = rival if isinstance(said, Ending) else said
@@ -117,8 +123,7 @@ def _cases(
         elif not proposal.client:
             claim = replace(claim, role="assistant")
         same = same if isinstance(same, Fact) and same.finding == (claim.role != "user") else None
-        # Two facts may come of one sentence, but not two of the same amount.
-        yield _Case(proposal, claim, rival, same, bool(twin and twin.amount is not None))
+        yield _Case(proposal, claim, rival, same, is_sure)
 
 
 def _with_its_message(claim: Claim, words: str, source: Message, queue: WorkQueue) -> Claim:
@@ -140,7 +145,11 @@ def _details(item: Item | Ending | None) -> str:
 
 
 def _share_a_key(old: Fact, new: Fact) -> bool:
-    return str(old.key).casefold() == str(new.key).casefold() and old.is_of(new.project)
+    return (
+        bool(new.key)
+        and str(old.key).casefold() == str(new.key).casefold()
+        and old.is_of(new.project)
+    )
 
 
 def _wording(said: Fact | Relation | Ending, rival: Fact | Relation | None) -> str:
@@ -168,7 +177,7 @@ def _accepted(case: _Case, agreed: set[str]) -> Iterator[Proposal]:
     # Only the user's words end what the user has said.
     may_end = rival and (case.claim.role == "user" or is_the_models_own(rival))
     ends = may_end and (
-        "replaces" in agreed or (holds and (proposal.correction or case.claim.ends))
+        "replaces" in agreed or (holds and (proposal.correction or case.claim.ends or case.is_sure))
     )
     if not isinstance(said, Fact):
         yield from [proposal] if ends or (holds and isinstance(said, Relation)) else []

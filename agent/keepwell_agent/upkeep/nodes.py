@@ -2,7 +2,6 @@
 
 import logging
 import operator
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, cast
@@ -14,10 +13,12 @@ from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import batches
+from keepwell_agent.upkeep.meter import metering
 from keepwell_agent.upkeep.purge import purge
-from keepwell_agent.upkeep.reading import Outcome, Reader
+from keepwell_agent.upkeep.reading import Outcome, Reader, put_off
 from keepwell_agent.upkeep.reviewing import Reviewer
 from keepwell_agent.upkeep.savers import Saver
+from keepwell_agent.upkeep.steering import Steering
 from keepwell_memory import (
     CALLS_A_DAY,
     Fact,
@@ -53,6 +54,8 @@ class UpkeepInput(TypedDict, total=False):
 
 
 class UpkeepReport(TypedDict, total=False):
+    expired: Count
+    """The items that were destroyed for their age."""
     purged: Count
     read: Count
     facts: Count
@@ -61,6 +64,9 @@ class UpkeepReport(TypedDict, total=False):
     """How many of the model's candidates weren't stored, by reason."""
     revalidated: Count
     compressed: Count
+    calls: Count
+    input_tokens: Count
+    output_tokens: Count
     problems: Annotated[list[str], operator.add]
     """Nothing is dropped for any of these: the work waits."""
 
@@ -80,8 +86,13 @@ class Upkeep:
         calls_a_day: int = CALLS_A_DAY,
         drop: Callable[[str], None] | None = None,
         judge: Judge | None = None,
+        steering: Steering | None = None,
     ) -> None:
-        self._memory, self._reader, self._calls_a_day = memory, Reader(model, judge), calls_a_day
+        self._memory, self._reader, self._calls_a_day = (
+            memory,
+            Reader(model, judge, steering),
+            calls_a_day,
+        )
         self._checkpointer, self._drop = checkpointer, drop
         self._reviewer = Reviewer(self._reader.model)
 
@@ -91,10 +102,12 @@ class Upkeep:
             if only not in (None, caller.identity):
                 raise RefusedError("Only an operator may start upkeep for another user.")
             only = caller.identity
+        receipts = self._memory.expire(only, late=bool(state.get("patient"))).values()
+        expired = sum(len(receipt.ids) for receipt in receipts)
         users = [only] if only else self._memory.users_due(postponed_too=not state.get("patient"))
         for user in () if state.get("patient") else users:
             self._memory.user(user).work_queue().postpone(0)
-        return {"users": users, "unfinished": users, "failures": 0}
+        return {"users": users, "unfinished": users, "failures": 0, "expired": expired}
 
     def purge(self, state: UpkeepState) -> UpkeepState:
         self._memory.purge_vectors()
@@ -117,7 +130,7 @@ class Upkeep:
                 try:
                     self._reader.digest_anew(user, titles[0])
                 except Exception as error:
-                    queue.failed(titles)
+                    put_off(queue, titles, error)
                     tally.failure("Upkeep couldn't write a digest, and will try again", error)
             else:
                 continue
@@ -142,7 +155,7 @@ class Upkeep:
                         self._reviewer.review(user, due, asked, over)
                         tally.add(revalidated=len(asked))
                     except Exception as error:
-                        queue.failed(due)
+                        put_off(queue, due, error)
                         tally.failure("Upkeep couldn't review facts, and will try again", error)
         return tally.update()
 
@@ -154,13 +167,15 @@ class Upkeep:
     def _claimed(
         self, users: Sequence[str], tally: "_Tally"
     ) -> Iterator[tuple[UserMemory, WorkQueue]]:
-        """Those whom no other worker has."""
+        """Those whom no other worker has. What is used for each is counted."""
         for user in map(self._memory.user, users):
             if tally.failures >= FAILURES:
                 return
-            with (queue := user.work_queue()).claim() as ours:
+            with (queue := user.work_queue()).claim() as ours, metering() as used:
                 if ours:
                     yield user, queue
+                    queue.spend(used)
+                    tally.add(**used)
 
     def _read(
         self, user: UserMemory, queue: WorkQueue, batch: list[Message], tally: "_Tally"
@@ -170,15 +185,13 @@ class Upkeep:
         try:
             outcome = self._reader.read(user, batch)
         except Exception as error:
-            queue.failed(batch)
+            put_off(queue, batch, error)
             return tally.failure("Upkeep couldn't read a batch, and will try again", error)
         log.info("Read %d messages: %d statements.", outcome.read, len(outcome.accepted))
-        if outcome.accepted or outcome.rejected:
-            queue.spend("calls", sys.maxsize)  # The judge's.
         tally.count(outcome)
 
     def _may_call(self, queue: WorkQueue, tally: "_Tally") -> bool:
-        if queue.spend("calls", self._calls_a_day):
+        if queue.used("calls") < self._calls_a_day:
             return True
         queue.postpone_until_tomorrow()
         tally.problem(

@@ -81,6 +81,8 @@ class Grounds:
         proposal = Proposal(
             statement=statement, client=bool(turn.client), ends=corrects, correction=bool(corrects)
         )
+        if not self.are_the_users and any(m.original for m in _users_messages(turn)):
+            return []  # It may be what the app's screen has withheld, in other words.
         if not self.message:  # The judge sees the end of the turn so far.
             latest = [excerpt(message.text, 500) for message in turn.messages[-6:] if message.text]
             proposal = replace(proposal, grounds=mask("\n".join(latest)))

@@ -7,16 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_args
+
+from pydantic import BaseModel
 
 from keepwell_agent.upkeep.schema import (
     EndingCandidate,
     Extraction,
     FactCandidate,
+    Key,
     RelationCandidate,
 )
-from keepwell_memory import Fact, InvalidInputError, Message, Relation, validation
-from keepwell_memory.records import ALWAYS, MODEL, STATED, Ending, Proposal
+from keepwell_memory import Fact, InvalidInputError, Message, Relation, field_value, validation
+from keepwell_memory.records import ALWAYS, MODEL, STANDING, STATED, Ending, Proposal
 from keepwell_memory.text import quoted, relation_name, stands_in
 
 Candidate = FactCandidate | EndingCandidate | RelationCandidate
@@ -30,7 +33,12 @@ CONFIDENCE = 0.6
 NO_QUOTE = "the quote is in no message"
 NOT_THE_USERS = "it isn't from the user"
 MALFORMED = "it is empty or too long"
+UNFIT = "its value doesn't fit the app's field, or isn't in its quote"
 NO_AMOUNT = "its amount isn't in its quote, so only its text is kept"
+
+
+class _UnfitError(InvalidInputError):
+    pass
 
 
 @dataclass
@@ -55,7 +63,12 @@ class Found:
         )
 
 
-def trace(answer: Extraction, batch: Sequence[Message], known: Numbered) -> Found:
+def trace(
+    answer: Extraction,
+    batch: Sequence[Message],
+    known: Numbered,
+    schema: type[BaseModel] | None = None,
+) -> Found:
     """A proposal for each candidate whose quote a message has. Facts may refer to earlier ones."""
     found, numbered, messages = Found(), dict(known), dict(enumerate(batch, 1))
     candidates: list[Candidate] = [*answer.facts, *(answer.endings or ()), *answer.relations]
@@ -68,15 +81,15 @@ def trace(answer: Extraction, batch: Sequence[Message], known: Numbered) -> Foun
         if not fitting:
             found.rejected[NOT_THE_USERS if having else NO_QUOTE] += 1
         try:
-            proposals = [_proposal(candidate, *source, numbered) for source in fitting]
-        except InvalidInputError:
-            found.rejected[MALFORMED] += 1
+            proposals = [_proposal(candidate, *source, numbered, schema) for source in fitting]
+        except InvalidInputError as error:
+            found.rejected[UNFIT if isinstance(error, _UnfitError) else MALFORMED] += 1
             continue
         found.proposals += proposals
         fact = proposals[0].statement if proposals else None
         if isinstance(candidate, FactCandidate) and isinstance(fact, Fact):
             numbered.setdefault(candidate.number or -1, fact)
-            if candidate.value is not None and fact.value is None:
+            if type(candidate.value) in (int, float) and fact.value is None:
                 found.rejected[NO_AMOUNT] += 1
     return found
 
@@ -86,20 +99,44 @@ def _in_order(candidate: Candidate) -> tuple[bool, int]:
     return not isinstance(candidate, FactCandidate), candidate.message or 0
 
 
-def _proposal(candidate: Candidate, message: Message, words: str, known: Numbered) -> Proposal:
+def _proposal(
+    candidate: Candidate,
+    message: Message,
+    words: str,
+    known: Numbered,
+    schema: type[BaseModel] | None,
+) -> Proposal:
     if isinstance(candidate, RelationCandidate):
         return _edge(candidate, message, words)
     uses = tuple(known[number].id for number in candidate.uses or () if number in known)
     if isinstance(candidate, FactCandidate):
-        return replace(_fact(candidate, message, words, known), uses=uses)
+        is_a_field = schema and candidate.key in schema.model_fields
+        key = candidate.key if is_a_field or candidate.key in get_args(Key) else None
+        proposal = _fact(candidate.model_copy(update={"key": key}), message, words, known)
+        if schema and is_a_field and isinstance(fact := proposal.statement, Fact) and fact.key:
+            proposal = replace(
+                proposal, statement=_as_field(fact, candidate, schema), restates=None
+            )
+        return replace(proposal, uses=uses)
     ending = Ending(at=message.at, sources=(message.id,), quotes={message.id: words})
     ended = known.get(candidate.ends)
     return Proposal(statement=ending, ends=ended.id if ended else None, uses=uses)
 
 
-def amount_in(value: float | None, words: str) -> float | None:
+def _as_field(fact: Fact, candidate: FactCandidate, schema: type[BaseModel]) -> Fact:
+    """With its value as the app's field takes it. It is in every prompt."""
+    try:
+        value = field_value(schema, str(candidate.key), validation.masked(candidate.value))
+    except InvalidInputError:
+        raise _UnfitError from None
+    if value is None or (type(value) in (int, float) and amount_in(value, candidate.quote) is None):
+        raise _UnfitError
+    return replace(fact, value=value, importance=max(fact.importance, STANDING), changeable=False)
+
+
+def amount_in(value: Any, words: str) -> float | None:
     """The value, if it stands in the words. For one that is spelled out, the judge says."""
-    if value is None or not (amount := Decimal(str(value))).is_finite():
+    if type(value) not in (int, float) or not (amount := Decimal(str(value))).is_finite():
         return None
     is_borne_out = stands_in(amount, words) or not any(map(str.isdecimal, words))
     return validation.fact_value(amount) if is_borne_out else None

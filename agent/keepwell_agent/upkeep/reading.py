@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from keepwell_agent.judge import Judge, agree, model_judge
 from keepwell_agent.models import capacity
-from keepwell_agent.models.structured import CutOffError
+from keepwell_agent.models.structured import CutOffError, DeclinedError
 from keepwell_agent.models.wrappers import ChatModel, adapted
 from keepwell_agent.upkeep import batches
 from keepwell_agent.upkeep.extraction import Extractor, ModelExtractor
@@ -15,9 +16,14 @@ from keepwell_agent.upkeep.extraction_task import TASK_TOKENS
 from keepwell_agent.upkeep.judging import judge_all
 from keepwell_agent.upkeep.provenance import Found
 from keepwell_agent.upkeep.small_extraction import SmallExtractor
+from keepwell_agent.upkeep.steering import Steering
 from keepwell_memory import Extracted, Fact, Message, Relation, UserMemory, WorkQueue
 from keepwell_memory.records import Proposal, Title
 from keepwell_memory.text import count_tokens
+
+BUSY_FOR = 60
+"""Seconds."""
+DECLINED = "the model declined to read its message"
 
 
 @dataclass
@@ -34,11 +40,16 @@ class Outcome:
 
 
 class Reader:
-    def __init__(self, model: ChatModel, judge: Judge | None) -> None:
+    def __init__(
+        self, model: ChatModel, judge: Judge | None, steering: Steering | None = None
+    ) -> None:
         self.model = model = adapted(model, _in_background)
+        self._steering = steering
         self._size = capacity.context_tokens(model)
         self.extractor: Extractor = (
-            SmallExtractor(model) if capacity.is_small(model) else ModelExtractor(model, self._size)
+            SmallExtractor(model)
+            if capacity.is_small(model)
+            else ModelExtractor(model, self._size, steering)
         )
         # The keyless model agrees with whatever it has picked, so asking it would only take time.
         self._judge = judge or (agree if capacity.is_small(model) else model_judge(model))
@@ -48,6 +59,10 @@ class Reader:
         if read := list(filter(self.extractor.shown, batch)):
             try:
                 found = self._extract(read, queue)
+            except DeclinedError:  # In halves, until the message that it declines stands alone.
+                if len(read) > 1:
+                    return self.read(user, read[: len(read) // 2])
+                found.rejected[DECLINED] += 1
             except CutOffError:  # The first half now, and the second with that in view.
                 if len(read) == 1:
                     raise
@@ -65,7 +80,7 @@ class Reader:
         except Exception as error:
             extracted.waiting = found.proposals
             if queue.save(batch, found.seen, extracted) is not None:
-                queue.failed(found.proposals)
+                put_off(queue, found.proposals, error)
             return Outcome(len(batch), rejected=found.rejected, judge_failed=error)
         if queue.save(batch, found.seen | seen, extracted) is None:
             return Outcome()  # It is read again, without what was forgotten meanwhile.
@@ -75,7 +90,9 @@ class Reader:
         """From what is left of its thread. Nothing else is taken from that a second time."""
         left, queue = list(user.transcript(title.thread)), user.work_queue()
         for said in batches.whole_thread(left, self.extractor) or [[]]:
-            found = self.extractor.digest(said) if said else Found()
+            found = Found()
+            with suppress(DeclinedError):
+                found = self.extractor.digest(said) if said else found
             titles = {title.thread: "", **found.titles}
             queue.save(said, (), Extracted(titles=titles, digests=found.digests, complete=False))
 
@@ -94,7 +111,7 @@ class Reader:
             return False
         sent = TASK_TOKENS + 2 * sum(count_tokens(self.extractor.shown(m)) for m in batch)
         was, self._size = self._size, capacity.after_overflow(error, self._size, sent)
-        self.extractor = ModelExtractor(self.model, self._size)
+        self.extractor = ModelExtractor(self.model, self._size, self._steering)
         return self._size != was
 
     def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> Outcome:
@@ -102,12 +119,22 @@ class Reader:
         try:
             accepted, rejected, seen = judge_all(waiting, user, self._judge)
         except Exception as error:
-            queue.failed(waiting)
+            put_off(queue, waiting, error)
             return Outcome(judge_failed=error)
         if queue.save([], seen, Extracted(accepted, judged=waiting)) is None:
             queue.failed(waiting)
             return Outcome()
         return Outcome(0, accepted, rejected)
+
+
+def put_off(
+    queue: WorkQueue, work: Sequence[Message | Fact | Proposal | Title], error: Exception
+) -> None:
+    """If the endpoint is at fault, all of the user's work waits a while, and no batch shrinks."""
+    if capacity.is_busy(error):
+        queue.postpone(BUSY_FOR)
+    else:
+        queue.failed(work)
 
 
 def _in_background(model: Any) -> Any:

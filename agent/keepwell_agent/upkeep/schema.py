@@ -1,8 +1,14 @@
 """What the models of upkeep answer with. Their tasks explain each field."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    WithJsonSchema,
+    WrapValidator,
+)
 
 Category = Literal[
     "identity", "health", "preference", "home", "work", "family", "possession", "plan", "other"
@@ -15,6 +21,23 @@ Standing = Literal[
 ]
 
 
+FieldValue = Annotated[
+    Any,
+    WithJsonSchema({"anyOf": [{"type": each} for each in ("string", "number", "boolean", "null")]}),
+]
+
+
+def _or_none(given: Any, validate: Any) -> Any:
+    try:
+        return validate(given)
+    except ValidationError:
+        return None
+
+
+Lenient = WrapValidator(_or_none)
+"""Not every endpoint holds a model to the schema, and one odd label must not fail a batch."""
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
@@ -25,10 +48,10 @@ class FactCandidate(Strict):
     quote: str
     text: str
     topic: str | None = None
-    category: Category | None = None
-    standing: Standing | None = None
-    key: Key | None = None
-    value: float | None = None
+    category: Annotated[Category | None, Lenient] = None
+    standing: Annotated[Standing | None, Lenient] = None
+    key: Annotated[Key | None, Lenient] = None
+    value: Annotated[float | None, Lenient] = None
     unit: str | None = None
     tag: str | None = None
     date: str | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,6 +38,21 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsOf = Annotated[str | None, typer.Option(help="As things stood at this ISO 8601 time.")]
 OwnUser = Annotated[str | None, typer.Option(help="Whose memory to use.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Don't ask.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        terminal.out(f"keepwell {version('keepwell')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _open() -> Memory:
@@ -151,7 +167,7 @@ def add(
             value=None if value is None else Decimal(str(value)),
             unit=unit,
         )
-    display.as_json(fact) if json else display.facts([fact])
+    display.as_json(fact) if json else display.facts([fact] if fact else [])
 
 
 @facts_app.command()
@@ -277,12 +293,39 @@ def mcp(user: User = LOCAL_USER) -> None:
 
 
 @app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8420,
+    host: Annotated[str, typer.Option(help="Any other needs authentication.")] = "127.0.0.1",
+    user: Annotated[str, typer.Option(help="Whose memory, with no authentication.")] = LOCAL_USER,
+) -> None:
+    """Serve memory over HTTP, with MCP at /mcp, and run upkeep."""
+    jobs.serve(Settings.read(), host, port, user)
+
+
+@app.command()
+def status(
+    user: Annotated[str | None, typer.Option(help="Only this user.")] = None, json: Json = False
+) -> None:
+    """Show the store's size, upkeep's backlog, the purges that wait and today's usage."""
+    with _open() as memory:
+        found = memory.status(user)
+    display.as_json(found) if json else display.status(found)
+
+
+@app.command()
 def upkeep(
     user: Annotated[str | None, typer.Option(help="Only this user.")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep running, for all users.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what KEEPWELL_KEEP_DAYS would take.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Extract facts and relations, revalidate, compress, and purge forgotten text from threads."""
+    """Destroy what is too old, purge forgotten text from threads, and extract and review facts."""
+    if dry_run:
+        with _open() as memory:
+            receipts = memory.expire(user, dry_run=True)
+            return display.as_json(receipts) if json else display.too_old(memory, receipts)
     report = jobs.upkeep(Settings.read(), user, watch)
     display.as_json(report) if json else display.upkeep(report)
     if report["problems"]:

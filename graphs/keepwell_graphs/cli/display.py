@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from keepwell_graphs.cli import terminal
-from keepwell_memory import Fact, Hit, Reached, Receipt, Relation, Report, Topic
+from keepwell_memory import Fact, Hit, Memory, Reached, Receipt, Relation, Report, Status, Topic
 from keepwell_memory.recall import describe
 from keepwell_memory.text import excerpt, label, quote
 
@@ -73,6 +73,32 @@ def receipt(done: Receipt) -> None:
             f"Threads still queued: {len(done.pending):,}. If an app or the server has "
             "checkpoints of them, its upkeep purges those."
         )
+
+
+def status(found: Status) -> None:
+    items = ", ".join(f"{kind} ({count:,})" for kind, count in sorted(found.items.items()))
+    terminal.out(
+        f"Users: {found.users:,}. Stored: {items or 'nothing'}, in {found.bytes / 1e6:,.1f} MB."
+    )
+    age = f", the oldest said {timedelta(seconds=found.backlog_seconds)} ago" * bool(found.unread)
+    terminal.out(f"Unread messages: {found.unread:,}{age}.")
+    terminal.out(f"Failed, and to be tried again: {found.failing:,}. Unjudged: {found.unjudged:,}.")
+    terminal.out(f"Threads that wait to be purged: {found.purges:,}.")
+    terminal.out(
+        f"Upkeep today: {found.calls_today:,} calls, {found.input_tokens_today:,} tokens in and "
+        f"{found.output_tokens_today:,} out."
+    )
+
+
+def too_old(memory: Memory, receipts: Mapping[str, Receipt]) -> None:
+    """What a dry run has found, with the first of each user's items."""
+    for user, done in receipts.items():
+        counts = ", ".join(f"{kind} ({len(ids):,})" for kind, ids in done.gone.items())
+        terminal.out(f"{label(user)} would lose: {counts}.")
+        for item in memory.user(user).get(done.ids[:20]).values():
+            terminal.out(describe.briefly(item))
+    nothing = "Nothing is too old." if memory.keep_days else "KEEPWELL_KEEP_DAYS isn't set."
+    terminal.note("This was a dry run: nothing has changed." if receipts else nothing)
 
 
 def upkeep(done: Mapping[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """The commands that take more than one call. Each imports LangGraph only when it runs."""
 
+import signal
+import socket
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -102,6 +104,33 @@ def upkeep(settings: Settings, user: str | None, watch: bool) -> Mapping[str, An
             with Worker(memory, graph):
                 threading.Event().wait()
     return {name: report[name] for name in graph.get_output_jsonschema()["properties"]}
+
+
+def serve(settings: Settings, host: str, port: int, user: str) -> None:
+    import uvicorn
+
+    from keepwell_graphs import threads
+    from keepwell_graphs.api import access, serving
+    from keepwell_graphs.upkeep import start_upkeep
+
+    if host not in ("127.0.0.1", "localhost") and not access.has_auth(settings):
+        raise SetupError(f"To serve on {host}, set KEEPWELL_JWT_SECRET or KEEPWELL_JWKS_URL.")
+    with models.open_memory(settings) as memory, threads.open_sync(memory, settings) as saver:
+        app, path = serving.build(memory, settings, memory.user(user).id)
+        model, calls = models.chat_models(settings)["model"], settings.upkeep_calls
+        with (
+            socket.create_server((host, port)) as listening,
+            start_upkeep(memory, model=model, checkpointer=saver, calls_a_day=calls) as worker,
+        ):
+            listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            terminal.out(f"http://{host}:{listening.getsockname()[1]}{path}")
+            terminal.note("The routes are under memory/ there, and MCP is at mcp. Ctrl-C quits.")
+            # The access log would have the secret, and users' words.
+            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False))
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            with suppress(KeyboardInterrupt):
+                server.run([listening])
+            worker.finish(0 if models.is_local(settings) else 10)
 
 
 def rekey(settings: Settings) -> None:

@@ -23,7 +23,7 @@ def run(line: str, user: UserMemory, recalled: Sequence[Clip], answers: Iterator
             case "/facts":
                 display.facts(user.facts(findings=True))
             case "/remember":
-                display.facts([user.remember(text, importance=ALWAYS)])
+                display.facts([fact] if (fact := user.remember(text, importance=ALWAYS)) else [])
             case "/forget":
                 checklist = Checklist.of(user, [_meant(user, text)])
                 display.receipt(jobs.confirm_forgetting(user, checklist, answers))

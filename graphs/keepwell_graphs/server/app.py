@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepwell_agent.upkeep.savers import Saver
@@ -67,4 +68,15 @@ def _closing_routes(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-app = Starlette(lifespan=_lifespan, middleware=[Middleware(_closing_routes)])
+class _Api:
+    """The store isn't open yet when the server reads this file."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (await service()).api(scope, receive, send)
+
+
+app = Starlette(
+    routes=[Route("/memory/{path:path}", _Api())],
+    lifespan=_lifespan,
+    middleware=[Middleware(_closing_routes)],
+)

@@ -10,6 +10,7 @@ from langgraph_sdk import get_client
 from langgraph_sdk.errors import NotFoundError
 
 from keepwell_graphs import models, threads
+from keepwell_graphs.api import access, build_api
 from keepwell_graphs.graph import build_graph
 from keepwell_graphs.settings import LOCAL_USER, Settings
 from keepwell_graphs.upkeep import build_upkeep
@@ -25,11 +26,11 @@ class Service:
         self.saver = self.stack.enter_context(threads.open_sync(memory, settings))
         dev = os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
         chat_models = models.chat_models(settings)
-        self.agent = build_graph(
-            memory,
-            **chat_models,
-            default_user=LOCAL_USER if dev and not os.environ.get("LANGGRAPH_AUTH") else None,
-        )
+        local = LOCAL_USER if dev and not os.environ.get("LANGGRAPH_AUTH") else None
+        self.agent = build_graph(memory, **chat_models, default_user=local)
+        # The dev server lets anyone on this machine run the graphs, so a secret would add nothing.
+        without_auth = access.on_this_machine(local, None) if local else lambda request: None
+        self.api = build_api(memory, user_of=None if access.has_auth(settings) else without_auth)
         self.upkeep = build_upkeep(
             memory,
             model=chat_models["model"],

@@ -21,8 +21,8 @@ from keepwell_memory.embeddings.minilm import (
 from keepwell_memory.text import sentences, wording
 from keepwell_memory.text.strings import well_formed
 
-BATCH = 100
-"""Some endpoints take no more texts in a request."""
+BATCH = 32
+"""Text Embeddings Inference takes no more texts in a request."""
 PASSAGE = 700
 MAX_PASSAGES = 64
 """What follows these in a very long text is found by its words alone."""

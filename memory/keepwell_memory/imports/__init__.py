@@ -85,7 +85,9 @@ class _Import:
         for batch in _batches(chain.from_iterable(map(self._messages, each))):
             known = _stored_then(store, [old for _, then in batch for old in then])
             split |= {message.thread for message, then in batch if known.intersection(then)}
-            result.new += _store(store, [new for new, then in batch if known.isdisjoint(then)])
+            given = [new for new, then in batch if known.isdisjoint(then)]
+            result.new += _store(store, allowed := store.screen.items(given))
+            result.left_out["messages that the screen withheld"] += len(given) - len(allowed)
             threads = self._titles.keys() & {message.thread for message, _ in batch} - split
             titles.save(store, {thread: self._titles.pop(thread) for thread in threads})
         standing = self._memories.standing(result.left_out)

@@ -52,7 +52,7 @@ class Memories:
 
 def save(store: UserStore, memories: list[SavedMemory]) -> int:
     """Returns how many were new. One that was forgotten, corrected or retracted stays so."""
-    facts = [_fact(store, memory) for memory in memories]
+    facts = store.screen.items(_fact(store, memory) for memory in memories)
     with store.read() as transaction:
         used = transaction.used(fact.id for fact in facts)
     if not (facts := [fact for fact in facts if fact.id not in used]):

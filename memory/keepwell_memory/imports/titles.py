@@ -20,6 +20,7 @@ def save(store: UserStore, titles: Mapping[str, str]) -> None:
         )
         for name, text in named.items()
     ]
+    given = store.screen.items(given)
     with store.write() as transaction:
         titled = {title.thread for title in transaction.find(Title, named)}
         cut = {m.thread for m in transaction.find(Message, named.keys() - titled) if CUT in m.text}

@@ -30,7 +30,7 @@ def thread(id: str) -> str:
 
 
 def add(store: UserStore, whole: Message) -> list[str]:
-    passages = prose.split(whole)
+    passages = store.screen.items(prose.split(whole))
     with store.write(embed=passages) as transaction:
         prose.reconcile(transaction, [whole.thread], passages, whole.at)
         return [m.id for m in _live(transaction.find(Message, [whole.thread]))]

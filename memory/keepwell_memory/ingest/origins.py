@@ -44,7 +44,10 @@ def ingest(
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
     passages, unreadable = _read_prose(texts, origins, at or store.now())
-    with editing(store, embed=passages) as (transaction, directory):
+    with editing(store, embed=(passages := store.screen.items(passages))) as (
+        transaction,
+        directory,
+    ):
         at, before = at or store.now(), directory.view.stored
         held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
         if at < (last := max((r.until or r.since for r in held), default=at)):

@@ -3,7 +3,7 @@
 Those formats kept a claim's sources and times, and not which statement had which.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +17,13 @@ from keepwell_memory.records import (
     STATED,
     Ending,
     Fact,
+    Forgotten,
     Item,
     Message,
     Proposal,
     Relation,
     Title,
+    last_said,
 )
 from keepwell_memory.timelines import C, statements
 
@@ -32,10 +34,10 @@ def upgrade_user(transaction: UserTransaction) -> None:
     proposals = [proposal(codec.loads(transaction.unseal(row.body))) for row in waiting]
     transaction.put([codec.decode(Proposal.kind, codec.dumps(each), 0) for each in proposals])
 
-    unread = db.execute(transaction.items().where(items.c.kind == Message.kind, items.c.due >= 0))
-    times = [{"item": m.id, "said": m.at.timestamp()} for m in _messages(transaction, unread)]
-    if times:
-        db.execute(items.update().where(mine, items.c.id == bindparam("item")), times)
+    for page in transaction.changes([Message, Fact, Relation], 0):
+        stored = (item for item, *_ in page if not isinstance(item, Forgotten))
+        if times := [{"item": item.id, "said": last_said(item)} for item in stored]:
+            db.execute(items.update().where(mine, items.c.id == bindparam("item")), times)
 
     old: list[Any] = [each for kind in (Fact, Relation, Title) for each in transaction.find(kind)]
     cited = [
@@ -43,7 +45,7 @@ def upgrade_user(transaction: UserTransaction) -> None:
     ]
     lasts = select(func.max(items.c.version)).where(mine, items.c.kind == Message.kind)
     query = transaction.items().where(items.c.version.in_(lasts.group_by(items.c.slot)))
-    last = _messages(transaction, db.execute(query))
+    last: list[Any] = list(map(transaction.decode, db.execute(query)))
     new = upgraded(old, [*transaction.get(filter(None, cited)).values(), *last])
     # Format 1 has an edge to `parcels.>` in the slot of one to `parcels`.
     filed = {
@@ -59,10 +61,6 @@ def upgrade_user(transaction: UserTransaction) -> None:
     transaction.schedule({item.id: filed[item.id].due for item in changed})
     checkpointed.note(transaction, [message.thread for message in last if message.spoken])
     namespaces.note(transaction, [message.thread for message in last if message.role == "store"])
-
-
-def _messages(transaction: UserTransaction, rows: Iterable[Any]) -> list[Any]:
-    return list(map(transaction.decode, rows))
 
 
 def upgraded(old: Sequence[Item], more: Sequence[Item] = ()) -> list[Item]:

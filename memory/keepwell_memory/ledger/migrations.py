@@ -29,6 +29,7 @@ def add_statements(db: Connection, everyone: Everyone) -> None:
     _add_columns(db, items.c.parent, items.c.said, purges.c.in_use)
     db.exec_driver_sql("DROP INDEX keepwell_items_due")
     schema.items_due.create(db)
+    schema.items_by_age.create(db)
     schema.namespaces.create(db)
     for transaction in everyone():
         format2.upgrade_user(transaction)

@@ -35,7 +35,7 @@ users = Table(
 
 # `version` counts a user's changes, which take a lock and so commit in order.
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
-# and `tries` how often that failed. `said` is the time of a message, until it has been read.
+# and `tries` how often that failed. `said` is when it was last said, if it may grow too old.
 # `content` is the version under which its record is kept.
 # Of a forgotten item, only the id is left and, of a message, its slot and its `parent`'s id.
 items = Table(
@@ -57,6 +57,7 @@ items = Table(
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
 items_in_order = Index("keepwell_items_in_order", items.c.user_id, items.c.version, items.c.kind)
+items_by_age = Index("keepwell_items_by_age", items.c.said)
 _is_due = items.c.due.is_not(None)
 items_due = Index(
     "keepwell_items_due",

@@ -5,14 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from sqlalchemy import (
-    Boolean,
     Column,
     ColumnElement,
     Connection,
     Select,
     Table,
     bindparam,
-    case,
     func,
     select,
 )
@@ -41,6 +39,7 @@ from keepwell_memory.records import (
     Proposal,
     Shown,
     Title,
+    last_said,
     new_id,
     searchable,
 )
@@ -236,7 +235,7 @@ class UserTransaction:
         rows = self._versioned([self._row(item) for item in changed])
         for row in rows:
             if row["kind"] == Message.kind and (was := old.get(row["id"])) and row["due"] == 0:
-                row.update(due=was.due, tries=was.tries, said=was.said)  # It is read once.
+                row.update(due=was.due, tries=was.tries)  # It is read once.
         bodies = [self.seal(codec.encode(item)) for item in changed]
         for row, body in zip(rows, bodies, strict=True):
             if (was := old.get(row["id"])) and self._overwrite(was.content, body):
@@ -276,11 +275,7 @@ class UserTransaction:
         """Sets when upkeep next has work on each item. None is never."""
         if dues:
             update = items.update().where(self.owns(items), items.c.id == bindparam("item"))
-            update = update.values(
-                said=case((bindparam("read", type_=Boolean), None), else_=items.c.said)
-            )
-            rows = [{"item": id, "due": due, "read": due is None} for id, due in dues.items()]
-            self.db.execute(update, rows)
+            self.db.execute(update, [{"item": id, "due": due} for id, due in dues.items()])
 
     def erase(self) -> None:
         self._queue_for_chroma([b""])
@@ -356,7 +351,7 @@ class UserTransaction:
             "slot": self.digest(item.slot),
             "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
             "due": item.due if isinstance(item, Message | Fact | Proposal | Title) else None,
-            "said": item.at.timestamp() if isinstance(item, Message) and item.due == 0 else None,
+            "said": last_said(item),
             "tries": 0,
             "forgotten": False,
             "aside": isinstance(item, Message | Claim) and item.aside,

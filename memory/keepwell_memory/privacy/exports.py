@@ -73,6 +73,7 @@ def restore(store: UserStore, rows: Iterable[Mapping[str, Any]]) -> int:
     new = [
         it for id, it in given.items() if id not in used and getattr(it, "thread", "") not in known
     ]
+    new = store.screen.items(new)
     with store.write([item for item in new if isinstance(item, Message | Fact)]) as transaction:
         used = transaction.used(given)
         new = _with_known_entities(transaction, [item for item in new if item.id not in used])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
@@ -16,7 +17,6 @@ from keepwell_memory.privacy.losses import Losses, sentences_with
 from keepwell_memory.privacy.plan import Allowed, Plan
 from keepwell_memory.privacy.steps import Request, Step
 from keepwell_memory.privacy.writes import Writes
-from keepwell_memory.process.timing import timed
 from keepwell_memory.records import (
     DOCUMENT,
     Item,
@@ -117,7 +117,7 @@ def run(store: UserStore, planner: Planner, agrees: Callable[[list[Step]], bool]
     # This loads the views too, so that no other writer waits for that.
     late_vectors.add_some(store, 20)
     with (
-        timed(__name__, "forget") as counts,
+        store.traced("delete_memory") if agrees else nullcontext({}) as counts,
         (store.write if agrees else store.read_unchecked)() as transaction,
     ):
         pinned, version = store.pinned_to(transaction), transaction.head.version
@@ -125,8 +125,9 @@ def run(store: UserStore, planner: Planner, agrees: Callable[[list[Step]], bool]
             plan = planner(transaction, losses := Losses(view, graph))
             steps, (suspected, more) = plan.steps(), suspects.of(plan, store.fence)
             writes = Writes(transaction, plan, store.now())
-        counts.update(items=len(losses.gone), edited=len(losses.edited), dry_run=not agrees)
-        if done := bool(agrees and agrees(steps)):
+        done = bool(agrees and agrees(steps))
+        counts["records"] = done * len(steps)
+        if done:
             writes.store()
     gone = defaultdict(list)
     for item in losses.gone.values():

@@ -39,6 +39,7 @@ MADE_FROM_IT = "It was made from a message that goes."
 CALLED_WITH_IT = "The call that it came from has those words."
 REWORDED = "Its wording is from a message that goes, so it takes that of one that stays."
 ITS_TITLE = "It is the title of that conversation."
+TOO_OLD = "It is older than the store keeps things."
 UNUSED = "Nothing else names it."
 
 Allowed = Callable[[Item, Sequence[Span] | None], bool]

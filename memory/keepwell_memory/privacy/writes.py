@@ -29,14 +29,15 @@ class Writes:
     def __init__(self, transaction: UserTransaction, plan: Plan, now: datetime) -> None:
         self._transaction, self._plan, losses = transaction, plan, plan.losses
         self._waiting = transaction.find(Proposal)
-        self._messages = losses.changed_messages()
+        self._messages, by_age = losses.changed_messages(), plan.request.by_age
         for claim in (item for item in losses.gone.values() if isinstance(item, Fact | Relation)):
             # If only its message was to go, another may go on saying the same.
-            if plan.reasons[claim.id] != MADE_FROM_IT or losses.left(claim):
+            if not by_age and (plan.reasons[claim.id] != MADE_FROM_IT or losses.left(claim)):
                 self._bar(claim)
 
         changed = {claim.id: claim for claim in losses.changed_claims(plan.keep)}
-        for facts in (refiled := derived.facts_to_refile(losses, plan.exposure)):
+        refiled = [] if by_age else derived.facts_to_refile(losses, plan.exposure)
+        for facts in refiled:
             name = UNNAMED + new_id()[:4]  # They stay together, so their total stays right.
             changed |= {f.id: amended(changed.get(f.id, f), topic=name) for f in facts}
         self._updates = []
@@ -69,6 +70,7 @@ class Writes:
         """Those whose checkpoints may hold any of it."""
         left = {name: losses.view.thread(name) for name in self._said_in}
         self._emptied = {name for name in left if all(m.id in losses.gone for m in left[name])}
+        self._wiped |= self._emptied if by_age else set()
 
     def store(self) -> None:
         transaction, gone = self._transaction, self._plan.losses.gone

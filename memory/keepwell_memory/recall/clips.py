@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 from keepwell_memory.records import CUT, GRAPH
 from keepwell_memory.views.user_store import UserStore
 
-Kind = Literal["standing", "instruction", "topics", "page", "fact", "entity", "message"]
-"""In the order shown. The first two make up the profile."""
+Kind = Literal["standing", "team", "instruction", "topics", "page", "fact", "entity", "message"]
+"""In the order shown. The first three make up the profile."""
 
 
 class Clip(TypedDict):
@@ -44,7 +44,7 @@ class Clip(TypedDict):
 
 def is_in_profile(clip: Clip) -> bool:
     """Whether `clip` is shown whatever the query."""
-    return clip["kind"] in ("standing", "instruction")
+    return clip["kind"] in ("standing", "team", "instruction")
 
 
 def clip_key(clip: Clip) -> str:

@@ -11,7 +11,7 @@ from keepwell_memory.recall import describe, pages, profile, search
 from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.pages import Pages
 from keepwell_memory.recall.selection import Ended, Selection, Wishes, line
-from keepwell_memory.records import TOPICS
+from keepwell_memory.records import TOPICS, Fact
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.views import fields, topics
@@ -33,7 +33,7 @@ def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Cli
     room = budget // 2 if wishes.profile_budget is None else wishes.profile_budget
     clips, used = choose_profile(store, only, room, ids=wishes.ids)
     used = used if wishes.profile_budget is None else 0
-    exclude = {*only.exclude, *(clip["id"] for clip in clips)}
+    exclude = {*only.exclude, *(clip["id"] for clip in clips if "scope" not in clip)}
     queries = [query] if any(map(str.isalnum, query)) else []
     if wishes.earlier and is_follow_up(query, store.embedder):
         queries.append(validation.query(f"{wishes.earlier} {query}"))
@@ -52,12 +52,13 @@ def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Cli
     stores = store.readable()
     for count, (user, each) in enumerate(stores.items()):
         own, room = user == store.user, (budget - used) // (len(stores) - count)
+        told = [clip["id"] for clip in clips if clip.get("scope") == user]
         selection = Selection(wishes, None if own else user, _ended(each, at))
         for number, text in enumerate(queries, 1):
             # The message's own hits come first, and leave a third for those of the turn before.
             share, taken = room if number == len(queries) else room * 2 // 3, 0
             with search.matching(
-                each, text, replace(only, exclude=exclude if own else ())
+                each, text, replace(only, exclude=exclude if own else told)
             ) as match:
                 if match and own and has_topics:
                     unread = backlog(store, match.view, wishes.thread)
@@ -93,14 +94,21 @@ def _overview(view: SearchView, clip: Clip, only: Only, at: datetime) -> str:
 def choose_profile(
     store: UserStore, only: Only, room: int, *, ids: bool = False
 ) -> tuple[list[Clip], int]:
-    """A filter on metadata leaves out only the facts that belong elsewhere."""
-    at = only.as_of or store.now()
-    with store.search() as view:
-        allowed = replace(only, where=(), exclude=()).allowed(view)
-        allowed &= view.fields.passing(only.where, or_lacking=True)
-        return profile.choose(
-            view, allowed, at, room, ids, lambda fact, clip: line(fact, clip, {}, at)
-        )
+    """Shared scopes get up to half. A filter leaves out only the facts that belong elsewhere."""
+    at, clips, used = only.as_of or store.now(), list[Clip](), 0
+
+    def written(fact: Fact, clip: Clip) -> str:
+        return line(fact, clip, {}, at)
+
+    for user, each in store.readable().items():
+        scope = None if user == store.user else user
+        with each.search() as view:
+            allowed = replace(only, where=(), exclude=()).allowed(view)
+            allowed &= view.fields.passing(only.where, or_lacking=True)
+            left = (room // 2 if scope else room) - used
+            its, tokens = profile.choose(view, allowed, at, left, ids, scope, written)
+        clips, used = clips + its, used + tokens
+    return clips, used
 
 
 def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> dict[str, str]:

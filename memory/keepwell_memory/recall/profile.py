@@ -14,7 +14,8 @@ from keepwell_memory.views.vectors import Mask
 
 HEADINGS = {
     "standing": "What this user has told you that always matters. Take it into account:",
-    "instruction": "This user's standing instructions. Follow them, unless yours say otherwise:",
+    "team": "Their team's standing instructions. Follow them, unless yours say otherwise:",
+    "instruction": "This user's standing instructions. Follow them, unless any above differ:",
 }
 LINE_TOKENS = 120
 COUNT_TOKENS = 12
@@ -27,19 +28,25 @@ def choose(
     at: datetime,
     room: int,
     ids: bool,
+    scope: str | None,
     line: Callable[[Fact, Clip], str],
 ) -> tuple[list[Clip], int]:
-    """Oldest first, so that a new one changes only the end. Also returns their tokens."""
+    """Oldest first, so that a new one changes only the end. Also returns their tokens.
+
+    Of a shared `scope`, only the instructions count.
+    """
     rows = np.flatnonzero(allowed & (view["importance"] >= STANDING))
     facts = [cast(Fact, view.items[row]) for row in rows]
-    facts = _in_order([fact for fact in facts if fact.is_in_profile(at)])
+    facts = [f for f in facts if f.is_in_profile(at) and (_is_instruction(f) or not scope)]
+    facts = _in_order(facts)
     fitting: list[tuple[Fact, Clip]] = []
     used = 0
     for fact in facts:
-        is_instruction = fact.category == INSTRUCTION and not fact.finding
-        kind: Kind = "instruction" if is_instruction else "standing"
+        kind: Kind = "team" if scope else "instruction" if _is_instruction(fact) else "standing"
         clip = Clip(kind=kind, id=fact.id, tokens=LINE_TOKENS)
-        if ids:
+        if scope:
+            clip["scope"] = scope
+        elif ids:
             clip["cited"] = True
         cost = count_tokens(line(fact, clip) + "\n")
         if used + cost + (0 if fact is facts[-1] else COUNT_TOKENS) > room:
@@ -62,6 +69,10 @@ def text(clips: Sequence[Clip], lines: Mapping[str, str]) -> str:
         if own := [lines[key] for key in keys if key in lines]:
             parts += [heading, *own]
     return "\n".join(parts)
+
+
+def _is_instruction(fact: Fact) -> bool:
+    return fact.category == INSTRUCTION and not fact.finding
 
 
 def _in_order(facts: list[Fact]) -> list[Fact]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.process.timing import timed
 from keepwell_memory.recall import ranking
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.ranking import Signals
@@ -80,11 +79,12 @@ class Ranked(NamedTuple):
 
 def recall(store: UserStore, text: str, limit: int, only: Only) -> list[Hit]:
     hits = []
-    for user, each in store.pinned().readable().items():
-        with timed(__name__, "recall") as counts, matching(each, text, only) as match:
-            found = search(match, limit) if match else []
-            counts["hits"] = len(found)
-        hits += found if user == store.user else [replace(hit, scope=user) for hit in found]
+    with store.traced("search_memory", text) as counts:
+        for user, each in store.pinned().readable().items():
+            with matching(each, text, only) as match:
+                found = search(match, limit) if match else []
+            hits += found if user == store.user else [replace(hit, scope=user) for hit in found]
+        counts["records"] = min(len(hits), limit)
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 

@@ -49,7 +49,8 @@ class Wishes:
 
 
 def line(item: Message | Fact, clip: Clip, ended: Ended, at: datetime) -> str:
-    note = describe.caveat(item, at, ended.get(item.id, ()), clip.get("scope"))
+    scope = None if clip["kind"] == "team" else clip.get("scope")
+    note = describe.caveat(item, at, ended.get(item.id, ()), scope)
     text = describe.item(
         item, clip["tokens"], clip.get("spans", ()), note, with_topic=not is_in_profile(clip)
     )

@@ -29,9 +29,20 @@ class Extracted:
 def save(
     store: UserStore, batch: Sequence[Message], seen: Collection[str], extracted: Extracted
 ) -> list[Fact | Relation] | None:
+    screen, titles = store.screen, extracted.titles
+    extracted = replace(
+        extracted,
+        accepted=screen.items(extracted.accepted),
+        waiting=screen.items(extracted.waiting),
+        titles={thread: screen.text(title) or "" for thread, title in titles.items()},
+    )
     facts = [each.statement for each in extracted.accepted if isinstance(each.statement, Fact)]
-    digests = _digests(batch, extracted.digests)
-    with editing(store, embed=[*facts, *digests]) as (transaction, directory):
+    digests = screen.items(_digests(batch, extracted.digests))
+    with (
+        store.traced("create_memory") as counts,
+        editing(store, embed=[*facts, *digests]) as (transaction, directory),
+    ):
+        counts["records"] = len(extracted.accepted) + len(digests)
         proposals = [*extracted.accepted, *extracted.waiting]
         said = claims.messages(transaction, (id for p in proposals for id in p.statement.sources))
         # Nothing may be forgotten, cut or set aside while a model reads it, and then come back.

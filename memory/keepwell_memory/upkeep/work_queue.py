@@ -12,6 +12,7 @@ from sqlalchemy import bindparam, func, select
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage, users
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import DAY, Fact, Message, Proposal, Relation, Title
 from keepwell_memory.timelines import amended
 from keepwell_memory.upkeep import compression, known, saving
@@ -91,12 +92,13 @@ class WorkQueue:
 
         They aren't due until they next go stale. If one has changed meanwhile, nothing is done.
         """
+        names = {old: new for old, new in (names or {}).items() if self.store.screen.passes(new)}
         with self.store.write() as transaction:
             ids = [fact.id for fact in shown]
             if transaction.get(ids) != dict(zip(ids, shown, strict=True)):
                 return
             claims.change(transaction, changed)
-            for old, new in (names or {}).items():
+            for old, new in names.items():
                 filed = facts.in_topics(transaction, old)
                 claims.change(transaction, (amended(fact, topic=new) for fact in filed))
             for fact in cast(dict[str, Fact], transaction.get(ids)).values():
@@ -163,18 +165,32 @@ class WorkQueue:
 
     def compress(self, *, daily: bool = False) -> int:
         """Summarises old repeats: with `daily`, once a day. Returns how many messages that was."""
-        if not compression.is_worth_it(self.store) or (daily and not self.spend("compressions", 1)):
+        if not compression.is_worth_it(self.store) or (daily and self.used("compressions")):
             return 0
+        self.spend({"compressions": int(daily)})
         return compression.compress(self.store)
 
-    def spend(self, what: str, a_day: int) -> bool:
-        """Counts one more use today, if that is within the allowance."""
-        with self.store.write() as transaction:
-            today = {"user_id": transaction.id, "what": what, "day": datetime.now(UTC).toordinal()}
-            used = transaction.db.scalar(select(usage.c["count"]).filter_by(**today)) or 0
-            if used < a_day:
-                upsert(transaction.db, usage, [today | {"count": used + 1}])
-            return used < a_day
+    def used(self, what: str) -> int:
+        """How much of `what`, such as "calls", upkeep has used for this user today."""
+        with self.store.read_unchecked() as transaction:
+            return (
+                transaction.db.scalar(
+                    select(usage.c["count"]).filter_by(**_today(transaction, what))
+                )
+                or 0
+            )
+
+    def spend(self, amounts: Mapping[str, int]) -> None:
+        """Adds the `amounts` to today's. Only the worker that has the claim may."""
+        totals = {what: self.used(what) + amount for what, amount in amounts.items() if amount}
+        if totals:
+            with self.store.write() as transaction:
+                rows = [_today(transaction, what) | {"count": n} for what, n in totals.items()]
+                upsert(transaction.db, usage, rows if transaction.head.version else [])
+
+
+def _today(transaction: UserTransaction, what: str) -> dict[str, object]:
+    return {"user_id": transaction.id, "what": what, "day": datetime.now(UTC).toordinal()}
 
 
 def backlog(store: UserStore, view: SearchView, asking: str = "") -> int:

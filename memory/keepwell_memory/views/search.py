@@ -353,9 +353,9 @@ class SearchView:
         for fact in facts:
             for source in fact.sources:
                 texts[source].append(fact.text)
-        for source in [m for id in texts if isinstance(m := self.get(id), Message)]:
-            for digest in self.digests(source.thread):
-                texts[digest.id] += texts[source.id]
+        for said in [m for id in texts if isinstance(m := self.get(id), Message)]:
+            for digest in self.digests(said.thread):
+                texts[digest.id] += texts[said.id]
         for id, summary in self.summaries.items() if texts else ():
             if its := [text for source in summary.sources for text in texts.get(source, ())]:
                 texts[id] = its

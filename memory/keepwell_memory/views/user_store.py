@@ -9,7 +9,9 @@ from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.process import background
+from keepwell_memory.process.tracing import span
 from keepwell_memory.records import Fact, Message, searchable
+from keepwell_memory.screening import Screen
 from keepwell_memory.text import zones
 from keepwell_memory.views.cache import UserViews, Views
 from keepwell_memory.views.chroma_server import ChromaServer, OnServer
@@ -35,6 +37,7 @@ class UserStore:
     pins: Mapping[str, UserViews] = field(default_factory=dict)
     """The views that are taken as they are, without asking the ledger again."""
     fence: Fence = Fence()  # noqa: RUF009
+    screen: Screen = Screen()  # noqa: RUF009
 
     def readable(self) -> dict[str, "UserStore"]:
         """The shared scopes and, last, this one."""
@@ -45,6 +48,12 @@ class UserStore:
 
     def now(self) -> datetime:
         return zones.now(self.zone)
+
+    def traced(
+        self, operation: str, query: str | None = None
+    ) -> AbstractContextManager[dict[str, int]]:
+        """The user is named by a keyed digest."""
+        return span(operation, self.ledger.keyring.digest(self.user).hex(), query)
 
     # The ledger
 

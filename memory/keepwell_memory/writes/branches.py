@@ -11,7 +11,6 @@ from datetime import tzinfo
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from keepwell_memory.credentials import mask
 from keepwell_memory.records import CUT, DEFAULT_THREAD, ERRAND, Forgotten, Message, project_of
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.writes import tree
@@ -107,12 +106,16 @@ class Branches:
                 unknown.append(said)
         if not unknown:
             return set()
-        stored = Counter((m.role, m.text) for m in self._view.thread(self._thread) if not m.aside)
+        current, mark = (
+            [m for m in self._view.thread(self._thread) if not m.aside],
+            self._identities.mark,
+        )
+        stored = Counter((m.role, m.original or mark(m.text)) for m in current)
         lost_something = self._view.has_forgotten_in(self._identities.digest(self._thread))
-        lost_something |= any(CUT in text for _, text in stored)
+        lost_something |= any(CUT in message.text for message in current)
         resent = set()
         for said in unknown:
-            if stored[key := (said.role, mask(said.text))]:
+            if stored[key := (said.role, mark(said.text))]:
                 stored[key] -= 1
                 resent.add(said.id)
             elif lost_something and not self._identities.versions(self._thread, said.id):

@@ -15,16 +15,20 @@ from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims
 
 
-def remember(store: UserStore, fact: Fact, quote: str | None) -> Fact:
-    with store.write(embed=[fact]) as transaction:
+def remember(store: UserStore, given: Fact, quote: str | None) -> Fact | None:
+    if not (fact := store.screen.item(given)):
+        return None
+    with store.traced("create_memory"), store.write(embed=[fact]) as transaction:
         return claims.add(transaction, Fact, [claims.with_quotes(transaction, fact, quote)])[0]
 
 
 def revise(
     store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None, value: Any
 ) -> Fact:
-    now = store.now()
-    with store.write(embed=[Fact(text=text, since=now)]) as transaction:
+    if not (allowed := store.screen.item(Fact(text=text, since=store.now(), value=value))):
+        raise InvalidInputError("This app doesn't store such a text, so the fact stays as it was.")
+    text, value = allowed.text, allowed.value
+    with store.traced("update_memory"), store.write(embed=[allowed]) as transaction:
         old = transaction.require(id)
         if not isinstance(old, Fact):
             raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
@@ -49,6 +53,8 @@ def revise(
 
 
 def rename_topic(store: UserStore, old: str, new: str) -> None:
+    if not store.screen.passes(new):
+        raise InvalidInputError("This app doesn't store such a name.")
     with store.read() as transaction:
         found = store.fence.admitted(in_topics(transaction, old))
     if not found:

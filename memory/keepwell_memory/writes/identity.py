@@ -24,6 +24,10 @@ class Identities:
         versions = self.versions(thread, id)
         if same := next((m for m in versions if m.text == text), None):
             return same
+        if same := next(
+            (m for m in versions if m.original and m.original == self.mark(text)), None
+        ):
+            return same
         if isinstance(other := self.look_up(self.other_id(thread, id, text)), Message | Forgotten):
             return other
         if same := next((m for m in versions if says_the_same(m.text, text)), None):
@@ -54,6 +58,10 @@ class Identities:
             metadata, project = {**old.metadata, **new.metadata}, new.project or old.project
             return replace(new, at=old.at, serial=old.serial, metadata=metadata, project=project)
         return new
+
+    def mark(self, text: str) -> str:
+        """By which a message that was screened is known again."""
+        return self.digest(well_formed(mask(text))).hex()
 
     def other_id(self, thread: str, id: str, text: str) -> str:
         """For a message whose id is taken. It is the same each time."""

@@ -12,7 +12,6 @@ from langchain_core.messages import BaseMessage
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.process.timing import timed
 from keepwell_memory.records import DEFAULT_THREAD, Forgotten, Item, Message, new_id
 from keepwell_memory.text.strings import text_of
 from keepwell_memory.views.user_store import UserStore
@@ -133,8 +132,21 @@ def check_message(message: MessageLike) -> None:
 def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:
     """The current messages of some threads or of all, in the order said."""
     with store.read() as transaction:
-        current = [message for message in transaction.find(Message, threads) if not message.aside]
+        current = [
+            message
+            for message in transaction.find(Message, threads)
+            if not (message.aside or message.withheld)
+        ]
     return sorted(current, key=lambda message: message.order)
+
+
+def record_given(
+    store: UserStore, given: Iterable[MessageLike], thread: str | None
+) -> list[str | None]:
+    """None for a message that the screen withholds."""
+    allowed = list(map(store.screen.item, parse_all(store, given, thread)))
+    ids = iter(record(store, list(filter(None, allowed)))[0])
+    return [next(ids) if message else None for message in allowed]
 
 
 def record(
@@ -149,13 +161,13 @@ def record(
     if not any(changes):
         return ids, 0
     with (
-        timed(__name__, "record") as counts,
+        store.traced("create_memory") as counts,
         store.write(changes.new if embed else ()) as transaction,
     ):
         ids, changes = _place(transaction, messages)
         transaction.put([*changes.new, *changes.moved], embed=embed)
         claims.switch(transaction, changes.switched)
-        counts["messages"] = len(changes.new)
+        counts["records"] = len(changes.new)
     return ids, len(changes.new)
 
 

@@ -13,8 +13,10 @@ from keepwell_memory.writes import claims
 from keepwell_memory.writes.entities import Directory, editing
 
 
-def relate(store: UserStore, relation: Relation, quote: str | None) -> Relation:
-    with editing(store) as (transaction, directory):
+def relate(store: UserStore, relation: Relation, quote: str | None) -> Relation | None:
+    if not store.screen.item(relation):
+        return None
+    with store.traced("create_memory"), editing(store) as (transaction, directory):
         return add(transaction, directory, [claims.with_quotes(transaction, relation, quote)])[0]
 
 
@@ -52,7 +54,7 @@ def deny(
 
 
 def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
-    with editing(store) as (transaction, directory):
+    with store.traced("update_memory"), editing(store) as (transaction, directory):
         claim = claims.require(transaction, id)
         if at and at < claim.since:
             raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
