@@ -148,7 +148,8 @@ def grade(answer, grader, day_before):
             missed += [item["ask"]] * (not has_figures(answer, wanted, day_before))
         else:
             for_the_model.append(item)
-    if leading := re.match(r"\W?(\d[\d,]*(?:\.\d+)?)\W{0,2}[:=]", answer.get("answer", "")):
+    # A smaller number may be spelled out, so the model grades that.
+    if leading := re.match(r"\W?(\d[\d,.]{2,})\W{0,2}[:=]", answer.get("answer", "")):
         missed += [leading[1]] * (not has_figures(answer, [leading[1]], 0))
     if for_the_model:
         lines = [f"The user: {answer['question']}", f"The reply: {answer['reply']}", ""]

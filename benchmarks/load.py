@@ -158,8 +158,9 @@ def over_http(settings):
                     query = f"Is the {rng.choice(THINGS)} on shelf {n}?"
                     times.append([sets.seconds(way, user, query) for way in ways])
                 library, http = 1000 * np.median(times[100:], axis=0)
+                ratio = http / library
                 print(
-                    f"Recall for {user!r}: {library:.1f} ms, over HTTP {http / library:.2f} times that."
+                    f"User {user}: a recall is {library:.1f} ms, and over HTTP {ratio:.2f} of it."
                 )
 
 

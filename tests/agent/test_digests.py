@@ -102,3 +102,13 @@ def test_a_filter_shows_it_only_with_all_of_its_conversation(memory, ana):
         shown = ana.context("what was the plan?", where=where)
         assert "harmless" in shown
         assert "secret" not in shown
+
+
+def test_the_users_name_in_every_fact_makes_no_suspect_and_takes_no_digest(memory, ana):
+    ana.remember("The user's name is Siobhan", key="name")
+    hobbies = [ana.remember(f"Siobhan owns {n} kites", topic="Kites").id for n in range(30)]
+    ana.record([said("any tips on sourdough?", thread="bread")])
+    upkeep(memory, digested("Siobhan asked how to bake sourdough."))
+    receipt = ana.forget(ana.remember("Siobhan takes sertraline").id)
+    assert not any("words" in receipt.reasons.get(id, "") for id in hobbies)
+    assert "sourdough" in ana.conversations()[0].digest

@@ -13,8 +13,10 @@ from keepwell_memory.records import DIGEST, Fact, Message, topic_key
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.timelines import statements
 
-VERY_NEAR = 0.5
-"""The cosine from which a text may tell the same in other words."""
+TELLING = 1.5
+"""The weight of a word such as "divorce". A year or "assistant", as in any digest, has less."""
+THE_SAME = 0.7
+"""The cosine from which a digest is taken to tell the same in other words."""
 
 
 def threads_to_digest(losses: Losses, exposure: Exposure) -> set[str]:
@@ -26,11 +28,11 @@ def threads_to_digest(losses: Losses, exposure: Exposure) -> set[str]:
     if not (is_digest := view.of_role("digest")).any():
         return set()
     words, near = exposure.shared_words(), exposure.nearness()
-    for row in np.flatnonzero(is_digest & ((words > 0) | (near >= VERY_NEAR))).tolist():
+    for row in np.flatnonzero(is_digest & ((words > 0) | (near >= THE_SAME))).tolist():
         if isinstance(digest := view.items[row], Message) and digest.id not in losses.gone:
             thread = digest.thread.removeprefix(DIGEST)
             left = " ".join(map(losses.text_left, view.thread(thread)))
-            if not words[row] or exposure.has_words_beyond(digest.text, left):
+            if not words[row] or exposure.has_words_beyond(digest.text, left, TELLING):
                 found.add(thread)
     return found
 

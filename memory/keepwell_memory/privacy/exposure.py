@@ -84,10 +84,10 @@ class Exposure:
             return 0
         return max(secret.weight_in(has) for secret in self._secrets)
 
-    def has_words_beyond(self, text: str, other: str) -> bool:
+    def has_words_beyond(self, text: str, other: str, least: float = repeats.SOME) -> bool:
         """Whether a text has telling words of a secret that the other doesn't."""
         has = set(terms_of(text)).difference(terms_of(other))
-        return any(secret.weight_in(has) >= repeats.SOME for secret in self._secrets)
+        return any(secret.weight_in(has) >= least for secret in self._secrets)
 
     def shared_words(self) -> Vectors:
         """Likewise for each other row. It counts in full only if one of the words is telling."""

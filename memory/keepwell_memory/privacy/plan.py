@@ -24,7 +24,7 @@ from keepwell_memory.records import (
     Message,
     Relation,
 )
-from keepwell_memory.text import sentences
+from keepwell_memory.text import rarity, sentences
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.views.fence import Fence
 
@@ -81,7 +81,8 @@ class Plan:
             self._forget(item)
         self._take_what_was_made_from_it(as_secrets=True)
         holders = [*self.holders.values()]
-        self.exposure = Exposure(losses.view, self._secrets, holders, self.seen_as(), fence)
+        secrets = repeats.without(self._secrets, self._own_name())
+        self.exposure = Exposure(losses.view, secrets, holders, self.seen_as(), fence)
         for item, spans in self.exposure.repeats():
             self._cut(item, spans, REPEATS_IT)
         self._take_what_was_made_from_it(as_secrets=False)
@@ -153,7 +154,9 @@ class Plan:
         else:
             earlier = self._take(self._earlier_versions(item), EARLIER_VERSION)
         for each in (each for each in (item, *earlier) if each.id in self.losses.gone):
-            # The secrets of a conversation are what the user said in it.
+            # The secrets of a conversation are what the user said in it, and a digest has none.
+            if getattr(each, "role", None) == "digest":
+                continue
             if isinstance(each, Message) and not (in_the_thread and each.role != "user"):
                 self._forget_message(each)
             elif isinstance(each, Fact | Relation):
@@ -203,6 +206,12 @@ class Plan:
         self._secrets += repeats.of_claim(claim, said)
         if isinstance(claim, Fact):
             self.holders[claim.id] = claim
+
+    def _own_name(self) -> set[str]:
+        """A model writes it into every fact, so it tells of none. Unless it is to go itself."""
+        facts, gone = self.losses.view.facts.values(), self.losses.gone
+        named = (f for f in facts if f.key == "name" and not f.until and f.id not in gone)
+        return {term for fact in named for term in rarity.rare_terms(fact.text)}
 
     # What was made from it
 

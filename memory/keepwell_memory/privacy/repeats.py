@@ -3,8 +3,8 @@
 It errs towards no. What only may repeat it is a suspect, and the user decides.
 """
 
-from collections.abc import Callable, Collection, Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from keepwell_memory.records import CUT, Fact, Relation
@@ -96,6 +96,16 @@ def secrets(text: str, said: Moment) -> Iterator[Secret]:
             is_code ^= sentence.count("```") == 1
         if words := rarity.weights(sentence):
             yield Secret(words, said, len(terms_of(sentence)), len(spans) == 1, is_code)
+
+
+def without(found: Iterable[Secret], terms: Set[str]) -> list[Secret]:
+    """Each without the words that these terms make up, if it has any other."""
+    left = (
+        (each, {word: n for word, n in each.words.items() if not word <= terms}) for each in found
+    )
+    return [
+        each if each.only_whole else replace(each, words=words) for each, words in left if words
+    ]
 
 
 def of_claim(claim: Fact | Relation, said: Moment, *quotes: str) -> list[Secret]:

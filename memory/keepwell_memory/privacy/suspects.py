@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepwell_memory.privacy.derived import VERY_NEAR
 from keepwell_memory.privacy.plan import ITS_TITLE, Plan
 from keepwell_memory.privacy.repeats import SOME
 from keepwell_memory.privacy.steps import Step
@@ -26,8 +25,8 @@ SAME_THREAD = "It came later in the same conversation."
 SAW_IT = "It had this in its prompt."
 SAME_TOPIC = "It may be on the same topic."
 
-NEAR = 0.15
-"""The cosine from which a later reply may be on the same topic."""
+NEAR, VERY_NEAR = 0.15, 0.5
+"""The cosines from which a later reply may be on the same topic, and anything else."""
 FEW = 10
 """On such slight grounds, so many are listed from other threads."""
 

@@ -67,6 +67,9 @@ class Pages:
     """Each line ends in a short id."""
     unread: int
 
+    def length(self, topic: str) -> int:
+        return len(topics.rows_of(self.view, self.allowed, topic, Part()))
+
     def page(
         self,
         topic: str,

@@ -99,12 +99,14 @@ class Selection:
         used, asked = 0, asked_about(match)
         if asked:  # The less sure that is, the more room is left for the hits.
             room = int(room * np.interp(asked[0][0], (ABOUT_IT, LIKELY), (0.3, 0.8)))
-        for topic in (topic for _, topic in asked):
+        # Of those that it may be about, the short ones first, or one long page would oust them all.
+        maybe = sorted((topic for score, topic in asked if score < LIKELY), key=pages.length)
+        for topic in (*(topic for score, topic in asked if score >= LIKELY), *maybe):
             tokens = room - used - 1
             page = pages.page(topic, Part(), tokens)
             if not page.is_whole:  # Then its totals matter most, and the next may still fit.
                 page = pages.page(topic, Part(), tokens := tokens * 2 // 3)
-            is_of_use = page.is_whole or page.has_totals or not used
+            is_of_use = page.is_whole or page.has_totals or topic == asked[0][1]
             if page.text and is_of_use and self._paged.isdisjoint(page.ids):
                 clip = Clip(kind="page", id=page.ids[0], tokens=tokens, facts=page.ids)
                 self._pages.append({**clip, "unread": pages.unread})
