@@ -10,8 +10,7 @@ from functools import partial, reduce
 import numpy as np
 
 from keepwell_memory.embeddings.minilm import Vectors
-from keepwell_memory.privacy import repeats
-from keepwell_memory.privacy.repeats import Moment, Secret
+from keepwell_memory.privacy.repeats import RARE, SOME, Moment, Secret, sentences_of
 from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.records import CUT, Fact, Message
 from keepwell_memory.text.rarity import Word
@@ -53,7 +52,7 @@ class Exposure:
         findings[[view.rows[fact.id] for fact in view.facts.values() if fact.finding]] = True
         candidates: dict[int, list[Secret]] = defaultdict(list)
         for secret in self._secrets:
-            enough = np.where(saw, repeats.SOME, max(repeats.RARE, 0.85 * secret.weight)) - 0.01
+            enough = np.where(saw, SOME, max(RARE, 0.85 * secret.weight)) - 0.01
             may = (view["reply"] | findings) & self._others & self._after(secret.said)
             may &= saw | self._within
             for row in np.flatnonzero(may & (self._weights(secret) >= enough)).tolist():
@@ -73,7 +72,7 @@ class Exposure:
                 cited = [view.rows[id] for id in item.sources if id in view.rows]
                 saw = self._saw[[row, *cited]].any() or not self._others[cited].all()
                 is_later = self._within[row] and any(s.said <= _moment(item) for s in self._secrets)
-                enough = repeats.SOME if saw else repeats.RARE if is_later else np.inf
+                enough = SOME if saw else RARE if is_later else np.inf
                 if self.shared_weight(str(item.source)) >= enough:
                     yield item
 
@@ -84,7 +83,7 @@ class Exposure:
             return 0
         return max(secret.weight_in(has) for secret in self._secrets)
 
-    def has_words_beyond(self, text: str, other: str, least: float = repeats.SOME) -> bool:
+    def has_words_beyond(self, text: str, other: str, least: float = SOME) -> bool:
         """Whether a text has telling words of a secret that the other doesn't."""
         has = set(terms_of(text)).difference(terms_of(other))
         return any(secret.weight_in(has) >= least for secret in self._secrets)
@@ -94,9 +93,9 @@ class Exposure:
         most = np.zeros(len(self._view.items), np.float32)
         for secret in self._secrets:
             weights, tells = self._weights(secret), np.zeros(len(most), bool)
-            for word in (word for word, weight in secret.words.items() if weight > repeats.SOME):
+            for word in (word for word, weight in secret.words.items() if weight > SOME):
                 tells[self._having(word)] = True
-            tells |= weights >= max(repeats.SOME, 0.4 * min(secret.weight, 2 * repeats.RARE))
+            tells |= weights >= max(SOME, 0.4 * min(secret.weight, 2 * RARE))
             most = np.maximum(most, weights * tells)
         return np.asarray(most * self._others)
 
@@ -161,7 +160,7 @@ class Exposure:
         text, asked = self._view.items[row].text, self._question_terms(row)
         test = Secret.is_repeated if self._saw[row] else Secret.is_copied
         spans = []
-        for start, end in repeats.sentences_of(text):
+        for start, end in sentences_of(text):
             has = set(terms_of(text[start:end]))
             if any(test(each, has, asked, partial(self._is_new, each, row)) for each in secrets):
                 spans.append((start, end))
