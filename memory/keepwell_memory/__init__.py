@@ -16,9 +16,10 @@ from keepwell_memory.errors import (
     NotFoundError,
     SetupError,
     StoreError,
+    WhichPersonError,
     safe_cause,
 )
-from keepwell_memory.imports import import_file
+from keepwell_memory.imports import Imported, import_file
 from keepwell_memory.ingest.documents import Document
 from keepwell_memory.ingest.origins import Report
 from keepwell_memory.ledger.checkpointed import Purge
@@ -61,6 +62,7 @@ __all__ = [
     "Extracted",
     "Fact",
     "Hit",
+    "Imported",
     "InvalidInputError",
     "KeepwellError",
     "Known",
@@ -86,6 +88,7 @@ __all__ = [
     "Total",
     "UserMemory",
     "Watch",
+    "WhichPersonError",
     "WorkQueue",
     "amended",
     "check_filter",

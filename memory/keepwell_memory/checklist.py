@@ -82,9 +82,14 @@ class Checklist:
         return replace(self, steps=tuple(replace(s, ticked=s.id in ticked) for s in self.steps))
 
     def with_whole(self, ids: Collection[str]) -> Self:
-        """With these ticked too, and going whole if they were to lose only some sentences."""
+        """With these ticked too, and going whole if they were to lose only some sentences.
+
+        One that isn't listed is the request to forget.
+        """
         whole = (Step(s.id, "suspect", s.reason) if s.id in ids else s for s in self.steps)
-        return replace(self, steps=tuple(whole))
+        listed = {step.id for step in self.steps}
+        new = (Step(id, "suspect", suspects.THE_REQUEST) for id in ids if id not in listed)
+        return replace(self, steps=(*whole, *new))
 
     def in_order(self) -> Self:
         """Numbered anew, with the ticked ones first."""

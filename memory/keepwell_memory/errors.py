@@ -13,6 +13,15 @@ class LimitError(InvalidInputError):
     """A user has reached a cap. Nothing was dropped."""
 
 
+class WhichPersonError(InvalidInputError):
+    """A file has the words of several people, and it isn't said which is the user."""
+
+    def __init__(self, message: str, people: list[str]) -> None:
+        super().__init__(message)
+        self.people = people
+        """Their names or ids, from the one who says most."""
+
+
 class NotFoundError(KeepwellError, LookupError):
     """This user has no such item or entity."""
 

@@ -77,8 +77,9 @@ def project_of(metadata: Mapping[str, Any], named: Mapping[str, Any]) -> dict[st
 class Message:
     """Something that was said, word for word.
 
-    With the role `document` it is a passage of prose, with `store` an app's keyed value, and with
-    `digest` what a model has written of a conversation.
+    With the role `participant` it is another person's, from which no fact is made. With `document`
+    it is a passage of prose, with `store` an app's keyed value, and with `digest` what a model has
+    written of a conversation.
     """
 
     kind: ClassVar[str] = "message"
@@ -87,6 +88,8 @@ class Message:
     thread: str
     role: str
     name: str | None = None
+    is_own_name: bool = field(default=False, repr=False)
+    """Its name is that of the user whose memory this is."""
     text: str
     at: datetime
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -119,6 +122,11 @@ class Message:
     @property
     def order(self) -> tuple[datetime, int]:
         return self.at, self.serial
+
+    @property
+    def speaker(self) -> str | None:
+        """Who of several users said it. A group chat has several."""
+        return self.name if self.role == "user" and not self.is_own_name else None
 
     @property
     def follows(self) -> str:

@@ -168,7 +168,7 @@ def test_prose_is_recalled_and_its_edges_are_a_models(memory, ana, tmp_path):
     (docs / "runbook.md").write_text(intro)
     assert [r.subject for r in ana.ingest(docs).retired] == ["mailer"]
     assert names(ana.impact("db")) == {"web"}
-    assert len(ana.recall("mailer")) == 1
+    assert not any("mailer" in hit.text for hit in ana.recall("mailer"))
 
 
 def test_numbers_with_another_sign_are_no_repeats(ana, monkeypatch):

@@ -187,3 +187,13 @@ def test_a_model_may_take_all_of_a_reply_that_was_to_lose_a_sentence(memory, ana
     assert "Grief" in str(listed.lines(ana))
     reviewed(listed, ana, ScriptedModel(ticks=[len(listed.suspects) + 1])).confirm(ana)
     assert "Grief" not in str(list(ana.export()))
+
+
+def test_the_model_sees_a_request_that_names_the_secret_in_other_words(ana):
+    ana.record([said("I lost 14,000 at online roulette", id="m1")], thread="may")
+    ana.record([said("zapomnij o tej sprawie z hazardem", id="asks")], thread="june")
+    listed = Checklist.of(ana, ["m1"])
+    assert listed.suspects == []
+    assert reviewed(listed, ana, ScriptedModel(), asking=["asks"]) == listed
+    reviewed(listed, ana, ScriptedModel(ticks=[1]), asking=["asks"]).confirm(ana)
+    assert "hazard" not in str(list(ana.export()))

@@ -1,5 +1,4 @@
-import zipfile
-
+import docx
 import pytest
 
 from keepwell_agent.testing import call
@@ -46,16 +45,15 @@ def test_markdown_as_people_save_it(ana, tmp_path, text):
     assert texts(ana.recall("drain")) == ["Billing > Restarts\nDrain it."]
 
 
-def write_word(file, runs):
-    with zipfile.ZipFile(file, "w") as word:
-        namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-        body = f"<w:body><w:p>{runs}</w:p></w:body>"
-        word.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}">{body}</w:document>')
+def write_word(file, text, styled="", style="bold"):
+    word = docx.Document()
+    setattr(word.add_paragraph(text).add_run(styled), style, True)
+    word.save(file)
 
 
 def test_html_pdf_and_word_are_read(ana, tmp_path):
     (tmp_path / "a.html").write_text("<h1>Ferry</h1><script>x()</script><p>It leaves at nine.")
-    write_word(tmp_path / "b.docx", "<w:r><w:t>The gate code is 4471.</w:t></w:r>")
+    write_word(tmp_path / "b.docx", "The gate code is 4471.")
     page = "BT /F1 12 Tf 20 100 Td (Parking costs six euros.) Tj ET"
     font = "<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     objects = [
@@ -174,12 +172,10 @@ def test_no_markup_in_html_hides_a_credential(store, tmp_path, body, secret):
     assert_masked(store, write_html(tmp_path, body), secret)
 
 
-@pytest.mark.parametrize("style", ["", "<w:b/>", "<w:i/>", '<w:u w:val="single"/>'])
+@pytest.mark.parametrize("style", ["bold", "italic", "underline"])
 @pytest.mark.parametrize("start", ["ghp_", "API_KEY="])
 def test_no_markup_in_word_hides_a_credential(store, tmp_path, start, style):
-    runs = f"<w:r><w:t>To deploy: {start}</w:t></w:r>"
-    runs += f"<w:r><w:rPr>{style}</w:rPr><w:t>{SECRET}</w:t></w:r>"
-    write_word(tmp_path / "a.docx", runs)
+    write_word(tmp_path / "a.docx", f"To deploy: {start}", SECRET, style)
     assert_masked(store, tmp_path / "a.docx", SECRET)
 
 

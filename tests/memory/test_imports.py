@@ -190,7 +190,7 @@ def test_a_large_file_is_streamed(monkeypatch, shape):
     monkeypatch.setattr(files, "LARGEST", 100_000)
     Path("big.json").write_text(shape.format(",".join([json.dumps(said("x" * 2000))] * 10_000)))
     tracemalloc.start()
-    count = sum(1 for _ in files.records(Path("big.json"), lambda done, total: None))
+    count = sum(1 for _ in files.records(Path("big.json"), None, lambda done, total: None))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 10_000

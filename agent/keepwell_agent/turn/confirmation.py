@@ -158,5 +158,5 @@ def _checklist(turn: Turn, wanted: Wanted) -> Checklist:
     checklist = listed(turn.user, wanted)
     # The request is this message or, if the model had to ask back, the one before.
     asking = [message for message in turn.messages if message.type == "human"][-2:]
-    naming_it = checklist.having_its_words({message.id for message in turn.stored(asking)})
-    return reviewed(checklist, turn.user, turn.setup.review_model, also=naming_it)
+    ids = [message.id for message in turn.stored(asking)]
+    return reviewed(checklist, turn.user, turn.setup.review_model, asking=ids)

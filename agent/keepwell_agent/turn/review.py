@@ -22,24 +22,30 @@ class Ticks(BaseModel):
 
 
 def reviewed(
-    checklist: Checklist, user: UserMemory, model: ChatModel | None, also: Sequence[str] = ()
+    checklist: Checklist, user: UserMemory, model: ChatModel | None, asking: Sequence[str] = ()
 ) -> Checklist:
-    """With the suspects ticked that the model picks, and `also` these, and all that they take."""
-    picked = [*also, *(_picked(checklist, user, model) if model else ())]
+    """With the suspects ticked that the model picks, and all that they take.
+
+    `asking` are the messages that ask to forget, which may name it in words of their own.
+    """
+    picked = checklist.having_its_words(asking)
+    picked += _picked(checklist, user, model, asking) if model else []
     return checklist.with_whole(picked).planned(user).in_order() if picked else checklist
 
 
-def _picked(checklist: Checklist, user: UserMemory, model: ChatModel) -> list[str]:
+def _picked(
+    checklist: Checklist, user: UserMemory, model: ChatModel, asking: Sequence[str]
+) -> list[str]:
     """If it fails, none."""
     steps = [step for step in checklist.steps if step.fate == "chosen"] or checklist.steps[:20]
     items = user.get(step.id for step in steps if step.ticked)
     going = [step.lost(describe.text(items[step.id])) for step in steps[:20] if step.id in items]
     # What is left of a reply that loses a sentence may give it away too.
     doubtful = [*checklist.suspects, *checklist.cut_replies]
-    items = user.get(step.id for step in doubtful)
-    if not (
-        suspects := {s.id: s.left(describe.text(items[s.id])) for s in doubtful if s.id in items}
-    ):
+    items, listed = user.get([*(s.id for s in doubtful), *asking]), {s.id for s in checklist.steps}
+    suspects = {s.id: s.left(describe.text(items[s.id])) for s in doubtful if s.id in items}
+    suspects |= {id: describe.text(items[id]) for id in asking if id in items.keys() - listed}
+    if not suspects:
         return []
     prompt = prompts.for_review(
         [excerpt(text, 300) for text in going], [excerpt(text, 600) for text in suspects.values()]

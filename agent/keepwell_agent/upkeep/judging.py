@@ -166,7 +166,7 @@ def _around(words: str, message: Message) -> str:
     text, at = message.text, max(0, message.text.find(words))
     opening = f"{text[:AROUND]} … " if at > 2 * AROUND else ""
     start = at - AROUND if opening else 0
-    speaker = f"{message.name}: " if message.name and message.role == "user" else ""
+    speaker = f"{message.speaker}: " if message.speaker else ""
     return speaker + opening + text[start : at + len(words) + AROUND]
 
 

@@ -175,8 +175,8 @@ def _fact(candidate: FactCandidate, message: Message, words: str, known: Numbere
     restated, replaced = known.get(candidate.restates or 0), known.get(candidate.replaces or 0)
     if message.role == "user":
         details = _about_the_user(candidate, message)
-        if message.name and message.name not in text:  # A group chat has several users.
-            text = f"{message.name}: {text}"
+        if message.speaker and message.speaker not in text:
+            text = f"{message.speaker}: {text}"
     details |= _filing(candidate, words) | _dates(candidate, message) | said_in(message, words)
     fact = Fact(text=text, source=message.source, **details)
     return Proposal(
@@ -197,7 +197,7 @@ def _about_the_user(candidate: FactCandidate, message: Message) -> dict[str, Any
     return {
         "category": candidate.standing or candidate.category or "other",
         "importance": 0.5 if not candidate.standing else 1.0 if key == "name" else ALWAYS,
-        "key": f"{message.name} {key}" if key and message.name else key,
+        "key": f"{message.speaker} {key}" if key and message.speaker else key,
         "changeable": key not in (None, "name", "birthday"),
     }
 

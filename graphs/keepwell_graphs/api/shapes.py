@@ -31,7 +31,9 @@ Time = Annotated[str, _checked(validation.time), Field(description="ISO 8601.")]
 Metadata = Annotated[dict[str, Any], _checked(validation.metadata)]
 Value = Annotated[Any, _checked(validation.fact_value)]
 Limit = Annotated[int, Field(ge=1, le=MOST)]
-Role = Literal["fact", "user", "assistant", "tool", "system", "document", "store", "digest"]
+Role = Literal[
+    "fact", "user", "assistant", "tool", "system", "document", "store", "digest", "participant"
+]
 
 
 class Json(Response):
@@ -62,7 +64,7 @@ class Given(BaseModel):
 
 
 class NewMessage(Given):
-    role: Literal["user", "assistant", "tool", "system"]
+    role: Literal["user", "assistant", "participant", "tool", "system"]
     content: Text
     id: Name | None = None
     name: Name | None = None

@@ -264,10 +264,17 @@ def backup(folder: Path) -> None:
 
 
 @app.command("import")
-def import_(files: list[Path], user: User = LOCAL_USER) -> None:
-    """Bring in a ChatGPT, Claude or Keepwell export, or JSON messages. Safe to run again."""
+def import_(
+    files: list[Path],
+    user: User = LOCAL_USER,
+    me: Annotated[str | None, typer.Option(help="Your name or id in a file of several.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="If its dates don't tell.")
+    ] = None,
+) -> None:
+    """Bring in the export of an assistant, a messenger or a memory store. Safe to run again."""
     with _open() as memory:
-        if not jobs.import_files(memory, user, files):
+        if not jobs.import_files(memory, user, files, me, day_first):
             raise typer.Exit(1)
 
 

@@ -16,6 +16,7 @@ from keepwell_graphs.cli import display, terminal
 from keepwell_graphs.settings import Settings, reveal
 from keepwell_memory import (
     Checklist,
+    Imported,
     InvalidInputError,
     KeepwellError,
     Memory,
@@ -23,6 +24,7 @@ from keepwell_memory import (
     SetupError,
     StoreError,
     UserMemory,
+    WhichPersonError,
     import_file,
 )
 
@@ -149,13 +151,18 @@ def rekey(settings: Settings) -> None:
         threads.encrypt_old(memory, settings)
 
 
-def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
+def import_files(
+    memory: Memory,
+    user: str,
+    files: Sequence[Path],
+    me: str | None = None,
+    day_first: bool | None = None,
+) -> bool:
     """Says whether every record could be read."""
     problems = []
     for file in files:
         try:
-            with terminal.progress(f"Importing {file.name}", "Embedding") as progress:
-                done = import_file(memory, user, file, *progress)
+            done = _imported(memory, user, file, me, day_first)
             terminal.note(f"Imported {done.new:,} new items from {file.name}.")
             if done.facts:
                 terminal.note(f"Saved memories among them, now facts: {done.facts:,}.")
@@ -172,6 +179,22 @@ def import_files(memory: Memory, user: str, files: Sequence[Path]) -> bool:
     for problem in problems:
         terminal.fail(InvalidInputError(problem))
     return not problems
+
+
+def _imported(
+    memory: Memory, user: str, file: Path, me: str | None, day_first: bool | None
+) -> Imported:
+    try:
+        with terminal.progress(f"Importing {file.name}", "Embedding") as progress:
+            return import_file(memory, user, file, *progress, me=me, day_first=day_first)
+    except WhichPersonError as error:
+        people = {str(number): name for number, name in enumerate(error.people[:50], 1)}
+        listed = "".join(f"\n{number}. {name}" for number, name in people.items())
+        terminal.ask(f"Which of these are you in {file.name}? Type a number or a name.{listed}")
+        if not (answer := sys.stdin.readline().strip()):
+            raise
+        is_a_number = answer in people and answer not in error.people
+        return _imported(memory, user, file, people[answer] if is_a_number else answer, day_first)
 
 
 def browse(memory: Memory, user: str, port: int) -> None:

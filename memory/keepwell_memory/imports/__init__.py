@@ -1,7 +1,8 @@
-"""Bringing in a history: a ChatGPT or Claude export, plain messages, or Keepwell's own export."""
+"""Bringing in a history: another program's export, plain messages, or Keepwell's own export."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from itertools import chain, islice
@@ -9,16 +10,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from keepwell_memory import validation
-from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.errors import InvalidInputError, WhichPersonError
 from keepwell_memory.imports import chatgpt, files, formats, legacy, memories, plain, titles
+from keepwell_memory.imports.contents import NO_TEXT, Contents, Given
 from keepwell_memory.imports.files import Record
-from keepwell_memory.imports.found import NO_TEXT, Found, Given
+from keepwell_memory.imports.people import Whose
 from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message
 from keepwell_memory.text import zones
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes.identity import Identities, says_the_same
-from keepwell_memory.writes.messages import parse
+from keepwell_memory.writes.messages import FIELDS, parse
 from keepwell_memory.writes.messages import record as record_messages
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
@@ -31,7 +33,7 @@ Read = tuple[Message, list[Message]]
 @dataclass
 class Imported:
     new: int = 0
-    """Messages and facts, or the items of Keepwell's own export."""
+    """Messages, facts and edges, or the items of Keepwell's own export."""
     problems: list[str] = field(default_factory=list)
     """The records that couldn't be read. The others are in."""
     facts: int = 0
@@ -48,6 +50,9 @@ def import_file(
     path: validation.StrPath,
     progress: Callable[[int, int], None] = lambda done, total: None,
     embedding: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    me: str | None = None,
+    day_first: bool | None = None,
 ) -> Imported:
     """Imports a file. Safe to run again: a message gets the same id each time.
 
@@ -57,21 +62,34 @@ def import_file(
         path: The file, or an export's folder.
         progress: Is called with the bytes read and their total. Words find what has been read.
         embedding: Is called after that with how many texts have their vectors, and of how many.
+        me: Which person in the file the user is: a name in a chat, or one of several `user_id`s.
+            Where that is needed and missing, it raises `WhichPersonError`.
+        day_first: Whether 04/03/24 is in March, where the file's other dates don't tell.
     """
-    rest = files.records(Path(path), progress)
+    rest = files.records(Path(path), day_first, progress)
     if not (head := list(islice(rest, 3))):
         return Imported()
     records, handle, first = chain(head, rest), memory.user(user), head[0].value
     if isinstance(first, dict) and first.keys() >= {"format", "kind"}:
         into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
-    imported = _Import(handle._store, [record.value for record in head]).run(records)
+    whose = Whose(me, lambda: _readable(files.records(Path(path), day_first, lambda *_: None)))
+    imported = _Import(handle._store, [record.value for record in head], whose).run(records)
     handle.embed_waiting(embedding)
     return imported
 
 
+def _readable(records: Iterable[Record]) -> Iterator[Contents]:
+    """The import itself reports the others."""
+    with suppress(InvalidInputError):
+        for record in chain.from_iterable(map(formats.unwrapped, records)):
+            with suppress(InvalidInputError):
+                yield formats.read(record.value)
+
+
 class _Import:
-    def __init__(self, store: UserStore, head: list[Any]) -> None:
+    def __init__(self, store: UserStore, head: list[Any], whose: Whose) -> None:
+        self._whose = whose
         self._store, self._head, self._opening = store, head, plain.opening(head)
         self._result, self._memories = Imported(), memories.Memories()
         self._titles: dict[str, str] = {}
@@ -93,7 +111,7 @@ class _Import:
         standing = self._memories.standing(result.left_out)
         result.undated += sum(memory.at is None for memory in standing)
         result.facts = memories.save(store, standing)
-        result.new += result.facts
+        result.new += result.facts + memories.save_edges(store, self._memories.edges)
         result.left_out = +result.left_out
         if result.left_out.keys() == {plain.EVENTS} and not self._latest:
             raise InvalidInputError(f"No record is a message. {plain.READABLE}")
@@ -111,7 +129,14 @@ class _Import:
         unnamed_then = self._unnamed(listed, legacy.opening, self._made_up_then)
         for given, message in read:
             thread = message.thread if given["thread"] else unnamed
-            said = thread, message.role, message.text, str(given["at"])
+            # Whoever the user says that they are, a message of a chat is the same message.
+            in_a_chat = message.role == "participant" or message.is_own_name
+            said = (
+                thread,
+                message.name if in_a_chat else message.role,
+                message.text,
+                str(given["at"]),
+            )
             id = self._made_up(*said) if given["id"] in (None, "") else message.id
             at = message.at if given["at"] else self._latest.get(thread, message.at)
             self._latest[thread] = at
@@ -122,20 +147,22 @@ class _Import:
             then = legacy.versions(message, raw, record.value, unnamed_then, self._made_up_then)
             yield message, [old for old in then if old != message]
 
-    def _read(self, record: Record) -> tuple[Found, list[tuple[Given, Message]]]:
+    def _read(self, record: Record) -> tuple[Contents, list[tuple[Given, Message]]]:
         """With each message that has text, as given and as parsed. A bad record gives nothing."""
         try:
-            found = formats.read(record.value)
+            self._whose.sort(found := formats.read(record.value))
             worded = (given for given in found.messages if given["content"].strip())
             return found, [
                 (given, message) for given in worded if (message := _parse(given, self._store.zone))
             ]
+        except WhichPersonError:
+            raise
         except InvalidInputError as error:
             problems = self._result.problems
             problems.append(f"{record.place}: {error}")
             if len(problems) == MOST_PROBLEMS or (self._opening and record.value is self._opening):
                 raise InvalidInputError(f"{problems[0]} The import stopped.") from None
-            return Found(), []
+            return Contents(), []
 
     def _unnamed(
         self, listed: Iterable[Any], opening: Callable[..., Any], made_up: Callable[..., str]
@@ -157,7 +184,9 @@ def _id_maker(store: UserStore) -> Callable[..., str]:
 
 def _parse(given: Given, zone: tzinfo) -> Message | None:
     """An export's times are in UTC, wherever the user was."""
-    message = parse({k: v for k, v in given.items() if k not in ("dated", "raw")}, None, zone)
+    message = parse({name: given[name] for name in FIELDS & given.keys()}, None, zone)
+    if message and given.get("is_own_name"):
+        message = replace(message, is_own_name=True)
     if message and not message.at.utcoffset():
         return replace(message, at=zones.fixed(message.at.astimezone(zone)))
     return message

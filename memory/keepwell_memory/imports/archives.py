@@ -10,8 +10,13 @@ from keepwell_memory.errors import InvalidInputError
 File = Path | zipfile.Path
 
 _DEEPEST = 6
-_DATA = re.compile(r"(conversations|memories)(-\d+)?( \(\d+\))?\.json", re.IGNORECASE)
+_DATA = re.compile(
+    r"(conversations|memories|result|chat-export)(-\d+)?( \(\d+\))?\.json|memory\.jsonl?"
+    r"|(_chat|.*whatsapp.*)\.txt",
+    re.IGNORECASE,
+)
 _HOLDS_DATA = re.compile(r"conversations|memories", re.IGNORECASE)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 _LINKS = re.compile(r"manifest-[\da-f]{8}-.*\.json")
 
 
@@ -25,7 +30,10 @@ def files(path: Path, stack: ExitStack) -> list[File]:
     if not _is_container(path):
         return [path]
     if not (found := _search(path, stack, _DEEPEST)):
-        raise InvalidInputError(f"{path} has no conversations.json in it.")
+        raise InvalidInputError(
+            f"{path} has no conversations.json in it, nor another export that Keepwell knows. "
+            "From Google Takeout or Telegram, export as JSON, and not as HTML."
+        )
     return found
 
 
@@ -43,7 +51,11 @@ def _search(container: File, stack: ExitStack, depth: int) -> list[File]:
         container = zipfile.Path(stack.enter_context(zipfile.ZipFile(raw)))
     visible = (each for each in container.iterdir() if not each.name.startswith("."))
     entries: list[File] = sorted(visible, key=lambda each: each.name)
-    wanted = re.compile(r".*\.json") if container.name == "memories" else _DATA
+    if {"users.json", "channels.json"} <= {each.name for each in entries}:  # Slack's.
+        days = (day for each in entries if each.is_dir() for day in each.iterdir())
+        return sorted((day for day in days if _DAY.fullmatch(day.name)), key=str)
+    is_all_data = container.name == "memories" or "gemini" in container.name.lower()
+    wanted = re.compile(r".*\.json") if is_all_data else _DATA
     found = [each for each in entries if wanted.fullmatch(each.name)]
     inner = list(filter(_is_container, entries)) if depth else []
     named = [each for each in inner if _HOLDS_DATA.search(each.name)]

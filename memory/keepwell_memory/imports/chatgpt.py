@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keepwell_memory.imports import branches, times
-from keepwell_memory.imports.found import OTHER_BRANCH, Found, SavedMemory
+from keepwell_memory.imports.contents import OTHER_BRANCH, Contents, SavedMemory
 
 NAME = "chatgpt"
 
@@ -19,10 +19,10 @@ _CITATION = re.compile(
 _ENTRY = re.compile(r"^\d+\. +(?:\[(\d{4}-\d\d-\d\d)\]\.? *)?", re.MULTILINE)
 
 
-def read(conversation: Mapping[str, Any]) -> Found:
+def read(conversation: Mapping[str, Any]) -> Contents:
     """A conversation is a tree, and `current_node` is the end of the branch that the user kept."""
     nodes, at = conversation["mapping"], conversation.get("create_time")
-    found = Found(title=conversation.get("title"))
+    found = Contents(title=conversation.get("title"))
     if conversation.get("is_do_not_remember"):
         found.left_out["conversations marked as not to be remembered"] += 1
         return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keepwell_memory.imports import branches, plain, times
-from keepwell_memory.imports.found import OTHER_BRANCH, Found, SavedMemory
+from keepwell_memory.imports.contents import OTHER_BRANCH, Contents, SavedMemory
 
 NAME = "claude"
 MEMORY_KEYS = {"conversations_memory", "project_memories", "memory_files"}
@@ -15,35 +15,29 @@ _HEADING = re.compile(r"^ *(#+ .*|[*_]{1,2}[^*_\n]+[*_]{1,2}:?|-{3,}) *$", re.MU
 _BREAK = re.compile(r"\n\s*\n|^ *(?:[-*•]|\d+\.) +(?:\[stated\] *)?", re.MULTILINE)
 
 
-def read(conversation: Mapping[str, Any]) -> Found:
+def read(conversation: Mapping[str, Any]) -> Contents:
     said = {message["uuid"]: message for message in conversation["chat_messages"]}
     parents = {id: message.get("parent_message_uuid") for id, message in said.items()}
     is_a_tree = not said.keys().isdisjoint(parents.values())
     end = conversation.get("current_leaf_message_uuid")
     branch = branches.kept(parents, end) if is_a_tree else list(said)
-    found = Found(title=conversation.get("name"))
+    found = Contents(title=conversation.get("name"))
     found.left_out[OTHER_BRANCH] = len(said) - len(branch)
     for id in branch:
         message = said[id]
         found.left_out["attachments"] += len(message.get("attachments") or ())
-        found.messages.append(
-            {
-                "id": id,
-                "thread": conversation["uuid"],
-                "role": message["sender"].strip().lower(),
-                # `text` has the thinking too, and stand-ins for tool calls.
-                "content": plain.text(message.get("content") or message.get("text")),
-                "at": times.read(message.get("created_at") or conversation.get("created_at")),
-                "dated": bool(message.get("created_at")),
-            }
-        )
+        # `text` has the thinking too, and stand-ins for tool calls.
+        text = plain.text(message.get("content") or message.get("text"))
+        role, own = message["sender"].strip().lower(), message.get("created_at")
+        at = own or conversation.get("created_at")
+        found.say(conversation["uuid"], role, text, at, id=id, dated=bool(own))
     return found
 
 
-def read_memories(record: Mapping[str, Any]) -> Found:
+def read_memories(record: Mapping[str, Any]) -> Contents:
     summaries = record.get("conversations_memory"), *(record.get("project_memories") or {}).values()
     notes = [{"content": text} for text in summaries] + (record.get("memory_files") or [])
-    return Found(
+    return Contents(
         memories=[
             SavedMemory(text, NAME, times.moment(note.get("updated_at")))
             for note in notes

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import archives, plain, tables
+from keepwell_memory.imports import archives, plain, slack, tables, whatsapp
 
 LARGEST = 50_000_000
 """Characters in one record."""
@@ -25,7 +25,10 @@ class Record(NamedTuple):
     value: Any
 
 
-def records(path: Path, progress: Callable[[int, int], None]) -> Iterator[Record]:
+def records(
+    path: Path, day_first: bool | None, progress: Callable[[int, int], None]
+) -> Iterator[Record]:
+    names: slack.Names = {}
     try:
         with ExitStack() as stack:
             files, done = archives.files(path, stack), 0
@@ -35,8 +38,7 @@ def records(path: Path, progress: Callable[[int, int], None]) -> Iterator[Record
                     encoding = json.detect_encoding(raw.read(4))
                     raw.seek(0)
                     text = TextIOWrapper(raw, encoding)
-                    read = _rows if file.name.lower().endswith(tables.SUFFIXES) else _values
-                    for record in read(text, file.name):
+                    for record in _read(text, file, day_first, names):
                         yield record
                         progress(done + raw.tell(), total)
                 progress(done := done + archives.size(file), total)
@@ -46,8 +48,20 @@ def records(path: Path, progress: Callable[[int, int], None]) -> Iterator[Record
         raise InvalidInputError(f"{path} can't be read: {cause}") from None
 
 
-def _rows(file: IO[str], name: str) -> Iterator[Record]:
-    return (Record(f"{name}, line {line}", row) for line, row in tables.rows(file, name, LARGEST))
+def _read(
+    text: IO[str], file: archives.File, day_first: bool | None, names: slack.Names
+) -> Iterator[Record]:
+    is_a_chat = whatsapp.is_chat(text.readline(200))
+    text.seek(0)
+    lines: Iterator[tuple[int, Any]]
+    if file.name.lower().endswith(tables.SUFFIXES):
+        lines = tables.rows(text, file.name, LARGEST, day_first)
+    elif is_a_chat:
+        lines = whatsapp.read(text, str(file), day_first)
+    else:
+        values = _values(text, file.name)
+        return (Record(place, slack.placed(value, file, names)) for place, value in values)
+    return (Record(f"{file.name}, line {line}", value) for line, value in lines)
 
 
 def _values(file: IO[str], name: str) -> Iterator[Record]:

@@ -1,42 +1,70 @@
 """Which reader a record is for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import chatgpt, claude, plain
+from keepwell_memory.imports import assistants, chatgpt, claude, plain, slack, stores, telegram
+from keepwell_memory.imports.contents import Contents
 from keepwell_memory.imports.files import Record
-from keepwell_memory.imports.found import Found
 
 
 def unwrapped(record: Record) -> Iterator[Record]:
-    """The record or, if it is only a wrapper around conversations, each of those."""
-    inside = plain.listed(record.value)
-    if inside and all(map(_is_conversation, inside)):
-        for number, each in enumerate(inside, 1):
-            yield Record(f"{record.place}, conversation {number}", each)
-    else:
+    """The record or, if it is only a wrapper around conversations or memories, each of those."""
+    match value := record.value:
+        case {"chats": {"list": list()}}:
+            inside = telegram.chats(value)
+        case dict() if not plain.listed(value) and "role" not in value:
+            inside = [x for k in stores.LISTS if isinstance(value.get(k), list) for x in value[k]]
+        case _:
+            inside = plain.listed(value) or []
+            inside = inside if all(map(_is_conversation, inside)) else []
+    for number, each in enumerate(inside, 1):
+        yield Record(f"{record.place}, part {number}", each)
+    if not inside:
         yield record
 
 
-def read(record: Any) -> Found:
+def read(record: Any) -> Contents:
     if isinstance(record, InvalidInputError):
         raise record
     try:
-        if "mapping" in record:
-            return chatgpt.read(record)
-        if "chat_messages" in record:
-            return claude.read(record)
-        if any(key in record for key in claude.MEMORY_KEYS):
-            return claude.read_memories(record)
-        return plain.read(record)
+        return record if isinstance(record, Contents) else _reader(record)(record)
     except KeyError as error:
         raise InvalidInputError(f"It lacks {error}.") from None
     except (TypeError, AttributeError, OverflowError, RecursionError):
         raise InvalidInputError(f"It isn't a message or a conversation. {plain.READABLE}") from None
 
 
+def _reader(record: Any) -> Callable[[Any], Contents]:
+    match record:
+        case slack.Posted():
+            return slack.read
+        case {"mapping": _}:
+            return chatgpt.read
+        case {"chat_messages": _}:
+            return claude.read
+        case dict() if record.keys() & claude.MEMORY_KEYS:
+            return claude.read_memories
+        case {"chat": {"history": _}} | {"history": {"messages": dict()}}:
+            return assistants.open_webui
+        case {"messagesTree": _} | {"conversationId": _, "messages": [{"isCreatedByUser": _}, *_]}:
+            return assistants.librechat
+        case {"header": _, "title": _, "time": _}:
+            return assistants.gemini
+        case {"type": _, "id": _, "messages": [{"date": _, "type": "message" | "service"}, *_]}:
+            return telegram.read
+        case {"memory": str()} if "role" not in record:
+            return stores.mem0
+        case {"source": _, "relationship": _}:
+            return stores.mem0_relation
+        case {"name": _, "observations": list()}:
+            return stores.mcp_entity
+        case {"relationType": _}:
+            return stores.mcp_relation
+    return plain.read
+
+
 def _is_conversation(value: Any) -> bool:
-    if not isinstance(value, dict):
-        return False
-    return "mapping" in value or "chat_messages" in value or plain.listed(value) is not None
+    is_an_export = _reader(value) is not plain.read
+    return isinstance(value, dict) and (is_an_export or plain.listed(value) is not None)

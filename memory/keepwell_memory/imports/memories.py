@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from keepwell_memory import validation
-from keepwell_memory.imports.found import Found, SavedMemory
-from keepwell_memory.records import CUT, Fact, Forgotten, Message
-from keepwell_memory.text import cues
+from keepwell_memory.imports import chatgpt
+from keepwell_memory.imports.contents import Contents, SavedMemory
+from keepwell_memory.records import CUT, STATED, Fact, Forgotten, Message, Relation
+from keepwell_memory.text import cues, names
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import claims
+from keepwell_memory.writes import claims, relations
+from keepwell_memory.writes.entities import editing
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _FORGET = re.compile(r"(please )?forget(?![\w-])", re.IGNORECASE)
@@ -23,9 +25,11 @@ class Memories:
     written: list[SavedMemory] = field(default_factory=list)
     snapshot: list[SavedMemory] = field(default_factory=list)
     taken: datetime = _NEVER
+    edges: list[tuple[str, str, str]] = field(default_factory=list)
 
-    def add(self, found: Found) -> None:
+    def add(self, found: Contents) -> None:
         self.written += found.memories
+        self.edges += found.edges
         if found.snapshot and found.snapshot[0] > self.taken:
             self.taken, self.snapshot = found.snapshot
 
@@ -36,7 +40,7 @@ class Memories:
         for memory in sorted(self.written, key=lambda memory: memory.at or _NEVER):
             gist = _gist(memory.text)
             is_older = memory.assistant in assistants and (memory.at or _NEVER) < self.taken
-            if _FORGET.match(memory.text):
+            if memory.assistant == chatgpt.NAME and _FORGET.match(memory.text):
                 gone = [each for each in kept if f" {each} " in f" {gist} " and not is_older]
                 kept = {each: kept[each] for each in kept if each not in gone}
                 left_out["saved memories that were deleted or replaced"] += len(gone)
@@ -74,6 +78,32 @@ def save(store: UserStore, memories: list[SavedMemory]) -> int:
         claims.add(transaction, Fact, new)
         transaction.destroy(spent)
     return len(new)
+
+
+def save_edges(store: UserStore, edges: list[tuple[str, str, str]]) -> int:
+    """Likewise."""
+    if not (
+        given := {edge.id: edge for edge in store.screen.items(_edge(store, *e) for e in edges)}
+    ):
+        return 0
+    with editing(store) as (transaction, directory):
+        used = transaction.used(given)
+        new = [edge for id, edge in given.items() if id not in used]
+        stored = {edge.id for edge in relations.add(transaction, directory, new)}
+        transaction.destroy([Forgotten(e.id, Relation.kind) for e in new if e.id not in stored])
+    return len(stored & given.keys())
+
+
+def _edge(store: UserStore, subject: str, relation: str, object: str) -> Relation:
+    return Relation(
+        id=store.ledger.keyring.digest(f"saved edge {subject, relation, object}").hex(),
+        subject=validation.entity(subject, "A relation's subject"),
+        relation=names.verb(validation.name(relation, "A relation")),
+        object=validation.entity(object, "A relation's object"),
+        since=(now := store.now()),
+        stated=(now,),
+        origins={STATED: 1.0},
+    )
 
 
 def _fact(store: UserStore, memory: SavedMemory) -> Fact:

@@ -2,60 +2,74 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import times
-from keepwell_memory.imports.found import Found
+from keepwell_memory.imports.contents import Contents
 from keepwell_memory.writes.messages import ROLES
 
 READABLE = (
-    "Keepwell reads the exports of ChatGPT, Claude and Keepwell, LangChain and ShareGPT messages, "
+    "Keepwell reads the exports of ChatGPT, Claude, Gemini, Open WebUI, LibreChat, mem0, the MCP "
+    "memory server, WhatsApp, Slack, Telegram and Keepwell, LangChain and ShareGPT messages, "
     "and JSON, JSON Lines or CSV with a role and a content for each message."
 )
 EVENTS = "log entries that are not messages"
+NOT_SAID = "log entries of sub-agents, and those that the program wrote"
 
 # The names of fields, as `fields` spells them.
 ROLE = ("role", "from", "sender", "author", "speaker")
 CONTENT = ("content", "text", "value", "message", "parts", "body")
-_TIME = (
+TIME = (
     *("at", "createdat", "createtime", "timestamp", "time", "date"),
     *("datetime", "created", "sentat", "ts"),
 )
 _THREAD = ("thread", "threadid", "conversationid", "sessionid", "chatid")
 _TITLE = ("title", "conversationtitle")
 _LISTS = ("messages", "conversations", "conversation")
+_OWNER = ("userid", "customerid", "accountid")
+_OF_THE_PROGRAM = ("ismeta", "issidechain", "iscompactsummary", "isapierrormessage")
+_PUT_IN = re.compile(
+    r"<((?:local-)?command-\w+|local-command-[\w-]+|bash-\w+|ide_\w+|system-reminder"
+    r"|task-notification|user-prompt-submit-hook)>.*?</\1>|\[Request interrupted by user[^\]]*\]",
+    re.DOTALL,
+)
+"""What a coding assistant adds to the user's turn in its log."""
 _ENVELOPES = ("message", "data", "kwargs")
 
 _ROLES = {
-    **{name.lower(): role for name, role in ROLES.items()},
+    **{name.lower(): role for name, role in ROLES.items() if role != "participant"},
     **dict.fromkeys(("gpt", "chatgpt", "claude", "bard", "bing", "bot", "model"), "assistant"),
     **dict.fromkeys(("observation", "function_call"), "tool"),
 }
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text", "text-plain", "voice_note")
 
 
-def read(record: Any) -> Found:
+def read(record: Any) -> Contents:
     """One message, or a conversation."""
-    found = Found()
+    found = Contents()
     outer = fields(record) if isinstance(record, dict) else {}
     title = first(outer, *_TITLE)
     found.title = title if isinstance(title, str) else None
     if (inside := listed(record)) is None:
-        _add(found, record, None, None)
+        _add(found, record, {})
         return found
-    thread, at = first(outer, *_THREAD, "id"), _time(outer)
     for number, message in enumerate(inside, 1):
         try:
-            _add(found, message, thread, at)
+            _add(found, message, outer)
         except InvalidInputError as error:
             raise InvalidInputError(f"message {number}: {error}") from None
     return found
 
 
 def fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {spelled(name): value for name, value in record.items()}
+
+
+@lru_cache(1024)
+def spelled(name: str) -> str:
     """`createdAt`, `created_at` and `Created At` are one name."""
-    return {re.sub(r"[\W_]", "", name).lower(): value for name, value in record.items()}
+    return re.sub(r"[\W_]", "", name).lower()
 
 
 def listed(record: Any) -> list[Any] | None:
@@ -86,12 +100,15 @@ def text(content: Any) -> str:
     return text(first(content, *CONTENT))
 
 
-def _add(found: Found, raw: dict[str, Any], thread: Any, at: Any) -> None:
+def _add(found: Contents, raw: dict[str, Any], outer: Mapping[str, Any]) -> None:
     message = _opened(raw)
     role = _role(message)
     has_content = message.get("toolcalls") or not message.keys().isdisjoint(CONTENT)
     if "type" in message and message.keys().isdisjoint(ROLE) and not (role and has_content):
         found.left_out[EVENTS] += 1
+        return
+    if any(message.get(flag) is True for flag in _OF_THE_PROGRAM):
+        found.left_out[NOT_SAID] += 1
         return
     if not role:
         raise InvalidInputError(f"It lacks 'role'. {READABLE}")
@@ -99,18 +116,21 @@ def _add(found: Found, raw: dict[str, Any], thread: Any, at: Any) -> None:
         raise InvalidInputError("It lacks 'content'.")
     if role not in _ROLES.values():
         raise InvalidInputError(f"Its role is {role[:40]!r}, not user, assistant, tool or system.")
-    own = _time(message)
-    found.messages.append(
-        {
-            "id": message.get("id"),
-            "thread": first(message, *_THREAD) or thread,
-            "role": role,
-            "name": message.get("name"),
-            "content": text(first(message, *CONTENT)),
-            "at": times.read(own or at),
-            "dated": bool(own),
-            "raw": raw,
-        }
+    content = text(first(message, *CONTENT))
+    has_additions = "issidechain" in message and role == "user" and _PUT_IN.search(content)
+    if has_additions and not (content := _PUT_IN.sub("", content).strip()):
+        found.left_out[NOT_SAID] += 1
+        return
+    found.say(
+        first(message, *_THREAD) or first(outer, *_THREAD, "id"),
+        role,
+        content,
+        _time(message) or _time(outer),
+        id=message.get("id"),
+        name=message.get("name"),
+        dated=bool(_time(message)),
+        owner=first({**outer, **message}, *_OWNER),
+        raw=raw,
     )
 
 
@@ -137,7 +157,7 @@ def _role(message: Mapping[str, Any]) -> str | None:
 
 def _time(record: Mapping[str, Any]) -> Any:
     """A table may have the day and the time of day in two columns."""
-    time, day = first(record, *_TIME), record.get("date")
+    time, day = first(record, *TIME), record.get("date")
     is_time_of_day = isinstance(time, str) and re.match(r"\s*\d\d?:\d\d", time)
     return f"{day} {time.strip()}" if is_time_of_day and day else time
 

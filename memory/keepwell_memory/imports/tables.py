@@ -1,21 +1,54 @@
 """The rows of a CSV file, one at a time."""
 
 import csv
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
-from typing import IO
+from typing import IO, Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import plain
+from keepwell_memory.imports import plain, times
 
 SUFFIXES = (".csv", ".tsv")
 _HEADER_WITHIN = 20
+_DAY = re.compile(r"\d\d?[./-] ?\d\d?[./-] ?(\d{4}|\d\d)(?!\d)")
+_SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
+"""The days from 1982 to 2091."""
+
+Row = dict[str, str] | InvalidInputError
 
 
 def rows(
-    file: IO[str], name: str, largest: int
-) -> Iterator[tuple[int, dict[str, str] | InvalidInputError]]:
-    """Each row by its columns' names, or else what is wrong with it, after its line."""
+    file: IO[str], name: str, largest: int, day_first: bool | None
+) -> Iterator[tuple[int, Row]]:
+    """Each row by its columns' names, or else what is wrong with it, after its line.
+
+    The whole of its dates say whether 04/03 is in April, so the file is read twice.
+    """
+    days, all_serial = set[str](), True
+    with suppress(InvalidInputError):  # The rows before a broken one are imported.
+        for _, row in _rows(file, name, largest):
+            for cell in _times(row).values():
+                days.update([day[0]] if (day := _DAY.match(cell)) else ())
+                all_serial &= bool(_SERIAL.fullmatch(cell) or re.match(r"\d\d?:", cell))
+    iso = times.column(days, day_first)
+    for line, row in _rows(file, name, largest):
+        for key, cell in _times(row).items() if isinstance(row, dict) else ():
+            if all_serial and _SERIAL.fullmatch(cell):
+                row[key] = times.serial(float(cell.replace(",", "."))).removesuffix("T00:00:00")
+            elif iso and (day := _DAY.match(cell)):
+                row[key] = iso[day[0]] + cell[day.end() :]
+        yield line, row
+
+
+def _times(row: Row) -> dict[str, str]:
+    cells = row.items() if isinstance(row, dict) else ()
+    return {key: cell for key, cell in cells if cell and plain.spelled(key) in plain.TIME}
+
+
+def _rows(file: IO[str], name: str, largest: int) -> Iterator[tuple[int, Any]]:
+    file.seek(0)
     csv.field_size_limit(max(largest, csv.field_size_limit()))
     head = list(islice(file, _HEADER_WITHIN))
     start, delimiter, header = _header(head, name)

@@ -1,14 +1,16 @@
 """Times as exports and spreadsheets write them."""
 
 import re
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from dateutil import parser
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.records import DAY
 
 _HINT = "Write it like 2024-03-01T09:30:00."
 
@@ -36,6 +38,37 @@ def moment(value: Any) -> datetime | None:
     return validation.optional_time(read(value))
 
 
+def column(days: Collection[str], day_first: bool | None) -> dict[str, str]:
+    """Each of a column's days such as 04/03/24 in ISO, if they can be read in only one way."""
+    parts = {day: [int(number) for number in re.findall(r"\d+", day)] for day in days}
+    if all(re.match(r"\d{4}", day) for day in days):
+        orders = ["ymd"]
+    elif day_first is not None:
+        orders = ["dmy" if day_first else "mdy"]
+    else:
+        orders = ["dmy", "mdy", *["ymd"] * all(re.search(r"-\d\d$", day) for day in days)]
+    readings = []
+    for order in orders:
+        with suppress(ValueError):
+            readings.append({day: _day(dict(zip(order, parts[day], strict=True))) for day in days})
+    # No country puts the month first between full stops.
+    is_clear = all(each == readings[0] for each in readings) or all("." in day for day in days)
+    return readings[0] if readings and is_clear else {}
+
+
+def serial(days: float) -> str:
+    """A spreadsheet counts days."""
+    return (datetime(1899, 12, 30) + timedelta(seconds=round(days * DAY))).isoformat()
+
+
+def doubt(text: str) -> str:
+    return f"The time {text[:40]!r} could be more than one day. Give --day-first or --month-first."
+
+
+def _day(parts: Mapping[str, int]) -> str:
+    return date(parts["y"] + 2000 * (parts["y"] < 100), parts["m"], parts["d"]).isoformat()
+
+
 def _iso(text: str) -> str:
     with suppress(InvalidInputError):
         validation.time(text)
@@ -55,7 +88,8 @@ def _iso(text: str) -> str:
         if one == other:
             return one.isoformat()
         problem = "could be more than one day"
-    raise InvalidInputError(f"The time {text[:40]!r} {problem}. {_HINT}")
+    hint = "In a CSV file, give --day-first or --month-first." * ("/" in text)
+    raise InvalidInputError(f"The time {text[:40]!r} {problem}. {_HINT} {hint}".strip())
 
 
 def _offset(zone: str | None, seconds: int | None) -> Any:

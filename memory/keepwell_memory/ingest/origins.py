@@ -1,6 +1,7 @@
 """Bringing the graph into line with what manifests say, and keeping prose for recall."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,6 +12,7 @@ from keepwell_memory import manifests
 from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ingest import prose
 from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.manifests.documents import read_text
 from keepwell_memory.manifests.found import UNREAD, Found, Node
 from keepwell_memory.records import Ending, Message, Relation
 from keepwell_memory.text import names
@@ -43,7 +45,7 @@ def ingest(
     found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
     ours = set(origins.values())
-    passages, unreadable = _read_prose(texts, origins, at or store.now())
+    passages, unreadable = _read_prose(texts, origins, at or store.now(), found.notes)
     with editing(store, embed=(passages := store.screen.items(passages))) as (
         transaction,
         directory,
@@ -99,24 +101,42 @@ def ingest(
 
 
 def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
-    """The manifests, and the prose: files that were named, or in a folder that has no manifest."""
+    """The manifests, and the prose."""
     texts = list(filter(prose.is_prose, paths))
     found = manifests.read([path for path in paths if path not in texts])
-    bare = set(paths).difference(*(file.parents for file in (*found.read, *found.broken)))
-    texts += [f for f in found.skipped if prose.is_prose(f) and not bare.isdisjoint(f.parents)]
-    for file in texts:
-        found.skipped.pop(file, None)
+    configuration = "\n".join(read_text(file) for file in found.read)
+    for file in list(filter(prose.is_prose, found.skipped)):
+        found.skipped.pop(file)
+        if why := _why_no_note(file, prose.place(file, paths) or file.name, configuration):
+            found.skipped[file] = why
+        elif file not in texts:
+            texts.append(file)
     return found, texts
 
 
+def _why_no_note(file: Path, place: str, configuration: str) -> str | None:
+    """A folder may also have deleted notes, and passwords that look like any other word."""
+    if any(part.startswith(".") for part in place.split("/")):
+        return "hidden"
+    if file.suffix.lower() != ".txt":
+        return None
+    if re.search(rf"(?<![\w.-]){re.escape(file.name)}", configuration):
+        return "a file that a manifest names, which may hold a secret"
+    if file.stat().st_size < 1000 and re.fullmatch(rb"\s*[!-~]+\s*", file.read_bytes()):
+        return "a single word, which may be a password"
+    return None
+
+
 def _read_prose(
-    files: Sequence[Path], origins: Mapping[Path, str], at: datetime
+    files: Sequence[Path], origins: Mapping[Path, str], at: datetime, notes: list[str]
 ) -> tuple[list[Message], dict[Path, str]]:
     """Their passages, and the error of each file in a folder that can't be read."""
     passages, unreadable = [], {}
     for file in files:
         try:
-            passages += prose.read(file, min(_holders(file, origins)), origins, at)
+            left_out = Counter[str]()
+            passages += prose.read(file, min(_holders(file, origins)), origins, at, left_out)
+            notes += [f"{file}: left out {kind}: {n:,}." for kind, n in left_out.items() if n]
         except (InvalidInputError, SetupError) as error:
             if file in origins:
                 raise

@@ -127,6 +127,11 @@ def misspelt(word: str, known: tuple[str, ...]) -> str | None:
 
 def read_text(file: Path, errors: str = "replace") -> str:
     """By default stray bytes pass, as in comments. `Map.required` refuses them in a name."""
+    data = read_bytes(file)
+    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n")
+
+
+def read_bytes(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
@@ -134,7 +139,7 @@ def read_text(file: Path, errors: str = "replace") -> str:
         raise InvalidInputError(f"{file} can't be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InvalidInputError(f"{file} is larger than {MAX_BYTES // 2**20} MB.")
-    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n")
+    return data
 
 
 def parse(text: str, file: Path) -> list[Any]:

@@ -18,7 +18,7 @@ COMPOSE_KEYS = tuple(
 )
 
 _NOT_ENTERED = set(
-    """.git .hg .svn .github .venv venv .tox .nox .terraform .cache .mypy_cache .pytest_cache
+    """.git .hg .svn .github .venv venv .tox .nox .terraform .cache .mypy_cache .pytest_cache .trash
     .ruff_cache __pycache__ node_modules bower_components site-packages vendor""".split()
 )
 _COMPOSE_NAME = re.compile(r"(.*[-._])?compose([-._].*)?\.ya?ml", re.IGNORECASE)

@@ -11,7 +11,17 @@ from keepwell_memory.records import Fact, Message
 from keepwell_memory.text.wording import FLAGS
 
 NONE = -1
-ROLES = ("fact", "user", "assistant", "tool", "system", "document", "store", "digest")
+ROLES = (
+    "fact",
+    "user",
+    "assistant",
+    "tool",
+    "system",
+    "document",
+    "store",
+    "digest",
+    "participant",
+)
 LINKS = ("previous", "next", "thread", "speaker", "topic")
 _OF_THE_ITEM = (
     "since",

@@ -26,6 +26,7 @@ ROLES = {
     "assistant": "assistant",
     "ai": "assistant",
     "AIMessageChunk": "assistant",
+    "participant": "participant",
     "tool": "tool",
     "function": "tool",
     "system": "system",
@@ -93,7 +94,7 @@ def parse(message: MessageLike, thread: str | None, zone: tzinfo | None = None) 
         )
     role = ROLES.get(str(message.get("role")))
     if role is None:
-        raise InvalidInputError("Its role must be user, assistant, tool or system.")
+        raise InvalidInputError("Its role must be user, assistant, participant, tool or system.")
 
     content = message.get("content")
     wordless = role == "tool" or message.get("tool_calls")

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from keepwell_memory.imports import times
+
 Given = dict[str, Any]
-"""A message, as the dict that `record` takes."""
+"""A message, as `record` takes it, with `dated`, and perhaps its `owner` and `raw` fields."""
 
 NO_TEXT = "messages with no text"
 OTHER_BRANCH = "messages that were edited away or regenerated"
@@ -21,15 +23,23 @@ class SavedMemory:
     at: datetime | None = None
     source: str | None = None
     """The id of the message that led to it."""
+    owner: str | None = None
+    """Whose it is, in a store that has several users'."""
 
 
 @dataclass
-class Found:
+class Contents:
     """The contents of one record."""
 
     messages: list[Given] = field(default_factory=list)
     title: str | None = None
     memories: list[SavedMemory] = field(default_factory=list)
+    edges: list[tuple[str, str, str]] = field(default_factory=list)
+    """Each a subject, a relation and an object."""
     snapshot: tuple[datetime, list[SavedMemory]] | None = None
     """All the memories that the assistant had at one time."""
     left_out: Counter[str] = field(default_factory=Counter)
+
+    def say(self, thread: Any, role: str, content: str, at: Any, **more: Any) -> None:
+        said = {"id": None, "thread": thread, "role": role, "content": content}
+        self.messages.append(said | {"at": times.read(at), "dated": bool(at)} | more)

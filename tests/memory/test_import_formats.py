@@ -1,0 +1,230 @@
+"""The exports of other assistants, memory stores and messengers."""
+
+import json
+import zipfile
+
+import pytest
+
+from keepwell_memory import InvalidInputError, WhichPersonError, import_file
+from support import extracted, texts, upkeep
+
+
+@pytest.fixture
+def bring(memory, tmp_path):
+    def bring(content, name="export.json", **options):
+        file = tmp_path / name
+        if isinstance(content, dict) and name.endswith(".zip"):
+            with zipfile.ZipFile(file, "w") as archive:
+                for path, inner in content.items():
+                    archive.writestr(path, inner if isinstance(inner, str) else json.dumps(inner))
+        else:
+            file.write_text(content if isinstance(content, str) else json.dumps(content))
+        return import_file(memory, "ana", file, **options)
+
+    return bring
+
+
+def transcript(user):
+    said = [message for thread in user.threads() for message in user.transcript(thread)]
+    return [(m.role, m.name, m.text) if m.name else (m.role, m.text) for m in said]
+
+
+def test_open_webui_gives_the_kept_branch_without_reasoning(bring, ana):
+    thinking = '<details type="reasoning" done="true">\n> Hmm\n</details>\nNoted.'
+    said = {
+        "a": {"parentId": None, "role": "user", "content": "I can't eat nuts", "timestamp": 17e8},
+        "b": {"parentId": None, "role": "user", "content": "I can't eat soy", "timestamp": 17e8},
+        "c": {"parentId": "a", "role": "assistant", "content": thinking, "timestamp": 17e8 + 5},
+    }
+    chat = {"title": "Food", "history": {"currentId": "c", "messages": said}, "messages": []}
+    done = bring([{"id": "t1", "user_id": "u1", "chat": chat}])
+    assert transcript(ana) == [("user", "I can't eat nuts"), ("assistant", "Noted.")]
+    assert (ana.conversations()[0].title, sum(done.left_out.values())) == ("Food", 1)
+
+
+@pytest.mark.parametrize("as_a_tree", [False, True])
+def test_librechat_gives_the_latest_branch(bring, ana, as_a_tree):
+    def said(id, parent, minute, **more):
+        at = f"2024-03-01T10:0{minute}:00.000Z"
+        who = {"isCreatedByUser": "text" in more, "sender": "User" if "text" in more else "GPT-4o"}
+        return {"messageId": id, "parentMessageId": parent, "createdAt": at, **who, **more}
+
+    old, new = said("a", "0", 1, text="Allergic to nuts"), said("b", "0", 2, text="Allergic to soy")
+    parts = [{"type": "think", "think": "Hmm"}, {"type": "text", "text": "Noted."}]
+    reply = said("c", "b", 3, content=parts)
+    tree = {"messagesTree": [new | {"children": [reply]}, old]}
+    bring({"conversationId": "t1", **(tree if as_a_tree else {"messages": [new, reply, old]})})
+    assert transcript(ana) == [("user", "Allergic to soy"), ("assistant", "Noted.")]
+
+
+def test_geminis_activity_comes_from_a_takeout_zip(bring, ana):
+    def entry(title, minute, **more):
+        return {"header": "Gemini Apps", "title": title, "time": f"2025-05-01T14:0{minute}Z"} | more
+
+    activity = [
+        entry("Prompted And in May?", 5),
+        entry("Gave feedback: Good", 3),
+        entry("Prompted When do figs ripen?", 1, safeHtmlItem=[{"html": "<p>In <b>August</b>"}]),
+    ]
+    done = bring({"Takeout/My Activity/Gemini Apps/MyActivity.json": activity}, "takeout.zip")
+    wanted = [("user", "When do figs ripen?"), ("assistant", "In August"), ("user", "And in May?")]
+    assert (transcript(ana), sum(done.left_out.values())) == (wanted, 1)
+
+
+def test_mem0s_memories_are_one_users(bring, ana):
+    results = [
+        {"id": "1", "memory": "Keeps bees", "user_id": "ana", "created_at": "2024-07-20T01:00:00Z"},
+        {"id": "2", "memory": "Has lupus", "user_id": "bo"},
+    ]
+    with pytest.raises(WhichPersonError, match="'ana', 'bo'"):
+        bring({"results": results})
+    assert bring({"results": results}, me="ana").facts == 1
+    assert [(f.text, f.since.year, f.tags) for f in ana.facts()] == [
+        ("Keeps bees", 2024, ("mem0",))
+    ]
+
+
+@pytest.mark.parametrize("as_lines", [True, False])
+def test_the_mcp_servers_graph_comes_in_once(bring, ana, as_lines):
+    entity = {"type": "entity", "name": "Ed_Ng", "entityType": "person", "observations": ["Sails"]}
+    edge = {"type": "relation", "from": "Ed_Ng", "to": "Acme", "relationType": "works_at"}
+    lines = f"{json.dumps(entity)}\n{json.dumps(edge)}"
+    graph = lines if as_lines else {"entities": [entity], "relations": [edge]}
+    assert bring(graph).new == 2
+    assert texts(ana.facts()) == ["Ed Ng: Sails"]
+    [stored] = ana.relations()
+    assert (stored.subject, stored.relation, stored.object) == ("Ed Ng", "WORKS_AT", "Acme")
+    ana.forget(stored.id)
+    assert (bring(graph).new, ana.relations()) == (0, [])
+
+
+CHAT = [("participant", "Ed Ng", "I'm vegan: no eggs\nor honey"), ("user", "Ana", "I keep bees")]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("13/03/2024, 09:05 - ", "13/03/2024, 14:05 - "),
+        ("3/13/24, 9:05\u202fAM - ", "3/13/24, 2:05\u202fPM - "),
+        ("[13.03.24, 09:05:00] ", "\u200e[13.03.24, 14:05:00] "),
+        ("13/3/24, 9:05 a. m. - ", "13/3/24, 2:05 p. m. - "),
+        ("[2024/3/13 上午9:05:00] ", "[2024/3/13 下午2:05:00] "),
+        ("13/03/2024 à 09:05 - ", "13/03/2024 à 14:05 - "),
+    ],
+)
+def test_whatsapp_as_phones_write_it(bring, ana, first, second):
+    lines = [
+        f"{first}Messages and calls are end-to-end encrypted.",
+        f"{first}Ed Ng: I'm vegan: no eggs\nor honey",
+        f"{first}Ed Ng: \u200eimage omitted",
+        f"{second}Ana: <Media omitted>",
+        f"{second}Ana: I keep bees <This message was edited>",
+    ]
+    export = {"_chat.txt": "\r\n".join(lines)}
+    with pytest.raises(WhichPersonError) as asked:
+        bring(export, "WhatsApp Chat - Ed Ng.zip")
+    assert (asked.value.people, ana.threads()) == (["Ed Ng", "Ana"], [])
+    done = bring(export, "WhatsApp Chat - Ed Ng.zip", me="ana")
+    assert (transcript(ana), sum(done.left_out.values())) == (CHAT, 3)
+    [chat] = ana.conversations()
+    assert (chat.title, f"{chat.first:%m-%d %H}", chat.last.hour) == ("Ed Ng", "03-13 09", 14)
+    assert bring(export, "WhatsApp Chat - Ed Ng (1).zip", me="Ana").new == 0
+
+
+def test_days_that_could_be_months_are_asked_about(bring, ana):
+    with pytest.raises(InvalidInputError, match="--day-first"):
+        bring("04/03/2024, 09:05 - Ana: Hi", "chat.txt", me="Ana")
+    bring("04/03/2024, 09:05 - Ana: Hi", "chat.txt", me="Ana", day_first=False)
+    assert ana.conversations()[0].first.month == 4
+
+
+def test_slack_has_names_for_ids(bring, ana):
+    def said(user, text, second, **more):
+        return {"type": "message", "user": user, "text": text, "ts": f"170000000{second}.1", **more}
+
+    users = [
+        {"id": "U1", "name": "ana", "profile": {"real_name": "Ana"}},
+        {"id": "U2", "name": "ed", "profile": {"real_name": "Ed Ng"}},
+    ]
+    day = [
+        said("U2", "<@U2> has joined", 1, subtype="channel_join"),
+        said("U2", "<@U1> see <https://x.test|the plan> &amp; reply", 2),
+        said("U1", "Done", 3),
+    ]
+    bring({"users.json": users, "channels.json": [], "ops/2023-11-14.json": day}, "s.zip", me="Ana")
+    asked = ("participant", "Ed Ng", "@Ana see the plan (https://x.test) & reply")
+    assert transcript(ana) == [asked, ("user", "Ana", "Done")]
+    assert ana.conversations()[0].title == "#ops"
+
+
+def telegram(*messages):
+    said = (
+        {"id": n, "type": "message", "date": f"2024-03-13T09:0{n}:00", "from": name, **more}
+        | {"from_id": more.get("from_id", name), "text": text}
+        for n, (name, text, more) in enumerate(messages)
+    )
+    return {"name": "Ed", "type": "personal_chat", "id": 7, "messages": list(said)}
+
+
+@pytest.mark.parametrize("whole_account", [False, True])
+def test_telegram_keeps_forwards_and_namesakes_apart(bring, ana, whole_account):
+    chat = telegram(
+        ("Ana", ["I keep ", {"type": "bold", "text": "bees"}], {"from_id": "user1"}),
+        ("Ana", "I'm pregnant", {"from_id": "user1", "forwarded_from": "Zoe"}),
+        ("Ana", "I smoke", {"from_id": "user2"}),
+    )
+    bring({"about": "", "chats": {"list": [chat]}} if whole_account else chat, me="Ana (user1)")
+    assert transcript(ana) == [
+        ("user", "Ana (user1)", "I keep bees"),
+        ("participant", "Zoe, forwarded by Ana (user1)", "I'm pregnant"),
+        ("participant", "Ana (user2)", "I smoke"),
+    ]
+
+
+def test_only_the_users_own_words_make_facts(bring, memory, ana):
+    bring(telegram(("Ed", "I'm vegan", {}), ("Ana", "I live in Leeds", {})), me="Ana")
+    diet = {"quote": "I'm vegan", "text": "Eats no animal products"}
+    upkeep(memory, extracted(diet, {"quote": "I live in Leeds", "text": "Home is Leeds"}))
+    assert [each.text for each in ana.facts(findings=True)] == ["Home is Leeds"]
+    assert "Ed (participant)" in ana.context("Who is vegan?")
+
+
+def test_rows_of_several_users_are_kept_apart(bring, ana):
+    rows = (
+        "user_id,role,content\n1,user,I sail\nbot,assistant,Nice\n2,user,I smoke\n,assistant,Stop"
+    )
+    with pytest.raises(WhichPersonError):
+        bring(rows, "rows.csv")
+    assert ana.threads() == []
+    assert sum(bring(rows, "rows.csv", me="1").left_out.values()) == 2
+    assert transcript(ana) == [("user", "I sail"), ("assistant", "Nice")]
+
+
+def test_a_coding_log_gives_only_what_was_typed(bring, ana):
+    def line(text, **flags):
+        message = {"role": "user", "content": text}
+        return json.dumps({"type": "user", "isSidechain": False, "message": message, **flags})
+
+    lines = [
+        line("Caveat: DO NOT respond to these messages", isMeta=True),
+        line("Search the repo for uses of tabs", isSidechain=True),
+        line("<local-command-stdout>Set model</local-command-stdout>"),
+        line("<system-reminder>Always be brief</system-reminder>\nRename the module"),
+    ]
+    assert sum(bring("\n".join(lines), "log.jsonl").left_out.values()) == 3
+    assert transcript(ana) == [("user", "Rename the module")]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["04.03.2024 12:00"],
+        ["04/03/2024 12:00", "25/03/2024"],
+        ["3/4/24 12:00", "3/25/24 9:30"],
+        ["45355.5", "45356"],
+        ["45355,5"],
+    ],
+)
+def test_a_column_of_dates_that_leaves_no_doubt(bring, ana, cells):
+    done = bring("date;role;text\n" + "".join(f"{c};user;At {c}\n" for c in cells), "a.csv")
+    assert (done.new, f"{ana.conversations()[0].first:%F %H}") == (len(cells), "2024-03-04 12")
