@@ -23,6 +23,7 @@ from keepwell_memory.user import UserMemory
 
 MOST_SUSPECTS = 25
 """For each reason."""
+NO_REVIEW = "The model couldn't review this list, so it has ticked nothing. Read the suspects."
 ELSEWHERE = "Something outside this project."
 
 
@@ -37,6 +38,7 @@ class Checklist:
     more_suspects: int = 0
     version: int = 0
     """How far the ledger had come. A message that has arrived since is only a suspect."""
+    review_failed: bool = False
 
     @classmethod
     def of(
@@ -135,7 +137,7 @@ class Checklist:
             for it in user.get(self.restored).values()
         ]
         more = f"{self.more_suspects:,} less likely suspects aren't listed."
-        return again + [more] * bool(self.more_suspects)
+        return again + [more] * bool(self.more_suspects) + [NO_REVIEW] * self.review_failed
 
     def _run(self, user: UserMemory, *, carry_out: bool) -> forgetting.Outcome:
         listed, stored = {step.id: step for step in self.steps}, dict[str, Item]()

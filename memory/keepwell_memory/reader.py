@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, TypeVar, get_args
 
 import networkx as nx
@@ -150,7 +150,7 @@ class MemoryReader:
             since: Keep to what was said from then on. An event counts by its own date.
             until: And before then.
             thread: Keep to the messages of this thread, or of these.
-            roles: Keep to any of user, assistant, tool, system, document, store, digest and fact.
+            roles: Keep to messages with any of these roles, or to `fact`.
         """
         only = replace(
             self._only(as_of, where, since, until, thread, roles),
@@ -309,6 +309,12 @@ class MemoryReader:
         held = [f for f in held if topic is None or topic_key(f.topic) == topic_key(topic)]
         held = sorted((f for f in held if findings or not f.finding), key=lambda fact: fact.since)
         return Table(self._given(held, validation.page(limit, offset)))
+
+    def coming_up(self) -> list[tuple[date, Fact]]:
+        """The events that are ahead or going on, each after its next day. The soonest is first."""
+        today = self.now().date()
+        days = ((filters.next_day(fact, today, 366), fact) for fact in self.facts() if fact.on)
+        return sorted(((day, fact) for day, fact in days if day), key=lambda pair: pair[0])
 
     # Topics
 

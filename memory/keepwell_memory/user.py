@@ -26,7 +26,7 @@ from keepwell_memory.views import conversations
 from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.traversal import DEPENDENCIES
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import claims, entities, facts, late_vectors, relations
+from keepwell_memory.writes import claims, entities, facts, late_vectors, relations, titles
 from keepwell_memory.writes.messages import MessageLike, record_given, transcript
 
 
@@ -100,6 +100,10 @@ class UserMemory(MemoryReader):
             found = conversations.latest(view, self._store.fence, count, end, within)
         self._shown([EVERYTHING])  # Their titles quote them.
         return found
+
+    def rename_thread(self, thread: str, title: str) -> None:
+        """Gives the conversation `thread` a `title`, which upkeep leaves alone."""
+        titles.rename(self._store, validation.name(thread, "The thread"), title)
 
     def update(self, id: str, *, metadata: Mapping[str, Any]) -> None:
         """Merges into the metadata of a message, a fact or a document.
@@ -276,6 +280,14 @@ class UserMemory(MemoryReader):
         found = facts.histories(self._store)
         given = {fact.id for fact in self._given(fact for history in found for fact in history)}
         return [history for history in found if all(fact.id in given for fact in history)]
+
+    def past_relations(self) -> list[Relation]:
+        """The edges that have ended, and don't hold again. The latest to end comes first."""
+        with self._store.read() as transaction:
+            edges = sorted(transaction.find(Relation), key=lambda edge: edge.since)
+        latest = {edge.slot: edge for edge in edges}.values()
+        ended = sorted(((e.until, n, e) for n, e in enumerate(latest) if e.until), reverse=True)
+        return self._given(edge for _, _, edge in ended)
 
     def retract(self, id: str, *, at: Time | None = None, source: str | None = None) -> None:
         """Ends a fact or relation that is no longer true. Its history stays.

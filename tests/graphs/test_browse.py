@@ -1,15 +1,20 @@
 """`keepwell browse` as a process, in headless Chromium."""
 
+import html
 import json
 import re
+import socket
 import subprocess
+from datetime import timedelta
 
 import httpx
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from keepwell_graphs.browse import drawing
+from keepwell_graphs.browse import drawing, serve
+from keepwell_graphs.cli import jobs
+from keepwell_memory import Checklist
 from servers import eventually
 from support import BIN, on_disk, said, texts
 
@@ -69,6 +74,7 @@ def page(link, chromium):
 
 
 def test_a_person_reads_edits_retracts_and_forgets(page, ana, store):
+    page.press("Facts")
     shown = page.find("article")[0].text
     assert (
         shown.index("Lives in Ghent")
@@ -101,7 +107,8 @@ def test_a_person_adds_filters_and_undoes(page, ana):
     assert "figs" in ana.profile()
     assert "kept as history" in page.press("Retract")
     assert ana.profile() == ""
-    page.press("Undo")
+    page.press("Facts")
+    page.press("Restore")
     assert "figs" in ana.profile()
     page.press("Facts")
     assert "Ghent" not in page.follow(page.find("[name=filter]")[0], "figs\n")
@@ -173,6 +180,133 @@ def test_it_is_closed_to_other_sites_and_users(link, ana):
     assert origin.startswith("http://127.0.0.1:")
     assert len(ana.facts()) == 1
     assert list(map(json.loads, httpx.get(f"{link}export").text.splitlines())) == list(ana.export())
+
+
+def test_home_leads_to_a_topic_that_is_added_up_renamed_and_forgotten(page, ana):
+    for day, euros in (("2024-01-05", 1200), ("2024-03-01", 80.5)):
+        ana.remember(f"Paid {euros} for the roof", topic="House", value=euros, unit="EUR", on=day)
+    ana.remember("Dentist", on=ana.now().date() + timedelta(3))
+    ana.remember("Allergic to figs", importance=0.9)
+    assert all(words in page.press("Home") for words in ("Dentist", "figs", "2 facts"))
+    assert "In all: 1,280.5 EUR" in page.press("House")
+    assert [round(float(bar.get_attribute("height"))) for bar in page.find("svg rect")] == [100, 7]
+    page.find("summary")[0].click()
+    assert "House works" in page.follow(page.find("details [name=text]")[0], " works\n")
+    page.press("Forget this topic")
+    page.press("Forget for good")
+    assert "House" not in page.press("Back")
+    assert "roof" not in str(list(ana.export()))
+
+
+def test_a_title_is_renamed_and_forgotten(page, ana):
+    page.press("Threads")
+    page.follow(page.find("article a")[0])
+    page.find("summary")[0].click()
+    page.find("details [name=text]")[0].clear()
+    page.follow(page.find("details [name=text]")[0], "Bankruptcy\n")
+    assert ana.conversations()[0].title == "Bankruptcy"
+    page.press("Forget its title")
+    page.press("Forget for good")
+    assert "Bankruptcy" not in page.press("Back")
+    assert len(ana.transcript("a/b?")) == 2
+
+
+def test_a_phone_shows_numbers_whole_and_arabic_from_the_right(page, ana):
+    table = "|a" * 9 + "|\n" + "|-" * 9 + "|\n" + "|1234567890" * 9 + "|"
+    ana.record([said("مرحبا، أين المحطة؟"), said(table, "assistant")], thread="t")
+    page.driver.set_window_size(390, 800)
+    page.press("Threads")
+    page.follow(page.find("article a")[0])
+    assert page.find("article .text")[0].value_of_css_property("direction") == "rtl"
+    assert page.find(".reply td")[0].size["height"] < 30
+    assert page.driver.execute_script("return document.body.scrollWidth <= innerWidth")
+
+
+@pytest.fixture
+def client(ana):
+    """The same page, in this process."""
+    server, link = serve(ana, 0, 100, lambda listed: listed, lambda receipt: receipt)
+    origin = {"Origin": link.rsplit("/", 2)[0]}
+    transport = httpx.WSGITransport(server.app)
+    yield httpx.Client(transport=transport, base_url=link, headers=origin, follow_redirects=True)
+    server.server_close()
+
+
+def test_the_profile_marks_what_the_agent_is_not_told(client, ana):
+    for number in range(12):
+        ana.remember(f"Always wants thing number {number}", importance=0.9)
+    client.post("add", data={"text": "Allergic to figs", "kind": "health"})
+    told = ana.choose("", budget=0, profile_budget=100, ids=True)
+    assert client.get("profile").text.count("left out: there is no room") == 13 - len(told) > 0
+    assert "Allergic to figs" in client.get("").text
+
+
+def test_forgetting_twice_gives_the_same_receipt(client, ana):
+    [id] = ana.record([said("I have lupus")], thread="t")
+    form = client.get("forget", params={"id": id}).text
+    listed = html.unescape(re.search(r'name="listed" value="(.*?)"', form)[1])
+    for _ in range(2):
+        assert "destroyed: 1" in client.post("forget", data={"listed": listed, "ticked": id}).text
+    assert client.get("thread", params={"id": "t"}).url.path.endswith("/threads")
+
+
+def test_an_old_tab_is_told_that_the_fact_has_changed(client, ana):
+    old = ana.remember("Lives in Porto")
+    ana.revise(old.id, "Lives in Ghent")
+    assert "It has changed, to: Lives in Ghent" in client.post("retract", data={"id": old.id}).text
+    assert "Lives in Porto" in client.get("search?q=porto").text
+
+
+def test_a_fact_that_begins_tomorrow_and_an_edge_are_retracted_and_restored(client, ana):
+    tomorrow = ana.now() + timedelta(1)
+    fact, edge = ana.remember("Works at Acme", at=tomorrow), ana.relate("web", "CALLS", "db")
+    for item, where in ((fact, "facts"), (edge, "graph")):
+        assert "kept as history" in client.post("retract", data={"id": item.id}).text
+        assert "Restore" in client.get(where).text
+        client.post("undo", data={"id": item.id})
+    assert (len(ana.facts(as_of=tomorrow)), len(ana.relations())) == (1, 1)
+
+
+def test_search_finds_all_that_have_the_word_or_the_date(client, ana):
+    ana.record([said(f"Walk {n} round Kraków", at="2026-03-05") for n in range(64)])
+    ana.record([said("Rye bread", at="2026-05-05")])
+    for query in ("krakow", "March 2026"):
+        found = [client.get("search", params={"q": query, "page": n}).text for n in (1, 2)]
+        assert len(set(re.findall(r"Walk (\d+)", "".join(found)))) == 64
+        assert "Rye" not in "".join(found)
+
+
+def test_a_filter_ignores_accents_and_hides_no_change(client, ana):
+    ana.remember("Grew up in Łódź")
+    assert "Grew up" in client.get("facts?filter=lodz").text
+    back = f"{client.base_url.path}facts?filter=lodz"
+    assert "Keeps bees" in client.post("add", data={"text": "Keeps bees", "back": back}).text
+
+
+def test_a_hit_opens_at_its_words_in_its_own_file(client, ana, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "roof.md").write_text("The **gutter** leaks.")
+    (folder / "car.md").write_text("The clutch slips.")
+    ana.ingest(folder)
+    ana.record([said("Nothing new. " * 3000 + "The boiler is loud.")])
+
+    def opened(query):
+        path = re.search(r'href="([^"]*)">in its', client.get("search", params={"q": query}).text)
+        return client.get(client.base_url.join(html.unescape(path[1]))).text
+
+    assert "<mark>boiler</mark>" in opened("boiler")
+    assert "<strong>gutter</strong>" in opened("gutter")
+    assert "clutch" not in opened("gutter")
+
+
+def test_a_review_that_hangs_is_given_up_and_says_so(ana, monkeypatch):
+    ana.record([said("I have lupus", id="m1")], thread="a")
+    ana.record([said("Is lupus catching?")], thread="b")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")
+        monkeypatch.setattr(jobs, "REVIEW_SECONDS", 0.2)
+        listed = jobs.reviewed_by_model(ana, Checklist.of(ana, ["m1"]))
+    assert "couldn't review" in listed.remarks(ana)[-1]
 
 
 def test_no_arrow_runs_behind_a_box(ana):

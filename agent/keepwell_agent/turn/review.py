@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
@@ -29,14 +30,17 @@ def reviewed(
     `asking` are the messages that ask to forget, which may name it in words of their own.
     """
     picked = checklist.having_its_words(asking)
-    picked += _picked(checklist, user, model, asking) if model else []
+    try:
+        picked += _picked(checklist, user, model, asking) if model else []
+    except Exception as error:
+        log.warning("The model ticked no suspect, since it failed: %s", safe_cause(error))
+        checklist = replace(checklist, review_failed=True)
     return checklist.with_whole(picked).planned(user).in_order() if picked else checklist
 
 
 def _picked(
     checklist: Checklist, user: UserMemory, model: ChatModel, asking: Sequence[str]
 ) -> list[str]:
-    """If it fails, none."""
     steps = [step for step in checklist.steps if step.fate == "chosen"] or checklist.steps[:20]
     items = user.get(step.id for step in steps if step.ticked)
     going = [step.lost(describe.text(items[step.id])) for step in steps[:20] if step.id in items]
@@ -50,9 +54,5 @@ def _picked(
     prompt = prompts.for_review(
         [excerpt(text, 300) for text in going], [excerpt(text, 600) for text in suspects.values()]
     )
-    try:
-        numbers = Structured(model, Ticks).ask(prompt).numbers
-    except Exception as error:
-        log.warning("The model ticked no suspect, since it failed: %s", safe_cause(error))
-        return []
+    numbers = Structured(model, Ticks).ask(prompt).numbers
     return [id for number, id in enumerate(suspects, 1) if number in numbers]

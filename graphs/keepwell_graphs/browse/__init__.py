@@ -31,6 +31,7 @@ OLD_LINK = (
 def serve(
     user: UserMemory,
     port: int,
+    profile_tokens: int,
     review: Callable[[Checklist], Checklist],
     purge: Callable[[Receipt], Receipt],
 ) -> tuple[BaseWSGIServer, str]:
@@ -39,7 +40,12 @@ def serve(
     token = secrets.token_urlsafe(24)
     app = Flask(__name__, static_url_path=f"/{token}/static")
     app.config.update(
-        USER=user, REVIEW=review, PURGE=purge, TRUSTED_HOSTS=["127.0.0.1", "localhost"]
+        USER=user,
+        PROFILE=profile_tokens,
+        RECEIPTS={},
+        REVIEW=review,
+        PURGE=purge,
+        TRUSTED_HOSTS=["127.0.0.1", "localhost"],
     )
     app.jinja_env.finalize = _printable
     app.register_blueprint(pages, url_prefix=f"/{token}")

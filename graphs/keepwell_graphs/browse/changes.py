@@ -1,6 +1,7 @@
 """What the page's forms do. Each goes back to the page that it was sent from."""
 
 import json
+import threading
 from dataclasses import asdict
 from urllib.parse import urlencode
 
@@ -8,15 +9,16 @@ from flask import Blueprint, current_app, redirect, render_template, request, ur
 from werkzeug import Response
 
 from keepwell_graphs.browse.pages import the_user
-from keepwell_memory import Checklist, InvalidInputError
-from keepwell_memory.records import ALWAYS, INSTRUCTION
+from keepwell_memory import Checklist, Fact, InvalidInputError
+from keepwell_memory.records import ALWAYS, HEALTH, INSTRUCTION, topic_key
 
 changes = Blueprint("changes", __name__)
+_FORGETTING = threading.Lock()
 
 
 def _back() -> str:
     """Never to anywhere but one of these pages."""
-    home, back = url_for("pages.fact_list"), request.values.get("back", "")
+    home, back = url_for("pages.home"), request.values.get("back", "")
     return back if back.startswith(home) and back.isprintable() else f"{home}?"
 
 
@@ -24,36 +26,54 @@ def _text() -> str:
     return request.form["text"].replace("\r\n", "\n")
 
 
+def _showing(id: str) -> Response:
+    """The page says what has changed, which its filter or its paging may hide."""
+    return redirect(f"{_back()}&{urlencode({'changed': id})}", 303)
+
+
+def _successor(id: str) -> Fact | None:
+    """The fact that has taken its place, since the page was loaded."""
+    later = (h[0] for h in the_user().histories() if any(fact.id == id for fact in h[1:]))
+    return next(later, None)
+
+
 @changes.post("/add")
 def add() -> Response:
-    kind = request.form.get("kind")
-    category = INSTRUCTION if kind == "instruction" else None
-    the_user().remember(_text(), importance=ALWAYS if kind else 0.5, category=category)
-    return redirect(_back(), 303)
+    kind, topic = request.form.get("kind"), request.form.get("topic")
+    category, importance = kind if kind in (HEALTH, INSTRUCTION) else None, ALWAYS if kind else 0.5
+    fact = the_user().remember(_text(), importance=importance, category=category, topic=topic)
+    return _showing(fact.id if fact else "")
 
 
 @changes.post("/edit")
 def edit() -> Response:
-    id = request.form["id"]
-    try:
-        the_user().revise(id, _text())
-    except InvalidInputError:
-        # After a double click, the first has done it.
-        if not any(f.revises == id and f.text == _text() for f in the_user().facts(findings=True)):
-            raise
-    return redirect(_back(), 303)
+    later = _successor(id := request.form["id"])
+    is_a_double_click = later and later.text == _text()
+    return _showing(later.id if later and is_a_double_click else the_user().revise(id, _text()).id)
 
 
 @changes.post("/retract")
 def retract() -> Response:
-    the_user().retract(id := request.form["id"])
-    return redirect(f"{_back()}&{urlencode({'retracted': id})}", 303)
+    if later := _successor(id := request.form["id"]):
+        raise InvalidInputError(f"Nothing was retracted. It has changed, to: {later.text}")
+    the_user().retract(id)
+    return _showing(id)
 
 
 @changes.post("/undo")
 def undo() -> Response:
-    the_user().reinstate(request.form["id"])
-    return redirect(_back(), 303)
+    the_user().reinstate(id := request.form["id"])
+    return _showing(id)
+
+
+@changes.post("/rename")
+def rename() -> Response:
+    if thread := request.form.get("thread"):
+        the_user().rename_thread(thread, _text())
+        return redirect(_back(), 303)
+    if (old := request.form["topic"]) != _text():
+        the_user().rename_topic(old, _text())
+    return redirect(url_for("pages.topic", name=_text()), 303)
 
 
 @changes.get("/forget")
@@ -61,6 +81,8 @@ def confirm() -> str:
     user, ids = the_user(), request.args.getlist("id")
     if passage := request.args.get("document"):
         ids = next((each.passages for each in user.documents() if passage in each.passages), [])
+    if topic := request.args.get("topic"):
+        ids = [h[0].id for h in user.histories() if topic_key(h[0].topic) == topic_key(topic)]
     checklist = Checklist.of(user, ids, thread=request.args.get("thread"))
     return _listed(current_app.config["REVIEW"](checklist))
 
@@ -81,9 +103,13 @@ def _listed(checklist: Checklist, *, changed: bool = False) -> str:
 def forget() -> str:
     """The form brings back the list that it showed, and nothing beyond that is touched."""
     checklist = Checklist.from_dict(json.loads(request.form["listed"]))
-    result = checklist.with_ticks(request.form.getlist("ticked")).confirm(the_user())
-    if isinstance(result, Checklist):
-        return _listed(result, changed=True)
-    return render_template(
-        "forgotten.html", receipt=current_app.config["PURGE"](result), back=_back()
+    checklist, receipts = (
+        checklist.with_ticks(request.form.getlist("ticked")),
+        current_app.config["RECEIPTS"],
     )
+    with _FORGETTING:  # A double click or a reload gets the first one's receipt.
+        if checklist not in receipts:
+            if isinstance(result := checklist.confirm(the_user()), Checklist):
+                return _listed(result, changed=True)
+            receipts[checklist] = current_app.config["PURGE"](result)
+    return render_template("forgotten.html", receipt=receipts[checklist], back=_back())

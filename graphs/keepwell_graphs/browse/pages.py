@@ -7,17 +7,21 @@ from itertools import islice
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
-from flask import Blueprint, current_app, render_template, request
+from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from keepwell_graphs.browse import drawing, markup
-from keepwell_memory import NotFoundError, UserMemory
+from keepwell_graphs.browse import chart, drawing, markup
+from keepwell_memory import Conversation, Fact, NotFoundError, UserMemory
 from keepwell_memory.recall import describe
-from keepwell_memory.text import names_it
+from keepwell_memory.records import DIGEST, topic_key
+from keepwell_memory.text import fold, names_it
 
 T = TypeVar("T")
 
 PAGE = 50
+MOST_HITS, FIRST_HITS = 1_000, 20
+"""Past the first, a hit must have the very words, or the date."""
+_STROKED = str.maketrans("łøđı", "lodi")
 
 pages = Blueprint("pages", __name__)
 
@@ -32,79 +36,138 @@ def _paged(rows: Sequence[Any], around: int = 0) -> dict[str, Any]:
     return {"rows": rows[(number - 1) * PAGE : number * PAGE], "number": number, "last": last}
 
 
-def _filtered(rows: Iterable[T], text_of: Callable[[T], str]) -> list[T]:
-    words = request.args.get("filter", "").casefold().split()
-    return [row for row in rows if all(word in text_of(row).casefold() for word in words)]
+def _plain(text: str) -> str:
+    """As it is typed on a keyboard without accents."""
+    return fold(text).translate(_STROKED)
+
+
+def _filtered(rows: Iterable[T], text_of: Callable[[T], str], by: str = "filter") -> list[T]:
+    if not (words := _plain(request.args.get(by, "")).split()):
+        return list(rows)
+    return [row for row in rows if all(map(_plain(text_of(row)).__contains__, words))]
+
+
+def _conversations() -> list[Conversation]:
+    return the_user().conversations(limit=sys.maxsize)
+
+
+def _facts(template: str, histories: list[list[Fact]], **more: Any) -> str:
+    paged = _paged(histories)
+    cited = {id for history in paged["rows"] for fact in history for id in fact.sources[-3:]}
+    return render_template(template, sources=the_user().get(cited), **paged, **more)
+
+
+def _profile() -> dict[str, Any]:
+    """The standing facts, and the ids of those that the agent is told."""
+    user, tokens = the_user(), current_app.config["PROFILE"]
+    clips = user.choose("", budget=0, profile_budget=tokens, ids=True)
+    standing = [fact for fact in user.facts(findings=True) if fact.is_standing]
+    return {"standing": standing, "told": {clip["id"] for clip in clips}}
 
 
 @pages.app_context_processor
 def _on_every_page() -> dict[str, Any]:
     """`here` is what a form sends, to come back to this page."""
-    query = [(k, v) for k, v in request.args.items(multi=True) if k != "retracted"]
-    retracted = request.args.get("retracted")
+    query = [(k, v) for k, v in request.args.items(multi=True) if k != "changed"]
+    changed = request.args.get("changed")
     return {
         "user": the_user().id,
         "now": the_user().now(),
         "here": f"{request.path}?{urlencode(query)}",
-        "retracted": retracted and the_user().get([retracted]).get(retracted),
+        "changed_item": changed and the_user().get([changed]).get(changed),
         "describe": describe,
         "markup": markup,
     }
 
 
 @pages.get("/")
-def fact_list() -> str:
-    histories = _filtered(the_user().histories(), lambda h: f"{h[0].text} {h[0].category or ''}")
-    paged = _paged(histories)
-    cited = {id for history in paged["rows"] for fact in history for id in fact.sources[-3:]}
-    return render_template("facts.html", sources=the_user().get(cited), **paged)
+def home() -> str:
+    user = the_user()
+    return render_template("home.html", events=user.coming_up(), topics=user.topics(), **_profile())
 
 
 @pages.get("/profile")
 def profile() -> str:
-    standing = [fact for fact in the_user().facts(findings=True) if fact.is_standing]
-    return render_template("profile.html", text=the_user().profile(), **_paged(standing))
+    found, text = _profile(), the_user().profile(budget=current_app.config["PROFILE"])
+    untold_first = sorted(found["standing"], key=lambda fact: fact.id in found["told"])
+    return render_template("profile.html", text=text, **found, **_paged(untold_first))
+
+
+@pages.get("/facts")
+def fact_list() -> str:
+    def words(history: list[Fact]) -> str:
+        return " ".join(f"{fact.text} {fact.category or ''} {fact.topic}" for fact in history)
+
+    return _facts("facts.html", _filtered(the_user().histories(), words))
+
+
+@pages.get("/topic")
+def topic() -> str | Response:
+    user, name = the_user(), request.args["name"]
+    histories = [h for h in user.histories() if topic_key(h[0].topic) == topic_key(name)]
+    if not histories:
+        return redirect(url_for(".home"))
+    # A model dates each entry of a log. Its other amounts are goals and the like.
+    amounts = [fact for fact in user.facts(topic=name) if fact.amount is not None]
+    days = [fact.day for fact in amounts if fact.on or fact.topic_from != "model"]
+    if not days:
+        return _facts("topic.html", histories, name=name)
+    by: Any = "day" if (max(days) - min(days)).days <= 31 else "month"
+    charts = chart.of_totals(user.tally(name, by=by))
+    return _facts("topic.html", histories, name=name, totals=user.tally(name), charts=charts)
 
 
 @pages.get("/search")
 def search() -> str:
     user, query = the_user(), request.args.get("q", "").strip()
     if not query:
-        return render_template("search.html", hits=[], entities=[], chats=[])
-    hits, wanted = user.recall(query, limit=20), query.casefold()
-    strong = [hit for hit in hits if hit.is_plain or wanted in hit.text.casefold()]
-    names = (name for name in user.graph() if wanted in name.casefold() or names_it(name, query))
-    chats = (c for c in user.conversations(limit=sys.maxsize) if wanted in c.title.casefold())
+        return render_template("search.html", **_paged([]))
+    hits = user.recall(query, limit=MOST_HITS)
+    having = {hit.id for hit in _filtered(hits, lambda h: f"{h.text} {h.at:%B %Y-%m-%d}", "q")}
+    strong = [h for n, h in enumerate(hits) if h.id in having or (h.is_plain and n < FIRST_HITS)]
+    weaker = [hit for hit in hits[:FIRST_HITS] if hit not in strong]
+    ended = (fact for history in user.histories() for fact in history if fact.until)
+    names = (n for n in user.graph() if _plain(query) in _plain(n) or names_it(n, query))
     return render_template(
         "search.html",
-        hits=hits if "all" in request.args else strong,
-        weaker=len(hits) - len(strong),
+        weaker=len(weaker),
+        earlier=_filtered(ended, lambda fact: fact.text, "q")[:FIRST_HITS],
         entities=list(islice(names, 20)),
-        chats=list(islice(chats, 5)),
+        topics=_filtered(user.topics(), lambda each: each.name, "q")[:20],
+        chats=_filtered(_conversations(), lambda chat: chat.title, "q")[:5],
+        **_paged(strong + weaker * ("all" in request.args)),
     )
 
 
 @pages.get("/threads")
 def threads() -> str:
-    chats = _filtered(the_user().conversations(limit=sys.maxsize), lambda chat: chat.title)
+    chats = _filtered(_conversations(), lambda chat: f"{chat.title} {chat.digest}")
     return render_template("threads.html", **_paged(chats))
 
 
 @pages.get("/thread")
-def thread() -> str:
-    id, wanted = request.args["id"], request.args.get("message")
-    messages = [message for message in the_user().transcript(id) if not message.until]
-    titles = (c.title for c in the_user().conversations(limit=sys.maxsize) if c.id == id)
+def thread() -> str | Response:
+    id, wanted = request.args["id"].removeprefix(DIGEST), request.args.get("message")
+    if not (messages := [message for message in the_user().transcript(id) if not message.until]):
+        return redirect(url_for(".threads"))
+    chat = next((chat for chat in _conversations() if chat.id == id), None)
     position = next((n for n, message in enumerate(messages) if message.id == wanted), 0)
-    return render_template("thread.html", title=next(titles, id), **_paged(messages, position))
+    return render_template("thread.html", chat=chat, **_paged(messages, position))
 
 
 @pages.get("/documents")
 def documents() -> str:
     found = _filtered(the_user().documents(), lambda each: f"{each.title} {each.id} {each.source}")
-    paged = _paged(found)
-    firsts = the_user().get(each.passages[0] for each in paged["rows"])
-    return render_template("documents.html", firsts=firsts, **paged)
+    return render_template("documents.html", **_paged(found))
+
+
+@pages.get("/document")
+def document() -> str | Response:
+    user, wanted = the_user(), request.args["message"]
+    if not (found := next((each for each in user.documents() if wanted in each.passages), None)):
+        return redirect(url_for(".documents"))
+    paged = _paged(found.passages, found.passages.index(wanted))
+    return render_template("document.html", document=found, items=user.get(paged["rows"]), **paged)
 
 
 @pages.get("/graph")
@@ -114,7 +177,7 @@ def graph() -> str:
     try:
         entity = user.entity(name) if (name := request.args.get("entity", "").strip()) else None
     except NotFoundError as error:
-        near = [each for each in user.graph() if name.casefold() in each.casefold()]
+        near = _filtered(user.graph(), str, "entity")
         return render_template("graph.html", unknown=error, near=near[:20])
     affected = user.impact(entity.name, as_of=at) if entity else []
     edges = user.relations(entity=entity.name if entity else None, as_of=at)
@@ -125,6 +188,9 @@ def graph() -> str:
         "graph.html",
         own=user.get(edge.id for edge in paged["rows"]),
         entity=entity,
+        past=[
+            e for e in user.past_relations() if not entity or entity.name in (e.subject, e.object)
+        ],
         affected={step.name for step in affected},
         picture=drawing.lay_out(list(shown.values())),
         **paged,

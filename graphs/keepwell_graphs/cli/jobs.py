@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from keepwell_graphs import models
@@ -27,6 +28,9 @@ from keepwell_memory import (
     WhichPersonError,
     import_file,
 )
+
+REVIEW_SECONDS = 30
+"""How long a person waits for a model to tick suspects."""
 
 
 def forget(
@@ -66,12 +70,15 @@ def reviewed_by_model(user: UserMemory, checklist: Checklist) -> Checklist:
     """With the suspects ticked that the configured model picks, if there is a capable one."""
     from keepwell_agent.turn.review import reviewed
 
-    model = (
-        models.capable_model(Settings.read())
-        if checklist.suspects or checklist.cut_replies
-        else None
-    )
-    return reviewed(checklist, user, model)
+    settings, done = Settings.read(), SimpleQueue[Checklist]()
+    is_in_doubt = checklist.suspects or checklist.cut_replies
+    if not (model := is_in_doubt and models.capable_model(settings)):
+        return checklist
+    threading.Thread(target=lambda: done.put(reviewed(checklist, user, model)), daemon=True).start()
+    try:
+        return done.get(timeout=min(settings.timeout, REVIEW_SECONDS))
+    except Empty:
+        return replace(checklist, review_failed=True)
 
 
 def purged(memory: Memory, user: str, receipt: Receipt) -> Receipt:
@@ -198,12 +205,15 @@ def _imported(
 
 
 def browse(memory: Memory, user: str, port: int) -> None:
+    from keepwell_agent import window
     from keepwell_graphs.browse import serve
 
-    handle = memory.user(user)
-    server, link = serve(
-        handle, port, partial(reviewed_by_model, handle), partial(purged, memory, user)
+    handle, settings = memory.user(user), Settings.read()
+    limits = (
+        window.SMALL if models.is_local(settings) else window.limits_for(settings.context_tokens)
     )
+    review, purge = partial(reviewed_by_model, handle), partial(purged, memory, user)
+    server, link = serve(handle, port, limits.profile, review, purge)
     terminal.out(link)
     terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
     server.serve_forever()

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError, WhichPersonError
-from keepwell_memory.imports import chatgpt, files, formats, legacy, memories, plain, titles
+from keepwell_memory.imports import chatgpt, files, formats, legacy, memories, plain
 from keepwell_memory.imports.contents import NO_TEXT, Contents, Given
 from keepwell_memory.imports.files import Record
 from keepwell_memory.imports.people import Whose
@@ -19,6 +19,7 @@ from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message
 from keepwell_memory.text import zones
 from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.writes import titles
 from keepwell_memory.writes.identity import Identities, says_the_same
 from keepwell_memory.writes.messages import FIELDS, parse
 from keepwell_memory.writes.messages import record as record_messages

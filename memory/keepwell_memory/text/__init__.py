@@ -15,10 +15,12 @@ from keepwell_memory.text.strings import (
     text_of,
     well_formed,
 )
+from keepwell_memory.text.terms import fold
 
 __all__ = [
     "count_tokens",
     "excerpt",
+    "fold",
     "label",
     "leaves",
     "listing",

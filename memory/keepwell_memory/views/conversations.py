@@ -20,6 +20,8 @@ class Conversation:
     """Of its messages."""
     digest: str = ""
     """What it was about, what was decided and what is open. Empty until upkeep has read it."""
+    title_id: str | None = None
+    """To forget its title by. With none, the title is the start of a message."""
 
 
 def latest(
@@ -48,7 +50,9 @@ def latest(
 def _of(view: SearchView, said: list[Message]) -> Conversation:
     id = said[0].thread
     digest = " ".join(each.text for each in view.digests(id) if not each.aside)
-    return Conversation(id, _title(view, said), said[0].at, said[-1].at, len(said), digest)
+    title_id = title.id if (title := view.titles.get(id)) and title.text else None
+    first, last = said[0].at, said[-1].at
+    return Conversation(id, _title(view, said), first, last, len(said), digest, title_id)
 
 
 def _title(view: SearchView, said: list[Message]) -> str:
