@@ -21,7 +21,7 @@ MARKDOWN = [
 HTML = [
     *("<h1>{}</h1>", "<h3>{}", "<p>{}", "<ul><li>{}<li>{}</ul>", "<pre>{}\n# {}</pre>", "<table>"),
     *("<tr><td rowspan=2>{}<td>{}", "<tr><td colspan=2>{}", "</table>", "<caption>{}</caption>"),
-    *("<dl><dt>{}<dd>{}</dl>", "<a href=x>{}</a> ", "<br>{} ", "<details><summary>{}</summary>"),
+    *("<dl><dt>{}<dd>{}</dl>", "<a href=x>{}</a> ", "<br>{} ", "<details><summary>{}</summary>{} "),
 ]
 
 
@@ -31,7 +31,7 @@ def filled(lines):
 
 
 def words(text):
-    return set(re.findall(r"w\d+w", text))
+    return set(re.findall(r"\bw\d+w\b", text))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

@@ -109,6 +109,8 @@ CHAT = [("participant", "Ed Ng", "I'm vegan: no eggs\nor honey"), ("user", "Ana"
         ("[13.03.24, 09:05:00] ", "\u200e[13.03.24, 14:05:00] "),
         ("13/3/24, 9:05 a. m. - ", "13/3/24, 2:05 p. m. - "),
         ("[2024/3/13 上午9:05:00] ", "[2024/3/13 下午2:05:00] "),
+        ("2024. 3. 13. 오전 9:05 - ", "2024. 3. 13. 오후 2:05 - "),
+        ("13.03.24, 9:05 morgens - ", "13.03.24, 2:05 nachm. - "),
         ("13/03/2024 à 09:05 - ", "13/03/2024 à 14:05 - "),
     ],
 )
@@ -128,7 +130,7 @@ def test_whatsapp_as_phones_write_it(bring, ana, first, second):
     assert (transcript(ana), sum(done.left_out.values())) == (CHAT, 3)
     [chat] = ana.conversations()
     assert (chat.title, f"{chat.first:%m-%d %H}", chat.last.hour) == ("Ed Ng", "03-13 09", 14)
-    assert bring(export, "WhatsApp Chat - Ed Ng (1).zip", me="Ana").new == 0
+    assert bring("\n".join(lines), "ed.txt", me="Ana").new == 0
 
 
 def test_days_that_could_be_months_are_asked_about(bring, ana):
@@ -136,6 +138,11 @@ def test_days_that_could_be_months_are_asked_about(bring, ana):
         bring("04/03/2024, 09:05 - Ana: Hi", "chat.txt", me="Ana")
     bring("04/03/2024, 09:05 - Ana: Hi", "chat.txt", me="Ana", day_first=False)
     assert ana.conversations()[0].first.month == 4
+
+
+def test_an_unknown_time_of_day_is_refused(bring):
+    with pytest.raises(InvalidInputError, match="24-hour clock"):
+        bring("14/03/2024, 9:05 jioni - Ana: Hi", "chat.txt", me="Ana")
 
 
 def test_slack_has_names_for_ids(bring, ana):
@@ -173,7 +180,8 @@ def test_telegram_keeps_forwards_and_namesakes_apart(bring, ana, whole_account):
         ("Ana", "I'm pregnant", {"from_id": "user1", "forwarded_from": "Zoe"}),
         ("Ana", "I smoke", {"from_id": "user2"}),
     )
-    bring({"about": "", "chats": {"list": [chat]}} if whole_account else chat, me="Ana (user1)")
+    account = {"personal_information": {"user_id": 1}, "chats": {"list": [chat]}}
+    bring(account) if whole_account else bring(chat, me="Ana (user1)")
     assert transcript(ana) == [
         ("user", "Ana (user1)", "I keep bees"),
         ("participant", "Zoe, forwarded by Ana (user1)", "I'm pregnant"),

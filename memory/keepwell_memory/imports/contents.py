@@ -8,7 +8,10 @@ from typing import Any
 from keepwell_memory.imports import times
 
 Given = dict[str, Any]
-"""A message, as `record` takes it, with `dated`, and perhaps its `owner` and `raw` fields."""
+"""A message, as `record` takes it, and whether it is `dated`.
+
+It may have its `raw` fields, its `owner` in a table, and in a chat `may_be_me` or `is_own_name`.
+"""
 
 NO_TEXT = "messages with no text"
 OTHER_BRANCH = "messages that were edited away or regenerated"

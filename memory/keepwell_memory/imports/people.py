@@ -36,7 +36,7 @@ class Whose:
             found.left_out["relations, which don't say whose they are"] += len(found.edges)
             found.edges = []
         for message in found.messages:
-            if message["role"] == "participant" and message["name"] == self._me:
+            if message.get("may_be_me") and message["name"] == self._me:
                 message |= {"role": "user", "is_own_name": True}
 
     def _is_mine(self, message: Given) -> bool:
@@ -53,7 +53,7 @@ class Whose:
         for found in self._everything():
             said.update((str(memory.owner), False) for memory in found.memories if memory.owner)
             for message in found.messages:
-                if message["role"] == "participant":
+                if message.get("may_be_me"):
                     said[message["name"], True] += 1
                 elif message["role"] == "user" and message.get("owner") not in (None, ""):
                     said[str(message["owner"]), False] += 1

@@ -40,6 +40,7 @@ _ENVELOPES = ("message", "data", "kwargs")
 _ROLES = {
     **{name.lower(): role for name, role in ROLES.items() if role != "participant"},
     **dict.fromkeys(("gpt", "chatgpt", "claude", "bard", "bing", "bot", "model"), "assistant"),
+    **{"customer": "user", "agent": "assistant"},
     **dict.fromkeys(("observation", "function_call"), "tool"),
 }
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text", "text-plain", "voice_note")

@@ -59,7 +59,7 @@ def read(posted: Posted) -> Contents:
     who = message.get("user") or message.get("username") or "a bot"
     name = known.get(who) or _name(message.get("user_profile")) or who
     text, at = html.unescape(_MARKUP.sub(shown, message.get("text", ""))), message["ts"]
-    found.say(thread, "participant", text, at, id=f"{thread} {at}", name=name)
+    found.say(thread, "participant", text, at, id=f"{thread} {at}", name=name, may_be_me=True)
     return found
 
 

@@ -8,8 +8,10 @@ from keepwell_memory.imports.contents import Contents
 
 
 def chats(export: Mapping[str, Any]) -> list[Any]:
-    """Those of a whole account."""
-    return [*export["chats"]["list"], *export.get("left_chats", {}).get("list", ())]
+    """Those of a whole account, which says who its user is."""
+    me = export.get("personal_information", {}).get("user_id")
+    listed = [*export["chats"]["list"], *export.get("left_chats", {}).get("list", ())]
+    return [{**chat, "me": me and f"user{me}"} for chat in listed]
 
 
 def read(chat: Mapping[str, Any]) -> Contents:
@@ -18,10 +20,19 @@ def read(chat: Mapping[str, Any]) -> Contents:
     found.left_out[people.NOTICES] = len(chat["messages"]) - len(said)
     names = people.apart({message["from_id"]: message.get("from") for message in said})
     for message in said:
-        name, parts = names[message["from_id"]], message["text"]
+        who, name = message["from_id"], names[message["from_id"]]
+        role = "user" if who == chat.get("me") else "participant"
+        more = {"is_own_name": role == "user", "may_be_me": not chat.get("me")}
         if "forwarded_from" in message:  # These are somebody else's words.
             name = f"{message['forwarded_from'] or 'someone'}, forwarded by {name}"
-        text = "".join(part if isinstance(part, str) else part["text"] for part in parts)
+            role, more = "participant", {}
+        text = "".join(map(_text, message["text"]))
         thread, at = f"Telegram {chat['id']}", message.get("date_unixtime") or message["date"]
-        found.say(thread, "participant", text, at, id=f"{thread} {message['id']}", name=name)
+        found.say(thread, role, text, at, id=f"{thread} {message['id']}", name=name, **more)
     return found
+
+
+def _text(part: str | Mapping[str, str]) -> str:
+    if isinstance(part, str):
+        return part
+    return f"{part['text']} ({part['href']})" if "href" in part else part["text"]

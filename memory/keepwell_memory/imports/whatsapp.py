@@ -1,8 +1,8 @@
 """A chat as WhatsApp exports it, on Android or iOS."""
 
 import re
+import zlib
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import IO
 
 from keepwell_memory.errors import InvalidInputError
@@ -10,14 +10,26 @@ from keepwell_memory.imports import people, times
 from keepwell_memory.imports.contents import Contents
 
 _START = re.compile(
-    r"\[?(?P<day>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\.?[,،]? (?:\w{1,3} )?(?P<before>[上下]午)?"
+    r"\[?(?P<day>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})(?P<before>[^\d\]]{1,16})"
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r" ?(?P<after>[ap]\.? ?m\.?|[صم])?(?:\] | - )(?P<rest>.*)",
-    re.IGNORECASE,
+    r"(?P<after>[^\d\]:]{0,16}?)(\] | - )"
 )
+_HOURS_TO_ADD = {
+    **dict.fromkeys(
+        "am öö morgens vorm vormittags nachts ص 上午 凌晨 清晨 早上 午前 오전".split(), 0
+    ),
+    **dict.fromkeys(
+        "pm ös mittags nachm nachmittags abends م 下午 中午 傍晚 晚上 午後 오후".split(), 12
+    ),
+}
+_JOINING = ("", "à", "às", "um", "kl", "klo", "г", "h")
 _MARKS = str.maketrans("\u202f\xa0", "  ", "\u200e\u200f\u202a\u202c\u2068\u2069")
 _TITLE = re.compile(r"WhatsApp Chat (?:with|-) (.*?)(?: \(\d+\))?\.(?:txt|zip)")
-_PLACEHOLDER = re.compile(r"<[^<>]*>|null")
+_NOT_TYPED = re.compile(
+    r"<Media omitted>|<This message was edited>|^(You deleted this message|null)$"
+    r"|^This message was deleted$|\A[^\n]*\(file attached\)|\u200e[^\n]*\Z(?<!vote\))(?<!votes\))"
+)
+"""iOS begins its own words with a left-to-right mark. Android's stay, in other languages."""
 
 
 def is_chat(first_line: str) -> bool:
@@ -30,19 +42,17 @@ def read(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[int
     if not (iso := times.column(days, day_first)):
         raise InvalidInputError(f"{path}: {times.doubt(min(days))}")
     named = _TITLE.search(path)
-    _, first, _ = next(_entries(file))
-    title = named[1] if named else PurePosixPath(path).stem.removeprefix("_chat") or None
-    thread = f"WhatsApp {title or first['day'] + first['minute']}"
+    title, thread = named[1] if named else None, ""
     for line, start, whole in _entries(file):
         name, _, text = whole.partition(": ")
-        found = Contents(title=title)
-        # iOS begins a notice with a left-to-right mark. On Android, one has no speaker.
-        if not text or "\n" in name or text[0] == "\u200e" or _PLACEHOLDER.fullmatch(text):
+        found, text = Contents(title=title), _NOT_TYPED.sub("", text).replace("\u200e", "").strip()
+        if not text or re.search('[\n"“„«]', name):  # A notice may quote a colon.
             found.left_out[people.NOTICES] += 1
         else:
-            text = text.replace("<This message was edited>", "").strip(" \u200e")
-            at = f"{iso[start['day']]}T{_time(start)}"
-            found.say(thread, "participant", text, at, name=name.translate(_MARKS).strip("~ "))
+            at, name = f"{iso[start['day']]}T{_time(start)}", name.translate(_MARKS).strip("~ ")
+            # A file gets renamed, so a chat is known by how it begins.
+            thread = thread or f"WhatsApp {at} {zlib.crc32(name.encode()):x}"
+            found.say(thread, "participant", text, at, name=name, may_be_me=True)
         yield line, found
 
 
@@ -64,6 +74,11 @@ def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
 
 def _time(start: re.Match[str]) -> str:
     hour = int(start["hour"])
-    if half := start["after"] or start["before"]:
-        hour = hour % 12 + 12 * (half[0] in "pP下م")
+    for word in (re.sub(r"\W", "", start[side]).lower() for side in ("before", "after")):
+        if word in _HOURS_TO_ADD:
+            hour = hour % 12 + _HOURS_TO_ADD[word]
+        elif word not in _JOINING:
+            raise InvalidInputError(
+                f"The time {start[0]!r} can't be read. Export the chat with a 24-hour clock."
+            )
     return f"{hour:02}:{int(start['minute']):02}:{int(start['second'] or 0):02}"

@@ -85,10 +85,9 @@ def _packed(pieces: list[str], most: int = PASSAGE) -> Iterator[str]:
 
 def _whole_sentences(text: str) -> Iterator[str]:
     """As many as make a passage. One that is longer than that is cut between words."""
-    start = end = 0
+    start = 0
     for first, last in sentences.split(text):
         if last - start > PASSAGE:
-            yield from embedder.passages(text[start:end])
+            yield from embedder.passages(text[start:first])
             start = first
-        end = last
     yield from embedder.passages(text[start:])

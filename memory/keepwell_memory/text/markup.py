@@ -7,6 +7,10 @@ from markdownify import MarkdownConverter
 
 _WIDEST = 100
 """How many rows or columns one cell may span."""
+_SET_APART = re.compile(
+    r"^(title|summary|details|button|label|legend|option|nav|header|footer|aside|main|h\d)$"
+)
+"""markdownify would join their words to those around them."""
 
 
 def markdown(html: str | bytes) -> str:
@@ -14,6 +18,9 @@ def markdown(html: str | bytes) -> str:
     page = BeautifulSoup(html, "lxml")
     for table in page.find_all("table"):
         _repeat_spanning_cells(page, table)
+    for element in page.find_all(_SET_APART):
+        element.insert_before("\n")
+        element.insert_after("\n")
     text = MarkdownConverter(
         heading_style="atx",
         escape_underscores=False,
