@@ -14,7 +14,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
-from keepwell_agent import prompts, window
+from keepwell_agent import local, prompts, window
 from keepwell_agent.context import Context
 from keepwell_agent.judge import Judge, model_judge
 from keepwell_agent.models import capacity, names
@@ -68,7 +68,7 @@ class Nodes:
             cites=not is_small and memory_tools != [],
             shared_with=shared_with,
         )
-        usual = prompts.SMALL_SYSTEM if is_small else prompts.instructions(self.setup.memory_tools)
+        usual = local.SYSTEM if is_small else prompts.instructions(self.setup.memory_tools)
         self._instructions = system_prompt or usual
         self._summarizer = Summarizer(summary_model or model)
         self._responder = Responder(model, response_format) if response_format else None

@@ -42,12 +42,6 @@ class Limits:
         return Limits(*map(min, astuple(self), astuple(other)))
 
 
-SMALL = Limits(
-    messages=12, tokens=800, result=300, summary=120, recall=300, profile=200, steps=2, failures=1
-)
-"""For the keyless model, which reads slowly."""
-
-
 def limits_for(context: int | None, tools: int = 0) -> Limits:
     """For a model that takes `context` tokens, of which its tools' schemas use `tools`."""
     usual = Limits()

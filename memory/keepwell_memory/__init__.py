@@ -1,7 +1,7 @@
 """What is remembered, and how it is found. No language model is needed for either.
 
 `Memory` opens a store, `UserMemory` is one user's part of it, and `ThreadMemory` one thread's.
-Besides the names here, `records`, `text`, `validation`, `recall.describe` and `ledger.databases`
+Besides the names here, `records`, `text`, `validation`, `recall.describe` and `connections`
 are public.
 """
 

@@ -187,7 +187,7 @@ class Ending(Statement):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Claim(Statement):
+class StoredClaim(Statement):
     """Something that holds from `since` up to, but not at, `until`.
 
     It is computed from its `statements` and `endings`, and those of its rivals: see timelines.py.
@@ -227,7 +227,7 @@ class Claim(Statement):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Fact(Claim):
+class Fact(StoredClaim):
     """Something that is so. A finding came from the assistant or a tool, and not from the user."""
 
     kind: ClassVar[str] = "fact"
@@ -319,7 +319,7 @@ class Fact(Claim):
         return math.ceil(self.stale_from.timestamp() / DAY) * DAY
 
     def holds(self, at: datetime) -> bool:
-        return Claim.holds(self, at) and (self.expires is None or at < self.expires)
+        return StoredClaim.holds(self, at) and (self.expires is None or at < self.expires)
 
     @property
     def gist(self) -> str:
@@ -405,7 +405,7 @@ _WHAT_IT_SAYS = ("text", "key", "on", "yearly", "value", "unit", "occasion")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Relation(Claim):
+class Relation(StoredClaim):
     """An edge from a dependant to what it needs, or any other link between two entities."""
 
     kind: ClassVar[str] = "relation"
@@ -546,8 +546,10 @@ def last_said(item: Item) -> float | None:
     """None for a document, which never grows too old, and for what goes with its sources."""
     if isinstance(item, Message):
         return item.at.timestamp() if item.spoken or item.role == "store" else None
-    stands_alone = isinstance(item, Claim) and item.stated and (item.standalone or not item.sources)
-    return item.stated[-1].timestamp() if isinstance(item, Claim) and stands_alone else None
+    stands_alone = (
+        isinstance(item, StoredClaim) and item.stated and (item.standalone or not item.sources)
+    )
+    return item.stated[-1].timestamp() if isinstance(item, StoredClaim) and stands_alone else None
 
 
 def is_the_models_own(item: Fact | Relation) -> bool:

@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from keepwell_agent import sequence, window
+from keepwell_agent import local, sequence, window
 from keepwell_agent.models import capacity, dialects
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, profile
@@ -38,7 +38,7 @@ class Answerer:
         self._tool_tokens = len(json.dumps(list(map(convert_to_openai_tool, tools)))) * 2 // 7
         self._size = capacity.context_tokens(model)
         fitting = window.limits_for(self._size, self._tool_tokens)
-        self.limits = limits or (window.SMALL if capacity.is_small(model) else fitting)
+        self.limits = limits or (local.LIMITS if capacity.is_small(model) else fitting)
 
     def answer(
         self, prompter: Prompter, call: Callable[[list[AnyMessage]], AIMessage] | None = None

@@ -10,7 +10,7 @@ from keepwell_agent.models.structured import Structured
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import material, provenance
 from keepwell_agent.upkeep.extraction_task import DIGEST_TASK, TASK_TOKENS, prompt
-from keepwell_agent.upkeep.provenance import Found
+from keepwell_agent.upkeep.provenance import Proposed
 from keepwell_agent.upkeep.schema import Digests, TitleCandidate
 from keepwell_agent.upkeep.steering import Steering
 from keepwell_memory import Known, Message, WorkQueue, mask
@@ -33,9 +33,9 @@ class Extractor(Protocol):
     def shown(self, message: Message) -> str:
         """What it reads of a message. Empty if it passes that over."""
 
-    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Found: ...
+    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Proposed: ...
 
-    def digest(self, batch: Sequence[Message]) -> Found:
+    def digest(self, batch: Sequence[Message]) -> Proposed:
         """Only titles and digests, with nothing else in view."""
 
 
@@ -59,7 +59,7 @@ class ModelExtractor:
         most = self.batch_tokens if message.role in ("user", "document") else 300
         return excerpt(message.text, min(most, self.batch_tokens))
 
-    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Found:
+    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Proposed:
         size = sum(count_tokens(self.shown(message)) for message in batch)
         known = queue.known(batch, min(self._third, max(KNOWN_TOKENS, size)))
         firsts = {message.thread: message for message in reversed(batch)}
@@ -76,7 +76,7 @@ class ModelExtractor:
         found.seen = {item.id for item in (*facts.values(), *known.digests.values())}
         return _with_titles(found, answer.titles or (), batch)
 
-    def digest(self, batch: Sequence[Message]) -> Found:
+    def digest(self, batch: Sequence[Message]) -> Proposed:
         lines = material.conversations(batch, self.shown, Known(), {})
         answer = self._digests.ask(
             [
@@ -84,10 +84,12 @@ class ModelExtractor:
                 HumanMessage("\n".join(lines)),
             ]
         )
-        return _with_titles(Found(), answer.titles or (), batch)
+        return _with_titles(Proposed(), answer.titles or (), batch)
 
 
-def _with_titles(found: Found, given: Sequence[TitleCandidate], batch: Sequence[Message]) -> Found:
+def _with_titles(
+    found: Proposed, given: Sequence[TitleCandidate], batch: Sequence[Message]
+) -> Proposed:
     threads = dict(enumerate({message.thread: message for message in batch}.values(), 1))
     for each in given:
         if (message := threads.get(each.conversation)) and message.spoken:

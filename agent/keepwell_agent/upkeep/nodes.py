@@ -15,7 +15,7 @@ from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import batches
 from keepwell_agent.upkeep.meter import metering
 from keepwell_agent.upkeep.purge import purge
-from keepwell_agent.upkeep.reading import Outcome, Reader, put_off
+from keepwell_agent.upkeep.reading import BatchResult, Reader, put_off
 from keepwell_agent.upkeep.reviewing import Reviewer
 from keepwell_agent.upkeep.savers import Saver
 from keepwell_agent.upkeep.steering import Steering
@@ -211,7 +211,7 @@ class _Tally:
     def add(self, **counts: int) -> None:
         self._update |= {name: self._update.get(name, 0) + n for name, n in counts.items()}
 
-    def count(self, outcome: Outcome) -> None:
+    def count(self, outcome: BatchResult) -> None:
         self.add(read=outcome.read, facts=outcome.count(Fact), relations=outcome.count(Relation))
         self._update["rejected"] = _add_up(self._update["rejected"], outcome.rejected)
         if outcome.judge_failed:

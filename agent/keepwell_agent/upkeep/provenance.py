@@ -42,7 +42,7 @@ class _UnfitError(InvalidInputError):
 
 
 @dataclass
-class Found:
+class Proposed:
     """What one reading of some messages has found."""
 
     proposals: list[Proposal] = field(default_factory=list)
@@ -53,8 +53,8 @@ class Found:
     seen: set[str] = field(default_factory=set)
     """The ids of the stored items that the model had in view."""
 
-    def __add__(self, other: "Found") -> "Found":
-        return Found(
+    def __add__(self, other: "Proposed") -> "Proposed":
+        return Proposed(
             self.proposals + other.proposals,
             self.rejected + other.rejected,
             other.titles | self.titles,
@@ -68,9 +68,9 @@ def trace(
     batch: Sequence[Message],
     known: Numbered,
     schema: type[BaseModel] | None = None,
-) -> Found:
+) -> Proposed:
     """A proposal for each candidate whose quote a message has. Facts may refer to earlier ones."""
-    found, numbered, messages = Found(), dict(known), dict(enumerate(batch, 1))
+    found, numbered, messages = Proposed(), dict(known), dict(enumerate(batch, 1))
     candidates: list[Candidate] = [*answer.facts, *(answer.endings or ()), *answer.relations]
     # A small model may give one several times.
     distinct = {each.model_dump_json(): each for each in candidates}.values()

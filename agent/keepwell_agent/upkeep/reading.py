@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from keepwell_agent.judge import Judge, agree, model_judge
+from keepwell_agent.local.extraction import SmallExtractor
 from keepwell_agent.models import capacity
 from keepwell_agent.models.structured import CutOffError, DeclinedError
 from keepwell_agent.models.wrappers import ChatModel, adapted
@@ -14,8 +15,7 @@ from keepwell_agent.upkeep import batches
 from keepwell_agent.upkeep.extraction import Extractor, ModelExtractor
 from keepwell_agent.upkeep.extraction_task import TASK_TOKENS
 from keepwell_agent.upkeep.judging import judge_all
-from keepwell_agent.upkeep.provenance import Found
-from keepwell_agent.upkeep.small_extraction import SmallExtractor
+from keepwell_agent.upkeep.provenance import Proposed
 from keepwell_agent.upkeep.steering import Steering
 from keepwell_memory import Extracted, Fact, Message, Relation, UserMemory, WorkQueue
 from keepwell_memory.records import Proposal, Title
@@ -27,7 +27,7 @@ DECLINED = "the model declined to read its message"
 
 
 @dataclass
-class Outcome:
+class BatchResult:
     read: int = 0
     """How many messages."""
     accepted: Sequence[Proposal] = ()
@@ -54,8 +54,8 @@ class Reader:
         # The keyless model agrees with whatever it has picked, so asking it would only take time.
         self._judge = judge or (agree if capacity.is_small(model) else model_judge(model))
 
-    def read(self, user: UserMemory, batch: Sequence[Message]) -> Outcome:
-        queue, found = user.work_queue(), Found()
+    def read(self, user: UserMemory, batch: Sequence[Message]) -> BatchResult:
+        queue, found = user.work_queue(), Proposed()
         if read := list(filter(self.extractor.shown, batch)):
             try:
                 found = self._extract(read, queue)
@@ -72,7 +72,7 @@ class Reader:
                 return self.read(user, read[: len(read) // 2])
             except Exception as error:
                 if self._shrink(error, read):
-                    return Outcome()
+                    return BatchResult()
                 raise
         extracted = Extracted(titles=found.titles, digests=found.digests)
         try:
@@ -81,29 +81,29 @@ class Reader:
             extracted.waiting = found.proposals
             if queue.save(batch, found.seen, extracted) is not None:
                 put_off(queue, found.proposals, error)
-            return Outcome(len(batch), rejected=found.rejected, judge_failed=error)
+            return BatchResult(len(batch), rejected=found.rejected, judge_failed=error)
         if queue.save(batch, found.seen | seen, extracted) is None:
-            return Outcome()  # It is read again, without what was forgotten meanwhile.
-        return Outcome(len(batch), extracted.accepted, found.rejected + rejected)
+            return BatchResult()  # It is read again, without what was forgotten meanwhile.
+        return BatchResult(len(batch), extracted.accepted, found.rejected + rejected)
 
     def digest_anew(self, user: UserMemory, title: Title) -> None:
         """From what is left of its thread. Nothing else is taken from that a second time."""
         left, queue = list(user.transcript(title.thread)), user.work_queue()
         for said in batches.whole_thread(left, self.extractor) or [[]]:
-            found = Found()
+            found = Proposed()
             with suppress(DeclinedError):
                 found = self.extractor.digest(said) if said else found
             titles = {title.thread: "", **found.titles}
             queue.save(said, (), Extracted(titles=titles, digests=found.digests, complete=False))
 
-    def _extract(self, batch: Sequence[Message], queue: WorkQueue) -> Found:
+    def _extract(self, batch: Sequence[Message], queue: WorkQueue) -> Proposed:
         """If the answer for a single message is cut off, that is read in parts."""
         try:
             return self.extractor.read(batch, queue)
         except CutOffError:
             if len(batch) > 1 or len(parts := batches.halves(batch[0])) == 1:
                 raise
-            return sum((self._extract([part], queue) for part in parts), Found())
+            return sum((self._extract([part], queue) for part in parts), Proposed())
 
     def _shrink(self, error: Exception, batch: Sequence[Message]) -> bool:
         """Says whether a smaller batch may now get through."""
@@ -114,17 +114,17 @@ class Reader:
         self.extractor = ModelExtractor(self.model, self._size, self._steering)
         return self._size != was
 
-    def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> Outcome:
+    def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> BatchResult:
         queue = user.work_queue()
         try:
             accepted, rejected, seen = judge_all(waiting, user, self._judge)
         except Exception as error:
             put_off(queue, waiting, error)
-            return Outcome(judge_failed=error)
+            return BatchResult(judge_failed=error)
         if queue.save([], seen, Extracted(accepted, judged=waiting)) is None:
             queue.failed(waiting)
-            return Outcome()
-        return Outcome(0, accepted, rejected)
+            return BatchResult()
+        return BatchResult(0, accepted, rejected)
 
 
 def put_off(

@@ -49,7 +49,7 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
             graph = build_graph(memory, **models, checkpointer=saver)
             terminal.note(f"Thread {thread}. Ctrl-C cancels a reply, and Ctrl-D quits.")
             terminal.note(slash.HELP)
-            conversation = Conversation(graph, user, thread, lines)
+            conversation = Chat(graph, user, thread, lines)
             with _upkeep(memory, settings, models["model"]):
                 answered = [conversation.turn(loop, s) for line in lines if (s := line.strip())]
             return all(answered) or sys.stdin.isatty()
@@ -73,7 +73,7 @@ def _upkeep(memory: Memory, settings: Settings, model: BaseChatModel) -> Iterato
 
 
 @dataclass
-class Conversation:
+class Chat:
     graph: Graph
     user: UserMemory
     thread: str
@@ -136,7 +136,7 @@ class Conversation:
     def _report(self, update: dict[str, Any]) -> None:
         if injected := update.get("inject_memory"):
             self.recalled = injected["recalled"]
-            if notes := [clip for clip in self.recalled if not is_in_profile(clip)]:
+            if notes := [clip for clip in self.recalled if _is_a_hit(clip)]:
                 terminal.note(self._recalled(notes))
         trimmed = (update.get("summarize_and_trim") or {}).get("messages", [])
         if any("summary" in marks.read(message) for message in trimmed):
@@ -146,9 +146,14 @@ class Conversation:
 
     def _recalled(self, clips: list[Clip]) -> str:
         counts = Counter(clip["kind"] for clip in clips)
-        plural = {"fact": "facts", "entity": "entities", "message": "messages"}
+        plural = {kind: f"{kind}s".replace("ys", "ies") for kind in counts}
         what = ", ".join(f"{n} {plural[kind] if n > 1 else kind}" for kind, n in counts.items())
         return _one_line(f"Recalled {what} " + " ".join(self.user.render(clips).values()))
+
+
+def _is_a_hit(clip: Clip) -> bool:
+    """The others are in every prompt."""
+    return not is_in_profile(clip) and clip["kind"] != "topics"
 
 
 def _one_line(text: str) -> str:

@@ -205,12 +205,12 @@ def _imported(
 
 
 def browse(memory: Memory, user: str, port: int) -> None:
-    from keepwell_agent import window
+    from keepwell_agent import local, window
     from keepwell_graphs.browse import serve
 
     handle, settings = memory.user(user), Settings.read()
     limits = (
-        window.SMALL if models.is_local(settings) else window.limits_for(settings.context_tokens)
+        local.LIMITS if models.is_local(settings) else window.limits_for(settings.context_tokens)
     )
     review, purge = partial(reviewed_by_model, handle), partial(purged, memory, user)
     server, link = serve(handle, port, limits.profile, review, purge)

@@ -12,7 +12,7 @@ from keepwell_agent.upkeep.savers import Saver
 from keepwell_graphs.settings import Settings
 from keepwell_graphs.threads.serde import CIPHER, Compressed, Sealed
 from keepwell_memory import Memory, SetupError
-from keepwell_memory.ledger.databases import is_folder, is_postgres
+from keepwell_memory.connections import is_folder, is_postgres
 
 
 def open_async(memory: Memory, settings: Settings) -> AbstractAsyncContextManager[Saver]:

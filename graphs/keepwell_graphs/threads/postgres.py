@@ -15,7 +15,7 @@ from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from keepwell_graphs.settings import Settings
 from keepwell_memory import StoreError
-from keepwell_memory.ledger.databases import CHECKPOINTER, conninfo
+from keepwell_memory.connections import CHECKPOINTER_LOCK, conninfo
 
 _CONNECTION: dict[str, Any] = {
     "autocommit": True,
@@ -77,7 +77,7 @@ def _set_up(settings: Settings) -> str:
         # The lock is a transaction's, since a pooler would keep a session's after we have left.
         with psycopg.connect(info, prepare_threshold=None) as holder:
             # Polled: its `CREATE INDEX CONCURRENTLY` would wait for whoever waits for the lock.
-            lock = f"SELECT 1 WHERE pg_try_advisory_xact_lock({CHECKPOINTER}, 0)"
+            lock = f"SELECT 1 WHERE pg_try_advisory_xact_lock({CHECKPOINTER_LOCK}, 0)"
             while not holder.execute(lock).fetchone():
                 holder.rollback()
                 time.sleep(0.1)

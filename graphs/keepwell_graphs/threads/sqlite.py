@@ -13,7 +13,8 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from keepwell_agent.upkeep import savers
 from keepwell_graphs.settings import Settings
-from keepwell_memory.ledger.databases import LOCK_TIMEOUT, GuardedConnection, private_file
+from keepwell_memory.connections import LOCK_TIMEOUT
+from keepwell_memory.connections.sqlite_file import GuardedConnection, private_file
 
 
 class _PlainVersions:

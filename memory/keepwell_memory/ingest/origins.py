@@ -13,7 +13,7 @@ from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ingest import prose
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.documents import read_text
-from keepwell_memory.manifests.found import UNREAD, Found, Node
+from keepwell_memory.manifests.inventory import UNREAD, Inventory, Node
 from keepwell_memory.records import Ending, Message, Relation
 from keepwell_memory.text import names
 from keepwell_memory.timelines import statements
@@ -100,7 +100,7 @@ def ingest(
     return report
 
 
-def _gather(paths: Sequence[Path]) -> tuple[Found, list[Path]]:
+def _gather(paths: Sequence[Path]) -> tuple[Inventory, list[Path]]:
     """The manifests, and the prose."""
     texts = list(filter(prose.is_prose, paths))
     found = manifests.read([path for path in paths if path not in texts])
@@ -193,7 +193,7 @@ def _newly_unread(directory: Directory, name: str) -> set[str]:
     return set(now.properties.get(UNREAD, "").splitlines()).difference(lacked)
 
 
-def _broken_source(edge: Relation, found: Found) -> str | None:
+def _broken_source(edge: Relation, found: Inventory) -> str | None:
     """The error of a file that stated the edge. If that file is gone, it may only have moved."""
     for source in map(Path, edge.sources):
         for path, error in found.broken.items():
@@ -208,7 +208,7 @@ def _reconcile(
     live: Iterable[Relation],
     stated: Sequence[Relation],
     ours: set[str],
-    found: Found,
+    found: Inventory,
     at: datetime,
 ) -> Iterator[Relation]:
     """The edges that have lost an origin or a file. One that has lost all its origins ends."""

@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import date, datetime
 from typing import Any, get_args
 
-from keepwell_memory.records import Claim, Ending, Item, Message
+from keepwell_memory.records import Ending, Item, Message, StoredClaim
 
 TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 ROOMY_FROM = 1_000
@@ -25,7 +25,7 @@ def loads(body: bytes) -> Any:
 
 def encode(item: Item) -> bytes:
     body = dumps(_set_fields(item))
-    if isinstance(item, Claim) and len(body) > ROOMY_FROM:
+    if isinstance(item, StoredClaim) and len(body) > ROOMY_FROM:
         return body.ljust(2 ** len(body).bit_length())
     return body
 

@@ -31,13 +31,13 @@ from keepwell_memory.ledger.schema import (
 )
 from keepwell_memory.records import (
     DIGEST,
-    Claim,
     Fact,
     Forgotten,
     Item,
     Message,
     Proposal,
     Shown,
+    StoredClaim,
     Title,
     last_said,
     new_id,
@@ -354,7 +354,7 @@ class UserTransaction:
             "said": last_said(item),
             "tries": 0,
             "forgotten": False,
-            "aside": isinstance(item, Message | Claim) and item.aside,
+            "aside": isinstance(item, Message | StoredClaim) and item.aside,
             "parent": None,
         }
 

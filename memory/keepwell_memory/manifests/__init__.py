@@ -8,9 +8,9 @@ from keepwell_memory.manifests import asyncapi, compose, files, kubernetes, open
 from keepwell_memory.manifests.documents import BrokenError
 from keepwell_memory.manifests.draft import Draft
 from keepwell_memory.manifests.files import Manifest
-from keepwell_memory.manifests.found import Edge, Found, Node
+from keepwell_memory.manifests.inventory import Edge, Inventory, Node
 
-__all__ = ["Edge", "Found", "Node", "read"]
+__all__ = ["Edge", "Inventory", "Node", "read"]
 
 _READERS = {
     "compose": compose.read,
@@ -20,17 +20,19 @@ _READERS = {
 }
 
 
-def read(paths: Sequence[Path]) -> Found:
+def read(paths: Sequence[Path]) -> Inventory:
     """What the manifests in these files and folders define, resolved together.
 
     A broken file in a folder is left out, and listed in `broken`. Raises `InvalidInputError`, with
     the file and the line, if the caller named it or if nothing else can be read.
     """
-    gathered = Found()
+    gathered = Inventory()
     manifests = files.gather(paths, gathered)
     while manifests or not gathered.broken:
         try:
-            return _resolve(manifests, Found(skipped={**gathered.skipped}, broken=gathered.broken))
+            return _resolve(
+                manifests, Inventory(skipped={**gathered.skipped}, broken=gathered.broken)
+            )
         except InvalidInputError as error:
             culprits = _culprits(manifests, error)
             if not culprits or any(manifest.named for manifest in culprits):
@@ -40,7 +42,7 @@ def read(paths: Sequence[Path]) -> Found:
     raise InvalidInputError(next(iter(gathered.broken.values())))
 
 
-def _resolve(manifests: list[Manifest], found: Found) -> Found:
+def _resolve(manifests: list[Manifest], found: Inventory) -> Inventory:
     draft = Draft(found)
     found.read += (manifest.file for manifest in manifests)
     for format, reader in _READERS.items():
@@ -57,7 +59,7 @@ def _culprits(manifests: list[Manifest], error: InvalidInputError) -> list[Manif
 
 def _error_alone(manifest: Manifest) -> str | None:
     try:
-        _resolve([manifest], Found())
+        _resolve([manifest], Inventory())
     except InvalidInputError as error:
         return str(error)
     return None

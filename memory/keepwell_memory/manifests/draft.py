@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from keepwell_memory.manifests.documents import BrokenError
-from keepwell_memory.manifests.found import UNREAD, Edge, Found, Node
+from keepwell_memory.manifests.inventory import UNREAD, Edge, Inventory, Node
 from keepwell_memory.text import names
 
 _DATABASE = re.compile(
@@ -46,7 +46,7 @@ class Thing:
 
 @dataclass
 class Draft:
-    found: Found
+    found: Inventory
     things: list[Thing] = field(default_factory=list)
     links: list[tuple[Thing, str, Thing, Path]] = field(default_factory=list)
     externals: dict[tuple[str, str, str], Thing] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Draft:
             (host, format, scope), Thing(host, "external", file, format, scope)
         )
 
-    def finish(self) -> Found:
+    def finish(self) -> Inventory:
         same = _meet(self.things)
         same |= self._place_externals(same)
         for thing, kept in same.items():

@@ -9,7 +9,7 @@ from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.manifests.documents import BrokenError, Items, Map, Text, parse, read_text
-from keepwell_memory.manifests.found import Found
+from keepwell_memory.manifests.inventory import Inventory
 
 SUFFIXES = {".yaml", ".yml", ".json"}
 COMPOSE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
@@ -54,7 +54,7 @@ class _NoManifestError(Exception):
     pass
 
 
-def gather(paths: Sequence[Path], found: Found) -> list[Manifest]:
+def gather(paths: Sequence[Path], found: Inventory) -> list[Manifest]:
     files: dict[Path, bool] = {}
     for path in map(tidy, paths):
         if path.is_dir():
@@ -83,7 +83,7 @@ def tidy(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
-def _walk(folder: Path, found: Found) -> Iterator[Path]:
+def _walk(folder: Path, found: Inventory) -> Iterator[Path]:
     def note(error: OSError) -> None:
         found.broken[Path(error.filename)] = f"{error.filename} can't be read: {error.strerror}."
 

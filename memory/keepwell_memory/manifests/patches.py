@@ -7,10 +7,10 @@ from pathlib import Path
 
 from keepwell_memory.manifests.documents import Map
 from keepwell_memory.manifests.files import Manifest, is_kustomization, tidy
-from keepwell_memory.manifests.found import Found
+from keepwell_memory.manifests.inventory import Inventory
 
 
-def aimed(manifests: list[Manifest], found: Found) -> Iterator[Map]:
+def aimed(manifests: list[Manifest], found: Inventory) -> Iterator[Map]:
     """All the documents, with each such patch under the kind and name of its target."""
     documents = [document for manifest in manifests for document in manifest.documents]
     targets: dict[Path, list[Map]] = defaultdict(list)

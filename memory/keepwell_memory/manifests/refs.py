@@ -16,14 +16,14 @@ from keepwell_memory.manifests.documents import (
     read_text,
 )
 from keepwell_memory.manifests.files import SUFFIXES, tidy
-from keepwell_memory.manifests.found import Found
+from keepwell_memory.manifests.inventory import Inventory
 
 REMOTE = "!remote"
 
 
 @dataclass
 class Refs:
-    found: Found
+    found: Inventory
     roots: dict[Path, Any] = field(default_factory=dict)
     checked: set[int] = field(default_factory=set)
 

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from keepwell_memory.connections import LOCK_TIMEOUT, is_folder
+from keepwell_memory.connections.sqlite_file import GuardedConnection
 from keepwell_memory.errors import InvalidInputError, StoreError
-from keepwell_memory.ledger.databases import Database, is_folder
-from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT
+from keepwell_memory.ledger.databases import Database
 from keepwell_memory.ledger.databases.sqlite import SQLite
-from keepwell_memory.ledger.databases.sqlite_file import GuardedConnection
 from keepwell_memory.process import forks
 
 FILES = ("ledger.db", "threads.db")

@@ -11,13 +11,13 @@ from keepwell_memory.privacy.plan import MADE_FROM_IT, Plan
 from keepwell_memory.records import (
     TOPICS,
     UNNAMED,
-    Claim,
     Fact,
     Item,
     Message,
     Proposal,
     Relation,
     Shown,
+    StoredClaim,
     Title,
     new_id,
 )
@@ -80,7 +80,7 @@ class Writes:
         transaction.outdate(self._digested, destroy=True)
         titles = [title for title in transaction.find(Title, self._emptied) if title.derived]
         void = [proposal for proposal in self._waiting if self._is_void(proposal)]
-        others: list[Item] = [item for item in gone.values() if not isinstance(item, Claim)]
+        others: list[Item] = [item for item in gone.values() if not isinstance(item, StoredClaim)]
         others += [*titles, *void, *transaction.find(Shown, self._wiped)]
         transaction.destroy(list({item.id: item for item in others}.values()))
         checkpointed.queue(transaction, self.threads - self._wiped, renew=True)

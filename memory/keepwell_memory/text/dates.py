@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
-Span = tuple[int, int]
+Days = tuple[int, int]
 """The first and the last day, as ordinals."""
 
 _MONTHS = (
@@ -63,12 +63,12 @@ _QUALIFIED = re.compile(
 _GOES_ON = re.compile(r" (?:week|fortnight|of|in|before|from|or)\b|-")
 
 
-def spans(text: str, today: date, years: Sequence[int] = ()) -> list[Span]:
+def spans(text: str, today: date, years: Sequence[int] = ()) -> list[Days]:
     """Relative dates count from `today`. A date with no year is in each of `years`, or this one."""
     return [span for _, its in phrases(text.lower(), today, years) for span in its]
 
 
-def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str, list[Span]]]:
+def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str, list[Days]]]:
     """Each date in a lower-case text, with the days that it may mean."""
     if _HINTS.isdisjoint(re.findall(r"[a-z]+", text)) and not re.search(r"\d[./\d]\d", text):
         return []
@@ -85,13 +85,13 @@ def in_tense(text: str, *, past: bool) -> str:
     return _DATE.sub(lambda m: f"{which} {m['period']}" if m["which"] == "on" else m[0], text)
 
 
-def weeks_back(text: str, today: date) -> list[Span]:
+def weeks_back(text: str, today: date) -> list[Days]:
     """For "two weeks ago", the very day, which is the likeliest of that week's."""
     counts = (m["count"] for m in _DATE.finditer(text) if m["unit"] == "week")
     return [_period("day", today, -7 * (_COUNTS.get(count) or int(count))) for count in counts]
 
 
-def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Span]) -> bool:
+def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Days]) -> bool:
     """Whether an event falls within any of the spans."""
     length = ((through or on) - on).days
     for first, last in asked:
@@ -126,7 +126,7 @@ def certain_days(text: str, said: datetime) -> dict[str, date]:
     return days
 
 
-def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[Span]:
+def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[Days]:
     if match["iso"]:
         yield _day(date.fromisoformat(match["iso"]))
     elif match["near"]:
@@ -154,7 +154,7 @@ def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[S
             yield _day(first) if day else _period("month", first, 0)
 
 
-def _period(unit: str, today: date, steps: int) -> Span:
+def _period(unit: str, today: date, steps: int) -> Days:
     """The day, week, month and so on that lies `steps` of them from today's."""
     day = today.toordinal()
     monday = day - today.weekday() + 7 * steps
@@ -174,5 +174,5 @@ def _period(unit: str, today: date, steps: int) -> Span:
     return ranges.get(unit, (monday + 5, monday + 6))
 
 
-def _day(day: date) -> Span:
+def _day(day: date) -> Days:
     return day.toordinal(), day.toordinal()

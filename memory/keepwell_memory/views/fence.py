@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from keepwell_memory.records import Claim, Entity, Item, Message
+from keepwell_memory.records import Entity, Item, Message, StoredClaim
 from keepwell_memory.views.fields import Condition, FieldIndex
 from keepwell_memory.views.search import SearchView
 
@@ -27,7 +27,7 @@ class Fence:
             return True
         if getattr(item, "role", None) == "digest":  # Only all of its conversation could tell.
             return False
-        if isinstance(item, Claim):
+        if isinstance(item, StoredClaim):
             said: Any = item.statements or [item]
             labelled = all(each.metadata for each in said)
             return not labelled or any(FieldIndex(said).passing(self.where, or_lacking=True))

@@ -59,7 +59,7 @@ class Only:
         return np.asarray((said & ~view["event"]) | events(view, days))
 
 
-def events(view: SearchView, days: Sequence[dates.Span]) -> Mask:
+def events(view: SearchView, days: Sequence[dates.Days]) -> Mask:
     """The facts that are events of those days."""
     found, is_yearly = _only(view, ()), view["last_day"] == date.max.toordinal()
     for first, last in days:

@@ -76,7 +76,7 @@ class Query:
             about_me=bool(cues.ABOUT_ME.search(lower) or kind["about_me"] > enough),
         )
 
-    def days(self, years: range) -> list[dates.Span]:
+    def days(self, years: range) -> list[dates.Days]:
         """The days asked about."""
         return dates.spans(self.text, self.now.date(), years)
 

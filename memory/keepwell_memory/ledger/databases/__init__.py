@@ -1,33 +1,14 @@
-"""The SQL databases that a ledger can be kept in. All that differs between them is here.
+"""The SQL databases that a ledger can be kept in. All that differs between them is here."""
 
-The checkpointers open their connections with the same helpers.
-"""
-
-import re
 from pathlib import Path
 
+from keepwell_memory.connections import is_folder, is_postgres
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT, Database
-from keepwell_memory.ledger.databases.postgres import CHECKPOINTER, Postgres, conninfo, is_postgres
+from keepwell_memory.ledger.databases.base import Database
+from keepwell_memory.ledger.databases.postgres import Postgres
 from keepwell_memory.ledger.databases.sqlite import SQLite
-from keepwell_memory.ledger.databases.sqlite_file import GuardedConnection, private_file
 
-__all__ = [
-    "CHECKPOINTER",
-    "LOCK_TIMEOUT",
-    "Database",
-    "GuardedConnection",
-    "connect",
-    "conninfo",
-    "is_folder",
-    "is_postgres",
-    "private_file",
-]
-
-
-def is_folder(location: str) -> bool:
-    """A mistyped URL, or libpq's `host=...`, must not quietly become one."""
-    return bool(location.strip()) and not re.search(r"://|^[^/\\]{2,}[:=@]", location)
+__all__ = ["Database", "connect"]
 
 
 def connect(location: str | Path) -> Database:

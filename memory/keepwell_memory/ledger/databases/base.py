@@ -11,8 +11,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from keepwell_memory.errors import StoreError
 
-LOCK_TIMEOUT = 60
-
 
 class Database(ABC):
     def __init__(self, engine: Engine, place: str) -> None:

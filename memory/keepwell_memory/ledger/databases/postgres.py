@@ -3,7 +3,6 @@
 import selectors
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 from sqlalchemy import (
@@ -18,38 +17,15 @@ from sqlalchemy import (
     text,
 )
 
-from keepwell_memory.errors import SetupError, StoreError
-from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT, Database
+from keepwell_memory.connections import LOCK_TIMEOUT, STORE_LOCK, WORKER_LOCK, WRITER_LOCK, conninfo
+from keepwell_memory.ledger.databases.base import Database
 from keepwell_memory.process import forks
 
 CONNECTIONS = 15
-PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
-"""A server that has vanished gives an error, not a hang."""
-
-# The first half of each advisory lock's key, which keeps ours apart from an app's.
-_STORE, _WRITER, _WORKER, CHECKPOINTER = range(0x6B770, 0x6B774)
 _LOCK_ONE_USER = text(
-    f"SELECT pg_advisory_xact_lock_shared({_STORE}, 0), pg_advisory_xact_lock({_WRITER}, :user)"
+    f"SELECT pg_advisory_xact_lock_shared({STORE_LOCK}, 0), "
+    f"pg_advisory_xact_lock({WRITER_LOCK}, :user)"
 )
-
-
-def is_postgres(location: str) -> bool:
-    return location.startswith(("postgresql://", "postgres://"))
-
-
-def conninfo(url: str) -> str:
-    """The URL as libpq reads it, with our defaults for what it doesn't set."""
-    if not find_spec("psycopg"):
-        raise SetupError("PostgreSQL needs Keepwell's `postgres` extra.")
-    from psycopg import ProgrammingError
-    from psycopg.conninfo import conninfo_to_dict, make_conninfo
-
-    try:
-        return make_conninfo("", **{**PATIENCE, **conninfo_to_dict(url), "client_encoding": "utf8"})
-    except ProgrammingError:  # Its message may quote the password.
-        raise StoreError(
-            "The PostgreSQL URL is malformed. Are its special signs escaped?"
-        ) from None
 
 
 class Postgres(Database):
@@ -99,13 +75,15 @@ class Postgres(Database):
             if lock:
                 db.execute(_LOCK_ONE_USER, {"user": _number(lock)})
             else:
-                db.execute(select(func.pg_advisory_xact_lock(_STORE, 0)))
+                db.execute(select(func.pg_advisory_xact_lock(STORE_LOCK, 0)))
             yield db
 
     @contextmanager
     def try_lock(self, name: bytes) -> Iterator[bool]:
         with self._failing_clearly(), self._engine.begin() as db:
-            yield bool(db.scalar(select(func.pg_try_advisory_xact_lock(_WORKER, _number(name)))))
+            yield bool(
+                db.scalar(select(func.pg_try_advisory_xact_lock(WORKER_LOCK, _number(name))))
+            )
 
     def shred(self, db: Connection, column: Column[bytes], where: ColumnElement[bool]) -> None:
         db.execute(column.table.delete().where(where))

@@ -9,9 +9,10 @@ from typing import Any, cast
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Column, ColumnElement, Connection, QueuePool, create_engine, func
 
+from keepwell_memory.connections import LOCK_TIMEOUT
+from keepwell_memory.connections.sqlite_file import GuardedConnection, private_file
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT, Database
-from keepwell_memory.ledger.databases.sqlite_file import GuardedConnection, private_file
+from keepwell_memory.ledger.databases.base import Database
 from keepwell_memory.ledger.schema import contents, vectors
 from keepwell_memory.process import forks
 

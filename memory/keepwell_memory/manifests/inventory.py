@@ -27,7 +27,7 @@ class Edge:
 
 
 @dataclass
-class Found:
+class Inventory:
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     read: list[Path] = field(default_factory=list)

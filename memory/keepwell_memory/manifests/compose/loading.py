@@ -1,101 +1,32 @@
-"""Compose: files are merged into projects, and a project's services name each other."""
+"""Reading Compose files, with what they include, extend and interpolate."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from keepwell_memory.manifests import hosts
+from keepwell_memory.manifests.compose.services import (
+    COMMANDS,
+    RUNS,
+    Service,
+    Services,
+    merged_with,
+)
 from keepwell_memory.manifests.documents import MAX_DEPTH, Items, Map, Text, parse, read_text
-from keepwell_memory.manifests.draft import Draft, Thing, folder_name, type_of
-from keepwell_memory.manifests.files import COMPOSE_KEYS, COMPOSE_NAMES, Manifest, tidy
-from keepwell_memory.manifests.found import UNREAD, Found
+from keepwell_memory.manifests.files import COMPOSE_KEYS, COMPOSE_NAMES, tidy
+from keepwell_memory.manifests.inventory import UNREAD, Inventory
 from keepwell_memory.manifests.variables import interpolate, read_env, read_raw_env
 
 _SINGLE = ("image", "container_name", "hostname", "network_mode")
 _LISTS = ("links", "external_links", "volumes_from")
-_COMMANDS = ("command", "entrypoint")
-_READ = (*_SINGLE, *_LISTS, *_COMMANDS, *"depends_on environment env_file networks extends".split())
-_RUNS = {"image", "build"}
+_READ = (*_SINGLE, *_LISTS, *COMMANDS, *"depends_on environment env_file networks extends".split())
 _REMOTE = re.compile(r"\w+://|git@")
 
-Service = dict[str, Any]
-"""The fields that matter, interpolated. Lists are dicts, so that one rule merges them all."""
-Services = dict[str, Service]
-
 
 @dataclass
-class _Project:
-    name: str
-    file: Path
-    variants: list[Services] = field(default_factory=list)
-
-
-def read(manifests: list[Manifest], draft: Draft) -> None:
-    loader = _Loader(draft.found, {manifest.file: manifest.documents for manifest in manifests})
-    seen: dict[str, int] = defaultdict(int)
-    for project in _projects(manifests, loader):
-        seen[project.name] += 1
-        if seen[project.name] > 1:
-            project.name += f" ({seen[project.name]})"
-        if loader.shares_network(project.file):
-            draft.open_scopes.add(project.name)
-        _connect(project, draft)
-
-
-def _projects(manifests: list[Manifest], loader: "_Loader") -> Iterable[_Project]:
-    """A folder is a project, as it is to Compose.
-
-    Its base, its override and the files named by the caller are merged. Any other file is a
-    variant, such as `compose.prod.yaml`, which adds edges but takes none away.
-    """
-    alone = {manifest.file: loader.load([manifest.file]) for manifest in manifests}
-    roots = [m for m in manifests if m.named or m.file not in loader.parts]
-    bases = {m.file.parent for m in roots if m.file.name in COMPOSE_NAMES}
-    homes: dict[tuple[Path, str], list[Manifest]] = defaultdict(list)
-    for manifest in roots:
-        file, folder, name = manifest.file, manifest.file.parent, ""
-        if file.name not in COMPOSE_NAMES and ".override." not in file.name:
-            if not _is_whole(alone[file]):
-                folder = next((parent for parent in file.parents if parent in bases), folder)
-            elif (own := loader.name(file)) not in map(loader.name, _defaults(folder)):
-                name = own
-        homes[folder, name].append(manifest)
-    for (folder, name), members in homes.items():
-        given = [manifest.file for manifest in members]
-        needs_base = any(file.name in COMPOSE_NAMES or not _is_whole(alone[file]) for file in given)
-        stack = _defaults(folder) if needs_base else []
-        stack += [m.file for m in members if m.named and m.file not in stack]
-        first = (stack or given)[0]
-        project = _Project(name or loader.name(first) or folder_name(folder), first)
-        variants = [[*stack, file] for file in given if file not in stack]
-        for files in [stack, *variants] if stack else variants:
-            is_loaded = len(files) == 1 and files[0] in alone
-            project.variants.append(alone[files[0]] if is_loaded else loader.load(files))
-        yield project
-
-
-def _defaults(folder: Path) -> list[Path]:
-    """The files that `docker compose up` reads."""
-    overrides = [name.replace(".", ".override.") for name in COMPOSE_NAMES]
-    present = [
-        [folder / n for n in ns if (folder / n).is_file()] for ns in (COMPOSE_NAMES, overrides)
-    ]
-    return present[0][:1] + present[1][:1]
-
-
-def _is_whole(services: Services) -> bool:
-    return all(
-        service.keys() & _RUNS and all(n in services for n in _declared(service))
-        for service in services.values()
-    )
-
-
-@dataclass
-class _Loader:
-    found: Found
+class Loader:
+    found: Inventory
     documents: dict[Path, list[Map]]
     parts: set[Path] = field(default_factory=set)
     """The files that others include or extend, and that aren't projects themselves."""
@@ -142,7 +73,7 @@ class _Loader:
                         services.pop(name, None)
                     if name.tag != "!reset":
                         service = self._service(defined, name, env, ())
-                        services[name] = _merge(services.get(name, {}), service)
+                        services[name] = merged_with(services.get(name, {}), service)
         return services
 
     def _include(self, entry: Any, env: Mapping[str, str], chain: tuple[Path, ...]) -> Services:
@@ -192,7 +123,7 @@ class _Loader:
                 defined = _services(self._open(file)[0])
             if parent not in defined:
                 raise parent.error("`extends` names a service that isn't defined")
-            service = _merge(self._service(defined, parent, env, (*chain, place)), service)
+            service = merged_with(self._service(defined, parent, env, (*chain, place)), service)
         self.extended[place] = service
         return service
 
@@ -205,7 +136,7 @@ class _Loader:
                 service[key] = None
             elif key in _SINGLE:
                 service[key] = interpolate(source.text(key), env)
-            elif key in _COMMANDS:
+            elif key in COMMANDS:
                 service[key] = interpolate(key.becomes(" ".join(_each(source, key))), env)
             elif key == "environment":
                 service[key] = dict(_environment(source, env))
@@ -241,7 +172,7 @@ def _services(document: Map) -> Map:
         maps = [key for key in document.names() if isinstance(document[key], Map)]
         unknown = [key for key in maps if key not in COMPOSE_KEYS and not key.startswith("x-")]
         # The first version of the format has its services at the top.
-        if any(isinstance(document[key].get(f), Text) for key in unknown for f in _RUNS):
+        if any(isinstance(document[key].get(f), Text) for key in unknown for f in RUNS):
             return document
         if unknown:
             raise unknown[0].error(f"`{unknown[0]}` is unknown; did you mean `services`?")
@@ -268,80 +199,3 @@ def _environment(source: Map, env: Mapping[str, str]) -> Iterator[tuple[Text, Te
         for item in source.texts("environment"):
             key, equals, value = interpolate(item, env).partition("=")
             yield item.becomes(key), item.becomes(value if equals else env.get(key, ""))
-
-
-def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        tag, old = getattr(key, "tag", None), merged.get(key)
-        if tag == "!reset":
-            merged.pop(key, None)
-        elif isinstance(old, dict) and isinstance(value, dict) and tag != "!override":
-            merged[key] = _merge(old, value)
-        else:
-            merged[key] = value
-    return merged
-
-
-def _entries(service: Service, key: str) -> dict[Text, Any]:
-    return {name: value for name, value in (service.get(key) or {}).items() if name.tag != "!reset"}
-
-
-def _declared(service: Service) -> Iterator[Text]:
-    """The services that must exist for this one to start."""
-    yield from _entries(service, "depends_on")
-    for entry in (*_entries(service, "links"), *_entries(service, "volumes_from")):
-        if not entry.startswith("container:"):
-            yield entry.becomes(entry.partition(":")[0])
-    if (mode := service.get("network_mode")) and mode.startswith("service:"):
-        yield mode.becomes(mode.removeprefix("service:"))
-
-
-def _connect(project: _Project, draft: Draft) -> None:
-    things: dict[str, Thing] = {}
-    reached: dict[str, dict[Thing, None]] = defaultdict(dict)
-    services = [pair for variant in project.variants for pair in variant.items()]
-    for name, service in services:
-        if name not in things:
-            thing = Thing(str(name), "service", project.file, "compose", project.name)
-            things[name] = draft.add(thing)
-        thing = things[name]
-        if type_of(service.get("image") or "") == "database":
-            thing.type = "database"
-        for path in service.get(UNREAD, ()):
-            thing.lacks(path)
-        aliases = [service.get("container_name"), service.get("hostname")]
-        aliases += (
-            a for net in _entries(service, "networks").values() for a in net.get("aliases", ())
-        )
-        thing.aliases |= {str(a) for a in aliases if a and not hosts.is_local(a)}
-        for host in (name, *thing.aliases):
-            reached[host.lower()][thing] = None
-
-    for name, service in services:
-        thing = things[name]
-        for target in _declared(service):
-            if target in things:
-                draft.link(thing, "DEPENDS_ON", things[target], target.file)
-            elif not _entries(service, "depends_on").get(target, {}).get("optional"):
-                raise target.error(f"`{name}` depends on `{target}`, which isn't a service")
-        linked = {link.rpartition(":")[2].lower() for link in _entries(service, "links")}
-        outside = {
-            e.rpartition(":")[2]: e.partition(":")[0] for e in _entries(service, "external_links")
-        }
-        for (host, certain), file in _mentions(name, service):
-            host = outside.get(host, host)
-            if host not in linked and thing not in (targets := reached.get(host, {})):
-                if certain and not targets:
-                    targets = {draft.external(host, file, "compose", project.name): None}
-                for other in targets:
-                    draft.link(thing, "DEPENDS_ON", other, file)
-
-
-def _mentions(name: str, service: Service) -> Iterator[tuple[hosts.Mention, Path]]:
-    for link in _entries(service, "external_links"):
-        yield hosts.Mention(link.partition(":")[0].lower(), True), link.file
-    settings = {**(service.get("env_file") or {}), **_entries(service, "environment")}
-    commands = [("", service[key]) for key in _COMMANDS if service.get(key)]
-    for key, value in (*settings.items(), *commands):
-        yield from ((mention, value.file) for mention in hosts.in_setting(key, value, name))

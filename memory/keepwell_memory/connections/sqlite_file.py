@@ -18,8 +18,8 @@ from weakref import WeakValueDictionary
 
 from filelock import FileLock
 
+from keepwell_memory.connections import LOCK_TIMEOUT
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.databases.base import LOCK_TIMEOUT
 from keepwell_memory.process import forks
 
 # The start and length of what a connection locks while it is open: in the database, and in the

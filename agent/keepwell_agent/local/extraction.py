@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from keepwell_agent.models.structured import Structured
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import provenance
-from keepwell_agent.upkeep.provenance import Found
+from keepwell_agent.upkeep.provenance import Proposed
 from keepwell_agent.upkeep.schema import Extraction, FactCandidate, RelationCandidate, Strict
 from keepwell_memory import Message, WorkQueue
 from keepwell_memory.text import excerpt, names_it, quote, quoted, split_sentences
@@ -105,11 +105,11 @@ class SmallExtractor:
             excerpt(message.text, self.batch_tokens) if message.role in ("user", "document") else ""
         )
 
-    def digest(self, batch: Sequence[Message]) -> Found:
+    def digest(self, batch: Sequence[Message]) -> Proposed:
         """It can't be trusted to write one."""
-        return Found()
+        return Proposed()
 
-    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Found:
+    def read(self, batch: Sequence[Message], queue: WorkQueue) -> Proposed:
         [message] = batch
         text = self.shown(message)
         answer = self._structured.ask(_prompt(text))
