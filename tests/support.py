@@ -1,8 +1,6 @@
 """Small helpers that tests in several folders use."""
 
-import os
 import re
-import subprocess
 import sys
 import zlib
 from contextlib import suppress
@@ -33,17 +31,6 @@ def texts(items):
 
 def names(items):
     return {item.name for item in items}
-
-
-def keepwell(*args, lines="", **env):
-    return subprocess.run(
-        [BIN / "keepwell", *map(str, args)],
-        input=lines,
-        env={**os.environ, **env},
-        capture_output=True,
-        encoding="utf-8",
-        timeout=900,
-    )
 
 
 def assert_acceptable(prompt):

@@ -3,8 +3,8 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
+from command import keepwell
 from keepwell_agent import LocalChat
-from support import keepwell
 
 pytestmark = pytest.mark.local_model
 

@@ -16,13 +16,14 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from mcp import Client
 
+from command import keepwell
 from conftest import missing
 from endpoint import Endpoint
 from keepwell_graphs import build_api
 from keepwell_graphs.api import MAX_BODY
 from keepwell_memory import SetupError
 from servers import eventually, serving
-from support import BIN, ROOT, keepwell, said, texts
+from support import BIN, ROOT, said, texts
 
 SECRET = "a secret for tests, long enough to pass"
 PRIVATE = "I have sarcoidosis"

@@ -13,12 +13,13 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from jwt.algorithms import RSAAlgorithm
 
+from command import keepwell
 from endpoint import Endpoint
 from keepwell_graphs.identity import identify
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory
 from servers import dev_server, eventually, serving
-from support import BIN, ROOT, keepwell, on_disk, said
+from support import BIN, ROOT, on_disk, said
 
 SECRET = "a secret for tests, long enough to pass"
 PRIVATE = "I have lupus"

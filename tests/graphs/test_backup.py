@@ -6,10 +6,11 @@ from itertools import count
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 
+from command import keepwell
 from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
 from keepwell_memory import InvalidInputError, Memory, StoreError
-from support import Agent, keepwell, on_disk, said, texts
+from support import Agent, on_disk, said, texts
 
 
 def saver_of(memory, folder):

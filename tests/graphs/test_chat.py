@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from command import keepwell
 from endpoint import HANG
 from keepwell_graphs import models
 from keepwell_graphs.settings import Settings
 from keepwell_memory import SetupError
-from support import BIN, keepwell, texts
+from support import BIN, texts
 
 
 @pytest.fixture
@@ -125,3 +126,13 @@ def test_an_install_with_no_model_says_what_to_do(monkeypatch):
     monkeypatch.setattr(models, "find_spec", lambda name: None)
     with pytest.raises(SetupError, match=r"OPENAI_API_KEY.*`local` extra"):
         models.chat_models(Settings.read())
+
+
+def test_it_counts_the_pages_that_it_recalled(endpoint, memory):
+    user = memory.user("local")
+    for topic in ("Kitchen spending", "Kitchen shopping"):
+        for thing in ("tiles", "tap"):
+            user.remember(f"{topic}: the {thing}", topic=topic)
+    asked = "Kitchen spending and kitchen shopping?\n"
+    done = keepwell("chat", lines=asked, OPENAI_BASE_URL=endpoint.url)
+    assert "Recalled 2 pages" in done.stderr

@@ -1,6 +1,7 @@
 import json
 
-from support import keepwell, said
+from command import keepwell
+from support import said
 
 
 def test_recall_shows_why(ana):

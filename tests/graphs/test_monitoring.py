@@ -9,9 +9,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from command import keepwell
 from keepwell_memory import NotFoundError
 from keepwell_memory.process import tracing
-from support import Agent, extracted, keepwell, said, upkeep
+from support import Agent, extracted, said, upkeep
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from command import keepwell
 from endpoint import HANG
-from support import BIN, keepwell, on_disk, said, texts
+from support import BIN, on_disk, said, texts
 
 LUPUS = {
     "facts": [{"quote": "I have lupus", "text": "Has lupus", "category": "health"}],

@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from valkey import Valkey
 
+from command import keepwell
 from keepwell_agent import Limits
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory, SetupError, StoreError
 from servers import eventually, free_port
-from support import Agent, keepwell, on_disk, texts, unpacked, upkeep
+from support import Agent, on_disk, texts, unpacked, upkeep
 
 
 @pytest.fixture(params=["postgres", "redis"])

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,9 @@ T = TypeVar("T")
 
 IN_TEXT = "Reply with one JSON object and nothing else. It must fit this JSON Schema:\n{schema}"
 SCHEMA, TOOL, TEXT = "json_schema", "function_calling", "text"
+
+# langchain-openai gives this at each structured answer, and it quotes the answer.
+warnings.filterwarnings("ignore", r"Pydantic serializer warnings:\s.*field_name='parsed'")
 
 
 class UnreadableError(SetupError):

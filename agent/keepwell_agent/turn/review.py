@@ -43,6 +43,8 @@ def _picked(
 ) -> list[str]:
     steps = [step for step in checklist.steps if step.fate == "chosen"] or checklist.steps[:20]
     items = user.get(step.id for step in steps if step.ticked)
+    # A digest tells of all else in its conversation too.
+    items = {id: it for id, it in items.items() if getattr(it, "role", "") != "digest"} or items
     going = [step.lost(describe.text(items[step.id])) for step in steps[:20] if step.id in items]
     # What is left of a reply that loses a sentence may give it away too.
     doubtful = [*checklist.suspects, *checklist.cut_replies]
