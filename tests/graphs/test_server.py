@@ -92,6 +92,7 @@ def test_studio_gets_a_form(client):
     assert set(schemas["input_schema"]["properties"]) == {"messages"}
 
 
+@pytest.mark.slow
 def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, project):
     fact = {"quote": "I have lupus", "text": "Has lupus", "category": "health"}
     endpoint.extraction, thread = {"facts": [fact], "relations": []}, client.threads.create()

@@ -41,7 +41,7 @@ def test_processes_share_ids_and_vectors_and_no_text(store, chroma, ana, caplog)
         False,
         True,
     ]
-    assert any(line.startswith("recall ms=") for line in log)
+    assert any(line.startswith("search_memory ms=") for line in log)
     assert not any(word in f"{chroma.records()} {log}" for word in ("spaniel", "dog", "'ana'"))
 
 

@@ -59,6 +59,7 @@ def test_eight_threads_forget_at_once(memory, store):
         list(pool.map(forget, "abcdefgh"))
 
 
+@pytest.mark.slow
 def test_eight_processes_forget_at_once(store, request):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", FORGETTER, store]

@@ -521,7 +521,10 @@ class Story(RuleBasedStateMachine):
             assert not self.forgotten.intersection(MARKER.findall(files))
 
 
-@pytest.mark.parametrize(("database", "stories"), [("sqlite", 40), ("postgres", 5)])
+@pytest.mark.parametrize(
+    ("database", "stories"),
+    [("sqlite", 8), ("postgres", 5), pytest.param("sqlite", 40, marks=pytest.mark.slow)],
+)
 def test_random_stories(request, database, stories):
     def new_location(stack):
         if database == "postgres":

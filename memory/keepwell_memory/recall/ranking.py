@@ -36,7 +36,7 @@ FITTED = {
     "new words, for its length": (0.34, 0.25),
     "has a number": (0.43, 0.46),
     "length": (0.73, 0.03),
-    "very short or long": (-0.39, -0.22),
+    "length, squared": (-0.39, -0.22),
     "word meanings": (0.0, 6.96),
     "word meanings in it or around it": (0.0, 10.35),
 }
@@ -67,7 +67,7 @@ GROUPS = {
     "date": ("said soon after", "said in that month", "speaks of then", "that very day"),
     "phrasing": ("tells what was done", "ends with a question", "has a number"),
     "new words": ("new words, for its length",),
-    "length": ("very short or long",),
+    "length": ("length, squared",),
 }
 
 

@@ -209,7 +209,7 @@ def length(c: Candidates) -> Numbers:
     return np.asarray(np.log((c["length"].clip(80) + 40) / 200))
 
 
-def very_short_or_long(c: Candidates) -> Numbers:
+def length_squared(c: Candidates) -> Numbers:
     return length(c) ** 2
 
 
@@ -273,7 +273,7 @@ SIGNALS: dict[str, Signal] = {
     "new words, for its length": density_of_new_words,
     "has a number": has_a_number,
     "length": length,
-    "very short or long": very_short_or_long,
+    "length, squared": length_squared,
     "fact": fact,
     "importance": importance,
     "no longer true": no_longer_true,
