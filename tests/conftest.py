@@ -73,6 +73,15 @@ def chromium():
         missing(str(error))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "postgres" in item.name or {"postgres", "redis", "chroma", "chromium"} & {
+            *item.fixturenames
+        }:
+            item.add_marker("slow")
+
+
 def pytest_generate_tests(metafunc):
     """The conformance suite is every test with the mark, on both databases."""
     if metafunc.definition.get_closest_marker("conformance") and "store" in metafunc.fixturenames:

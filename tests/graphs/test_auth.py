@@ -21,6 +21,8 @@ from keepwell_memory import Memory
 from servers import dev_server, eventually, serving
 from support import BIN, ROOT, on_disk, said
 
+pytestmark = pytest.mark.slow
+
 SECRET = "a secret for tests, long enough to pass"
 PRIVATE = "I have lupus"
 
@@ -188,7 +190,6 @@ def test_a_purged_thread_stays_its_owners(client, env, project):
     assert [who.get(f"/threads/{thread}").status_code for who in (eve, client("bo"))] == [200, 404]
 
 
-@pytest.mark.slow
 def test_the_example_app_with_two_workers(postgres, redis, chroma, tmp_path):
     urls = {"KEEPWELL_URL": postgres.new_database(), "KEEPWELL_THREADS_URL": redis.url}
     urls |= {"KEEPWELL_CHROMA_URL": chroma.url, "KEEPWELL_JWT_SECRET": SECRET}

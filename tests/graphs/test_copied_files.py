@@ -14,7 +14,7 @@ from keepwell_graphs import threads
 from keepwell_graphs.settings import Settings
 from keepwell_memory import Memory
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="POSIX locks")
+pytestmark = [pytest.mark.skipif(os.name != "posix", reason="POSIX locks"), pytest.mark.slow]
 
 APP = """
 import asyncio, os, shutil, subprocess, sys

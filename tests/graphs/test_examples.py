@@ -12,6 +12,8 @@ from keepwell_graphs import build_graph
 from research_agent import research_agent
 from support import Agent, on_disk, said, texts
 
+pytestmark = pytest.mark.slow
+
 DETAIL = "The Orkney array produced 41 gigawatt hours in its second winter."
 REPORT = "Tidal Power Outlook. I conclude that tidal arrays pay off only in narrow straits."
 

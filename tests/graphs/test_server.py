@@ -9,6 +9,8 @@ from keepwell_memory import Memory
 from servers import dev_server, eventually
 from support import on_disk, said, texts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def endpoint():
@@ -92,7 +94,6 @@ def test_studio_gets_a_form(client):
     assert set(schemas["input_schema"]["properties"]) == {"messages"}
 
 
-@pytest.mark.slow
 def test_upkeep_extracts_by_itself_and_purges_every_copy(client, endpoint, project):
     fact = {"quote": "I have lupus", "text": "Has lupus", "category": "health"}
     endpoint.extraction, thread = {"facts": [fact], "relations": []}, client.threads.create()

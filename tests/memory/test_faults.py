@@ -17,6 +17,8 @@ from keepwell_memory import Fact, Memory, Message, StoreError, validation
 from servers import eventually
 from support import said, texts
 
+pytestmark = pytest.mark.slow
+
 WRITER = """
 import itertools, sys
 from keepwell_memory import Memory

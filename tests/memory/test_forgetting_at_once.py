@@ -11,6 +11,8 @@ from keepwell_memory import StoreError
 from keepwell_memory.ledger.databases import sqlite
 from support import on_disk, said
 
+pytestmark = pytest.mark.slow
+
 FORGETTER = """
 import subprocess, sys
 from keepwell_memory import Memory
@@ -59,7 +61,6 @@ def test_eight_threads_forget_at_once(memory, store):
         list(pool.map(forget, "abcdefgh"))
 
 
-@pytest.mark.slow
 def test_eight_processes_forget_at_once(store, request):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", FORGETTER, store]

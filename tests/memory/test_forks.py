@@ -11,7 +11,7 @@ import pytest
 
 from keepwell_memory import Memory
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+pytestmark = [pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"), pytest.mark.slow]
 
 START = """
 import itertools, multiprocessing, os, sys, threading
