@@ -5,6 +5,7 @@ A name such as `API_KEY` only says where to look. The form of the value decides 
 
 import re
 import string
+from bisect import bisect_left
 from collections.abc import Iterator
 from enum import IntEnum
 
@@ -20,11 +21,18 @@ class Form(IntEnum):
     RANDOM = 3  # 9f86d081884c7d65
 
 
+_ESCAPE = re.compile(r"\\(?=[_*-])")
+"""Editors save Markdown with a backslash before these."""
+
+
 def mask(text: str) -> str:
     """The text, with `MASK` in place of each credential."""
     text = _PRIVATE_KEY.sub(MASK, text)
     kept, position = [], 0
-    for start, end in sorted([*_tokens(text), *_placed(text), *_assigned(text)]):
+    bare = _ESCAPE.sub("", text)
+    escapes = [found.start() - n for n, found in enumerate(_ESCAPE.finditer(text))]
+    for span in sorted([*_tokens(bare), *_placed(bare), *_assigned(bare)]):
+        start, end = (at + bisect_left(escapes, at) for at in span)
         if start >= position:
             kept += [text[position:start], MASK]
         position = max(position, end)

@@ -179,6 +179,12 @@ def test_no_markup_in_word_hides_a_credential(store, tmp_path, start, style):
     assert_masked(store, tmp_path / "a.docx", SECRET)
 
 
+@pytest.mark.parametrize("start", [r"ghp\_", r"sk\_live\_", r"API\_KEY=k\_"])
+def test_no_escape_in_markdown_hides_a_credential(store, tmp_path, start):
+    (tmp_path / "a.md").write_text(f"To deploy my\\_app, use {start}{SECRET} there.")
+    assert_masked(store, tmp_path / "a.md", SECRET)
+
+
 def test_names_and_links_in_html_stay_as_written(ana, tmp_path):
     ana.ingest(
         write_html(tmp_path, 'max_jobs=2*3, <s>not</s> <a href="https://x.test/a%20b">%3D</a>')

@@ -140,6 +140,15 @@ def test_days_that_could_be_months_are_asked_about(bring, ana):
     assert ana.conversations()[0].first.month == 4
 
 
+def test_a_nickname_and_a_mark_of_direction_lose_nothing(bring, ana):
+    lines = ['Ed changed the name to "Trip: Rome"', 'Ed "Bear" Ng: שלום \u200eRoom 4', "Ana: Hi"]
+    bring("".join(f"14/03/2024, 09:05 - {line}\n" for line in lines), "chat.txt", me="Ana")
+    assert transcript(ana) == [
+        ("participant", 'Ed "Bear" Ng', "שלום Room 4"),
+        ("user", "Ana", "Hi"),
+    ]
+
+
 def test_an_unknown_time_of_day_is_refused(bring):
     with pytest.raises(InvalidInputError, match="24-hour clock"):
         bring("14/03/2024, 9:05 jioni - Ana: Hi", "chat.txt", me="Ana")

@@ -14,22 +14,19 @@ _START = re.compile(
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
     r"(?P<after>[^\d\]:]{0,16}?)(\] | - )"
 )
-_HOURS_TO_ADD = {
-    **dict.fromkeys(
-        "am öö morgens vorm vormittags nachts ص 上午 凌晨 清晨 早上 午前 오전".split(), 0
-    ),
-    **dict.fromkeys(
-        "pm ös mittags nachm nachmittags abends م 下午 中午 傍晚 晚上 午後 오후".split(), 12
-    ),
-}
+_MORNING = "am öö morgens vorm vormittags nachts ص 上午 凌晨 清晨 早上 午前 오전".split()
+_AFTERNOON = "pm ös mittags nachm nachmittags abends م 下午 中午 傍晚 晚上 午後 오후".split()
 _JOINING = ("", "à", "às", "um", "kl", "klo", "г", "h")
 _MARKS = str.maketrans("\u202f\xa0", "  ", "\u200e\u200f\u202a\u202c\u2068\u2069")
 _TITLE = re.compile(r"WhatsApp Chat (?:with|-) (.*?)(?: \(\d+\))?\.(?:txt|zip)")
 _NOT_TYPED = re.compile(
     r"<Media omitted>|<This message was edited>|^(You deleted this message|null)$"
-    r"|^This message was deleted$|\A[^\n]*\(file attached\)|\u200e[^\n]*\Z(?<!vote\))(?<!votes\))"
+    r"|^This message was deleted$|\A[^\n]*\(file attached\)"
 )
-"""iOS begins its own words with a left-to-right mark. Android's stay, in other languages."""
+"""Android's own words. In other languages, they stay."""
+_MARK = "\u200e"
+"""iOS puts it before its own words, and before the line of an attachment."""
+_IN_A_QUOTE = re.compile(r'\n|^[^"]*("[^"]*"[^"]*)*"[^"]*$|[“„«][^”“»]*$')
 
 
 def is_chat(first_line: str) -> bool:
@@ -45,8 +42,8 @@ def read(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[int
     title, thread = named[1] if named else None, ""
     for line, start, whole in _entries(file):
         name, _, text = whole.partition(": ")
-        found, text = Contents(title=title), _NOT_TYPED.sub("", text).replace("\u200e", "").strip()
-        if not text or re.search('[\n"“„«]', name):  # A notice may quote a colon.
+        found, text = Contents(title=title), _typed(text, is_attachment=name.startswith(_MARK))
+        if not text or _IN_A_QUOTE.search(name):  # A notice has no speaker, but may quote a colon.
             found.left_out[people.NOTICES] += 1
         else:
             at, name = f"{iso[start['day']]}T{_time(start)}", name.translate(_MARKS).strip("~ ")
@@ -54,6 +51,12 @@ def read(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[int
             thread = thread or f"WhatsApp {at} {zlib.crc32(name.encode()):x}"
             found.say(thread, "participant", text, at, name=name, may_be_me=True)
         yield line, found
+
+
+def _typed(text: str, *, is_attachment: bool) -> str:
+    if is_attachment or (text.startswith(_MARK) and "\n" not in text):
+        text = text.partition(_MARK)[0]
+    return _NOT_TYPED.sub("", text).replace(_MARK, "").strip()
 
 
 def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
@@ -65,7 +68,8 @@ def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
         if start := _START.match(line.translate(_MARKS)):
             if begun:
                 yield *begun, "".join(lines).strip()
-            begun, lines = (number, start), [re.split(r"\]\s|\s-\s", line, maxsplit=1)[1]]
+            rest = re.split(r"\]\s|\s-\s", line, maxsplit=1)[1].lstrip(_MARK)
+            begun, lines = (number, start), [_MARK * line.startswith(_MARK) + rest]
         else:
             lines.append(line)
     if begun:
@@ -75,8 +79,8 @@ def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
 def _time(start: re.Match[str]) -> str:
     hour = int(start["hour"])
     for word in (re.sub(r"\W", "", start[side]).lower() for side in ("before", "after")):
-        if word in _HOURS_TO_ADD:
-            hour = hour % 12 + _HOURS_TO_ADD[word]
+        if word in (*_MORNING, *_AFTERNOON):
+            hour = hour % 12 + 12 * (word in _AFTERNOON)
         elif word not in _JOINING:
             raise InvalidInputError(
                 f"The time {start[0]!r} can't be read. Export the chat with a 24-hour clock."

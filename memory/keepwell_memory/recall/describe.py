@@ -32,7 +32,7 @@ def caveat(it: Message | Fact, at: datetime, ended: Sequence[str], scope: str | 
     notes = [f", from the shared memory {label(scope)} and not from this user"] if scope else []
     if ended:
         named = " and ".join(quote(excerpt(each, 30)) for each in list(dict.fromkeys(ended))[:3])
-        notes.append(f", said before a change ({named} is no longer true)")
+        notes.append(f", said before a change ({named} is no longer true, or was updated)")
     if isinstance(it, Fact) and it.unconfirmed(at):
         advice = "likely over by now" if it.review else "ask if it matters"
         notes.append(f", unconfirmed since {it.confirmed.date()} ({advice})")
