@@ -12,7 +12,7 @@ from keepwell_memory.imports.contents import Contents
 _START = re.compile(
     r"\[?(?P<day>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})(?P<before>[^\d\]]{1,16})"
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r"(?P<after>[^\d\]:]{0,16}?)(\] | - )"
+    r"(?P<after>[^\d\]:]{0,16}?)(\] | [-–] )"
 )
 _MORNING = "am öö morgens vorm vormittags nachts ص 上午 凌晨 清晨 早上 午前 오전".split()
 _AFTERNOON = "pm ös mittags nachm nachmittags abends م 下午 中午 傍晚 晚上 午後 오후".split()
@@ -41,7 +41,7 @@ def read(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[int
     named = _TITLE.search(path)
     title, thread = named[1] if named else None, ""
     for line, start, whole in _entries(file):
-        name, _, text = whole.partition(": ")
+        name, _, text = whole.replace("\xa0", " ").partition(": ")
         found, text = Contents(title=title), _typed(text, is_attachment=name.startswith(_MARK))
         if not text or _IN_A_QUOTE.search(name):  # A notice has no speaker, but may quote a colon.
             found.left_out[people.NOTICES] += 1
@@ -68,7 +68,7 @@ def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
         if start := _START.match(line.translate(_MARKS)):
             if begun:
                 yield *begun, "".join(lines).strip()
-            rest = re.split(r"\]\s|\s-\s", line, maxsplit=1)[1].lstrip(_MARK)
+            rest = re.split(r"\]\s|\s[-–]\s", line, maxsplit=1)[1].lstrip(_MARK)
             begun, lines = (number, start), [_MARK * line.startswith(_MARK) + rest]
         else:
             lines.append(line)
