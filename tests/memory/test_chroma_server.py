@@ -48,6 +48,9 @@ def test_processes_share_ids_and_vectors_and_no_text(store, chroma, ana, caplog)
 @pytest.mark.parametrize("fault", ["down", "hung", "wiped", "behind"])
 def test_recall_answers_and_the_view_heals(chroma, ana, caplog, monkeypatch, fault):
     holds(chroma, ana, 3)
+    with ana._store.search() as view:
+        vectors = view.vectors
+    eventually(lambda: not vectors._behind)  # The server has them before it has said so.
     if fault == "hung":
         chroma.process.send_signal(signal.SIGSTOP)
     elif fault == "behind":
