@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from keepwell_graphs.browse.pages import the_user
+from keepwell_graphs.browse.pages import histories_of, the_user
 from keepwell_memory import Checklist, Fact, InvalidInputError
-from keepwell_memory.records import ALWAYS, HEALTH, INSTRUCTION, topic_key
+from keepwell_memory.records import ALWAYS, HEALTH, INSTRUCTION
 
 changes = Blueprint("changes", __name__)
 _FORGETTING = threading.Lock()
@@ -82,7 +82,7 @@ def confirm() -> str:
     if passage := request.args.get("document"):
         ids = next((each.passages for each in user.documents() if passage in each.passages), [])
     if topic := request.args.get("topic"):
-        ids = [h[0].id for h in user.histories() if topic_key(h[0].topic) == topic_key(topic)]
+        ids = [history[0].id for history in histories_of(topic)]
     checklist = Checklist.of(user, ids, thread=request.args.get("thread"))
     return _listed(current_app.config["REVIEW"](checklist))
 
@@ -103,10 +103,8 @@ def _listed(checklist: Checklist, *, changed: bool = False) -> str:
 def forget() -> str:
     """The form brings back the list that it showed, and nothing beyond that is touched."""
     checklist = Checklist.from_dict(json.loads(request.form["listed"]))
-    checklist, receipts = (
-        checklist.with_ticks(request.form.getlist("ticked")),
-        current_app.config["RECEIPTS"],
-    )
+    checklist = checklist.with_ticks(request.form.getlist("ticked"))
+    receipts = current_app.config["RECEIPTS"]
     with _FORGETTING:  # A double click or a reload gets the first one's receipt.
         if checklist not in receipts:
             if isinstance(result := checklist.confirm(the_user()), Checklist):

@@ -30,6 +30,10 @@ def the_user() -> UserMemory:
     return cast(UserMemory, current_app.config["USER"])
 
 
+def histories_of(topic: str) -> list[list[Fact]]:
+    return [h for h in the_user().histories() if topic_key(h[0].topic) == topic_key(topic)]
+
+
 def _paged(rows: Sequence[Any], around: int = 0) -> dict[str, Any]:
     last = max(1, -(-len(rows) // PAGE))
     number = min(max(request.args.get("page", around // PAGE + 1, int), 1), last)
@@ -104,8 +108,7 @@ def fact_list() -> str:
 @pages.get("/topic")
 def topic() -> str | Response:
     user, name = the_user(), request.args["name"]
-    histories = [h for h in user.histories() if topic_key(h[0].topic) == topic_key(name)]
-    if not histories:
+    if not (histories := histories_of(name)):
         return redirect(url_for(".home"))
     # A model dates each entry of a log. Its other amounts are goals and the like.
     amounts = [fact for fact in user.facts(topic=name) if fact.amount is not None]
