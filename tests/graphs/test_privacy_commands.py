@@ -94,3 +94,9 @@ def test_forget_lists_lets_the_user_tick_and_takes_a_thread(ana, endpoint):
     assert texts(ana.transcript("a")) == ["Oh no.", "Tips?"]
     assert keepwell("forget", "--thread", "a", "--user", "ana", lines="y\n").returncode == 0
     assert ana.threads() == []
+
+
+def test_a_quote_in_a_thread_takes_one_sentence_also_when_nobody_is_asked(ana):
+    ana.record([said("I take sertraline. The gate is blue."), said("Lunch is at one.")], thread="t")
+    keepwell("forget", "--thread", "t", "--quote", "sertraline", "--yes", "--user", "ana")
+    assert texts(ana.transcript("t")) == ["[forgotten] The gate is blue.", "Lunch is at one."]

@@ -44,14 +44,10 @@ def forget(
 ) -> Receipt:
     if bool(ids) == bool(thread):
         raise InvalidInputError("Give the ids of some items, or else --thread.")
-    if ask:
-        checklist = Checklist.of(user, ids, thread=thread, quote=quote, keep=keep)
-        return confirm_forgetting(user, checklist, sys.stdin)
-    return (
-        user.forget_thread(thread, keep=keep)
-        if thread
-        else user.forget(*ids, quote=quote, keep=keep)
-    )
+    result: Checklist | Receipt = Checklist.of(user, ids, thread=thread, quote=quote, keep=keep)
+    while isinstance(result, Checklist):
+        result = confirm_forgetting(user, result, sys.stdin) if ask else result.confirm(user)
+    return result
 
 
 def confirm_forgetting(user: UserMemory, checklist: Checklist, answers: Iterator[str]) -> Receipt:
