@@ -379,6 +379,7 @@ class Fact(StoredClaim):
         value = (
             amounts.carried(old.value, old.text, self.text) if self.value is None else self.value
         )
+        old_unit = None if amounts.changes_currency(old.text, self.text) else old.unit
         own = {name: value for name, value in self.metadata.items() if name not in self.project}
         return replace(
             self,
@@ -391,7 +392,7 @@ class Fact(StoredClaim):
             topic=filed.topic,
             topic_from=filed.topic_from,
             value=value,
-            unit=None if value is None else self.unit or old.unit,
+            unit=None if value is None else self.unit or old_unit,
             on=self.on or old.on,
             through=self.through or dated.through,
             yearly=self.yearly or old.yearly,

@@ -86,6 +86,43 @@ def test_a_corrected_amount_replaces_the_old_one_on_its_own_day(ana):
 
 
 @pytest.mark.parametrize(
+    ("old", "value", "new", "expected"),
+    [
+        ("Taxi cost €450", 450, "Taxi cost €45", 45),
+        ("Taxi cost €8", 8, "Taxi cost €80.", 80),
+        ("The roof was 15k", 15_000, "The roof was 18k", 18_000),
+        ("The roof was 15k", 15_000, "The roof was 1.5k", 1_500),
+        ("Brot: 3,50 €", 3.5, "Brot: 3,80 €", 3.8),
+        ("Miete 1.200 €", 1200, "Miete 1.250 €", 1250),
+        ("Czynsz 1 200 zł", 1200, "Czynsz 1 350 zł", 1350),
+        ("タクシーは4500円", 4500, "タクシーは450円", 450),
+        ("Got £60 refunded", -60, "Got £65 refunded", -65),
+        ("Taxi on 3 May, €45", 45, "Taxi on 4 May, €45", 45),
+        ("Taxi cost €45", 45, "The airport taxi was €45 with the tip", 45),
+        ("Lunch was 12", 12, "Lunch was free", None),
+        ("Lunch was 12", 12, "Lunch was 50% off", None),
+        ("Lunch was twelve", 12, "Lunch was fifteen", None),
+        ("Taxi cost €45", 45, "Taxi cost £45", None),
+        ("Taxi cost 45 euros", 45, "Taxi cost 45 pounds", None),
+        ("Taxi cost €45", 45, "Taxi cost €45k", None),
+        ("Tiles were €640", 640, "Tiles were €604, not €640", None),
+        ("Lunch €12, taxi €30", 12, "Lunch free, taxi €35", None),
+        ("Flour, 3 kg", 3, "Flour, 2.125 kg", None),
+    ],
+)
+def test_an_amount_follows_only_its_own_number(ana, old, value, new, expected):
+    fact = ana.remember(old, topic="Costs", value=value, unit="EUR")
+    fact = ana.revise(fact.id, new)
+    assert (fact.value, fact.unit) == (expected, expected and "EUR")
+    assert sum(row.total for row in ana.tally("Costs")) == Decimal(str(expected or 0))
+
+
+def test_a_new_currency_doesnt_count_in_the_old_one(ana):
+    fact = ana.remember("Taxi cost €45", topic="Costs", value=45, unit="EUR")
+    assert ana.revise(fact.id, "Taxi cost £40", value=40).unit is None
+
+
+@pytest.mark.parametrize(
     ("amount", "text", "stands"),
     [
         ("3650", "3,650 not 3,400", True),

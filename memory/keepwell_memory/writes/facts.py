@@ -40,7 +40,8 @@ def revise(
 
         def corrected(said: Fact) -> Fact:
             new = replace(said, text=text, since=at, stated=(at,), on=None, expires=None)
-            new = replace(new, changeable=old.changeable, key=None, value=value, topic="")
+            new = replace(new, changeable=old.changeable, key=None, topic="")
+            new = replace(new, value=value, unit=None)
             return replace(new, metadata={**new.metadata, **old.updates}).correcting(old)
 
         # A correction with no source of its own still comes from the words that it corrects.
