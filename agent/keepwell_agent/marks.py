@@ -14,6 +14,10 @@ class Marks(TypedDict, total=False):
     user: str
     remember: bool
     """For this message and the replies to it."""
+    at: float
+    """When the turn began, so that it expires though the ledger has nothing of it."""
+    expired_before: float
+    """The thread's, when the copies of expired text were last taken out of its window."""
     delegated: bool
     """Another agent wrote it, so it isn't the user's own words."""
     summary: str

@@ -58,6 +58,7 @@ STOP = "Call no more tools. Answer with what you have, and say what is missing."
 RESPOND = "Give that answer again, in the shape that is asked for."
 NO_ANSWER = "Sorry, I couldn't finish an answer to that. Please try again, or ask another way."
 FORGOTTEN = "[Removed, because the user asked to forget something.]"
+EXPIRED = "[Removed, because it had text that is too old to keep. Call it again if you need it.]"
 CANCELLED = "You cancelled that request, so I have dropped it."
 CANNED = (BAD_CALL, NO_ANSWER, FORGOTTEN, CANCELLED)
 

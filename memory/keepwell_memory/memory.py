@@ -203,7 +203,8 @@ class Memory:
         before -= before % (self.keep_days * DAY / 100) if late else 0
         users = (u for u in expiry.users_with_some(self._ledger, before) if user_id in (None, u))
         stores = (self._store_of(user) for user in users if user not in self.shared)
-        return {store.user: expiry.expire(store, before, dry_run) for store in stores}
+        receipts = {store.user: expiry.expire(store, before, dry_run) for store in stores}
+        return {user: receipt for user, receipt in receipts.items() if receipt.ids}
 
     def status(self, user_id: str | None = None) -> Status:
         """The store's size and what upkeep has to do, for all users or for `user_id`."""

@@ -531,6 +531,8 @@ class Forgotten:
     """For a message, the digest of its thread."""
     parent: str | None = None
     """And where in that thread's tree it stood."""
+    expired: bool = False
+    """It was only too old to keep. That is no secret, so its id may be used again."""
 
 
 Item = Message | Fact | Relation | Entity | Shown | Proposal | Title

@@ -77,7 +77,7 @@ def test_an_export_joins_what_a_user_has(memory, ana):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"at": "2024-01-01T00:00"}, {"text": 5}, {"format": 4}, {"kind": "x"}]
+    "damage", [{"at": "2024-01-01T00:00"}, {"text": 5}, {"format": 5}, {"kind": "x"}]
 )
 def test_a_bad_row_is_named_and_nothing_is_restored(memory, ana, damage):
     ana.record([said("one"), said("two")])

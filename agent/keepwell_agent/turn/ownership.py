@@ -1,5 +1,6 @@
 """A thread belongs to the user who began it."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -57,7 +58,7 @@ def marked(message: AnyMessage, user: str, remember: bool, delegated: bool = Fal
     """As this user's, if it is a new message on their side."""
     if not isinstance(message, HumanMessage) or "user" in marks.read(message):
         return message
-    message = marks.add(message, user=user, remember=remember)
+    message = marks.add(message, user=user, remember=remember, at=time.time())
     return marks.add(message, delegated=True) if delegated else message
 
 

@@ -16,8 +16,12 @@ def as_said(
     messages: Sequence[AnyMessage],
     memory_tools: Container[str] = (),
     context: Context | None = None,
+    new: str | None = None,
 ) -> list[Said]:
-    """A user's message says whether its turn may be recorded. What memory gave out never is."""
+    """A user's message says whether its turn may be recorded. What memory gave out never is.
+
+    `new` is the id of the question that the run has just been sent.
+    """
     flags = [marks.read(message).get("remember") for message in messages]
     remember = next((flag for flag in flags if flag is not None), True)
     window, calls = [], dict[str, ToolCall]()
@@ -38,6 +42,7 @@ def as_said(
             metadata=context.metadata if context else None,
             where=context.where if context else None,
             delegated=delegated,
+            is_new=message.id == new,
             record=remember and is_worth_it,
             then=marks.read(message).get("trimmed"),
         )

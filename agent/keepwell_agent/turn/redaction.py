@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from keepwell_agent import marks, prompts
 from keepwell_agent.turn.recording import as_said
+from keepwell_agent.window import question_at
 from keepwell_memory import Message, Stamp, ThreadMemory
 from keepwell_memory.records import CUT, Forgotten
 from keepwell_memory.text import text_of
@@ -26,23 +27,36 @@ class Redacted(NamedTuple):
 
 
 def redact(
-    thread: ThreadMemory, messages: Sequence[AnyMessage], *, purging: bool = False
+    thread: ThreadMemory,
+    messages: Sequence[AnyMessage],
+    *,
+    purging: bool = False,
+    rewound: bool = False,
 ) -> Redacted:
     """The messages without what was forgotten, and marked with the thread's present stamp."""
     stamp = thread.stamp
     result, changed = list(messages), False
     if str(stamp):  # Otherwise nothing has ever been forgotten here.
         stored = thread.find(as_said(messages))
+        stored = {id: found for id, found in stored.items() if not _has_expired(found)}
         checked_at = _turn_stamps(messages, unmarked="" if purging else str(stamp))
         redacted = [
             _redacted(message, stored.get(str(message.id)), checked, stamp)
             for message, checked in zip(messages, checked_at, strict=True)
         ]
+        asked = question_at(messages)
+        if messages and not (purging or rewound) and checked_at[asked] == str(stamp):
+            # Nothing has been forgotten since it was asked, though its id may have been before.
+            redacted[asked] = messages[asked]
         # A parent graph keeps what was summarised, but no run reads that again.
         start = 0 if purging else _last_summary(messages)
         changed = redacted[start:] != result[start:] or {*checked_at[start:]} != {str(stamp)}
         result = list(map(marks.without_summary, redacted)) if changed else result
     return Redacted([_stamped(message, str(stamp)) for message in result], changed)
+
+
+def _has_expired(found: Message | Forgotten) -> bool:
+    return isinstance(found, Forgotten) and found.expired
 
 
 def _turn_stamps(messages: Sequence[AnyMessage], unmarked: str) -> list[str]:

@@ -25,10 +25,10 @@ from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge, agree
 from keepwell_agent.state import Update, replace_messages
-from keepwell_agent.turn import ownership, recalling, redaction, repair
+from keepwell_agent.turn import expiry, ownership, recalling, redaction, repair
 from keepwell_agent.turn.recording import as_said
 from keepwell_agent.window import Limits
-from keepwell_memory import Clip, InvalidInputError, Memory, Message, UserMemory, Watch
+from keepwell_memory import Clip, InvalidInputError, Memory, Message, Said, UserMemory, Watch
 from keepwell_memory.records import DEFAULT_THREAD
 
 
@@ -114,10 +114,13 @@ class Turn:
         stamp = (
             marks.read(messages[window.question_at(messages)]).get("stamp") if messages else None
         )
+        self._is_just_asked = stamp is None
         check = check or stamp is None
         self.thread, self._redacted = self.thread.pinned(check=check), False
         if check:
-            messages, self._redacted = redaction.redact(self.thread, messages)
+            messages, self._redacted = redaction.redact(
+                self.thread, messages, rewound=self._rewound
+            )
             self.recalled, stamp = self.thread.intact(self.recalled), str(self.thread.stamp)
         self._stamp = str(stamp)
         self.system, self.summary, self.messages = _in_parts(messages)
@@ -144,6 +147,9 @@ class Turn:
 
     def begin(self) -> None:
         """So that recall has all of the user's keyed values, and erasing finds this thread."""
+        if self.thread.stamp.expired_before:
+            self.all_messages = expiry.without_expired(self.thread, self.all_messages)
+            self._read()
         if not self._state.get("owner"):
             self.user.shelf().gather()
         if get_config()["configurable"].get("__pregel_checkpointer"):
@@ -153,15 +159,21 @@ class Turn:
         """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
         # A window of one message that has had an owner was cleared, and not rewound.
         rewound = self._rewound and (len(self.messages) > 1 or not self._state.get("owner"))
-        tools, context = self.setup.memory_tools, self.context
         while not self.thread.follow(
-            as_said(self.messages, tools, context) if context.remember else [],
+            self._as_said(),
             stamp=self._stamp,
             recalled=self.recalled,
             rewound=rewound,
         ):
             self._read()
             self._check_reply()
+
+    def _as_said(self) -> list[Said]:
+        """The window as memory takes it. A run that isn't remembered gives it nothing."""
+        if not self.context.remember:
+            return []
+        new = self.question.id if self._is_just_asked and not self._rewound else None
+        return as_said(self.messages, self.setup.memory_tools, self.context, new)
 
     def recall(self) -> list[Clip]:
         """What bears on the question, and won't be in the window anyway."""

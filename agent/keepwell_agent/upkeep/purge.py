@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import NAMESPACE_URL, uuid5
@@ -10,7 +11,7 @@ from uuid import NAMESPACE_URL, uuid5
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 
-from keepwell_agent.turn import ownership
+from keepwell_agent.turn import expiry, ownership
 from keepwell_agent.turn.redaction import redact
 from keepwell_agent.upkeep import savers
 from keepwell_agent.upkeep.savers import Saver
@@ -34,11 +35,12 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
 
     A server keeps copies of its own. `drop` deletes those, and only then is its thread done.
     """
-    purged, failures = [], []
+    purged: list[Purge] = []
+    failures: list[str] = []
     for job in memory.purges():
         try:
-            if _purge_thread(memory, saver, job, drop):
-                purged.append(job)
+            if done := _purge_thread(memory, saver, job, drop):
+                purged.append(done)
         except Exception as error:  # One thread must not hold up the others.
             failures.append(safe_cause(error))
     try:
@@ -46,7 +48,8 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
             savers.compact(saver)
             log.info("Purged %d threads.", len(purged))
     except Exception as error:
-        purged, failures = [], [*failures, *[safe_cause(error)] * len(purged)]
+        failures += [safe_cause(error) for _ in purged]
+        purged = []
     if purged:
         memory.mark_purged(*purged)
     if not failures:
@@ -58,20 +61,23 @@ def purge(memory: Memory, saver: Saver, drop: Callable[[str], None] | None = Non
 
 def _purge_thread(
     memory: Memory, saver: Saver, job: Purge, drop: Callable[[str], None] | None
-) -> bool:
+) -> Purge | None:
+    """Purges one thread. Returns its job as it is to be marked done, or None if it must wait."""
     # A checkpointer can only delete a whole thread. If putting the state back fails, this has it.
     spare = str(uuid5(NAMESPACE_URL, f"keepwell:spare/{job.user}/{job.thread}"))
     latest = savers.latest(saver, _config(job.thread)) or savers.latest(saver, _config(spare))
     # Anyone can `record` under another's thread id.
     if not (latest and ownership.owner(latest.checkpoint["channel_values"]) == job.user):
         if time.time() - job.queued > GIVE_UP_AFTER:
-            memory.mark_purged(job)
-        return False
-    if _is_busy(latest) or (not drop and "assistant_id" in latest.metadata):
-        return False
+            memory.mark_purged(replace(job, since=None) if job.by_age else job)
+        return None
+    is_the_servers = "assistant_id" in latest.metadata
+    if _must_wait(latest, job) or (is_the_servers and not drop):
+        return None
 
     # Of an erased user, not even the state stays. It would name them.
-    checkpoint = None if job.erased else _redacted(memory, job, latest.checkpoint)
+    goes_whole = job.erased or _saved_at(latest) < job.expired_before
+    checkpoint = None if goes_whole else _cleaned(memory, job, latest.checkpoint)
     metadata: Any = {**latest.metadata, "parents": {}}
     if checkpoint:
         saver.put(_config(spare), checkpoint, metadata, checkpoint["channel_versions"])
@@ -81,25 +87,36 @@ def _purge_thread(
     if checkpoint:
         saver.put(_config(job.thread), checkpoint, metadata, checkpoint["channel_versions"])
     savers.delete(saver, spare)
-    return True
+    if not checkpoint:
+        return replace(job, since=None)
+    if job.expired_before:
+        oldest = expiry.oldest_turn(checkpoint["channel_values"]["messages"])
+        return replace(job, since=oldest or _saved_at(latest))
+    return job
 
 
-def _redacted(memory: Memory, job: Purge, checkpoint: Checkpoint) -> Checkpoint:
+def _cleaned(memory: Memory, job: Purge, checkpoint: Checkpoint) -> Checkpoint:
+    """A checkpoint without its pending tasks, and without what has expired or was forgotten."""
     values = {k: v for k, v in checkpoint["channel_values"].items() if not _is_a_task(k)}
     thread = memory.user(job.user).thread(job.thread).pinned()
-    values["messages"] = redact(thread, values.get("messages", []), purging=True).messages
+    messages = expiry.without_expired(thread, values.get("messages", []))
+    values["messages"] = redact(thread, messages, purging=True).messages
     return {**checkpoint, "channel_values": values}
 
 
-def _is_busy(latest: CheckpointTuple) -> bool:
-    """A running thread would write its text again."""
-    checkpoint = latest.checkpoint
-    unfinished = any(_is_a_task(k) and v != [] for k, v in checkpoint["channel_values"].items())
-    halted = any(
-        write[1] in ("__interrupt__", "__error__") for write in latest.pending_writes or ()
-    )
-    age = time.time() - datetime.fromisoformat(checkpoint["ts"]).timestamp()
-    return unfinished and not halted and age < BUSY_FOR
+def _must_wait(latest: CheckpointTuple, job: Purge) -> bool:
+    """A running thread would write its text again. For expiry, one that waits is left to go on."""
+    values = latest.checkpoint["channel_values"]
+    is_unfinished = any(_is_a_task(name) and value != [] for name, value in values.items())
+    writes = latest.pending_writes or ()
+    is_halted = any(channel in ("__interrupt__", "__error__") for _, channel, _ in writes)
+    if job.by_age:
+        return (is_unfinished or is_halted) and _saved_at(latest) >= job.expired_before
+    return is_unfinished and not is_halted and time.time() - _saved_at(latest) < BUSY_FOR
+
+
+def _saved_at(latest: CheckpointTuple) -> float:
+    return datetime.fromisoformat(latest.checkpoint["ts"]).timestamp()
 
 
 def _is_a_task(channel: str) -> bool:

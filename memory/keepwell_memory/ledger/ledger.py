@@ -24,7 +24,7 @@ _HEAD = (
         select(settings.alias().c.value).filter_by(name="embedder").label("embedder"),
         select(users.c.epoch).filter_by(user_id=_USER).label("epoch"),
         select(func.max(items.c.version)).where(items.c.user_id == _USER).label("version"),
-        *purges.c["stamp", "wipe", "erased", "in_use"],
+        *purges.c["stamp", "wipe", "erased", "in_use", "expired_before"],
     )
     .select_from(settings)
     .outerjoin(purges, (purges.c.user_id == _USER) & (purges.c.thread == _THREAD))
@@ -107,7 +107,13 @@ class Ledger:
         self._check(row.keyring, self.embedder if any_embedder else row.embedder)
         head = Head(row.epoch or "", row.version or 0)
         erased = frozenset(json.loads(row.erased or "[]"))
-        stamp = Stamp(head.epoch + (row.wipe or ""), row.stamp or "", erased, bool(row.in_use))
+        stamp = Stamp(
+            generation=head.epoch + (row.wipe or ""),
+            latest=row.stamp or "",
+            erased=erased,
+            in_use=bool(row.in_use),
+            expired_before=row.expired_before or 0,
+        )
         return UserTransaction(db, user, self, head, stamp)
 
     def _check(self, keyring: str, embedder: str) -> None:

@@ -1,7 +1,8 @@
 """Named steps that bring a store up to date. Format 1 needs them all, and each makes the next."""
 
+import time
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, inspect, select
 from sqlalchemy.schema import CreateColumn
@@ -14,7 +15,15 @@ from keepwell_memory.ledger.transaction import UserTransaction
 Everyone = Callable[[], Iterable[UserTransaction]]
 
 
-def add_branches_and_wipes(db: Connection, everyone: Everyone) -> None:
+class Migration(NamedTuple):
+    """The step from one format to the next."""
+
+    tables: Callable[[Connection], None]
+    records: Callable[[UserTransaction], None] | None = None
+    """Is called for each user, once the tables are as they are today."""
+
+
+def add_branches_and_wipes(db: Connection) -> None:
     """Format 2. The records' new fields have defaults, so no content is rewritten."""
     _add_columns(db, items.c.content, items.c.aside, purges.c.wipe, purges.c.erased)
     db.execute(items.update().values(content=items.c.version))
@@ -24,19 +33,27 @@ def add_branches_and_wipes(db: Connection, everyone: Everyone) -> None:
     schema.starts.create(db)
 
 
-def add_statements(db: Connection, everyone: Everyone) -> None:
+def add_statements(db: Connection) -> None:
     """Format 3."""
     _add_columns(db, items.c.parent, items.c.said, purges.c.in_use)
     db.exec_driver_sql("DROP INDEX keepwell_items_due")
     schema.items_due.create(db)
     schema.items_by_age.create(db)
     schema.namespaces.create(db)
-    for transaction in everyone():
-        format2.upgrade_user(transaction)
+
+
+def add_ages(db: Connection) -> None:
+    """Format 4. Earlier formats didn't note a thread's age, so that counts from now."""
+    _add_columns(db, items.c.expired, *purges.c["since", "expired_before", "by_age"])
+    db.execute(purges.update().where(purges.c.in_use).values(since=time.time()))
 
 
 # Append only.
-MIGRATIONS = [add_branches_and_wipes, add_statements]
+MIGRATIONS = [
+    Migration(add_branches_and_wipes),
+    Migration(add_statements, format2.upgrade_user),
+    Migration(add_ages),
+]
 
 
 def latest() -> int:
@@ -58,8 +75,13 @@ def create_tables(db: Connection) -> bool:
 
 def migrate(db: Connection, everyone: Everyone) -> None:
     """Runs in the caller's transaction, so a step that fails leaves the store as it was."""
-    for step in MIGRATIONS[_format(db) - 1 :]:
-        step(db, everyone)
+    steps = MIGRATIONS[_format(db) - 1 :]
+    for step in steps:
+        step.tables(db)
+    for transaction in everyone():
+        for step in steps:
+            if step.records:
+                step.records(transaction)
     db.execute(settings.update().filter_by(name="format").values(value=str(latest())))
 
 

@@ -38,6 +38,7 @@ users = Table(
 # and `tries` how often that failed. `said` is when it was last said, if it may grow too old.
 # `content` is the version under which its record is kept.
 # Of a forgotten item, only the id is left and, of a message, its slot and its `parent`'s id.
+# The same is left of one that has `expired`.
 items = Table(
     "keepwell_items",
     metadata,
@@ -54,6 +55,7 @@ items = Table(
     Column("aside", Boolean, nullable=False, server_default=false()),
     Column("parent", Text),
     Column("said", Double),
+    Column("expired", Boolean, nullable=False, server_default=false()),
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
 items_in_order = Index("keepwell_items_in_order", items.c.user_id, items.c.version, items.c.kind)
@@ -89,6 +91,8 @@ vectors = Table(
 # changes each time, and `wipe` when all of the thread was. While `queued` is set, the checkpoints
 # are still to be purged, and `erased` has the ids of messages that erasing the user took. `body`
 # names the user and the thread, for as long as it is in use or queued.
+# `since` is when the oldest turn in the checkpoints began, and `expired_before` the time up to
+# which its turns are too old. `by_age` says that nothing but expiry has queued it.
 purges = Table(
     "keepwell_purges",
     metadata,
@@ -100,6 +104,9 @@ purges = Table(
     Column("wipe", Text),
     Column("erased", Text),
     Column("in_use", Boolean, nullable=False, server_default=false()),
+    Column("since", Double),
+    Column("expired_before", Double),
+    Column("by_age", Boolean, nullable=False, server_default=false()),
 )
 
 # Who holds the keyed values of each namespace, by the digest of each part that may name a user.

@@ -60,7 +60,7 @@ _BY_ID = select(items).where(
 _BODIES_BY_ID = _BY_ID.add_columns(contents.c.body).outerjoin(contents, _CURRENT)
 _EMBEDDED = (vectors.c.user_id == items.c.user_id) & (vectors.c.digest == items.c.vector)
 _CHANGES: Select[Any] = (
-    select(*items.c["version", "id", "kind", "slot", "parent", "vector"])
+    select(*items.c["version", "id", "kind", "slot", "parent", "expired", "vector"])
     .add_columns(contents.c.body, vectors.c.data)
     .select_from(items.outerjoin(contents, _CURRENT))
     .outerjoin(vectors, _EMBEDDED & (vectors.c.embedder == bindparam("embedder")))
@@ -90,6 +90,8 @@ class Stamp(NamedTuple):
     """Until its checkpoints are purged, the ids of its messages that erasing the user took."""
     in_use: bool = False
     """The ledger knows that the thread has checkpoints."""
+    expired_before: float = 0
+    """Turns that began before this time are too old to keep."""
 
     def __str__(self) -> str:
         return self.generation + self.latest
@@ -138,7 +140,7 @@ class UserTransaction:
         """The items that are stored, and those that were forgotten."""
         rows = list(self._by_id(_BODIES_BY_ID, ids))
         stored = {row.id: self.decode(row) for row in rows if row.body}
-        return stored, {r.id: Forgotten(r.id, r.kind, r.slot, r.parent) for r in rows if not r.body}
+        return stored, {row.id: _forgotten(row) for row in rows if not row.body}
 
     def require(self, id: str) -> Item:
         return self.require_all([id])[0]
@@ -158,10 +160,8 @@ class UserTransaction:
             yield from self.db.execute(query, {"user": self.id, "ids": portion})
 
     def forgotten(self) -> list[Forgotten]:
-        query = select(*items.c["id", "kind", "slot", "parent"]).where(
-            self.owns(items), items.c.forgotten
-        )
-        return [Forgotten(*row) for row in sorted(self.db.execute(query))]
+        rows = self.db.execute(select(items).where(self.owns(items), items.c.forgotten))
+        return sorted(map(_forgotten, rows), key=lambda each: each.id)
 
     def find(self, kind: type[T], slots: Iterable[str] | None = None) -> list[T]:
         """The items of a kind, or those in the given slots, in the order written."""
@@ -195,9 +195,9 @@ class UserTransaction:
             after = rows[-1].version
 
     def _change(self, row: Any) -> Change:
-        version, id, kind, slot, parent, digest, body, data = row
+        version, _, kind, *_, digest, body, data = row
         if not body:
-            return Change(Forgotten(id, kind, slot, parent), version)
+            return Change(_forgotten(row), version)
         item = codec.decode(kind, self.unseal(body), version)
         return Change(item, version, data and self.unseal(data), digest)
 
@@ -230,7 +230,8 @@ class UserTransaction:
         """Adds or replaces items, each stamped with the user's next version."""
         if not (changed := list({item.id: item for item in changed}.values())):
             return
-        old = {row.id: row for row in self._by_id(_BY_ID, (item.id for item in changed))}
+        found = self._by_id(_BY_ID, (item.id for item in changed))
+        old = {row.id: row for row in found if not row.forgotten}
         self._check_room(len(changed) - len(old))
         rows = self._versioned([self._row(item) for item in changed])
         for row in rows:
@@ -251,11 +252,12 @@ class UserTransaction:
         rows = [{"digest": self.digest(t), "data": self.seal(d)} for t, d in embedded.items()]
         insert_new(self.db, vectors, [owner | row for row in rows])
 
-    def destroy(self, gone: Sequence[Item | Forgotten]) -> None:
+    def destroy(self, gone: Sequence[Item | Forgotten], *, expired: bool = False) -> None:
         """Leaves only their ids, so that views drop them and nothing records them again."""
         if gone:
             old = list(self._by_id(_BY_ID, (item.id for item in gone)))
-            self._replace(old, self._versioned([self._empty_row(item) for item in gone]))
+            rows = [self._empty_row(item) | {"expired": expired} for item in gone]
+            self._replace(old, self._versioned(rows))
 
     def outdate(self, threads: Collection[str], *, destroy: bool) -> None:
         """Withdraws what a model wrote of threads that have changed. Upkeep writes it anew."""
@@ -356,6 +358,7 @@ class UserTransaction:
             "forgotten": False,
             "aside": isinstance(item, Message | StoredClaim) and item.aside,
             "parent": None,
+            "expired": False,
         }
 
     def _empty_row(self, item: Item | Forgotten) -> dict[str, Any]:
@@ -392,6 +395,10 @@ class UserTransaction:
 
     def unseal(self, data: bytes) -> bytes:
         return self.cipher.unseal(data, self.id)
+
+
+def _forgotten(row: Any) -> Forgotten:
+    return Forgotten(row.id, row.kind, row.slot, row.parent, row.expired)
 
 
 def _portions(keys: list[Any]) -> Iterator[list[Any]]:

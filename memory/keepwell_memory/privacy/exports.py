@@ -34,8 +34,8 @@ from keepwell_memory.views import traits
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims
 
-FORMAT = 3
-READABLE = (1, 2, 3)
+FORMAT = 4
+READABLE = (1, 2, 3, 4)
 
 log = logging.getLogger(__name__)
 
@@ -138,6 +138,7 @@ def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator
             "forgotten": [gone.id for gone in forgotten],
             "forgotten_in": {gone.id: gone.thread.hex() for gone in forgotten if gone.thread},
             "forgotten_after": {gone.id: gone.parent for gone in forgotten if gone.parent},
+            "expired": [gone.id for gone in forgotten if gone.expired],
             "purge": threads,
             "checkpointed": in_use,
             "erased": erased,
@@ -177,7 +178,9 @@ def restore_all(
                 )
                 for id in ids
             ]
-            transaction.destroy([each for each in gone if each.id not in used])
+            gone, expired = [each for each in gone if each.id not in used], head.get("expired", [])
+            transaction.destroy(gone)
+            transaction.destroy([each for each in gone if each.id in set(expired)], expired=True)
             checkpointed.queue_erased(transaction, head.get("erased", {}))
             checkpointed.queue(transaction, queued, renew=True)
             in_use = validation.labels(head.get("checkpointed", ()), "A thread")

@@ -129,11 +129,8 @@ def run(store: UserStore, planner: Planner, agrees: Callable[[list[Step]], bool]
         counts["records"] = done * len(steps)
         if done:
             writes.store()
-    gone = defaultdict(list)
-    for item in losses.gone.values():
-        gone[item.kind].append(item.id)
     receipt = Receipt(
-        gone=dict(gone),
+        gone=by_kind(losses.gone.values()),
         pending=sorted(writes.threads),
         edited=losses.edited,
         suspects=[step.id for step in suspected],
@@ -148,6 +145,14 @@ def run(store: UserStore, planner: Planner, agrees: Callable[[list[Step]], bool]
         store.ledger.database.scrub()
         receipt = replace(receipt, vectors_pending=vectors_pending(store))
     return Outcome(receipt, [*steps, *suspected], done)
+
+
+def by_kind(gone: Iterable[Item]) -> dict[str, list[str]]:
+    """The ids of items, as a receipt has them."""
+    ids = defaultdict(list)
+    for item in gone:
+        ids[item.kind].append(item.id)
+    return dict(ids)
 
 
 def vectors_pending(store: UserStore) -> bool:

@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from keepwell_memory.privacy import repeats
-from keepwell_memory.records import CUT, Ending, Fact, Item, Message, Relation
+from keepwell_memory.records import (
+    CUT,
+    EVERYTHING,
+    GRAPH,
+    Ending,
+    Entity,
+    Fact,
+    Item,
+    Message,
+    Relation,
+)
 from keepwell_memory.text import rarity, sentences
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.text.strings import excerpt
@@ -34,6 +44,54 @@ class Losses:
     def edited(self) -> list[str]:
         ids = dict.fromkeys([*self.cuts, *sorted(self.blanked | self.reworded)])
         return [id for id in ids if id not in self.gone]
+
+    # Threads
+
+    def changed(self) -> list[Item]:
+        """The stored items that go or are edited."""
+        return [*self.gone.values(), *filter(None, map(self.view.get, self.edited))]
+
+    def threads_changed(self) -> set[str]:
+        """The conversations in which a message goes or is edited."""
+        return {item.thread for item in self.changed() if isinstance(item, Message) and item.spoken}
+
+    def threads_emptied(self) -> set[str]:
+        """The conversations that lose all of their messages."""
+        said = {name: self.view.thread(name) for name in self.threads_changed()}
+        return {name for name in said if all(message.id in self.gone for message in said[name])}
+
+    def seen_as(self) -> set[str]:
+        """The ids by which a reply or a thread shows that it has seen something that changes."""
+        seen = {EVERYTHING} if self.gone or self.edited else set()
+        for item in self.changed():
+            seen.update([item.id, *getattr(item, "formerly", ())])
+            if isinstance(item, Relation | Entity):
+                seen.add(GRAPH)
+        for thread in self.threads_changed():
+            seen.update(digest.id for digest in self.view.digests(thread))
+        return seen
+
+    def threads_shown(self, ids: set[str]) -> set[str]:
+        """The threads that were shown any of these ids outside a recorded reply's notes."""
+        notes = self.view.notes.items()
+        return {name for name, its in notes if any(not ids.isdisjoint(note.ids) for note in its)}
+
+    # Entities
+
+    def unused_entities(self) -> list[Entity]:
+        """The ends of edges that go, if they have no other edge and no properties."""
+        edges = [item for item in self.gone.values() if isinstance(item, Relation)]
+        ends = {self.graph.root(name) for edge in edges for name in (edge.subject, edge.object)}
+        unused = []
+        for root in sorted(ends):
+            group = self.graph.group(root)
+            if not self.is_needed(root) and not any(entity.properties for entity in group):
+                unused += group
+        return unused
+
+    def is_needed(self, root: str) -> bool:
+        """Whether an edge that stays begins or ends at an entity."""
+        return any(edge.id not in self.gone for edge in self.graph.edges_of(root))
 
     # Messages
 
@@ -115,13 +173,13 @@ class Losses:
         """Each with the statements that it has left. One that stays with none loses its sources."""
         edited = (self.view.facts.get(id) for id in self.edited)
         for claim in {it.id: it for it in (*self.touched(), *filter(None, edited))}.values():
-            said = self.left(claim) or list(map(_unsourced, statements(claim)))
+            said = self.left(claim) or list(map(unsourced, statements(claim)))
             if claim.id in self.reworded:
                 said = [replace(each, text=self.wording(claim)) for each in said]
             if claim.id in self.blanked:
                 said = [replace(each, source=each.source and CUT) for each in said]
             endings = [
-                _unsourced(e) if self.is_lost(e) else e for e in claim.endings if claim.id in keep
+                unsourced(e) if self.is_lost(e) else e for e in claim.endings if claim.id in keep
             ]
             endings = endings or [each for each in claim.endings if not self.is_lost(each)]
             yield replace(claim, statements=tuple(said), endings=tuple(endings))
@@ -147,5 +205,5 @@ def sentences_with(quote: str, text: str) -> list[Span]:
     ]
 
 
-def _unsourced(said: S) -> S:
+def unsourced(said: S) -> S:
     return replace(said, sources=(), quotes={})

@@ -52,9 +52,8 @@ def add(store: UserStore, thread: str, ids: Set[str], since: int | None = None) 
     if not new:  # Then forgetting knows of this thread already.
         return
     with store.write() as transaction:
-        too_late = bool(transaction.look_up(new)[1]) or (
-            since is not None and _lost(transaction, new, since)
-        )
+        too_late = any(not gone.expired for gone in transaction.look_up(new)[1].values())
+        too_late = too_late or (since is not None and _lost(transaction, new, since))
         transaction.append([Shown(thread=thread, ids=tuple(sorted(new)), at=datetime.now(UTC))], {})
         if too_late:
             checkpointed.queue(transaction, [thread], renew=True)
@@ -66,6 +65,7 @@ def _lost(transaction: UserTransaction, ids: Set[str], since: int) -> bool:
         for item, *_ in page:
             if isinstance(item, Message) and item.id in ids and CUT in item.text:
                 return True
-            if isinstance(item, Forgotten) and GRAPH in ids and item.kind in ("relation", "entity"):
+            is_forgotten = isinstance(item, Forgotten) and not item.expired
+            if is_forgotten and GRAPH in ids and item.kind in ("relation", "entity"):
                 return True
     return False

@@ -16,8 +16,6 @@ from keepwell_memory.privacy.steps import Fate, Request, Step
 from keepwell_memory.records import (
     CUT,
     DOCUMENT,
-    EVERYTHING,
-    GRAPH,
     Entity,
     Fact,
     Item,
@@ -39,7 +37,6 @@ MADE_FROM_IT = "It was made from a message that goes."
 CALLED_WITH_IT = "The call that it came from has those words."
 REWORDED = "Its wording is from a message that goes, so it takes that of one that stays."
 ITS_TITLE = "It is the title of that conversation."
-TOO_OLD = "It is older than the store keeps things."
 UNUSED = "Nothing else names it."
 
 Allowed = Callable[[Item, Sequence[Span] | None], bool]
@@ -82,7 +79,7 @@ class Plan:
         self._take_what_was_made_from_it(as_secrets=True)
         holders = [*self.holders.values()]
         secrets = repeats.without(self._secrets, self._own_name())
-        self.exposure = Exposure(losses.view, secrets, holders, self.seen_as(), fence)
+        self.exposure = Exposure(losses.view, secrets, holders, losses.seen_as(), fence)
         for item, spans in self.exposure.repeats():
             self._cut(item, spans, REPEATS_IT)
         self._take_what_was_made_from_it(as_secrets=False)
@@ -110,17 +107,6 @@ class Plan:
             )
             steps.append(step)
         return sorted(steps, key=lambda step: ("chosen", "goes", "edited").index(step.fate))
-
-    def seen_as(self) -> set[str]:
-        """The ids by which a reply or a thread shows that it has seen any of it."""
-        losses = self.losses
-        changed = [*losses.gone.values(), *map(losses.view.get, losses.edited)]
-        seen = {*losses.gone, *losses.edited, EVERYTHING}
-        seen.update(id for item in changed for id in getattr(item, "formerly", ()))
-        seen.update(
-            each.id for name in self.threads_changed() for each in losses.view.digests(name)
-        )
-        return seen | {GRAPH for item in changed if isinstance(item, Relation | Entity)}
 
     # What was chosen
 
@@ -246,16 +232,12 @@ class Plan:
     def _take_titles(self) -> None:
         """A given one goes with all of its thread, or with the only words that it is from."""
         losses = self.losses
-        for thread in self.threads_changed():
+        for thread in losses.threads_changed():
             if (title := losses.view.titles.get(thread)) and not title.derived:
                 staying = [m for m in losses.view.thread(thread) if m.id not in losses.gone]
                 left = " ".join(losses.text_left(message) for message in staying)
                 if not staying or self.exposure.has_words_beyond(title.text, left):
                     self._take([title], ITS_TITLE)
-
-    def threads_changed(self) -> set[str]:
-        changed = (*self.losses.gone.values(), *map(self.losses.view.get, self.losses.edited))
-        return {item.thread for item in changed if isinstance(item, Message) and item.spoken}
 
     # Taking and cutting
 

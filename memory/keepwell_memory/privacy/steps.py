@@ -21,8 +21,6 @@ class Request:
     thread: str | None = None
     quotes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For some of the ids or the thread: only the sentences that have any of these words."""
-    by_age: bool = False
-    """Nothing was chosen, and nothing is a secret: it is only too old to keep."""
 
     @classmethod
     def of(cls, ids: Iterable[str], thread: str | None = None, quote: Quotes | None = None) -> Self:

@@ -80,7 +80,7 @@ def _may_tell(claim: Fact, plan: Plan) -> bool:
 def _unindexed(plan: Plan) -> Iterator[tuple[float, Item]]:
     """Each text that keyword search doesn't have, with how much it has of a secret's words."""
     view, graph, weigh = plan.losses.view, plan.losses.graph, cache(plan.exposure.shared_weight)
-    rewritten = plan.threads_changed()
+    rewritten = plan.losses.threads_changed()
     for title in view.titles.values():
         if not (title.derived and title.thread in rewritten):
             yield weigh(title.text), title
@@ -110,6 +110,6 @@ def _neighbours(plan: Plan) -> Iterator[tuple[Item, str]]:
     for holder in plan.holders.values():
         if isinstance(holder, Message) and (asked := turns.question(losses.view, holder)):
             yield asked, ASKED_FOR_IT
-    for thread in plan.threads_changed():
+    for thread in plan.losses.threads_changed():
         if (title := losses.view.titles.get(thread)) and not title.derived:
             yield title, ITS_TITLE

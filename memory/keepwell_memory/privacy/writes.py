@@ -29,14 +29,14 @@ class Writes:
     def __init__(self, transaction: UserTransaction, plan: Plan, now: datetime) -> None:
         self._transaction, self._plan, losses = transaction, plan, plan.losses
         self._waiting = transaction.find(Proposal)
-        self._messages, by_age = losses.changed_messages(), plan.request.by_age
+        self._messages = losses.changed_messages()
         for claim in (item for item in losses.gone.values() if isinstance(item, Fact | Relation)):
             # If only its message was to go, another may go on saying the same.
-            if not by_age and (plan.reasons[claim.id] != MADE_FROM_IT or losses.left(claim)):
+            if plan.reasons[claim.id] != MADE_FROM_IT or losses.left(claim):
                 self._bar(claim)
 
         changed = {claim.id: claim for claim in losses.changed_claims(plan.keep)}
-        refiled = [] if by_age else derived.facts_to_refile(losses, plan.exposure)
+        refiled = derived.facts_to_refile(losses, plan.exposure)
         for facts in refiled:
             name = UNNAMED + new_id()[:4]  # They stay together, so their total stays right.
             changed |= {f.id: amended(changed.get(f.id, f), topic=name) for f in facts}
@@ -46,31 +46,19 @@ class Writes:
             its = [claim for claim in changed.values() if isinstance(claim, kind)]
             gone = [id for id, item in losses.gone.items() if isinstance(item, kind)]
             self._updates.append(claims.updated(transaction, kind, changed=its, gone=set(gone)))
-        self.restored = [
-            claim.id
-            for update in self._updates
-            for claim in update.after
-            if claim.holds(now)
-            and not any(
-                id in update.before and update.before[id].holds(now)
-                for id in (claim.id, *claim.formerly)
-            )
-        ]
+        self.restored = [claim.id for update in self._updates for claim in update.revived(now)]
 
-        seen, self._said_in = plan.seen_as(), plan.threads_changed()
+        seen, self._said_in = losses.seen_as(), losses.threads_changed()
         self._digested = self._said_in | derived.threads_to_digest(losses, plan.exposure)
         seen.update(each.id for name in self._digested for each in losses.view.digests(name))
         seen.update(fact.id for facts in refiled for fact in facts)
         if refiled or any(getattr(it, "has_named_topic", False) for it in losses.gone.values()):
             seen.add(TOPICS)
-        notes = losses.view.notes.items()
-        shown = {name for name, its in notes if any(seen.intersection(n.ids) for n in its)}
+        shown = losses.threads_shown(seen)
         self._wiped = {plan.request.thread} if plan.request.thread else set()
         self.threads = self._said_in | shown | self._wiped
         """Those whose checkpoints may hold any of it."""
-        left = {name: losses.view.thread(name) for name in self._said_in}
-        self._emptied = {name for name in left if all(m.id in losses.gone for m in left[name])}
-        self._wiped |= self._emptied if by_age else set()
+        self._emptied = losses.threads_emptied()
 
     def store(self) -> None:
         transaction, gone = self._transaction, self._plan.losses.gone

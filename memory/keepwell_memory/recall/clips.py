@@ -69,7 +69,9 @@ def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
             if clip["kind"] == "entity":
                 return clip.get("cuts", 0) == graph.forgotten
             if clip["kind"] in ("topics", "page"):
-                return all(id in view.facts for id in clip.get("facts", ()))
+                return all(id in view.facts or view.has_expired(id) for id in clip.get("facts", ()))
+            if view.has_expired(clip["id"]):
+                return True
             item = view.get(clip["id"])
             return item is not None and clip.get("cuts", 0) == item.text.count(CUT)
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import networkx as nx
 
 from keepwell_memory.ledger.transaction import Change
-from keepwell_memory.records import Entity, Item, Relation
+from keepwell_memory.records import Entity, Forgotten, Item, Relation
 from keepwell_memory.text import names
 
 
@@ -55,9 +55,10 @@ class GraphView:
                     self._same_as[item.name] = item.same_as
             else:
                 self._forget(item.id)
+                if isinstance(item, Forgotten) and not item.expired:
+                    self.forgotten += 1
 
     def _forget(self, id: str) -> None:
-        self.forgotten += 1
         self._regrouped |= id in self.stored or id in self.names
         self.stored.pop(id, None)
         self._waiting.pop(id, None)

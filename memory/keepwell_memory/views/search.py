@@ -99,6 +99,10 @@ class SearchView:
         """By the digest of a thread."""
         return any(gone.thread == thread for gone in self.forgotten.values())
 
+    def has_expired(self, id: str) -> bool:
+        """Whether the item with this id was destroyed only for its age."""
+        return id in self.forgotten and self.forgotten[id].expired
+
     def digests(self, thread: str) -> list[Message]:
         """A conversation has one for each project that it was in."""
         return [each for each in self.thread(DIGEST + thread) if each.role == "digest"]
@@ -243,6 +247,7 @@ class SearchView:
 
     def _index(self, row: int, item: Message | Fact, in_bulk: bool) -> None:
         self.rows[item.id] = row
+        self.forgotten.pop(item.id, None)  # An expired id may be used again.
         if isinstance(item, Fact):
             self._file(row, item)
             return

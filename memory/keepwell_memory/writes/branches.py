@@ -35,6 +35,8 @@ class Said(NamedTuple):
     """The ledger's id of the last message that was trimmed from right after it."""
     delegated: bool = False
     """Another agent said it, to the one that has this window."""
+    is_new: bool = False
+    """The caller has only just sent it, so it is no copy of a message that had its id."""
 
 
 class Branches:
@@ -51,9 +53,15 @@ class Branches:
             stored = self._identities.find(self._thread, said.id, said.text)
             if not stored and said.role == "tool":  # Apps shorten old results, which is no edit.
                 stored = next(iter(self._identities.versions(self._thread, said.id)), None)
-            if stored:
+            if stored and not self._only_shares_its_id(said, stored):
                 found[said.id] = stored
         return found
+
+    def _only_shares_its_id(self, said: Said, stored: Message | Forgotten) -> bool:
+        """A forgotten id stays barred in a named thread. With no name, clients count from 1."""
+        if not (said.is_new and isinstance(stored, Forgotten) and stored.id == said.id):
+            return False
+        return stored.expired or self._thread == DEFAULT_THREAD
 
     def follow(self, window: Sequence[Said], recalled: Sequence[str], rewound: bool) -> Changes:
         """What must change for the window's branch to be the current one.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from keepwell_memory.errors import InvalidInputError, NotFoundError
@@ -24,11 +25,18 @@ class Update(NamedTuple, Generic[C]):
     homes: dict[str, C]
     """By the id of a claim that was given or stored, the one that now stands for it."""
 
-    def store(self, transaction: UserTransaction) -> None:
+    def revived(self, at: datetime) -> list[C]:
+        """The claims that hold at a time, and didn't before the changes."""
+        held = {id for id, claim in self.before.items() if claim.holds(at)}
+        holding = (claim for claim in self.after if claim.holds(at))
+        return [claim for claim in holding if held.isdisjoint((claim.id, *claim.formerly))]
+
+    def store(self, transaction: UserTransaction, *, expired: bool = False) -> None:
         was = {id: codec.encode(claim) for id, claim in self.before.items()}
         kept = {claim.id for claim in self.after}
         transaction.put([c for c in self.after if c.id not in was or codec.encode(c) != was[c.id]])
-        transaction.destroy([claim for id, claim in self.before.items() if id not in kept])
+        gone = [claim for id, claim in self.before.items() if id not in kept]
+        transaction.destroy(gone, expired=expired)
 
 
 def updated(

@@ -172,11 +172,16 @@ def record(
     return ids, len(changes.new)
 
 
+def _barred(destroyed: Mapping[str, Forgotten]) -> dict[str, Forgotten]:
+    """The ids under which nothing is stored again. One that has only expired is free."""
+    return {id: gone for id, gone in destroyed.items() if not gone.expired}
+
+
 def _place(
     transaction: UserTransaction, messages: Sequence[Message]
 ) -> tuple[list[str | None], Changes]:
     stored, forgotten = transaction.look_up(message.id for message in messages)
-    known: dict[str, Item | Forgotten] = {**stored, **forgotten}
+    known: dict[str, Item | Forgotten] = {**stored, **_barred(forgotten)}
     renamed: dict[tuple[str, str], list[str]] = defaultdict(list)
     identities = Identities(
         known.get,
@@ -186,7 +191,7 @@ def _place(
     uses = Counter(message.id for message in messages)
     if reused := [m for m in messages if m.id in known or uses[m.id] > 1]:
         others = transaction.look_up(identities.other_id(m.thread, m.id, m.text) for m in reused)
-        known |= {**others[0], **others[1]}
+        known |= {**others[0], **_barred(others[1])}
         for old in transaction.find(Message, {message.thread for message in reused}):
             known[old.id] = old
             if old.given_id:
