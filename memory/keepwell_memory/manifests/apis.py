@@ -15,7 +15,10 @@ _FORMAT_WORD = re.compile(r"[-._]?(open-?api|swagger|async-?api|api-docs)[-._]?"
 
 
 def services(manifests: list[Manifest], draft: Draft, refs: Refs) -> Iterator[tuple[Thing, Map]]:
-    """A service goes by its title or, where that doesn't tell it apart, by its file."""
+    """For each document, the service that it describes, and the document.
+
+    A service goes by its title or, where that doesn't tell it apart, by its file.
+    """
     documents = [document for manifest in manifests for document in manifest.documents]
     refs.roots |= {manifest.file: manifest.documents[0] for manifest in manifests}
     titles = [" ".join(refs.follow(d.map("info")).required("title").split()) for d in documents]
@@ -27,8 +30,10 @@ def services(manifests: list[Manifest], draft: Draft, refs: Refs) -> Iterator[tu
     for document, title in zip(documents, titles, strict=True):
         refs.check(document)
         file = document.file
-        if (place := (file.with_suffix(""), title)) not in things:
-            name, folder = title, folder_name(file.parent)
+        place = (file.with_suffix(""), title)
+        if place not in things:
+            name = title
+            folder = folder_name(file.parent)
             if is_generic(title) or len(sources[names.key(title)]) > 1:
                 stem = _FORMAT_WORD.sub("", file.stem)
                 name = folder if is_generic(stem) else stem

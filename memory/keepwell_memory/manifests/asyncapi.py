@@ -25,7 +25,8 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
             raise version.error("only AsyncAPI 2 and 3 can be read")
         document.check_spelling(("channels", "operations"))
         spellings: dict[tuple[str, ...], str] = {}
-        for relation, address in (_uses_2 if version[0] == "2" else _uses_3)(document, refs):
+        uses = _uses_2 if version[0] == "2" else _uses_3
+        for relation, address in uses(document, refs):
             if not names.key(address):  # Such as `/`, which every WebSocket server has.
                 address = f"{address} (channel of {app.name})"
             # Apps may name a parameter differently, but `orders.*` isn't `orders` or `orders.>`.
@@ -40,6 +41,7 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
 
 
 def _uses_2(document: Map, refs: Refs) -> Iterator[tuple[str, str]]:
+    """Each relation that an AsyncAPI 2 app has to a channel, and the channel's address."""
     channels = refs.follow(document.map("channels"))
     for address in channels:
         channel = refs.follow(channels.map(address))
@@ -50,11 +52,14 @@ def _uses_2(document: Map, refs: Refs) -> Iterator[tuple[str, str]]:
 
 
 def _uses_3(document: Map, refs: Refs) -> Iterator[tuple[str, str]]:
+    """Each relation that an AsyncAPI 3 app has to a channel, and the channel's address."""
     operations = refs.follow(document.map("operations"))
     for name in operations:
-        if not (operation := refs.follow(operations.map(name))):
+        operation = refs.follow(operations.map(name))
+        if not operation:
             continue
-        if (action := operation.required("action")) not in _VERSION_3:
+        action = operation.required("action")
+        if action not in _VERSION_3:
             raise action.error("`action` must be `send` or `receive`")
         there, back = _VERSION_3[action]
         ref = operation.map("channel").required("$ref")

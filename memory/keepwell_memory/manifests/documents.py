@@ -29,11 +29,15 @@ _SURROGATE_PAIR = re.compile(r"\\ud[89ab]\w\w\\ud[c-f]\w\w", re.IGNORECASE)
 
 class BrokenError(InvalidInputError):
     def __init__(self, file: Path, line: int, problem: str) -> None:
-        super().__init__(f"{file}, line {line}: {problem}" + ("" if problem.endswith("?") else "."))
-        self.file, self.line = file, line
+        full_stop = "" if problem.endswith("?") else "."
+        super().__init__(f"{file}, line {line}: {problem}{full_stop}")
+        self.file = file
+        self.line = line
 
 
 class Placed:
+    """A part of a document, which knows its file and line."""
+
     file: Path
     line: int
     tag: str | None = None
@@ -43,7 +47,7 @@ class Placed:
         return self
 
     def error(self, problem: str) -> BrokenError:
-        """The problem never quotes a value, which may be a password."""
+        """An error at this place. `problem` must never quote a value, which may be a password."""
         return BrokenError(self.file, self.line, problem)
 
     def note(self, remark: str) -> str:
@@ -55,11 +59,13 @@ P = TypeVar("P", bound=Placed)
 
 class Text(Placed, str):
     def becomes(self, value: str) -> "Text":
+        """Another text, at this one's place."""
         return Text(value).at(self.file, self.line)
 
 
 class Items(Placed, list[Any]):
     def of(self, kind: type[P]) -> list[P]:
+        """The items, which must all be of this kind."""
         for item in self:
             if not isinstance(item, kind):
                 raise (item or self).error(f"each item here must be {_SHAPES[kind]}")
@@ -67,7 +73,10 @@ class Items(Placed, list[Any]):
 
 
 class Map(Placed, dict[str, Any]):
-    """Its keys are `Text`, and carry their value's tag. What is absent or null reads as empty."""
+    """A mapping in a document. What is absent or null reads as empty.
+
+    Its keys are `Text`, and carry their value's tag.
+    """
 
     def field(self, key: str, kind: type[P]) -> P:
         value = self.get(key)
@@ -81,7 +90,8 @@ class Map(Placed, dict[str, Any]):
         return self.field(key, Text)
 
     def required(self, key: str) -> Text:
-        if not (value := self.text(key)).strip():
+        value = self.text(key)
+        if not value.strip():
             raise value.error(f"`{key}` is missing")
         if re.search(r"[\x00-\x08\x0e-\x1f\ufffd]", value):
             raise value.error(f"`{key}` has a control character, or the file isn't UTF-8")
@@ -100,7 +110,7 @@ class Map(Placed, dict[str, Any]):
         return self.field(key, Items).of(Text)
 
     def each(self, key: str) -> list[Any]:
-        """A field that holds a list, or one item alone."""
+        """The items of a field that holds a list, or one item alone."""
         value = self.get(key)
         return list(filter(None, value if isinstance(value, Items) else [value]))
 
@@ -108,7 +118,10 @@ class Map(Placed, dict[str, Any]):
         return [key for key in self if isinstance(key, Text)]
 
     def check_spelling(self, known: tuple[str, ...]) -> None:
-        """Unknown keys pass, as formats grow. A near miss would silently lose edges."""
+        """Raises if a key is a near miss of a known one, which would silently lose edges.
+
+        Other unknown keys pass, as formats grow.
+        """
         for key in self.names():
             if meant := misspelt(key, known):
                 raise key.error(f"`{key}` is unknown; did you mean `{meant}`?")
@@ -119,14 +132,19 @@ _SHAPES: dict[type, str] = {Text: "a single value", Items: "a list", Map: "a map
 
 @lru_cache(maxsize=1024)
 def misspelt(word: str, known: tuple[str, ...]) -> str | None:
+    """The known word that `word` seems to be a misspelling of, if any."""
     if word in known or word.startswith("x-"):
         return None
     keys = {names.key(each): each for each in known}
-    return next((keys[key] for key in get_close_matches(names.key(word), keys, 1, 0.8)), None)
+    closest = get_close_matches(names.key(word), keys, n=1, cutoff=0.8)
+    return keys[closest[0]] if closest else None
 
 
 def read_text(file: Path, errors: str = "replace") -> str:
-    """By default stray bytes pass, as in comments. `Map.required` refuses them in a name."""
+    """A file's text. By default stray bytes pass, as in comments.
+
+    `Map.required` refuses them in a name.
+    """
     data = read_bytes(file)
     return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n")
 
@@ -159,11 +177,16 @@ def parse(text: str, file: Path) -> list[Any]:
 
 
 def _build(events: Iterable[Any], file: Path, room: int) -> list[Any]:
+    """The documents that a parser's events describe. Aliases may expand them to `room` in size."""
+    # For each collection that is open: its start event, the size before it, and its parent's items.
     stack: list[tuple[Any, int, Items]] = []
     anchors: dict[str, tuple[Any, int]] = {}
-    items, size = Items(), 0
+    items = Items()
+    size = 0
     for event in events:
-        kind, line, before = type(event), event.start_mark.line + 1, size
+        kind = type(event)
+        line = event.start_mark.line + 1
+        before = size
         value: Any
         if kind is yaml.ScalarEvent:
             value = Text(event.value).at(file, line)
@@ -174,7 +197,8 @@ def _build(events: Iterable[Any], file: Path, room: int) -> list[Any]:
             if len(stack) == MAX_DEPTH:
                 raise BrokenError(file, line, f"it nests more than {MAX_DEPTH} deep")
             stack.append((event, size, items))
-            items, size = Items().at(file, line), size + 1
+            items = Items().at(file, line)
+            size += 1
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             value = _mapping(items) if kind is yaml.MappingEndEvent else items
@@ -183,7 +207,8 @@ def _build(events: Iterable[Any], file: Path, room: int) -> list[Any]:
             if event.anchor not in anchors:
                 raise BrokenError(file, line, "an alias is undefined, or is inside its own anchor")
             value, weight = anchors[event.anchor]
-            if (size := size + weight) > room:
+            size += weight
+            if size > room:
                 raise BrokenError(file, line, "its aliases expand too far")
             items.append(value)
             continue
@@ -202,7 +227,8 @@ def _mapping(items: Items) -> Map:
     result = Map().at(items.file, items.line)
     merged: list[Map] = []
     for key, value in zip(items[::2], items[1::2], strict=True):
-        key = Text("null").at(items.file, items.line) if key is None else key
+        if key is None:
+            key = Text("null").at(items.file, items.line)
         if not isinstance(key, Text):
             raise key.error("a key must be a single value")
         if key == "<<":

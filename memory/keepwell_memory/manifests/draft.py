@@ -31,6 +31,8 @@ _GENERIC_WORDS = set(
 
 @dataclass(eq=False)
 class Thing:
+    """A service, a queue or the like, as one reader knows it. Several may turn out to be one."""
+
     name: str
     type: str
     file: Path
@@ -40,12 +42,15 @@ class Thing:
     aliases: set[str] = field(default_factory=set)
 
     def lacks(self, source: str) -> None:
+        """Notes that an env file or a ConfigMap of this thing's wasn't there to be read."""
         known = self.properties.get(UNREAD, "").splitlines()
         self.properties[UNREAD] = "\n".join(sorted({*known, source}))
 
 
 @dataclass
 class Draft:
+    """The things and links that the readers have found so far."""
+
     found: Inventory
     things: list[Thing] = field(default_factory=list)
     links: list[tuple[Thing, str, Thing, Path]] = field(default_factory=list)
@@ -69,24 +74,30 @@ class Draft:
         )
 
     def finish(self) -> Inventory:
-        same = _meet(self.things)
+        """The inventory, with things that are one merged, and each under its final name."""
+        same = _namesakes(self.things)
         same |= self._place_externals(same)
         for thing, kept in same.items():
             kept.properties = thing.properties | kept.properties
             kept.aliases |= thing.aliases
             if kept.scope == "default" and thing.format == "compose" and thing.type != "external":
                 kept.scope = thing.scope
-            kept.type = "database" if thing.type == "database" else kept.type
-        nodes = _name([t for t in (*self.things, *self.externals.values()) if t not in same])
+            if thing.type == "database":
+                kept.type = "database"
+        everything = [*self.things, *self.externals.values()]
+        nodes = _nodes([thing for thing in everything if thing not in same])
         edges: dict[tuple[Thing, str, Thing], Edge] = {}
         for subject, relation, object, file in self.links:
-            subject, object = same.get(subject, subject), same.get(object, object)
+            subject = same.get(subject, subject)
+            object = same.get(object, object)
             if subject is not object and (subject, relation, object) not in edges:
                 edge = Edge(nodes[subject], relation, nodes[object], file)
                 edges[subject, relation, object] = edge
         found = self.found
-        found.nodes, found.edges = list(nodes.values()), list(edges.values())
-        found.read, found.notes = sorted(set(found.read)), list(dict.fromkeys(found.notes))
+        found.nodes = list(nodes.values())
+        found.edges = list(edges.values())
+        found.read = sorted(set(found.read))
+        found.notes = list(dict.fromkeys(found.notes))
         for file in found.read:
             found.skipped.pop(file, None)
         return found
@@ -98,7 +109,8 @@ class Draft:
             if thing.type in ("service", "database"):
                 for host in (thing.name, *thing.aliases):
                     owners[host.lower()].add(same.get(thing, thing))
-        placed, first = {}, dict[str, Thing]()
+        placed = {}
+        first: dict[str, Thing] = {}
         for external in self.externals.values():
             candidates = owners.get(external.name, set())
             if len(candidates) == 1:
@@ -106,8 +118,11 @@ class Draft:
                 is_open = external.format == "compose" and external.scope in self.open_scopes
                 if owner.format != external.format or is_open:
                     placed[external] = owner
-            elif not candidates and first.setdefault(external.name, external) is not external:
-                placed[external] = first[external.name]
+            elif not candidates:
+                if external.name in first:
+                    placed[external] = first[external.name]
+                else:
+                    first[external.name] = external
         return placed
 
 
@@ -127,7 +142,9 @@ def folder_name(folder: Path) -> str:
 
 
 def _slot(type: str, name: str) -> tuple[str, str]:
-    return type if type in ("queue", "namespace", "ingress") else "host", names.key(name)
+    """What two things have in common if their names clash."""
+    kind = type if type in ("queue", "namespace", "ingress") else "host"
+    return kind, names.key(name)
 
 
 def _groups(things: Iterable[Thing]) -> dict[tuple[str, str], list[Thing]]:
@@ -137,10 +154,11 @@ def _groups(things: Iterable[Thing]) -> dict[tuple[str, str], list[Thing]]:
     return groups
 
 
-def _meet(things: list[Thing]) -> dict[Thing, Thing]:
+def _namesakes(things: list[Thing]) -> dict[Thing, Thing]:
     """Maps a thing to its namesake in another format, where only one can be meant."""
     sizes = Counter((thing.format, thing.scope) for thing in things if thing.type != "namespace")
     groups = [group for group in _groups(things).values() if len(group) > 1]
+    # In a pair, `c` is a thing from Compose, and `k` its namesake from Kubernetes.
     pairings = []
     for group in groups:
         pods = [thing for thing in group if thing.format == "kubernetes"]
@@ -149,13 +167,14 @@ def _meet(things: list[Thing]) -> dict[Thing, Thing]:
     same: dict[Thing, Thing] = {}
     for group, pairs in zip(groups, pairings, strict=True):
         # One app keeps its manifests under its Compose file, or uses mostly the same names.
-        pairs = [(c, k) for c, k in pairs if k.file.is_relative_to(c.file.parent)] or [
-            (c, k)
-            for c, k in pairs
-            if 2 * shared[c.scope, k.scope] > min(sizes[t.format, t.scope] for t in (c, k))
-        ]
-        uses = Counter(thing for pair in pairs for thing in pair)
-        same |= {c: k for c, k in pairs if uses[c] == uses[k] == 1}
+        likely = [(c, k) for c, k in pairs if k.file.is_relative_to(c.file.parent)]
+        if not likely:
+            for c, k in pairs:
+                smaller = min(sizes[c.format, c.scope], sizes[k.format, k.scope])
+                if 2 * shared[c.scope, k.scope] > smaller:
+                    likely.append((c, k))
+        uses = Counter(thing for pair in likely for thing in pair)
+        same |= {c: k for c, k in likely if uses[c] == uses[k] == 1}
         left = [thing for thing in group if thing not in same]
         deployed = [thing for thing in left if thing.format in ("compose", "kubernetes")]
         formats = [thing.format for thing in left]
@@ -165,7 +184,8 @@ def _meet(things: list[Thing]) -> dict[Thing, Thing]:
     return same
 
 
-def _name(things: list[Thing]) -> dict[Thing, Node]:
+def _nodes(things: list[Thing]) -> dict[Thing, Node]:
+    """A node for each thing, under a name that no other has."""
     groups = _groups(things)
     taken = {slot for slot, group in groups.items() if len(group) == 1}
     final = {}
@@ -182,14 +202,15 @@ def _name(things: list[Thing]) -> dict[Thing, Node]:
                 taken.add(_slot(thing.type, name))
             final[thing] = name
     # An alias that could mean two things would merge them.
-    claims = Counter(slot for t in things for slot in {_slot(t.type, a) for a in t.aliases})
+    claims: Counter[tuple[str, str]] = Counter()
+    for thing in things:
+        claims.update({_slot(thing.type, alias) for alias in thing.aliases})
     nodes = {}
     for thing, name in final.items():
-        slots = {
-            alias: _slot(thing.type, alias) for alias in sorted(thing.aliases) if names.key(alias)
-        }
-        aliases = [
-            a for a, s in slots.items() if claims[s] == 1 and not (s in groups or s in taken)
-        ]
+        aliases = []
+        for alias in sorted(thing.aliases):
+            slot = _slot(thing.type, alias)
+            if names.key(alias) and claims[slot] == 1 and slot not in groups and slot not in taken:
+                aliases.append(alias)
         nodes[thing] = Node(str(name), thing.type, thing.properties, tuple(aliases))
     return nodes

@@ -55,7 +55,8 @@ class _NoManifestError(Exception):
 
 
 def gather(paths: Sequence[Path], found: Inventory) -> list[Manifest]:
-    files: dict[Path, bool] = {}
+    """The manifests in these files and folders. What is skipped or broken is noted in `found`."""
+    files: dict[Path, bool] = {}  # With each, whether the caller named it.
     for path in map(tidy, paths):
         if path.is_dir():
             files |= {file: files.get(file, False) for file in _walk(path, found)}
@@ -79,7 +80,7 @@ def gather(paths: Sequence[Path], found: Inventory) -> list[Manifest]:
 
 
 def tidy(path: Path) -> Path:
-    """Without `..`, but with its links kept, so that it stays under the path that was given."""
+    """The path without `..`, but with its links kept, so that it stays under the one given."""
     return Path(os.path.normpath(path))
 
 
@@ -93,7 +94,10 @@ def _walk(folder: Path, found: Inventory) -> Iterator[Path]:
             for name in folders
             if name not in _NOT_ENTERED and not os.path.exists(Path(parent, name, "pyvenv.cfg"))
         )
-        yield from (file for name in sorted(files) if (file := Path(parent, name)).is_file())
+        for name in sorted(files):
+            file = Path(parent, name)
+            if file.is_file():
+                yield file
 
 
 def _open(file: Path, named: bool) -> Manifest:
@@ -108,14 +112,16 @@ def _open(file: Path, named: bool) -> Manifest:
         documents = parse(text, file) if expected or _WORTH_PARSING.search(text) else []
     except InvalidInputError as error:
         line = error.line if isinstance(error, BrokenError) else 0
-        if _HELM.search(text) or _TEMPLATE.search("\n".join(text.split("\n")[:line][-2:])):
+        last_two_lines = "\n".join(text.split("\n")[:line][-2:])
+        if _HELM.search(text) or _TEMPLATE.search(last_two_lines):
             raise _NoManifestError("a Helm or other template") from None
         if expected or _MARKS.search(text) or (not text and file.suffix != ".json"):
             raise
         raise _NoManifestError("unreadable, and not like a manifest") from None
     if len(documents) == 1 and isinstance(documents[0], Items):
         documents = documents[0] if all(map(_is_kubernetes, documents[0])) else []
-    if not (format := _format(file, documents)):
+    format = _format(file, documents)
+    if not format:
         raise _NoManifestError("not Compose, Kubernetes, AsyncAPI or OpenAPI")
     return Manifest(file, format, Items(documents).at(file, 1).of(Map), named)
 
@@ -147,7 +153,7 @@ def _format(file: Path, documents: list[Any]) -> str | None:
 
 
 def is_kustomization(document: Map) -> bool:
-    """It needn't state its kind."""
+    """Whether a document is a Kustomization, which needn't state its kind."""
     if "configMapGenerator" in document or document.get("kind") == "Kustomization":
         return True
     patches = document.each("patches")
@@ -155,7 +161,10 @@ def is_kustomization(document: Map) -> bool:
 
 
 def _is_kubernetes(document: Any) -> bool:
-    """A familiar `apiVersion` or `kind` is enough, so that a typo in the other is reported."""
+    """Whether a document is a Kubernetes object.
+
+    A familiar `apiVersion` or `kind` is enough, so that a typo in the other is reported.
+    """
     if not isinstance(document, Map):
         return False
     if document.keys() >= {"apiVersion", "kind"} or is_kustomization(document):

@@ -69,7 +69,8 @@ def in_setting(key: str, value: str, owner: str) -> Iterator[Mention]:
         return
     if _NO_HOST.search(key):
         # AUTH or USER may hold a service's URL. Being uncertain, it can't leak a secret.
-        yield from [Mention(of_url(value), False)] if _URL.match(value) else []
+        if _URL.match(value):
+            yield Mention(of_url(value), False)
         return
     # To `wiki`, WIKI_HOST is the name that it is served under.
     is_own = key.endswith((" host", " url")) and key.rpartition(" ")[0] == _spell(owner)
@@ -78,7 +79,8 @@ def in_setting(key: str, value: str, owner: str) -> Iterator[Mention]:
     value = _GO_OR_ORACLE_DSN.sub(r"tcp://\1", value)
     is_list = not re.search(r"[\w.][ \t\n]+\w", value) or key.endswith(("hosts", "addrs"))
     outer = key if is_list else ""
-    nearest, prose = outer, bool(key) and not is_list
+    nearest = outer
+    prose = bool(key) and not is_list
     for match in _WORD.finditer(value):
         inner, word = match.groups()
         if inner or not word:
@@ -95,8 +97,11 @@ def in_setting(key: str, value: str, owner: str) -> Iterator[Mention]:
 
 
 def of_url(url: str) -> str:
+    """A URL's host in lower case, or nothing."""
     match = _URL.search(url)
-    place = match and _PLACE.fullmatch(_without_secrets(match).partition("://")[2].strip())
+    if not match:
+        return ""
+    place = _PLACE.fullmatch(_without_secrets(match).partition("://")[2].strip())
     return place[1].lower() if place else ""
 
 
@@ -106,34 +111,43 @@ def is_local(host: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _spell(key: str) -> str:
+    """A key's words, in lower case with spaces between."""
     return " ".join(names.words(key))
 
 
 def _without_secrets(url: re.Match[str]) -> str:
-    """Only the scheme and the hosts. A password may hold `@` or `/`, unescaped."""
-    scheme, rest = url[1].lower(), re.split(r"[?;&][\w.]+=", url[2])[0]
-    if not scheme.startswith(("http", "ws")) and (
-        server := _SERVER_PARAMETER.search(unquote(url[2]))
-    ):
-        scheme, rest = "tcp", server[1]
+    """A URL cut down to its scheme and its hosts. A password may hold `@` or `/`, unescaped."""
+    scheme = url[1].lower()
+    rest = re.split(r"[?;&][\w.]+=", url[2])[0]
+    if not scheme.startswith(("http", "ws")):
+        server = _SERVER_PARAMETER.search(unquote(url[2]))
+        if server:
+            scheme = "tcp"
+            rest = server[1]
     if _NO_NETWORK.fullmatch(scheme):
         return " "
     if not (scheme.startswith("http") and re.match(r"[\w.-]+(:\d+)?/", rest)):
         rest = rest.rpartition("@")[2]
-    rest = rest.lstrip("/") if scheme == "dns" else rest
+    if scheme == "dns":
+        rest = rest.lstrip("/")
     hosts = re.split(r"""[/?#;"'<>\]\\|]""", rest)[0].rstrip(")").split(",")
     if "." in hosts[0] and re.search(r"^docs\.|/(docs?|wiki|blob|issues)\b", rest):
         scheme = "docs"
-    return ",".join(f"{scheme}://{host}" for host in hosts if host) + " " * (url[0][-1] != ",")
+    listed = ",".join(f"{scheme}://{host}" for host in hosts if host)
+    return listed if url[0].endswith(",") else listed + " "
 
 
 def _judge(word: str, key: str, prose: bool) -> Mention | None:
+    """The host that a word names, if any, going by its form and its nearest key."""
     scheme, _, word = word.rpartition("://")
     # A quorum member is `1@kafka:9093`, and SQL Server is `tcp:db`.
     word = re.sub(r"^(.*@(?=[\w.-]+:\d)|tcp:(?!\d))", "", word)
-    if not (place := _PLACE.fullmatch(word)):
+    place = _PLACE.fullmatch(word)
+    if not place:
         return None
-    host, port, path = place[1].lower().rstrip("."), place[2], place[3]
+    host = place[1].lower().rstrip(".")
+    port = place[2]
+    path = place[3]
     if is_local(host) or not names.key(host):
         return None
     addressed = bool(_HOST.search(key) or _ADDRESS.search(key))

@@ -54,11 +54,13 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
 
 
 def _objects(documents: Iterable[Map]) -> Iterator[tuple[str, Map]]:
+    """Each object that may matter, with the kind that it is read as. Lists are opened."""
     for item in documents:
         if is_kustomization(item):
             yield "Kustomization", item
             continue
-        kind, version = item.required("kind"), item.required("apiVersion")
+        kind = item.required("kind")
+        version = item.required("apiVersion")
         if kind.endswith("List") and "items" in item:
             # The API server leaves these two out of the items of a typed list.
             implied = {"kind": kind.becomes(kind.removesuffix("List")), "apiVersion": version}
@@ -104,7 +106,10 @@ def _is_patch(workload: Map) -> bool:
 
 
 def _near(namespace: str) -> tuple[str, ...]:
-    """What states no namespace may be applied to any, and by default goes to `default`."""
+    """The namespaces in which to look for what an object in `namespace` refers to.
+
+    What states no namespace may be applied to any, and by default goes to `default`.
+    """
     return (namespace, "") if namespace else ("", "default")
 
 
@@ -120,7 +125,8 @@ class _Cluster:
     """Each Service that is a thing of its own, with a workload behind it."""
 
     def _thing(self, type: str, place: Place, file: Path) -> Thing:
-        scope, name = place[0] or "default", place[1]
+        namespace, name = place
+        scope = namespace or "default"
         if (type, scope, name) not in self.things:
             thing = self.draft.add(Thing(name, type, file, "kubernetes", scope))
             self.things[type, scope, name] = thing
@@ -138,7 +144,8 @@ class _Cluster:
                 key, _, value = literal.partition("=")
                 data.append((key, literal.becomes(value)))
             for path in generator.texts("envs"):
-                if (file := tidy(path.file.parent / path)).is_file():
+                file = tidy(path.file.parent / path)
+                if file.is_file():
                     self.draft.found.read.append(file)
                     data += read_raw_env(file).items()
         for patch in kustomization.maps("patches"):
@@ -161,14 +168,18 @@ class _Cluster:
         return thing
 
     def add_service(self, item: Map) -> None:
-        namespace, name = place = _place(item)
+        place = _place(item)
+        namespace, name = place
         spec = item.map("spec")
         spec.check_spelling(("selector", "externalName"))
         selector = spec.map("selector")
         behind: list[Thing] = []
-        for near in _near(namespace) if selector else ():
-            sets = sorted((self.labelled[near, k, selector.text(k)] for k in selector), key=len)
-            behind = behind or sorted(sets[0].intersection(*sets[1:]), key=lambda t: t.name)
+        if selector:
+            for near in _near(namespace):
+                sets = [self.labelled[near, key, selector.text(key)] for key in selector]
+                smallest, *others = sorted(sets, key=len)
+                if not behind:
+                    behind = sorted(smallest.intersection(*others), key=lambda thing: thing.name)
         if host := spec.text("externalName").lower().rstrip("."):
             behind = self._resolve(hosts.Mention(host, True), namespace, item.file)
         if not behind and place in self.services:
@@ -193,14 +204,14 @@ class _Cluster:
         for part in descend(spec):
             if "service" in part or "serviceName" in part:
                 name = part.text("serviceName") or part.map("service").required("name")
-                for thing in self._resolve(
-                    hosts.Mention(str(name), True), _place(item)[0], item.file
-                ):
+                host = hosts.Mention(str(name), True)
+                for thing in self._resolve(host, _place(item)[0], item.file):
                     self.draft.link(ingress, "CALLS", thing, item.file)
 
     def add_route(self, item: Map) -> None:
-        """A route of the Gateway API. Its gateways call it, and it calls its backends."""
-        namespace, spec = _place(item)[0], item.map("spec")
+        """Adds a route of the Gateway API. Its gateways call it, and it calls its backends."""
+        namespace = _place(item)[0]
+        spec = item.map("spec")
         route = self._thing("ingress", _place(item), item.file)
         spec.check_spelling(("parentRefs", "hostnames", "rules"))
         if served := sorted(spec.texts("hostnames")):
@@ -213,16 +224,21 @@ class _Cluster:
             rule.check_spelling(("backendRefs",))
             mirrors = [each.map("requestMirror", "backendRef") for each in rule.maps("filters")]
             for backend in filter(None, rule.maps("backendRefs") + mirrors):
-                if (kind := backend.text("kind")) not in ("", "Service"):
+                kind = backend.text("kind")
+                if kind not in ("", "Service"):
                     self.draft.found.notes.append(kind.note(f"a `{kind}` backend is not followed"))
                     continue
-                name, space = str(backend.required("name")), backend.text("namespace")
+                name = str(backend.required("name"))
+                space = backend.text("namespace")
                 host = hosts.Mention(f"{name}.{space}.svc" if space else name, True)
                 for thing in self._resolve(host, namespace, item.file):
                     self.draft.link(route, "CALLS", thing, item.file)
 
     def connect(self, thing: Thing, item: Map) -> None:
-        namespace = _place(item)[0] or ("" if thing.scope == "default" else thing.scope)
+        """Links a workload to the hosts that its settings name."""
+        namespace = _place(item)[0]
+        if not namespace and thing.scope != "default":
+            namespace = thing.scope
         for key, value in self._settings(thing, item, namespace):
             for mention in hosts.in_setting(key, value, thing.name):
                 targets = self._resolve(mention, namespace, value.file)
@@ -231,7 +247,10 @@ class _Cluster:
                         self.draft.link(thing, "DEPENDS_ON", target, value.file)
 
     def _resolve(self, mention: hosts.Mention, namespace: str, file: Path) -> list[Thing]:
-        """A cluster name is `[pod.]service[.namespace[.svc[.domain]]]`."""
+        """The things that a host stands for.
+
+        A cluster name is `[pod.]service[.namespace[.svc[.domain]]]`.
+        """
         host, *suffix = re.split(r"\.svc(?:\.|$)", mention.host, maxsplit=1)
         *before, last = host.split(".")
         places = [(near, last) for near in _near(namespace)] if not before else []
@@ -255,6 +274,7 @@ class _Cluster:
         return [self.draft.external(host, file, "kubernetes", namespace or "default")]
 
     def _config(self, thing: Thing, reference: Map, namespace: str) -> list[tuple[str, Text]]:
+        """The entries of the ConfigMap that a reference names. A missing ConfigMap is noted."""
         if not (name := reference.text("name")):
             return []
         for near in _near(namespace):
@@ -265,6 +285,7 @@ class _Cluster:
         return []
 
     def _settings(self, thing: Thing, item: Map, namespace: str) -> Iterator[tuple[str, Text]]:
+        """A workload's variables, commands and mounted files, by key. A command's key is empty."""
         for container in _containers(item):
             container.check_spelling(("env", "envFrom", "command", "args"))
             # Overlays may give one name several values, and each of them counts.
@@ -276,9 +297,8 @@ class _Cluster:
                 variable.check_spelling(("name", "value", "valueFrom"))
                 name = variable.text("name")
                 source = variable.map("valueFrom", "configMapKeyRef")
-                values = [
-                    v for k, v in self._config(thing, source, namespace) if k == source.text("key")
-                ]
+                entries = self._config(thing, source, namespace)
+                values = [value for key, value in entries if key == source.text("key")]
                 if variable.map("valueFrom", "fieldRef").text("fieldPath") == "metadata.namespace":
                     values = [name.becomes(namespace or "default")]
                 env[name] = values or [_expand(variable.text("value"), env)]
@@ -291,9 +311,9 @@ class _Cluster:
             for source in (volume, *volume.map("projected").maps("sources")):
                 mount = source.map("configMap")
                 keys = {entry.text("key") for entry in mount.maps("items")}
-                yield from (
-                    p for p in self._config(thing, mount, namespace) if not keys or p[0] in keys
-                )
+                for key, value in self._config(thing, mount, namespace):
+                    if not keys or key in keys:
+                        yield key, value
 
 
 def _expand(text: Text, env: dict[str, list[Text]]) -> Text:
@@ -303,7 +323,8 @@ def _expand(text: Text, env: dict[str, list[Text]]) -> Text:
     def value(match: re.Match[str]) -> str:
         nonlocal size
         values = env.get(match[1] or match[2] or match[3], [""])
-        if (size := size + len(values[0])) > MAX_VALUE:
+        size += len(values[0])
+        if size > MAX_VALUE:
             raise text.error("its variables expand too far")
         return values[0] or "$unknown"
 

@@ -17,27 +17,31 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
     refs = Refs(draft.found)
     for service, document in apis.services(manifests, draft, refs):
         document.check_spelling(("paths", "servers"))
-        operations, urls = [], [f"http://{document.text('host')}", *_urls(document)]
+        operations = []
+        urls = [f"http://{document.text('host')}", *_urls(document)]
         paths = refs.follow(document.map("paths"))
         for path in paths:
             if not path.startswith("x-"):
                 item = refs.follow(paths.map(path))
                 urls += _urls(item)
-                for method in filter(_METHODS.__contains__, item):
-                    operations.append(f"{method.upper()} {path}")
-                    urls += _urls(item.map(method))
+                for method in item:
+                    if method in _METHODS:
+                        operations.append(f"{method.upper()} {path}")
+                        urls += _urls(item.map(method))
         served = sorted(set(map(hosts.of_url, urls)) - {""})
-        for key, values in ("hosts", served), ("operations", operations):
-            if values:
-                service.properties[key] = ", ".join(values)
-        service.aliases |= {
-            h for h in served if not (hosts.is_local(h) or _PLACEHOLDER.fullmatch(h))
-        }
+        if served:
+            service.properties["hosts"] = ", ".join(served)
+        if operations:
+            service.properties["operations"] = ", ".join(operations)
+        for host in served:
+            if not hosts.is_local(host) and not _PLACEHOLDER.fullmatch(host):
+                service.aliases.add(host)
 
 
 def _urls(part: Map) -> Iterator[str]:
     for server in part.maps("servers"):
-        url, variables = str(server.text("url")), server.map("variables")
+        url = str(server.text("url"))
+        variables = server.map("variables")
         for name in variables:
             url = url.replace(f"{{{name}}}", variables.map(name).text("default"))
         yield f"http:{url}" if url.startswith("//") else url

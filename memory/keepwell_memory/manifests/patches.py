@@ -11,7 +11,7 @@ from keepwell_memory.manifests.inventory import Inventory
 
 
 def aimed(manifests: list[Manifest], found: Inventory) -> Iterator[Map]:
-    """All the documents, with each such patch under the kind and name of its target."""
+    """All the documents. A patch with a `target` comes under that target's kind and name."""
     documents = [document for manifest in manifests for document in manifest.documents]
     targets: dict[Path, list[Map]] = defaultdict(list)
     for kustomization in filter(is_kustomization, documents):

@@ -42,7 +42,8 @@ class Refs:
     def follow(self, part: Map) -> Map:
         """The mapping that a reference stands for, which is empty and tagged if it is remote."""
         for _ in range(MAX_DEPTH):
-            if not isinstance(ref := part.get("$ref"), Text):
+            ref = part.get("$ref")
+            if not isinstance(ref, Text):
                 return part
             target = self._target(ref)
             part = target if isinstance(target, Map) else Map().at(ref.file, ref.line)
@@ -64,7 +65,8 @@ class Refs:
             self.roots[file] = next(iter(parse(read_text(file), file)), None)
             self.found.read.append(file)
         target = self.roots[file]
-        for step in pointer.split("/")[1:] if pointer != "/" else ():
+        steps = [] if pointer == "/" else pointer.split("/")[1:]
+        for step in steps:
             step = step.replace("~1", "/").replace("~0", "~")
             # A pointer may lead through another reference.
             if isinstance(target, Map) and step not in target and "$ref" in target:

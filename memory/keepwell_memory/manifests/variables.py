@@ -20,7 +20,7 @@ _ASSIGNMENT = re.compile(
 
 
 def read_raw_env(file: Path) -> dict[str, Text]:
-    """Each value as it is written, with its quotes and dollar signs."""
+    """An env file's values as they are written, with their quotes and dollar signs."""
     values = {}
     for number, line in enumerate(read_text(file).split("\n"), 1):
         name, equals, value = line.lstrip().partition("=")
@@ -45,9 +45,13 @@ def read_env(file: Path, given: Mapping[str, str]) -> dict[str, Text]:
 
 
 def interpolate(text: Text, variables: Mapping[str, str]) -> Text:
-    """What is unset is empty, also with `:?`: it would come from the shell at deployment."""
+    """The text with its variables filled in, as Compose does it.
+
+    What is unset is empty, also with `:?`: it would come from the shell at deployment.
+    """
     if "$" not in text:
         return text
+    # For each `${` that is open: the result before it, its variable, and its operator.
     opened: list[tuple[str, str, str]] = []
     result = ""
     for token in _TOKEN.finditer(text):

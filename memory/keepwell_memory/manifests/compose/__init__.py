@@ -29,7 +29,7 @@ def read(manifests: list[Manifest], draft: Draft) -> None:
 
 
 def _projects(manifests: list[Manifest], loader: Loader) -> Iterable[Project]:
-    """A folder is a project, as it is to Compose.
+    """The projects that the files make up. A folder is a project, as it is to Compose.
 
     Its base, its override and the files named by the caller are merged. Any other file is a
     variant, such as `compose.prod.yaml`, which adds edges but takes none away.
@@ -39,7 +39,9 @@ def _projects(manifests: list[Manifest], loader: Loader) -> Iterable[Project]:
     bases = {m.file.parent for m in roots if m.file.name in COMPOSE_NAMES}
     homes: dict[tuple[Path, str], list[Manifest]] = defaultdict(list)
     for manifest in roots:
-        file, folder, name = manifest.file, manifest.file.parent, ""
+        file = manifest.file
+        folder = file.parent
+        name = ""
         if file.name not in COMPOSE_NAMES and ".override." not in file.name:
             if not _is_whole(alone[file]):
                 folder = next((parent for parent in file.parents if parent in bases), folder)
@@ -63,14 +65,16 @@ def _projects(manifests: list[Manifest], loader: Loader) -> Iterable[Project]:
 def _defaults(folder: Path) -> list[Path]:
     """The files that `docker compose up` reads."""
     overrides = [name.replace(".", ".override.") for name in COMPOSE_NAMES]
-    present = [
-        [folder / n for n in ns if (folder / n).is_file()] for ns in (COMPOSE_NAMES, overrides)
-    ]
-    return present[0][:1] + present[1][:1]
+    files = []
+    for names in (COMPOSE_NAMES, overrides):
+        present = [folder / name for name in names if (folder / name).is_file()]
+        files += present[:1]
+    return files
 
 
 def _is_whole(services: Services) -> bool:
+    """Whether a file can run alone: each service has an image or a build, and all that it needs."""
     return all(
-        service.keys() & RUNS and all(n in services for n in declared(service))
+        service.keys() & RUNS and all(name in services for name in declared(service))
         for service in services.values()
     )

@@ -17,6 +17,7 @@ from keepwell_memory.manifests.inventory import UNREAD
 
 
 def connect(project: Project, draft: Draft) -> None:
+    """Adds a project's services to the draft, with their dependencies."""
     things: dict[str, Thing] = {}
     reached: dict[str, dict[Thing, None]] = defaultdict(dict)
     services = [pair for variant in project.variants for pair in variant.items()]
@@ -30,9 +31,8 @@ def connect(project: Project, draft: Draft) -> None:
         for path in service.get(UNREAD, ()):
             thing.lacks(path)
         aliases = [service.get("container_name"), service.get("hostname")]
-        aliases += (
-            a for net in entries_of(service, "networks").values() for a in net.get("aliases", ())
-        )
+        for network in entries_of(service, "networks").values():
+            aliases += network.get("aliases", ())
         thing.aliases |= {str(a) for a in aliases if a and not hosts.is_local(a)}
         for host in (name, *thing.aliases):
             reached[host.lower()][thing] = None
@@ -46,18 +46,22 @@ def connect(project: Project, draft: Draft) -> None:
                 raise target.error(f"`{name}` depends on `{target}`, which isn't a service")
         linked = {link.rpartition(":")[2].lower() for link in entries_of(service, "links")}
         outside = {
-            e.rpartition(":")[2]: e.partition(":")[0] for e in entries_of(service, "external_links")
+            link.rpartition(":")[2]: link.partition(":")[0]
+            for link in entries_of(service, "external_links")
         }
         for (host, certain), file in _mentions(name, service):
             host = outside.get(host, host)
-            if host not in linked and thing not in (targets := reached.get(host, {})):
-                if certain and not targets:
-                    targets = {draft.external(host, file, "compose", project.name): None}
-                for other in targets:
-                    draft.link(thing, "DEPENDS_ON", other, file)
+            targets = reached.get(host, {})
+            if host in linked or thing in targets:
+                continue
+            if certain and not targets:
+                targets = {draft.external(host, file, "compose", project.name): None}
+            for other in targets:
+                draft.link(thing, "DEPENDS_ON", other, file)
 
 
 def _mentions(name: str, service: Service) -> Iterator[tuple[hosts.Mention, Path]]:
+    """Each host that a service's settings name, and the file that names it."""
     for link in entries_of(service, "external_links"):
         yield hosts.Mention(link.partition(":")[0].lower(), True), link.file
     settings = {**(service.get("env_file") or {}), **entries_of(service, "environment")}

@@ -26,6 +26,8 @@ _REMOTE = re.compile(r"\w+://|git@")
 
 @dataclass
 class Loader:
+    """Loads Compose files, and parses each only once."""
+
     found: Inventory
     documents: dict[Path, list[Map]]
     parts: set[Path] = field(default_factory=set)
@@ -34,6 +36,7 @@ class Loader:
     extended: dict[tuple[Path, str], Service] = field(default_factory=dict)
 
     def name(self, file: Path) -> str:
+        """The project name that a file states. Empty if there is none, or it has a variable."""
         name = self._open(file)[0].text("name")
         return "" if "$" in name else str(name)
 
@@ -42,6 +45,7 @@ class Loader:
         return any(networks.map(name).keys() & {"external", "name"} for name in networks)
 
     def load(self, files: list[Path]) -> Services:
+        """The services of these files, each file merged over those before it."""
         self.included = set()
         return self._stack(files, self._env([files[0].parent / ".env"], {}), ())
 
@@ -98,7 +102,8 @@ class Loader:
         if _REMOTE.match(target):
             self.found.notes.append(path.note("a remote file is not fetched"))
             return None
-        if not (file := tidy(path.file.parent / target)).is_file():
+        file = tidy(path.file.parent / target)
+        if not file.is_file():
             raise path.error(f"there is no file `{path}`")
         return file
 
@@ -116,7 +121,8 @@ class Loader:
             options = Map(service=extends) if isinstance(extends, Text) else source.map("extends")
             parent = interpolate(options.required("service"), env)
             if options.get("file"):
-                if not (file := self._find(options.text("file"), env)):
+                file = self._find(options.text("file"), env)
+                if not file:
                     return service
                 if file != defined.file and file.name not in COMPOSE_NAMES:
                     self.parts.add(file)
@@ -141,7 +147,8 @@ class Loader:
             elif key == "environment":
                 service[key] = dict(_environment(source, env))
             elif key == "env_file":
-                service[UNREAD] = unread = dict[str, None]()
+                unread: dict[str, None] = {}
+                service[UNREAD] = unread
                 service[key] = dict(self._env_files(source.each(key), env, unread))
             elif key in ("depends_on", "networks") and isinstance(value, Map):
                 service[key] = {name: _options(value.map(name), env) for name in value}
@@ -156,7 +163,8 @@ class Loader:
             path = entry.required("path") if isinstance(entry, Map) else entry
             if not isinstance(path, Text):
                 raise path.error("`env_file` must name files")
-            if (file := tidy(path.file.parent / interpolate(path, env))).is_file():
+            file = tidy(path.file.parent / interpolate(path, env))
+            if file.is_file():
                 self.found.read.append(file)
                 is_raw = isinstance(entry, Map) and entry.text("format") == "raw"
                 values = read_raw_env(file) if is_raw else read_env(file, env)
@@ -190,11 +198,14 @@ def _options(options: Map, env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _environment(source: Map, env: Mapping[str, str]) -> Iterator[tuple[Text, Text]]:
-    """A name with no value takes the one in .env."""
-    if isinstance(values := source["environment"], Map):
+    """The variables in a service's `environment`. A name with no value takes the one in .env."""
+    values = source["environment"]
+    if isinstance(values, Map):
         for name in values.names():
-            bare = name.becomes(env.get(name, ""))
-            yield name, bare if values[name] is None else interpolate(values.text(name), env)
+            if values[name] is None:
+                yield name, name.becomes(env.get(name, ""))
+            else:
+                yield name, interpolate(values.text(name), env)
     else:
         for item in source.texts("environment"):
             key, equals, value = interpolate(item, env).partition("=")

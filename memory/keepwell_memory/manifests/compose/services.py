@@ -23,9 +23,11 @@ class Project:
 
 
 def merged_with(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """`over` merged into `base`, heeding Compose's `!reset` and `!override` tags."""
     merged = dict(base)
     for key, value in over.items():
-        tag, old = getattr(key, "tag", None), merged.get(key)
+        tag = getattr(key, "tag", None)
+        old = merged.get(key)
         if tag == "!reset":
             merged.pop(key, None)
         elif isinstance(old, dict) and isinstance(value, dict) and tag != "!override":
@@ -45,5 +47,6 @@ def declared(service: Service) -> Iterator[Text]:
     for entry in (*entries_of(service, "links"), *entries_of(service, "volumes_from")):
         if not entry.startswith("container:"):
             yield entry.becomes(entry.partition(":")[0])
-    if (mode := service.get("network_mode")) and mode.startswith("service:"):
+    mode = service.get("network_mode")
+    if mode and mode.startswith("service:"):
         yield mode.becomes(mode.removeprefix("service:"))
