@@ -21,7 +21,7 @@ _LINKS = re.compile(r"manifest-[\da-f]{8}-.*\.json")
 
 
 def files(path: Path, stack: ExitStack) -> list[File]:
-    """`stack` keeps the zips open."""
+    """The files to import from a file, a folder or a zip. `stack` keeps the zips open."""
     if _LINKS.fullmatch(path.name):
         raise InvalidInputError(
             f"{path} has only the links to Claude's export. Download its zips into one folder, "
@@ -29,7 +29,8 @@ def files(path: Path, stack: ExitStack) -> list[File]:
         )
     if not _is_container(path):
         return [path]
-    if not (found := _search(path, stack, _DEEPEST)):
+    found = _search(path, stack, _DEEPEST)
+    if not found:
         raise InvalidInputError(
             f"{path} has no conversations.json in it, nor another export that Keepwell knows. "
             "From Google Takeout or Telegram, export as JSON, and not as HTML."
@@ -60,6 +61,7 @@ def _search(container: File, stack: ExitStack, depth: int) -> list[File]:
     inner = list(filter(_is_container, entries)) if depth else []
     named = [each for each in inner if _HOLDS_DATA.search(each.name)]
     # Beside the conversations, any other zip is something that the user once uploaded.
-    for each in named if found or named else inner:
+    to_enter = named if found or named else inner
+    for each in to_enter:
         found += _search(each, stack, depth - 1)
     return found

@@ -13,12 +13,14 @@ _WORKING = re.compile(r'<details type="\w+".*?</details>\s*', re.DOTALL)
 
 def open_webui(record: Mapping[str, Any]) -> Contents:
     chat = record.get("chat") or record
-    said, found = chat["history"]["messages"], Contents(title=chat.get("title"))
+    said = chat["history"]["messages"]
+    found = Contents(title=chat.get("title"))
     parents = {id: message.get("parentId") for id, message in said.items()}
     branch = branches.kept(parents, chat["history"].get("currentId"))
     found.left_out[OTHER_BRANCH] = len(said) - len(branch)
     for id in branch:
-        thread, message = record.get("id") or chat.get("id") or branch[0], said[id]
+        thread = record.get("id") or chat.get("id") or branch[0]
+        message = said[id]
         text = _WORKING.sub("", plain.text(message.get("content")))
         at = message.get("timestamp")
         found.say(thread, message["role"], text, at, id=id, owner=record.get("user_id"))
@@ -26,13 +28,17 @@ def open_webui(record: Mapping[str, Any]) -> Contents:
 
 
 def librechat(record: Mapping[str, Any]) -> Contents:
-    """Its messages are a list or a tree. Nothing marks the kept branch, so it is the latest."""
+    """Reads a LibreChat conversation, whose messages are a list or a tree.
+
+    Nothing marks the branch that the user kept, so the latest is taken.
+    """
     listed = list(record.get("messagesTree") or record["messages"])
     for message in listed:
         listed += message.get("children") or ()
     said = {m["messageId"]: m for m in sorted(listed, key=lambda m: m.get("createdAt") or "")}
     parents = {id: message.get("parentMessageId") for id, message in said.items()}
-    branch, found = branches.kept(parents, None), Contents(title=record.get("title"))
+    branch = branches.kept(parents, None)
+    found = Contents(title=record.get("title"))
     found.left_out[OTHER_BRANCH] = len(said) - len(branch)
     for id in branch:
         role = "user" if said[id]["isCreatedByUser"] else "assistant"
@@ -42,10 +48,12 @@ def librechat(record: Mapping[str, Any]) -> Contents:
 
 
 def gemini(entry: Mapping[str, Any]) -> Contents:
-    """Most entries name no conversation, and then a day stands for one."""
+    """Reads an entry of Gemini's activity. Most name no conversation, and a day stands for one."""
     from keepwell_memory.text import markup
 
-    found, at, replies = Contents(), entry["time"], entry.get("safeHtmlItem") or ()
+    found = Contents()
+    at = entry["time"]
+    replies = entry.get("safeHtmlItem") or ()
     prompt = re.sub(r"^Prompted\s", "", entry["title"])
     if prompt == entry["title"] and not replies:
         found.left_out["entries of activity that aren't prompts"] += 1

@@ -5,11 +5,12 @@ from typing import Any
 
 
 def kept(parents: Mapping[str, Any], end: Any) -> list[str]:
-    """From the root to `end` or, if there is none, to the last leaf."""
+    """The ids of the messages from the root to `end` or, if there is none, to the last leaf."""
     if end not in parents:
         inner = set(parents.values())
         end = next((id for id in reversed(list(parents)) if id not in inner), None)
     path: dict[str, None] = {}
     while end in parents and end not in path:
-        path[end], end = None, parents[end]
+        path[end] = None
+        end = parents[end]
     return list(reversed(path))

@@ -20,8 +20,9 @@ _ENTRY = re.compile(r"^\d+\. +(?:\[(\d{4}-\d\d-\d\d)\]\.? *)?", re.MULTILINE)
 
 
 def read(conversation: Mapping[str, Any]) -> Contents:
-    """A conversation is a tree, and `current_node` is the end of the branch that the user kept."""
-    nodes, at = conversation["mapping"], conversation.get("create_time")
+    """Reads the branch of a conversation's tree that the user kept. It ends at `current_node`."""
+    nodes = conversation["mapping"]
+    at = conversation.get("create_time")
     found = Contents(title=conversation.get("title"))
     if conversation.get("is_do_not_remember"):
         found.left_out["conversations marked as not to be remembered"] += 1
@@ -32,22 +33,31 @@ def read(conversation: Mapping[str, Any]) -> Contents:
     found.left_out[OTHER_BRANCH] = sum(
         bool(nodes[id].get("message")) for id in nodes.keys() - branch
     )
-    last, asked, time = None, None, times.moment(at or None)
+    time = times.moment(at or None)
+    latest = None
+    question_id = None
     for id in branch:
-        if not (message := nodes[id].get("message")):
+        message = nodes[id].get("message")
+        if not message:
             continue
-        # Its clocks differ a little, and a transcript is in order of time.
         time = times.moment(message.get("create_time") or None) or time
-        last = time = max(filter(None, (time, last)), default=None)
-        role, content = message["author"]["role"].strip().lower(), message.get("content") or {}
+        # ChatGPT's clocks differ a little, and a transcript is in order of time.
+        if time and latest:
+            time = max(time, latest)
+        latest = time
+        role = message["author"]["role"].strip().lower()
+        content = message.get("content") or {}
         hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
-        recipient, text = message.get("recipient") or "all", _text(content)
-        if (listed := content.get("model_set_context")) and time:
+        recipient = message.get("recipient") or "all"
+        text = _text(content)
+        listed = content.get("model_set_context")
+        if listed and time:
             found.snapshot = time, list(_memories(listed))
         elif recipient == "bio" and text.strip():
-            found.memories.append(SavedMemory(text.strip(), NAME, time, asked))
+            found.memories.append(SavedMemory(text.strip(), NAME, time, question_id))
         elif role in ("user", "assistant") and recipient == "all" and not hidden:
-            asked = id if role == "user" else asked
+            if role == "user":
+                question_id = id
             said = {"id": id, "thread": thread, "role": role, "content": text, "at": time}
             found.messages.append(said | {"dated": bool(message.get("create_time"))})
         else:
@@ -60,7 +70,7 @@ def without_markers(text: str) -> str:
 
 
 def _text(content: Mapping[str, Any]) -> str:
-    """A part is text, a picture, or what was said aloud. Reasoning has no parts."""
+    """A message's words. A part is text, a picture, or what was said aloud. Reasoning has none."""
     parts = (p if isinstance(p, str) else (p or {}).get("text") for p in content.get("parts") or ())
     return without_markers("\n".join(filter(None, parts)))
 

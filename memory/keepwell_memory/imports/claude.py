@@ -28,14 +28,16 @@ def read(conversation: Mapping[str, Any]) -> Contents:
         found.left_out["attachments"] += len(message.get("attachments") or ())
         # `text` has the thinking too, and stand-ins for tool calls.
         text = plain.text(message.get("content") or message.get("text"))
-        role, own = message["sender"].strip().lower(), message.get("created_at")
-        at = own or conversation.get("created_at")
-        found.say(conversation["uuid"], role, text, at, id=id, dated=bool(own))
+        role = message["sender"].strip().lower()
+        own_time = message.get("created_at")
+        at = own_time or conversation.get("created_at")
+        found.say(conversation["uuid"], role, text, at, id=id, dated=bool(own_time))
     return found
 
 
 def read_memories(record: Mapping[str, Any]) -> Contents:
-    summaries = record.get("conversations_memory"), *(record.get("project_memories") or {}).values()
+    of_projects = record.get("project_memories") or {}
+    summaries = [record.get("conversations_memory"), *of_projects.values()]
     notes = [{"content": text} for text in summaries] + (record.get("memory_files") or [])
     return Contents(
         memories=[
@@ -47,6 +49,6 @@ def read_memories(record: Mapping[str, Any]) -> Contents:
 
 
 def _statements(markdown: str) -> Iterator[str]:
-    """Its paragraphs and list items. A sentence alone often makes no sense."""
+    """A note's paragraphs and list items. A sentence alone often makes no sense."""
     body = _HEADING.sub("", _FRONT_MATTER.sub("", markdown.replace("\r\n", "\n")))
     return filter(None, (" ".join(part.split()) for part in _BREAK.split(body)))

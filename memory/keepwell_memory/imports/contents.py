@@ -27,7 +27,7 @@ class SavedMemory:
     source: str | None = None
     """The id of the message that led to it."""
     owner: str | None = None
-    """Whose it is, in a store that has several users'."""
+    """The user whose memory it is, in a store that has several users."""
 
 
 @dataclass
@@ -44,5 +44,6 @@ class Contents:
     left_out: Counter[str] = field(default_factory=Counter)
 
     def say(self, thread: Any, role: str, content: str, at: Any, **more: Any) -> None:
+        """Adds a message. `more` has any further fields of `Given`."""
         said = {"id": None, "thread": thread, "role": role, "content": content}
         self.messages.append(said | {"at": times.read(at), "dated": bool(at)} | more)

@@ -17,7 +17,7 @@ from keepwell_memory.imports import archives, plain, slack, tables, whatsapp
 LARGEST = 50_000_000
 """Characters in one record."""
 
-_SIGN = re.compile(r"\S")
+_NOT_SPACE = re.compile(r"\S")
 
 
 class Record(NamedTuple):
@@ -31,7 +31,8 @@ def records(
     names: slack.Names = {}
     try:
         with ExitStack() as stack:
-            files, done = archives.files(path, stack), 0
+            files = archives.files(path, stack)
+            done = 0
             total = sum(map(archives.size, files))
             for file in files:
                 with file.open("rb") as raw:
@@ -41,7 +42,8 @@ def records(
                     for record in _read(text, file, day_first, names):
                         yield record
                         progress(done + raw.tell(), total)
-                progress(done := done + archives.size(file), total)
+                done += archives.size(file)
+                progress(done, total)
     # zipfile raises RuntimeError for a password, or a compression that it lacks.
     except (OSError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError) as error:
         cause = "it isn't UTF-8" if isinstance(error, UnicodeError) else error
@@ -88,21 +90,33 @@ def _values(file: IO[str], name: str) -> Iterator[Record]:
 
 
 class _Stream:
-    """ijson would do, but it fails on the half emoji that real exports have."""
+    """Reads JSON values from a file, one at a time.
+
+    ijson would do, but it fails on the half emoji that real exports have.
+    """
 
     def __init__(self, file: IO[str]) -> None:
         self.line = 1
-        self._file, self._text, self._at = file, "", 0
+        self._file = file
+        self._text = ""
+        self._at = 0
 
     def peek(self) -> str:
         """The next character that isn't white space, or nothing at the end."""
-        while not (found := _SIGN.search(self._text, self._at)) and self._more():
-            pass
-        self._advance(found.start() if found else len(self._text))
-        return found[0] if found else ""
+        while True:
+            if found := _NOT_SPACE.search(self._text, self._at):
+                self._advance(found.start())
+                return found[0]
+            if not self._read_more():
+                self._advance(len(self._text))
+                return ""
 
     def skip(self, pattern: str) -> bool:
-        if found := self.peek() and re.compile(pattern).match(self._text, self._at):
+        """Goes past the pattern if it comes next, and says whether it did."""
+        if not self.peek():
+            return False
+        found = re.compile(pattern).match(self._text, self._at)
+        if found:
             self._advance(found.end())
         return bool(found)
 
@@ -132,12 +146,14 @@ class _Stream:
                 cut_off = error.pos > len(self._text) - 20 or error.msg.startswith("Unterminated")
                 if cut_off and len(self._text) - self._at > LARGEST:
                     raise ValueError(f"it has more than {LARGEST:,} characters") from None
-                if not (cut_off and self._more()):
+                if not (cut_off and self._read_more()):
                     raise
 
-    def _more(self) -> bool:
+    def _read_more(self) -> bool:
+        """Reads on in the file, and says whether there was any more."""
         rest = self._text[self._at :]
-        self._text, self._at = rest + self._file.read(max(len(rest), 2**16)), 0
+        self._text = rest + self._file.read(max(len(rest), 2**16))
+        self._at = 0
         return len(self._text) > len(rest)
 
     def _advance(self, to: int) -> None:

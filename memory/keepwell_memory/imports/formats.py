@@ -11,14 +11,19 @@ from keepwell_memory.imports.files import Record
 
 def unwrapped(record: Record) -> Iterator[Record]:
     """The record or, if it is only a wrapper around conversations or memories, each of those."""
-    match value := record.value:
+    value = record.value
+    match value:
         case {"chats": {"list": list()}}:
             inside = telegram.chats(value)
         case dict() if not plain.listed(value) and "role" not in value:
-            inside = [x for k in stores.LISTS if isinstance(value.get(k), list) for x in value[k]]
+            inside = []
+            for key in stores.LISTS:
+                if isinstance(value.get(key), list):
+                    inside += value[key]
         case _:
             inside = plain.listed(value) or []
-            inside = inside if all(map(_is_conversation, inside)) else []
+            if not all(map(_is_conversation, inside)):
+                inside = []
     for number, each in enumerate(inside, 1):
         yield Record(f"{record.place}, part {number}", each)
     if not inside:
@@ -29,7 +34,10 @@ def read(record: Any) -> Contents:
     if isinstance(record, InvalidInputError):
         raise record
     try:
-        return record if isinstance(record, Contents) else _reader(record)(record)
+        if isinstance(record, Contents):
+            return record
+        reader = _reader(record)
+        return reader(record)
     except KeyError as error:
         raise InvalidInputError(f"It lacks {error}.") from None
     except (TypeError, AttributeError, OverflowError, RecursionError):

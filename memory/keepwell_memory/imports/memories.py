@@ -20,7 +20,10 @@ _FORGET = re.compile(r"(please )?forget(?![\w-])", re.IGNORECASE)
 
 @dataclass
 class Memories:
-    """ChatGPT's export has no list of them. It has each write, and now and then a snapshot."""
+    """Gathers the saved memories and relations of an export, record by record.
+
+    ChatGPT's export has no list of its memories. It has each write, and now and then a snapshot.
+    """
 
     written: list[SavedMemory] = field(default_factory=list)
     snapshot: list[SavedMemory] = field(default_factory=list)
@@ -34,7 +37,7 @@ class Memories:
             self.taken, self.snapshot = found.snapshot
 
     def standing(self, left_out: Counter[str]) -> list[SavedMemory]:
-        """The last snapshot, and what was written after it."""
+        """The memories that still stand: the last snapshot, and what was written after it."""
         kept = {_gist(m.text): replace(m, at=m.at or self.taken) for m in self.snapshot}
         assistants = {memory.assistant for memory in self.snapshot}
         for memory in sorted(self.written, key=lambda memory: memory.at or _NEVER):
@@ -55,11 +58,15 @@ class Memories:
 
 
 def save(store: UserStore, memories: list[SavedMemory]) -> int:
-    """Returns how many were new. One that was forgotten, corrected or retracted stays so."""
+    """Stores memories as facts, and returns how many were new.
+
+    One that was forgotten, corrected or retracted stays so.
+    """
     facts = store.screen.items(_fact(store, memory) for memory in memories)
     with store.read() as transaction:
         used = transaction.used(fact.id for fact in facts)
-    if not (facts := [fact for fact in facts if fact.id not in used]):
+    facts = [fact for fact in facts if fact.id not in used]
+    if not facts:
         return 0
     with store.write(embed=facts) as transaction:
         used = transaction.used(fact.id for fact in facts)
@@ -81,10 +88,13 @@ def save(store: UserStore, memories: list[SavedMemory]) -> int:
 
 
 def save_edges(store: UserStore, edges: list[tuple[str, str, str]]) -> int:
-    """Likewise."""
-    if not (
-        given := {edge.id: edge for edge in store.screen.items(_edge(store, *e) for e in edges)}
-    ):
+    """Stores edges as relations, and returns how many were new.
+
+    One that was forgotten, corrected or retracted stays so.
+    """
+    screened = store.screen.items(_edge(store, *edge) for edge in edges)
+    given = {edge.id: edge for edge in screened}
+    if not given:
         return 0
     with editing(store) as (transaction, directory):
         used = transaction.used(given)
@@ -95,19 +105,21 @@ def save_edges(store: UserStore, edges: list[tuple[str, str, str]]) -> int:
 
 
 def _edge(store: UserStore, subject: str, relation: str, object: str) -> Relation:
+    now = store.now()
     return Relation(
         id=store.ledger.keyring.digest(f"saved edge {subject, relation, object}").hex(),
         subject=validation.entity(subject, "A relation's subject"),
         relation=names.verb(validation.name(relation, "A relation")),
         object=validation.entity(object, "A relation's object"),
-        since=(now := store.now()),
+        since=now,
         stated=(now,),
         origins={STATED: 1.0},
     )
 
 
 def _fact(store: UserStore, memory: SavedMemory) -> Fact:
-    text, at = validation.content(memory.text, "A saved memory"), validation.time(memory.at)
+    text = validation.content(memory.text, "A saved memory")
+    at = validation.time(memory.at)
     return Fact(
         id=store.ledger.keyring.digest(f"saved memory {_gist(memory.text)}").hex(),
         text=text,
@@ -120,5 +132,5 @@ def _fact(store: UserStore, memory: SavedMemory) -> Fact:
 
 
 def _gist(text: str) -> str:
-    """ChatGPT lists "User keeps bees" as "Keeps bees"."""
+    """A memory's words, for comparing. ChatGPT lists "User keeps bees" as "Keeps bees"."""
     return re.sub(r"^(the )?user ", "", " ".join(re.findall(r"\w+[+#]*", text.casefold())))

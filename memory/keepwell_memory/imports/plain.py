@@ -47,12 +47,13 @@ _TEXT_BLOCKS = (None, "text", "input_text", "output_text", "text-plain", "voice_
 
 
 def read(record: Any) -> Contents:
-    """One message, or a conversation."""
+    """Reads one message, or a conversation."""
     found = Contents()
     outer = fields(record) if isinstance(record, dict) else {}
     title = first(outer, *_TITLE)
     found.title = title if isinstance(title, str) else None
-    if (inside := listed(record)) is None:
+    inside = listed(record)
+    if inside is None:
         _add(found, record, {})
         return found
     for number, message in enumerate(inside, 1):
@@ -64,12 +65,13 @@ def read(record: Any) -> Contents:
 
 
 def fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A record's fields, under their names as `spelled` gives them."""
     return {spelled(name): value for name, value in record.items()}
 
 
 @lru_cache(1024)
 def spelled(name: str) -> str:
-    """`createdAt`, `created_at` and `Created At` are one name."""
+    """A field's name in one spelling: `createdAt`, `created_at` and `Created At` are one name."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
@@ -91,7 +93,7 @@ def opening(values: Iterable[Any]) -> Any:
 
 
 def text(content: Any) -> str:
-    """Of a text, a block or a list of blocks: the words, without pictures or reasoning."""
+    """The words of a text, a block or a list of blocks, without pictures or reasoning."""
     if isinstance(content, list):
         return "\n".join(filter(None, map(text, content)))
     if not isinstance(content, dict):
@@ -118,10 +120,11 @@ def _add(found: Contents, raw: dict[str, Any], outer: Mapping[str, Any]) -> None
     if role not in _ROLES.values():
         raise InvalidInputError(f"Its role is {role[:40]!r}, not user, assistant, tool or system.")
     content = text(first(message, *CONTENT))
-    has_additions = "issidechain" in message and role == "user" and _PUT_IN.search(content)
-    if has_additions and not (content := _PUT_IN.sub("", content).strip()):
-        found.left_out[NOT_SAID] += 1
-        return
+    if "issidechain" in message and role == "user" and _PUT_IN.search(content):
+        content = _PUT_IN.sub("", content).strip()
+        if not content:
+            found.left_out[NOT_SAID] += 1
+            return
     found.say(
         first(message, *_THREAD) or first(outer, *_THREAD, "id"),
         role,
@@ -157,11 +160,13 @@ def _role(message: Mapping[str, Any]) -> str | None:
 
 
 def _time(record: Mapping[str, Any]) -> Any:
-    """A table may have the day and the time of day in two columns."""
-    time, day = first(record, *TIME), record.get("date")
+    """A record's time. A table may have the day and the time of day in two columns."""
+    time = first(record, *TIME)
+    day = record.get("date")
     is_time_of_day = isinstance(time, str) and re.match(r"\s*\d\d?:\d\d", time)
     return f"{day} {time.strip()}" if is_time_of_day and day else time
 
 
 def first(record: Mapping[str, Any], *names: str) -> Any:
+    """The value of the first of these fields that isn't empty."""
     return next((record[name] for name in names if record.get(name) not in (None, "")), None)

@@ -27,11 +27,12 @@ class Posted(NamedTuple):
 
 
 def placed(value: Any, file: File, names: Names) -> Any:
-    """Any other program's record comes back as it is."""
+    """A Slack message as `Posted`. Any other program's record comes back as it is."""
     match value:
         case {"type": "message", "ts": _} if "role" not in value:
             channel: Any = file.resolve().parent if isinstance(file, Path) else file.parent
-            if (export := str(channel.parent)) not in names:
+            export = str(channel.parent)
+            if export not in names:
                 names[export] = _names(channel.parent)
             return Posted(value, channel.name, names[export])
     return value
@@ -45,7 +46,8 @@ def _names(export: File) -> dict[str, str]:
 
 def read(posted: Posted) -> Contents:
     message, channel, known = posted
-    found, thread = Contents(title=f"#{channel}"), f"Slack {channel}"
+    found = Contents(title=f"#{channel}")
+    thread = f"Slack {channel}"
     if message.get("subtype") not in _SAID:
         found.left_out[people.NOTICES] += 1
         return found
@@ -54,11 +56,14 @@ def read(posted: Posted) -> Contents:
         sign, target, label = link.groups()
         if sign:
             return sign.replace("!", "@") + known.get(target, label or target)
-        return f"{label} ({target})" if label and label not in target else label or target
+        if label and label not in target:
+            return f"{label} ({target})"
+        return label or target
 
     who = message.get("user") or message.get("username") or "a bot"
     name = known.get(who) or _name(message.get("user_profile")) or who
-    text, at = html.unescape(_MARKUP.sub(shown, message.get("text", ""))), message["ts"]
+    text = html.unescape(_MARKUP.sub(shown, message.get("text", "")))
+    at = message["ts"]
     found.say(thread, "participant", text, at, id=f"{thread} {at}", name=name, may_be_me=True)
     return found
 

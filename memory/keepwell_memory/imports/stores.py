@@ -7,7 +7,7 @@ from keepwell_memory.imports import times
 from keepwell_memory.imports.contents import Contents, SavedMemory
 
 LISTS = ("results", "memories", "entities", "relations")
-"""Under which a whole store has its records."""
+"""The keys under which the export of a whole store has its records."""
 
 
 def mem0(record: Mapping[str, Any]) -> Contents:
@@ -22,7 +22,10 @@ def mem0_relation(record: Mapping[str, Any]) -> Contents:
 
 
 def mcp_entity(record: Mapping[str, Any]) -> Contents:
-    """An observation such as "Speaks Spanish" makes no sense without its entity."""
+    """Reads an entity's observations as memories that begin with its name.
+
+    An observation such as "Speaks Spanish" makes no sense without its entity.
+    """
     name = record["name"].replace("_", " ")
     said = (f"{name}: {text.strip()}" for text in record["observations"])
     return Contents(memories=[SavedMemory(text, "mcp") for text in said])

@@ -14,7 +14,7 @@ SUFFIXES = (".csv", ".tsv")
 _HEADER_WITHIN = 20
 _DAY = re.compile(r"\d\d?[./-] ?\d\d?[./-] ?(\d{4}|\d\d)(?!\d)")
 _SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
-"""The days from 1982 to 2091."""
+"""A spreadsheet's number for a day from 1982 to 2091."""
 
 Row = dict[str, str] | InvalidInputError
 
@@ -22,23 +22,28 @@ Row = dict[str, str] | InvalidInputError
 def rows(
     file: IO[str], name: str, largest: int, day_first: bool | None
 ) -> Iterator[tuple[int, Row]]:
-    """Each row by its columns' names, or else what is wrong with it, after its line.
+    """Each row's line number, and its cells by their columns' names or else what is wrong with it.
 
-    The whole of its dates say whether 04/03 is in April, so the file is read twice.
+    Only all its dates together say whether 04/03 is in April, so the file is read twice.
     """
-    days, all_serial = set[str](), True
+    days: set[str] = set()
+    all_serial = True
     with suppress(InvalidInputError):  # The rows before a broken one are imported.
         for _, row in _rows(file, name, largest):
             for cell in _times(row).values():
-                days.update([day[0]] if (day := _DAY.match(cell)) else ())
-                all_serial &= bool(_SERIAL.fullmatch(cell) or re.match(r"\d\d?:", cell))
+                if day := _DAY.match(cell):
+                    days.add(day[0])
+                if not (_SERIAL.fullmatch(cell) or re.match(r"\d\d?:", cell)):
+                    all_serial = False
     iso = times.column(days, day_first)
     for line, row in _rows(file, name, largest):
-        for key, cell in _times(row).items() if isinstance(row, dict) else ():
-            if all_serial and _SERIAL.fullmatch(cell):
-                row[key] = times.serial(float(cell.replace(",", "."))).removesuffix("T00:00:00")
-            elif iso and (day := _DAY.match(cell)):
-                row[key] = iso[day[0]] + cell[day.end() :]
+        if isinstance(row, dict):
+            for key, cell in _times(row).items():
+                if all_serial and _SERIAL.fullmatch(cell):
+                    time = times.serial(float(cell.replace(",", ".")))
+                    row[key] = time.removesuffix("T00:00:00")
+                elif iso and (day := _DAY.match(cell)):
+                    row[key] = iso[day[0]] + cell[day.end() :]
         yield line, row
 
 
@@ -71,7 +76,7 @@ def _rows(file: IO[str], name: str, largest: int) -> Iterator[tuple[int, Any]]:
 
 
 def _header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
-    """Its line, its delimiter and its names. A title may stand above it."""
+    """The header's line number, its delimiter and its names. A title may stand above it."""
     for number, line in enumerate(lines, 1):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])

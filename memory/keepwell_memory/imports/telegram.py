@@ -8,7 +8,7 @@ from keepwell_memory.imports.contents import Contents
 
 
 def chats(export: Mapping[str, Any]) -> list[Any]:
-    """Those of a whole account, which says who its user is."""
+    """The chats in the export of a whole account, each marked with who the account's user is."""
     me = export.get("personal_information", {}).get("user_id")
     listed = [*export["chats"]["list"], *export.get("left_chats", {}).get("list", ())]
     return [{**chat, "me": me and f"user{me}"} for chat in listed]
@@ -20,14 +20,17 @@ def read(chat: Mapping[str, Any]) -> Contents:
     found.left_out[people.NOTICES] = len(chat["messages"]) - len(said)
     names = people.apart({message["from_id"]: message.get("from") for message in said})
     for message in said:
-        who, name = message["from_id"], names[message["from_id"]]
+        who = message["from_id"]
+        name = names[who]
         role = "user" if who == chat.get("me") else "participant"
         more = {"is_own_name": role == "user", "may_be_me": not chat.get("me")}
         if "forwarded_from" in message:  # These are somebody else's words.
             name = f"{message['forwarded_from'] or 'someone'}, forwarded by {name}"
-            role, more = "participant", {}
+            role = "participant"
+            more = {}
         text = "".join(map(_text, message["text"]))
-        thread, at = f"Telegram {chat['id']}", message.get("date_unixtime") or message["date"]
+        thread = f"Telegram {chat['id']}"
+        at = message.get("date_unixtime") or message["date"]
         found.say(thread, role, text, at, id=f"{thread} {message['id']}", name=name, **more)
     return found
 

@@ -16,7 +16,10 @@ _HINT = "Write it like 2024-03-01T09:30:00."
 
 
 def read(value: Any) -> datetime | str | None:
-    """As `validation.time` takes it. A number is a date such as 20240105, or counts from 1970."""
+    """An export's time, in a form that `validation.time` takes.
+
+    A number is a date such as 20240105, or counts from 1970.
+    """
     if isinstance(value, str):
         value = value.strip()
         if not re.fullmatch(r"\d{9,}(\.\d+)?", value):
@@ -46,7 +49,9 @@ def column(days: Collection[str], day_first: bool | None) -> dict[str, str]:
     elif day_first is not None:
         orders = ["dmy" if day_first else "mdy"]
     else:
-        orders = ["dmy", "mdy", *["ymd"] * all(re.search(r"-\d\d$", day) for day in days)]
+        orders = ["dmy", "mdy"]
+        if all(re.search(r"-\d\d$", day) for day in days):
+            orders.append("ymd")
     readings = []
     for order in orders:
         with suppress(ValueError):
@@ -57,16 +62,20 @@ def column(days: Collection[str], day_first: bool | None) -> dict[str, str]:
 
 
 def serial(days: float) -> str:
-    """A spreadsheet counts days."""
+    """A spreadsheet's count of days, as a time in ISO."""
     return (datetime(1899, 12, 30) + timedelta(seconds=round(days * DAY))).isoformat()
 
 
 def doubt(text: str) -> str:
+    """The error message for a day that can be read in several ways."""
     return f"The time {text[:40]!r} could be more than one day. Give --day-first or --month-first."
 
 
 def _day(parts: Mapping[str, int]) -> str:
-    return date(parts["y"] + 2000 * (parts["y"] < 100), parts["m"], parts["d"]).isoformat()
+    year = parts["y"]
+    if year < 100:
+        year += 2000
+    return date(year, parts["m"], parts["d"]).isoformat()
 
 
 def _iso(text: str) -> str:
@@ -88,8 +97,10 @@ def _iso(text: str) -> str:
         if one == other:
             return one.isoformat()
         problem = "could be more than one day"
-    hint = "In a CSV file, give --day-first or --month-first." * ("/" in text)
-    raise InvalidInputError(f"The time {text[:40]!r} {problem}. {_HINT} {hint}".strip())
+    message = f"The time {text[:40]!r} {problem}. {_HINT}"
+    if "/" in text:
+        message += " In a CSV file, give --day-first or --month-first."
+    raise InvalidInputError(message)
 
 
 def _offset(zone: str | None, seconds: int | None) -> Any:

@@ -25,7 +25,7 @@ _NOT_TYPED = re.compile(
 )
 """Android's own words. In other languages, they stay."""
 _MARK = "\u200e"
-"""iOS puts it before its own words, and before the line of an attachment."""
+"""The mark that iOS puts before its own words, and before the line of an attachment."""
 _IN_A_QUOTE = re.compile(r'\n|^[^"]*("[^"]*"[^"]*)*"[^"]*$|[“„«][^”“»]*$')
 
 
@@ -34,19 +34,23 @@ def is_chat(first_line: str) -> bool:
 
 
 def read(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[int, Contents]]:
-    """Each message, after its line."""
+    """Each message's line number, and the message."""
     days = {start["day"] for _, start, _ in _entries(file)}
-    if not (iso := times.column(days, day_first)):
+    iso = times.column(days, day_first)
+    if not iso:
         raise InvalidInputError(f"{path}: {times.doubt(min(days))}")
     named = _TITLE.search(path)
-    title, thread = named[1] if named else None, ""
+    title = named[1] if named else None
+    thread = ""
     for line, start, whole in _entries(file):
         name, _, text = whole.replace("\xa0", " ").partition(": ")
-        found, text = Contents(title=title), _typed(text, is_attachment=name.startswith(_MARK))
+        text = _typed(text, is_attachment=name.startswith(_MARK))
+        found = Contents(title=title)
         if not text or _IN_A_QUOTE.search(name):  # A notice has no speaker, but may quote a colon.
             found.left_out[people.NOTICES] += 1
         else:
-            at, name = f"{iso[start['day']]}T{_time(start)}", name.translate(_MARKS).strip("~ ")
+            at = f"{iso[start['day']]}T{_time(start)}"
+            name = name.translate(_MARKS).strip("~ ")
             # A file gets renamed, so a chat is known by how it begins.
             thread = thread or f"WhatsApp {at} {zlib.crc32(name.encode()):x}"
             found.say(thread, "participant", text, at, name=name, may_be_me=True)
@@ -54,13 +58,14 @@ def read(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[int
 
 
 def _typed(text: str, *, is_attachment: bool) -> str:
+    """What a person typed of a message, without WhatsApp's own words."""
     if is_attachment or (text.startswith(_MARK) and "\n" not in text):
         text = text.partition(_MARK)[0]
     return _NOT_TYPED.sub("", text).replace(_MARK, "").strip()
 
 
 def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
-    """Each with its line, its time and all that follows that, from the start of the file."""
+    """Each entry's line number, its time and all that follows that, from the start of the file."""
     file.seek(0)
     begun: tuple[int, re.Match[str]] | None = None
     lines: list[str] = []
@@ -69,7 +74,10 @@ def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
             if begun:
                 yield *begun, "".join(lines).strip()
             rest = re.split(r"\]\s|\s[-–]\s", line, maxsplit=1)[1].lstrip(_MARK)
-            begun, lines = (number, start), [_MARK * line.startswith(_MARK) + rest]
+            if line.startswith(_MARK):
+                rest = _MARK + rest
+            begun = (number, start)
+            lines = [rest]
         else:
             lines.append(line)
     if begun:
@@ -79,8 +87,10 @@ def _entries(file: IO[str]) -> Iterator[tuple[int, re.Match[str], str]]:
 def _time(start: re.Match[str]) -> str:
     hour = int(start["hour"])
     for word in (re.sub(r"\W", "", start[side]).lower() for side in ("before", "after")):
-        if word in (*_MORNING, *_AFTERNOON):
-            hour = hour % 12 + 12 * (word in _AFTERNOON)
+        if word in _MORNING:
+            hour = hour % 12
+        elif word in _AFTERNOON:
+            hour = hour % 12 + 12
         elif word not in _JOINING:
             raise InvalidInputError(
                 f"The time {start[0]!r} can't be read. Export the chat with a 24-hour clock."
