@@ -32,25 +32,34 @@ def _page(page: pdfium.PdfPage, left_out: Counter[str]) -> str:
     text = _MAY_BE_MISPLACED.sub(lambda run: _as_seen(run, characters), _text(characters))
     text = "\n".join([text, *_annotations(page)]).strip()
     pictures = sum(1 for _ in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-    left_out.update({"pictures": pictures} if text else {"pages with no text, such as scans": 1})
+    if text:
+        left_out["pictures"] += pictures
+    else:
+        left_out["pages with no text, such as scans"] += 1
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\r\n", "\n").replace("\x02", "").replace("\ufffe", "")  # Hyphenation.
 
 
 def _text(characters: pdfium.PdfTextPage) -> str:
-    """A character for each of PDFium's, so that an index finds its box."""
+    """A page's text, with a character for each of PDFium's, so that an index finds its box."""
     codes = (raw.FPDFText_GetUnicode(characters.raw, n) for n in range(characters.count_chars()))
     return "".join(chr(code or 0x20) for code in codes)
 
 
 def _as_seen(run: regex.Match[str], characters: pdfium.PdfTextPage) -> str:
-    """PDFium joins a footnote's mark to the number before it, and turns some Arabic words round."""
+    """A run of digits or of right-to-left letters, as a reader sees it on the page.
+
+    PDFium joins a footnote's mark to the number before it, and turns some Arabic words round.
+    """
     if not run["digits"]:
         first, last = (characters.get_charbox(n)[0] for n in (run.start(), run.end() - 1))
         return run[0][::-1] if first < last else run[0]
     for n in range(max(run.start(), 1), run.end()):
-        (_, bottom, _, top), mark = (characters.get_charbox(at, loose=True) for at in (n - 1, n))
-        if top - bottom > 1.1 * (mark[3] - mark[1]) and mark[1] > bottom + 0.2 * (top - bottom):
+        _, bottom, _, top = characters.get_charbox(n - 1, loose=True)
+        _, mark_bottom, _, mark_top = characters.get_charbox(n, loose=True)
+        is_smaller = top - bottom > 1.1 * (mark_top - mark_bottom)
+        is_raised = mark_bottom > bottom + 0.2 * (top - bottom)
+        if is_smaller and is_raised:
             return f"{run.string[run.start() : n]}^{run.string[n : run.end()]}^"
     return run[0]
 

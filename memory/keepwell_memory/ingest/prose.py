@@ -16,7 +16,8 @@ from keepwell_memory.records import MODEL, Ending, Message, Relation, new_id
 from keepwell_memory.writes import claims
 
 MAX_TEXT = 10_000_000
-_PLAIN, _HTML = (".md", ".markdown", ".mdx", ".rst", ".txt"), (".html", ".htm")
+_PLAIN = (".md", ".markdown", ".mdx", ".rst", ".txt")
+_HTML = (".html", ".htm")
 _NEED_THE_EXTRA = {".pdf": "pypdfium2", ".docx": "docx2python"}
 
 
@@ -27,7 +28,7 @@ def is_prose(path: Path) -> bool:
 def read(
     file: Path, origin: str, given: Collection[Path], at: datetime, left_out: Counter[str]
 ) -> list[Message]:
-    """Its passages, in a thread for its origin. `given` are the paths that the caller named."""
+    """A file's passages, in a thread for its origin. `given` are the paths the caller named."""
     text, inline = INLINE_FILE.subn("data:", _text(file, left_out))
     left_out["pictures"] += inline
     whole = Message(
@@ -42,7 +43,10 @@ def read(
 
 
 def place(file: Path, given: Collection[Path]) -> str | None:
-    """Its path in the folder, if that says more than its name. Many may be called README.md."""
+    """A file's path in the folder that was given, if that says more than its name.
+
+    Many files may be called README.md.
+    """
     folder = next((parent for parent in file.parents if parent in given), file.parent)
     return None if folder == file.parent else file.relative_to(folder).as_posix()
 
@@ -77,18 +81,26 @@ def thread(origin: str) -> str:
 def reconcile(
     transaction: UserTransaction, threads: Iterable[str], current: Sequence[Message], at: datetime
 ) -> tuple[int, int, list[Relation]]:
-    """Returns how many passages were added and retired, and the edges that rested on those."""
+    """Makes the threads' stored passages match the `current` ones.
+
+    Returns how many passages were added, how many were retired, and the edges that were ended
+    because they rested on retired passages alone.
+    """
     stored = sorted(transaction.find(Message, threads), key=lambda message: message.serial)
     before = {(m.thread, m.name, m.text): m for m in stored if not m.until and not m.spoken}
     now = {(m.thread, m.name, m.text): m for m in current}
     added = [message for key, message in now.items() if key not in before]
     ended = {m.id: replace(m, until=max(at, m.at)) for key, m in before.items() if key not in now}
     # A passage that stays keeps its id and its date, and takes its new place among the others.
-    placed = [replace(m, id=before.get(k, m).id, at=before.get(k, m).at) for k, m in now.items()]
+    placed = []
+    for key, message in now.items():
+        known = before.get(key, message)
+        placed.append(replace(message, id=known.id, at=known.at))
     if placed != list(before.values()):
         transaction.put([*placed, *ended.values()])
     unfounded = []
-    for edge in transaction.scan(Relation, lambda body: f'"{MODEL}"' in body) if ended else ():
+    read_by_a_model = transaction.scan(Relation, lambda body: f'"{MODEL}"' in body) if ended else ()
+    for edge in read_by_a_model:
         if edge.holds(at) and not ended.keys().isdisjoint(edge.sources):
             cited = transaction.get(edge.sources).values()
             if all(isinstance(source, Message) and source.until for source in cited):

@@ -25,7 +25,7 @@ def read(file: Path, left_out: Counter[str]) -> str:
 
 
 def _html(table: list[list[list[Par]]]) -> str:
-    """docx2python gives running text, too, as a table of one cell."""
+    """One of docx2python's tables as HTML. It gives running text, too, as a table of one cell."""
     paragraphs = [paragraph for row in table for cell in row for paragraph in cell]
     if not any("tbl" in paragraph.lineage for paragraph in paragraphs):
         return _paragraphs(paragraphs)
