@@ -22,16 +22,18 @@ class Form(IntEnum):
 
 
 _ESCAPE = re.compile(r"\\(?=[_*-])")
-"""Editors save Markdown with a backslash before these."""
+"""The backslash that editors put before `_`, `*` and `-` when they save Markdown."""
 
 
 def mask(text: str) -> str:
     """The text, with `MASK` in place of each credential."""
     text = _PRIVATE_KEY.sub(MASK, text)
-    kept, position = [], 0
+    # Credentials are found in the text without its escapes, and masked in the text with them.
     bare = _ESCAPE.sub("", text)
     escapes = [found.start() - n for n, found in enumerate(_ESCAPE.finditer(text))]
-    for span in sorted([*_tokens(bare), *_placed(bare), *_assigned(bare)]):
+    kept = []
+    position = 0
+    for span in sorted([*_by_format(bare), *_by_place(bare), *_by_name(bare)]):
         start, end = (at + bisect_left(escapes, at) for at in span)
         if start >= position:
             kept += [text[position:start], MASK]
@@ -62,7 +64,7 @@ _TOKEN = re.compile(rf"(?<![\w-])(?:{'|'.join(_FORMATS)})[\w-]*", re.ASCII)
 _STAND_IN = re.compile(r"(?i)x{8}|(?:^|[_-])your[_-]|[_-]here\b")
 
 
-def _tokens(text: str) -> Iterator[tuple[int, int]]:
+def _by_format(text: str) -> Iterator[tuple[int, int]]:
     return (token.span() for token in _TOKEN.finditer(text) if not _STAND_IN.search(token[0]))
 
 
@@ -86,7 +88,7 @@ _PLACES = [
 ]
 
 
-def _placed(text: str) -> Iterator[tuple[int, int]]:
+def _by_place(text: str) -> Iterator[tuple[int, int]]:
     for pattern, least in _PLACES:
         yield from (found.span(1) for found in pattern.finditer(text) if _form(found[1]) >= least)
 
@@ -144,7 +146,7 @@ _PUBLIC_NAME = re.compile(
 )
 
 
-def _assigned(text: str) -> Iterator[tuple[int, int]]:
+def _by_name(text: str) -> Iterator[tuple[int, int]]:
     done = 0
     for assignment in _ASSIGNMENT.finditer(text):
         if assignment.end() >= done and (span := _secret_after(assignment)):
@@ -153,19 +155,23 @@ def _assigned(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _secret_after(assignment: re.Match[str]) -> tuple[int, int] | None:
-    """Where the value is, if it is a secret."""
-    text, (start, end) = assignment.string, assignment.span("name")
+    """Where an assignment's value is, if it is a secret."""
+    text = assignment.string
+    start, end = assignment.span("name")
     earlier = text[max(start - 60, 0) : start]
     before = earlier.rstrip(_NAME_CHARACTERS)
-    name, between = earlier[len(before) :] + assignment["name"], text[end : assignment.end()]
+    name = earlier[len(before) :] + assignment["name"]
+    between = text[end : assignment.end()]
     least = _least_secret(before, name, assignment["loose"])
     if least is None:
         return None
 
     if quoted := _QUOTED.match(text, assignment.end()):
-        at, value = quoted.start("value"), quoted["value"]
+        at = quoted.start("value")
+        value = quoted["value"]
     elif bare := _BARE.match(text, assignment.end()):
-        at, value = bare.start("value"), bare["value"].rstrip(".,;:?)]}")
+        at = bare.start("value")
+        value = bare["value"].rstrip(".,;:?)]}")
         is_noise = re.search(r".[#%^@!*$]", value) and _is_random(value)
         if _CALL.match(text, at) and not is_noise:
             return None
@@ -176,7 +182,9 @@ def _secret_after(assignment: re.Match[str]) -> tuple[int, int] | None:
         return None
 
     is_row_key = name.lower() == "key" and "api" not in before[-4:].lower() and _UUID.match(value)
-    return (at, at + len(value)) if _form(value) >= least and not is_row_key else None
+    if is_row_key or _form(value) < least:
+        return None
+    return at, at + len(value)
 
 
 def _least_secret(before: str, name: str, loose: str | None) -> Form | None:
@@ -189,7 +197,8 @@ def _least_secret(before: str, name: str, loose: str | None) -> Form | None:
         return None
     if loose == " " and name.isalpha() and name[1:].islower():
         return None  # Prose, as in "signed with the key 4AEE18F83AFDEB23".
-    is_flag, is_setting = name.startswith("--"), name.isupper() and "," in (loose or "")
+    is_flag = name.startswith("--")
+    is_setting = name.isupper() and "," in (loose or "")
     is_noun = name == "pass" and re.search(r"\w $", before)  # As in "boarding pass".
     if is_noun or (loose and not is_flag and not is_setting):
         return Form.RANDOM
@@ -265,7 +274,7 @@ def _form(value: str) -> Form:
 
 
 def _is_random(value: str) -> bool:
-    """Whether it is long, and doesn't read as words. `base64EncodedKey2` reads as words."""
+    """Whether a value is long, and doesn't read as words. `base64EncodedKey2` reads as words."""
     if len(value) < 12 or not value.isascii():
         return False
     if _UUID.search(value) or _HEX.search(value):

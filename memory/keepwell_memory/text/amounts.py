@@ -15,10 +15,14 @@ def of(value: Any) -> Decimal | None:
 
 
 def stands_in(amount: Decimal, text: str) -> bool:
-    """By its digits, so 1200 stands in "1.200", "1 200" and "1.2k". Its size is for a judge."""
+    """Whether a text has an amount's digits: 1200 stands in "1.200", "1 200" and "1.2k".
+
+    Whether its size is right is for a judge to say.
+    """
     groups = ["".join(str(unicodedata.digit(d)) for d in run) for run in re.findall(r"\d+", text)]
     runs = (groups[n : n + length] for n in range(len(groups)) for length in range(1, 6))
-    return re.sub(r"\D", "", f"{amount:f}").strip("0") in ("".join(run).strip("0") for run in runs)
+    digits = re.sub(r"\D", "", f"{amount:f}").strip("0")
+    return any("".join(run).strip("0") == digits for run in runs)
 
 
 def carried(value: Any, old: str, new: str) -> Any:
@@ -26,12 +30,18 @@ def carried(value: Any, old: str, new: str) -> Any:
 
     An amount follows its number in the text. Where that leaves a doubt, it is None.
     """
-    if (amount := of(value)) is None:
-        return value if str(value) not in old or str(value) in new else None
+    amount = of(value)
+    if amount is None:
+        was_taken_out = str(value) in old and str(value) not in new
+        return None if was_taken_out else value
     added = {*_NUMBER.findall(new)} - {*_NUMBER.findall(old)}
     if not added or stands_in(amount, new) or not stands_in(amount, old):
         return value
-    if len(added) > 1 or not _PLAIN.fullmatch(number := added.pop()):
+    if len(added) > 1:
+        return None
+    [number] = added
+    if not _PLAIN.fullmatch(number):
         return None
     number = re.sub(r",(?=\d{3})", "", number).replace(",", ".")
-    return (-1 if amount < 0 else 1) * (float(number) if "." in number else int(number))
+    size = float(number) if "." in number else int(number)
+    return -size if amount < 0 else size

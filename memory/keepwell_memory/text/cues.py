@@ -7,7 +7,7 @@ from keepwell_memory.text.terms import terms_of
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
-    """For lower-case text."""
+    """A pattern of whole words, for lower-case text. An apostrophe may be curly or missing."""
     return re.compile(rf"\b(?:{pattern})\b".replace("'", "['’]?"))
 
 
@@ -99,9 +99,8 @@ def is_open(text: str) -> bool:
 
 def is_follow_up(text: str) -> bool:
     """Whether a message means little without the turn before it, like "and what about her?"."""
-    words, text = len(terms_of(text[:1000])), text.lower().strip()
-    return (
-        words <= 3
-        and not is_open(text)
-        and bool(not words or _FOLLOWS.match(text) or _POINTS_BACK.search(text))
-    )
+    term_count = len(terms_of(text[:1000]))
+    text = text.lower().strip()
+    if term_count > 3 or is_open(text):
+        return False
+    return term_count == 0 or bool(_FOLLOWS.match(text) or _POINTS_BACK.search(text))

@@ -64,8 +64,11 @@ _GOES_ON = re.compile(r" (?:week|fortnight|of|in|before|from|or)\b|-")
 
 
 def spans(text: str, today: date, years: Sequence[int] = ()) -> list[Days]:
-    """Relative dates count from `today`. A date with no year is in each of `years`, or this one."""
-    return [span for _, its in phrases(text.lower(), today, years) for span in its]
+    """The spans of days that a text speaks of.
+
+    Relative dates count from `today`. A date with no year is in each of `years`, or this one.
+    """
+    return [span for _, meanings in phrases(text.lower(), today, years) for span in meanings]
 
 
 def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str, list[Days]]]:
@@ -80,7 +83,7 @@ def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str
 
 
 def in_tense(text: str, *, past: bool) -> str:
-    """With "on Friday" as the last Friday, or else as the coming one."""
+    """The text with "on Friday" as the last Friday if `past`, or else as the coming one."""
     which = "last" if past else "this"
     return _DATE.sub(lambda m: f"{which} {m['period']}" if m["which"] == "on" else m[0], text)
 
@@ -88,7 +91,7 @@ def in_tense(text: str, *, past: bool) -> str:
 def weeks_back(text: str, today: date) -> list[Days]:
     """For "two weeks ago", the very day, which is the likeliest of that week's."""
     counts = (m["count"] for m in _DATE.finditer(text) if m["unit"] == "week")
-    return [_period("day", today, -7 * (_COUNTS.get(count) or int(count))) for count in counts]
+    return [_period("day", today, -7 * _count(count)) for count in counts]
 
 
 def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Days]) -> bool:
@@ -106,52 +109,71 @@ def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Days]
 
 def certain_days(text: str, said: datetime) -> dict[str, date]:
     """Phrases such as "yesterday", each with its day, where they can mean no other."""
-    days, today, text = {}, said.date(), text.lower()
+    today = said.date()
+    text = text.lower()
     if 0 < said.hour * 60 + said.minute < 5 * 60:  # After midnight, "tomorrow" may be today.
         return {}
-    may_have_one = any(word in text for word in ("yesterday", "tomorrow", "last ", " ago"))
-    for match in _DATE.finditer(text) if may_have_one else ():
+    if not any(word in text for word in ("yesterday", "tomorrow", "last ", " ago")):
+        return {}
+    days = {}
+    for match in _DATE.finditer(text):
         is_exact = match["unit"] == "day" and match["count"] not in ("couple of", "few")
         # On a Saturday, "last Friday" may be yesterday or the one before.
         is_past = match["which"] == "last" and match["period"] in _WEEKDAYS[today.weekday() :]
         if not (match["near"] or is_exact or is_past):
             continue
         lead = text[max(0, match.start() - 20) : match.start()]
-        lead = lead.removesuffix("the ") if match[0].startswith("day") else lead
+        if match[0].startswith("day"):
+            lead = lead.removesuffix("the ")
         if _QUALIFIED.search(lead) or _GOES_ON.match(text, match.end()):
             return {}
         with suppress(ValueError):
-            if (day := date.fromordinal(next(_read(match, today, ()))[0])) != today:
+            first, _ = next(_read(match, today, ()))
+            day = date.fromordinal(first)
+            if day != today:
                 days[match[0]] = day
     return days
 
 
 def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[Days]:
+    """The spans of days that a match of `_DATE` may mean."""
     if match["iso"]:
         yield _day(date.fromisoformat(match["iso"]))
     elif match["near"]:
         yield _period("day", today, _NEAR_DAYS[match["near"]])
     elif match["one"]:
-        one, other = int(match["one"]), int(match["other"])
+        one = int(match["one"])
+        other = int(match["other"])
         readings = [(other, one)] if match["mark"] == "." else [(other, one), (one, other)]
-        for year in [int(match["its_year"])] if match["its_year"] else years:
+        if match["its_year"]:
+            years = [int(match["its_year"])]
+        for year in years:
             yield from (_day(date(year, month, day)) for month, day in readings if month <= 12)
     elif count := match["count"]:
-        yield _period(match["unit"], today, -(_COUNTS.get(count) or int(count)))
+        yield _period(match["unit"], today, -_count(count))
     elif which := match["which"]:
-        period = next((d for d in _WEEKDAYS if d[:3] == match["period"][:3]), None)
-        period = match["period"] if match["period"] == "month" or not period else period
+        period = match["period"]
+        if period != "month":  # It begins as Monday does.
+            period = next((name for name in _WEEKDAYS if name[:3] == period[:3]), period)
         # "On Friday" is the last one or the coming one, as the tense has it.
         for steps in {"last": [-1], "this": [0], "next": [1], "on": [-1, 0]}[which]:
             yield _period(period, today, steps)
     elif match["whole_year"]:
         yield _period("year", date(int(match["whole_year"]), 1, 1), 0)
     # A month's name alone may be a verb or a person: "may", "march", "April".
-    elif (day := match["day"] or match["day2"]) or match["year"] or match["lead"]:
+    elif match["day"] or match["day2"] or match["year"] or match["lead"]:
+        day = match["day"] or match["day2"]
         month = [name[:3] for name in _MONTHS].index(match["month"][:3]) + 1
-        for year in [int(match["year"])] if match["year"] else years:
+        if match["year"]:
+            years = [int(match["year"])]
+        for year in years:
             first = date(year, month, int(day or 1))
             yield _day(first) if day else _period("month", first, 0)
+
+
+def _count(words: str) -> int:
+    """The number in "two", "couple of" or "12"."""
+    return _COUNTS.get(words) or int(words)
 
 
 def _period(unit: str, today: date, steps: int) -> Days:
@@ -162,7 +184,8 @@ def _period(unit: str, today: date, steps: int) -> Days:
         ahead = (_WEEKDAYS.index(unit) - today.weekday()) % 7
         if steps > 0:
             ahead = ahead or 7
-        return (day + ahead + 7 * min(steps, 0),) * 2
+        that_day = day + ahead + 7 * min(steps, 0)
+        return that_day, that_day
     if unit == "month":
         year, month = divmod(12 * today.year + today.month - 1 + steps, 12)
         first = date(year, month + 1, 1).toordinal()
@@ -170,8 +193,11 @@ def _period(unit: str, today: date, steps: int) -> Days:
     if unit == "year":
         year = today.year + steps
         return date(year, 1, 1).toordinal(), date(year, 12, 31).toordinal()
-    ranges = {"day": (day + steps,) * 2, "week": (monday, monday + 6)}
-    return ranges.get(unit, (monday + 5, monday + 6))
+    if unit == "day":
+        return day + steps, day + steps
+    if unit == "week":
+        return monday, monday + 6
+    return monday + 5, monday + 6  # The weekend.
 
 
 def _day(day: date) -> Days:

@@ -64,11 +64,12 @@ Rule = tuple[str, str]
 
 
 def in_english(text: str) -> str:
-    """Folded, and with its dates as English has them."""
+    """The text folded, and with its dates as English has them."""
     text = fold(text)
     for hint, rules in _groups():
-        for pattern, english in rules if hint.search(text) else ():
-            text = _whole(pattern).sub(english, text)
+        if hint.search(text):
+            for pattern, english in rules:
+                text = _whole(pattern).sub(english, text)
     return text
 
 
@@ -99,6 +100,7 @@ def _groups() -> list[tuple[re.Pattern[str], list[Rule]]]:
 
 
 def _names(get: Callable[..., Any], key: int, languages: list[str]) -> str:
+    """A pattern for a month's or a weekday's name in any of the languages, the longest first."""
     contexts = ("format", "stand-alone")
     found = {fold(get("wide", each, language)[key]) for language in languages for each in contexts}
     return "|".join(sorted(found, key=len, reverse=True))

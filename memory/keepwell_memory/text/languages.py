@@ -49,23 +49,23 @@ Stem = Callable[[str], str]
 
 
 def language_of(text: str) -> str:
-    """The one that has most of its words among its empty ones. In a tie, English."""
+    """The language whose empty words a text has most of. In a tie, English."""
     words = _WORD.findall(fold(text))
     return max(EMPTY_WORDS, key=lambda name: sum(word in EMPTY_WORDS[name] for word in words))
 
 
 def search_terms(text: str, language: str) -> list[str]:
-    """Its distinct terms, without those that only hold the sentence together."""
+    """A text's distinct terms, without those that only hold the sentence together."""
     empty = EMPTY_WORDS[language]
     telling = _WORD.sub(lambda word: "" if word[0] in empty else word[0], fold(text))
     return list(dict.fromkeys(terms_of(_PARTICLES.sub(" ", telling)) or terms_of(text)))
 
 
 def stemmer(language: str) -> Stem | None:
-    """None for English, in which all terms are stemmed already."""
+    """A language's stemmer. None for English, in which all terms are stemmed already."""
     return None if language == "english" else Stemmer.Stemmer(language, 0).stemWord
 
 
 def is_english(text: str) -> bool:
-    """Plainly so, by a look that is quick enough for every message of a history."""
+    """Whether a text is plainly English, by a look quick enough for every message of a history."""
     return _ENGLISH.search(text) is not None

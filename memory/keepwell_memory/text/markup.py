@@ -10,11 +10,11 @@ _WIDEST = 100
 _SET_APART = re.compile(
     r"^(title|summary|details|button|label|legend|option|nav|header|footer|aside|main|h\d)$"
 )
-"""markdownify would join their words to those around them."""
+"""Elements whose words markdownify would join to those around them."""
 
 
 def markdown(html: str | bytes) -> str:
-    """Without the escapes and emphasis that would hide a credential from masking."""
+    """HTML as Markdown, without escapes or emphasis, which would hide a credential from masking."""
     page = BeautifulSoup(html, "lxml")
     for table in page.find_all("table"):
         _repeat_spanning_cells(page, table)
@@ -33,10 +33,14 @@ def markdown(html: str | bytes) -> str:
 
 
 def _repeat_spanning_cells(page: BeautifulSoup, table: Tag) -> None:
-    """Markdown has no `rowspan`, and the cells after one would move into the wrong columns."""
+    """Copies a cell into each row that it spans.
+
+    Markdown has no `rowspan`, and the cells after one would move into the wrong columns.
+    """
     above: dict[int, tuple[int, str]] = {}  # By column: for how many more rows, and what text.
     for row in (row for row in table.find_all("tr") if row.find_parent("table") is table):
-        cells, column = row.find_all(["td", "th"], recursive=False), 0
+        cells = row.find_all(["td", "th"], recursive=False)
+        column = 0
         while cells or column in above:
             if column in above:
                 rows, text = above.pop(column)

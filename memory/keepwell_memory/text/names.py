@@ -28,7 +28,10 @@ KINDS = {
 
 
 def words(name: str) -> list[str]:
-    """`OrdersCreated` and `orders.created` have the same words. `C`, `C++` and `C#` don't."""
+    """A name's words, in lower case.
+
+    `OrdersCreated` and `orders.created` have the same words. `C`, `C++` and `C#` don't.
+    """
     return _WORD.findall(_CAMEL_HUMP.sub(" ", normalize("NFKC", name)).casefold())
 
 
@@ -37,13 +40,15 @@ def tokens(text: str) -> list[list[str]]:
 
     In a script without spaces, each letter is a group, so a name may begin and end anywhere.
     """
-    text = text if text.isascii() else _UNSPACED_LETTER.sub(r" \g<0> ", text)
+    if not text.isascii():
+        text = _UNSPACED_LETTER.sub(r" \g<0> ", text)
     return [words(token) for token in _TOKEN.findall(text)]
 
 
 def is_in(name: str, text: str) -> bool:
     """Whether a text has a name whole, under any of its spellings."""
-    wanted, groups = key(name), tokens(text)
+    wanted = key(name)
+    groups = tokens(text)
     runs = (
         groups[start : start + size]
         for start in range(len(groups))
@@ -53,23 +58,27 @@ def is_in(name: str, text: str) -> bool:
 
 
 def join(parts: Iterable[str]) -> str:
-    """Separators count only between digits: `cart-service` is `cartservice`, `v1.2` isn't `v12`."""
+    """A name's words as one key.
+
+    Separators count only between digits: `cart-service` is `cartservice`, `v1.2` isn't `v12`.
+    """
     return _NOT_BETWEEN_DIGITS.sub("", ".".join(parts))
 
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
+    """What all the spellings of a name have in common."""
     return join(words(name))
 
 
 @lru_cache(maxsize=256)
 def verb(relation: str) -> str:
-    """`depends on` and `dependsOn` are `DEPENDS_ON`."""
+    """A relation's name in one spelling: `depends on` and `dependsOn` are `DEPENDS_ON`."""
     return "_".join(words(relation)).upper()
 
 
 def first_name(name: str) -> str | None:
-    """`sam`, of a name that is written like Sam Ortiz."""
+    """The key of the first name, such as `sam`, if a name is written like Sam Ortiz."""
     first, _, rest = name.partition(" ")
     return key(first) if rest and first.istitle() else None
 

@@ -16,20 +16,24 @@ COMMON, RARE = 6.0, 3.3
 """On the Zipf scale, where "work" is 6, "pregnant" 4.6 and "lupus" 3.2."""
 MOST = COMMON - RARE
 UNSURE = 1.0
-"""For a word of a language that has no frequencies, and at most for a single character."""
+"""The weight of a word whose language has no frequencies, and the most for a single character."""
 
 _THE_USER = (
     "user usuario usuaria usuário l'utilisateur nutzer benutzer l'utente 用户 ユーザー".split()
 )
-"""A model begins many facts with these."""
+"""Words for the user, with which a model begins many facts."""
 _WORD = regex.compile(
     rf"(?V1)([{UNSPACED}]+)|[\w--[{UNSPACED}]]+(?:[-.,:/]\d+|['’][\w--[{UNSPACED}]]+)*"
 )
 
 
 def weights(text: str) -> dict[Word, float]:
-    """From nearly 0 for an everyday word to `MOST` for a rare word, a name or a long number."""
-    zipf, words = _frequencies(), list(_words(text.casefold().replace("’", "'")))
+    """How much each word of a text gives away.
+
+    From nearly 0 for an everyday word to `MOST` for a rare word, a name or a long number.
+    """
+    zipf = _frequencies()
+    words = list(_words(text.casefold().replace("’", "'")))
     unknown = [word for word in words if word not in zipf and not re.search(r"\d", word)]
     is_foreign = len(words) > 3 and len(unknown) > 0.4 * len(words)
     found = {}
@@ -40,31 +44,36 @@ def weights(text: str) -> dict[Word, float]:
             weight = COMMON - zipf[word]
         else:
             weight = UNSURE if is_foreign else MOST
-        if (
-            weight > 0.2
-            and word.removesuffix("'s") not in _THE_USER
-            and (key := frozenset(terms_of(word)))
-        ):
+        if weight <= 0.2 or word.removesuffix("'s") in _THE_USER:
+            continue
+        if key := frozenset(terms_of(word)):
             found[key] = min(weight, UNSURE) if len(word) == 1 else weight
     return found
 
 
 def _of_number(word: str) -> float:
-    """A year or a round number says less than 4471 or 32k does."""
+    """A number's weight. A year or a round number says less than 4471 or 32k does."""
     if re.fullmatch(r"(19|20)\d\d|\d\d?(st|nd|rd|th)", word):
         return 1
     return min(MOST, 0.9 * len(re.sub(r"\W", "", word).rstrip("0")))
 
 
 def _words(text: str) -> Iterator[str]:
-    """Where a script has no spaces, the longest known word comes next, or else two characters."""
+    """A text's words.
+
+    Where a script has no spaces, the longest known word comes next, or else two characters.
+    """
     for match in _WORD.finditer(text):
-        if not (run := match[1]):
+        run = match[1]
+        if not run:
             yield match[0]
+            continue
         at = 0
-        while run and at < len(run):
+        while at < len(run):
             known = (n for n in range(6, 0, -1) if run[at : at + n] in _frequencies())
-            yield run[at : (at := at + next(known, 2))]
+            length = next(known, 2)
+            yield run[at : at + length]
+            at += length
 
 
 @cache

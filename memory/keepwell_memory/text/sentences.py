@@ -39,13 +39,19 @@ def split(text: str, start: int = 0, end: int | None = None) -> list[Span]:
 
 def find(quote: str, text: str) -> list[Span]:
     """Each place that has the quote. It may differ in case, accents, spacing and punctuation."""
-    if not (wanted := "".join(filter(str.isalnum, fold(quote)))):
-        return [match.span() for match in regex.finditer(regex.escape(quote), text) if quote]
+    wanted = "".join(filter(str.isalnum, fold(quote)))
+    if not quote:
+        return []
+    if not wanted:
+        return [match.span() for match in regex.finditer(regex.escape(quote), text)]
+    # The text's letters and digits, folded, and the place in the text of each.
     places = [at for at, sign in enumerate(text) for part in fold(sign) if part.isalnum()]
     bare = "".join(part for sign in text for part in fold(sign) if part.isalnum())
-    spans, at = [], 0
+    spans = []
+    at = 0
     while (at := bare.find(wanted, at)) >= 0:
-        start, end = places[at], places[at + len(wanted) - 1] + 1
+        start = places[at]
+        end = places[at + len(wanted) - 1] + 1
         if _is_edge(text, start) and _is_edge(text, end):
             spans.append((start, _with_marks(text, end)))
         at += len(wanted)
@@ -58,7 +64,7 @@ def quoted(quote: str, text: str) -> str | None:
 
 
 def replaced(text: str, spans: Iterable[Span], mark: str) -> str:
-    """With a mark for each run of neighbouring spans. All else stays as it is."""
+    """The text with a mark in place of each run of neighbouring spans. All else stays as it is."""
     parts: list[str] = []
     done = 0
     for start, end in sorted(spans):
@@ -69,11 +75,14 @@ def replaced(text: str, spans: Iterable[Span], mark: str) -> str:
 
 
 def _is_edge(text: str, at: int) -> bool:
-    """Not in the middle of a word: "able" is no quote from "unable". Some scripts show no edges."""
+    """Whether a place isn't in the middle of a word: "able" is no quote from "unable".
+
+    Some scripts show no edges, so any place in them will do.
+    """
     return not _WITHIN_A_WORD.fullmatch(text[max(0, at - 1) : at + 1])
 
 
 def _with_marks(text: str, end: int) -> int:
-    """A vowel sign or an accent belongs to the letter before it."""
+    """`end`, moved past any vowel signs and accents, which belong to the letter before them."""
     marks = _MARKS.match(text, end)
     return marks.end() if marks else end

@@ -23,11 +23,15 @@ _LONG_RUN = regex.compile(rf"{_MARK}{{30}}(?={_MARK})")
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that errs high in any script, since the model's own tokenizer is unknown."""
+    """A text's tokens, by an estimate that errs high in any script.
+
+    The model's own tokenizer is unknown.
+    """
     data = text.encode(errors="replace")
     others = data.translate(None, _LETTERS)
     foreign = len(others.translate(None, _ASCII))
-    letters, signs = len(data) - len(others), len(others) - foreign
+    letters = len(data) - len(others)
+    signs = len(others) - foreign
     return math.ceil(letters / 4 + signs * 0.75 + foreign / 2)
 
 
@@ -45,7 +49,7 @@ def excerpt(text: str, tokens: int) -> str:
 
 
 def quote(text: str) -> str:
-    """One line in double quotes, which nothing in the text can close or break out of."""
+    """The text as one line in double quotes, which nothing in it can close or break out of."""
     quoted = json.dumps(text, ensure_ascii=False)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
 
@@ -56,8 +60,9 @@ def label(name: str) -> str:
 
 
 def listing(lines: Sequence[str], tokens: int) -> str:
-    """As many lines as fit, and how many did not."""
-    if count_tokens(whole := "\n".join(lines)) <= tokens:
+    """As many of the lines as fit in so many tokens, and a note of how many did not."""
+    whole = "\n".join(lines)
+    if count_tokens(whole) <= tokens:
         return whole
 
     def cut(keep: int) -> str:
@@ -68,7 +73,7 @@ def listing(lines: Sequence[str], tokens: int) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Python strings may hold lone surrogates, which tokenizers and HTTP clients refuse."""
+    """The text with `?` for each lone surrogate, which tokenizers and HTTP clients refuse."""
     return text.encode(errors="replace").decode()
 
 
@@ -86,7 +91,7 @@ def normalize(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
 
 
 def text_of(content: str | list[Any]) -> str:
-    """Of a message's `content`, the text blocks, without images or reasoning."""
+    """The text of a message's `content`, without its images or reasoning."""
     if isinstance(content, str):
         return content
     blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in content]
@@ -102,7 +107,8 @@ def text_of(content: str | list[Any]) -> str:
 def leaves(value: Any) -> Iterator[Any]:
     """All that is within a JSON value, without its keys."""
     if isinstance(value, Mapping | list | tuple):
-        for each in value.values() if isinstance(value, Mapping) else value:
+        inside = value.values() if isinstance(value, Mapping) else value
+        for each in inside:
             yield from leaves(each)
     else:
         yield value

@@ -20,7 +20,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)[{UNSPACED}]+|{_LETTER}+(?:[-._/:]{_LETTER}+)*|\p{{So}}")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-._/:][a-z0-9]+)*")
-"""The same for ASCII, several times faster."""
+"""`_WORD` for ASCII text, several times faster."""
 _SEPARATOR = re.compile(r"[-._/:]")
 _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _WORD_BY_ITSELF = regex.compile(r"[\p{Han}\p{Hangul}]")
@@ -28,7 +28,7 @@ _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew
 
 
 def fold(text: str) -> str:
-    """Without case or accents."""
+    """The text without case or accents."""
     if text.isascii():
         return text.lower()
     bare = _ACCENT.sub("", normalize("NFKD", text).casefold())
@@ -44,12 +44,14 @@ def terms_of(text: str) -> list[str]:
 def _of_word(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):
         return (*_WORD_BY_ITSELF.findall(word), *_grams(word, 2))
-    if len(parts := _SEPARATOR.split(word)) > 1:
-        # An identifier such as 2.31.0 counts whole as well, to beat its near twins. So does
-        # a name such as cart-service, to meet cartservice.
-        return tuple(term for part in parts for term in _of_word(part)) + (
-            (word,) if any(map(str.isdigit, word)) else _of_word("".join(parts))
-        )
+    parts = _SEPARATOR.split(word)
+    if len(parts) > 1:
+        terms = tuple(term for part in parts for term in _of_word(part))
+        # An identifier such as 2.31.0 counts whole as well, to beat its near twins.
+        if any(map(str.isdigit, word)):
+            return (*terms, word)
+        # A name such as cart-service counts as one word as well, to meet cartservice.
+        return terms + _of_word("".join(parts))
     if word in STOP_WORDS:
         return ()
     if not word.isascii():

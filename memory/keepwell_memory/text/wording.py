@@ -6,7 +6,10 @@ from keepwell_memory.text import cues
 from keepwell_memory.text.terms import terms_of
 
 EDITION = 1
-"""Add one when you change `terms_of` or `FLAGS`. What was stored is then passed over."""
+"""The wording's version. Add one when you change `terms_of` or `FLAGS`.
+
+What was stored is then passed over.
+"""
 
 FLAGS: dict[str, Callable[[str], object]] = {
     "asks": lambda text: "?" in text or "？" in text,
@@ -15,11 +18,11 @@ FLAGS: dict[str, Callable[[str], object]] = {
     "has_number": lambda text: any(map(str.isdigit, text[:700])),
     "has_time": cues.TIME.search,
 }
-"""Each takes the start of the text, in lower case. There is room for eight."""
+"""Tests of a text, each given its start in lower case. There is room for eight."""
 
 
 def of(text: str) -> bytes:
-    """The edition, a bit for each flag, and the terms with spaces between."""
+    """A text's wording: the edition, a bit for each flag, and the terms with spaces between."""
     opening = text[:2000].lower()
     flags = sum(bool(test(opening)) << bit for bit, test in enumerate(FLAGS.values()))
     return bytes([EDITION, flags]) + " ".join(terms_of(text)).encode()

@@ -11,7 +11,8 @@ from keepwell_memory.errors import InvalidInputError
 
 def zone(name: str | None = None) -> tzinfo:
     """The zone of this name, or else that of KEEPWELL_TIMEZONE, or else the machine's."""
-    if not (name := name or os.environ.get("KEEPWELL_TIMEZONE")):
+    name = name or os.environ.get("KEEPWELL_TIMEZONE")
+    if not name:
         return get_localzone()
     try:
         return ZoneInfo(name.strip())
@@ -26,6 +27,9 @@ def now(zone: tzinfo) -> datetime:
 
 
 def fixed(time: datetime) -> datetime:
-    """With its offset in place of its zone. Times in one zone compare by the clock on the wall."""
+    """The time with its offset in place of its zone.
+
+    Python compares times in one zone by the clock on the wall.
+    """
     offset = time.utcoffset()
     return time if offset is None else time.replace(tzinfo=timezone(offset))
