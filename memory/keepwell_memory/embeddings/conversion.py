@@ -20,7 +20,8 @@ def convert(checkpoint: Path, config_file: Path, into: Path) -> None:
 
     The table is four fifths of the model. Kept apart, only the rows in use are ever read.
     """
-    weights, config = load_file(checkpoint), json.loads(config_file.read_bytes())
+    weights = load_file(checkpoint)
+    config = json.loads(config_file.read_bytes())
     table, scales = _quantize(weights["embeddings.word_embeddings.weight"], axis=1, most=127)
     np.save(into / "tokens.npy", table)
     np.save(into / "scales.npy", scales)
@@ -36,17 +37,20 @@ def convert(checkpoint: Path, config_file: Path, into: Path) -> None:
 
 
 class _Graph:
+    """An ONNX graph that is being built. Its methods add nodes, and return their output's name."""
+
     def __init__(self, weights: dict[str, NDArray[Any]], config: dict[str, Any]) -> None:
-        self._weights, self._config = weights, config
+        self._weights = weights
+        self._config = config
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
     def layer(self, state: str, name: str) -> str:
-        asked = [
+        projections = [
             self._dense(state, f"{name}.attention.self.{x}") for x in ("query", "key", "value")
         ]
         heads = self._config["num_attention_heads"]
-        attended = self.op("MultiHeadAttention", *asked, domain=RUNTIME, num_heads=heads)
+        attended = self.op("MultiHeadAttention", *projections, domain=RUNTIME, num_heads=heads)
         attended = self._dense(attended, f"{name}.attention.output.dense")
         state = self.add_and_norm(attended, state, f"{name}.attention.output")
         wide = self.op("Gelu", self._dense(state, f"{name}.intermediate.dense"), domain=RUNTIME)
@@ -88,5 +92,6 @@ class _Graph:
 
 
 def _quantize(matrix: NDArray[Any], axis: int, most: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The matrix as integers from `-most` to `most`, and the scales that restore it."""
     scales = (np.abs(matrix).max(axis=axis, keepdims=True) / most).clip(1e-12)
     return np.rint(matrix / scales).astype(np.int8), scales.astype(np.float32)

@@ -25,7 +25,7 @@ BATCH = 32
 """Text Embeddings Inference takes no more texts in a request."""
 PASSAGE = 700
 MAX_PASSAGES = 64
-"""What follows these in a very long text is found by its words alone."""
+"""How many passages of a text are embedded. The rest of it is found by its words alone."""
 
 _PASSAGE = regex.compile(
     rf"(?s).{{1,{PASSAGE}}}\Z|.{{{PASSAGE // 2},{PASSAGE - 1}}}\s|.{{{PASSAGE}}}"
@@ -59,7 +59,8 @@ class Embedder:
         embedded = {}
         for start in range(0, len(texts), 256):
             batch = {
-                t: list(islice(self.passages(t), MAX_PASSAGES)) for t in texts[start : start + 256]
+                text: list(islice(self.passages(text), MAX_PASSAGES))
+                for text in texts[start : start + 256]
             }
             encodings = iter(self._encode([part for parts in batch.values() for part in parts]))
             for text, parts in batch.items():
@@ -67,7 +68,7 @@ class Embedder:
         return embedded
 
     def passages(self, text: str) -> Iterator[str]:
-        """As `passages`, and halved until a local model reads all of each, as in Chinese."""
+        """A text's passages, each halved until a local model reads all of it, as Chinese needs."""
         waiting = passages(well_formed(text))[::-1]
         while waiting:
             part = waiting.pop()
@@ -87,7 +88,11 @@ class Embedder:
         return Encoding(unit(self._embeddings.embed_query(text)))
 
     def kinds(self, probe: str, vectors: Vectors) -> dict[str, Vectors]:
-        """As in probes.py. With another embedder, no kind is likely, and the cues stand alone."""
+        """For each kind that a probe tells apart, how likely each of the vectors is to be of it.
+
+        The probes need the multilingual embedder. With another, no kind is likely, and the cues
+        stand alone.
+        """
         if self.local != MULTILINGUAL:
             return defaultdict(lambda: np.zeros(vectors.shape[:-1], np.float32))
         return probes.kinds(probe, vectors)
@@ -95,15 +100,17 @@ class Embedder:
     def _encode(self, texts: list[str]) -> list[Encoding]:
         if isinstance(self._embeddings, MiniLM):
             return self._embeddings.encode(texts)
-        batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
-        return [
-            Encoding(v) for each in batches for v in unit(self._embeddings.embed_documents(each))
-        ]
+        encodings = []
+        for start in range(0, len(texts), BATCH):
+            vectors = self._embeddings.embed_documents(texts[start : start + BATCH])
+            encodings += [Encoding(vector) for vector in unit(vectors)]
+        return encodings
 
 
 def _pack(encodings: list[Encoding]) -> bytes:
-    """The counts, the passages' vectors at half precision, then the signs of their words'.
+    """A text's encodings as the ledger stores them.
 
+    First come the counts, then the passages' vectors at half precision, then their words' signs.
     At one bit a dimension, all the words of a message take about as much room as its vector.
     """
     vectors = np.array([encoding.vector for encoding in encodings], "<f2")
@@ -113,10 +120,13 @@ def _pack(encodings: list[Encoding]) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[bytes, list[bytes], bytes]:
-    """Its passages' vectors, for each the signs of its words' vectors, and its wording."""
+    """A stored text's passage vectors, each passage's word signs, and the text's wording."""
     count, width = struct.unpack_from("<2I", data)
-    end = (start := 8 + 4 * count) + 2 * count * width
-    vectors, signs = data[start:end], []
+    start = 8 + 4 * count
+    end = start + 2 * count * width
+    vectors = data[start:end]
+    signs = []
     for size in struct.unpack_from(f"<{count}I", data, 8):
-        signs.append(data[end : (end := end + size)])
+        signs.append(data[end : end + size])
+        end += size
     return vectors, signs, data[end:]

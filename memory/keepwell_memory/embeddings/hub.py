@@ -11,7 +11,8 @@ def download(repo: str, name: str, revision: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read on import.
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(repo, name, revision=revision), str):
+    cached = try_to_load_from_cache(repo, name, revision=revision)
+    if isinstance(cached, str):
         return Path(cached)
     try:
         return Path(hf_hub_download(repo, name, revision=revision))

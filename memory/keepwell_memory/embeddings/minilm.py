@@ -47,7 +47,10 @@ class Encoding(NamedTuple):
 
 
 class MiniLM(Embeddings):
-    """For English alone, and twice as fast as the default. Downloads 23 MB when first used."""
+    """An embedder for English alone, twice as fast as the default.
+
+    It downloads 23 MB when first used.
+    """
 
     model = ENGLISH
 
@@ -72,12 +75,16 @@ class MiniLM(Embeddings):
 
 
 class MultilingualMiniLM(MiniLM):
-    """The default, for over 50 languages. When first used, it downloads and converts 480 MB."""
+    """The default embedder, for over 50 languages.
+
+    When first used, it downloads and converts 480 MB.
+    """
 
     model = MULTILINGUAL
 
 
 def unit(vectors: Any) -> Vectors:
+    """The vectors, each scaled to a length of 1."""
     array = np.asarray(vectors, np.float32)
     return np.asarray(array / np.linalg.norm(array, axis=-1, keepdims=True).clip(1e-9))
 
@@ -90,7 +97,8 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{folder}.lock"):
                 if not folder.exists():
-                    make(unfinished := Path(mkdtemp(dir=folder.parent)))
+                    unfinished = Path(mkdtemp(dir=folder.parent))
+                    make(unfinished)
                     unfinished.chmod(0o755)
                     unfinished.rename(folder)
         except OSError as error:
@@ -102,7 +110,8 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
 @forks.postponed()  # The tokenizer and the runtime have locks of their own.
 def _encode(model: str, text: str) -> Encoding:
     tokens, pieces = _tokens(model, text)
-    states = _locked(_runner, model)(np.array([tokens], dtype=np.int64))[0][0]
+    run = _locked(_runner, model)
+    states = run(np.array([tokens], dtype=np.int64))[0][0]
 
     words: list[str] = []
     starts = []
@@ -123,22 +132,30 @@ def _encode(model: str, text: str) -> Encoding:
 
 
 def _wordpieces(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    """Each piece, and whether it continues a word."""
+    """Each piece from the English tokenizer, and whether it continues a word."""
     return ((piece.removeprefix("##"), piece.startswith("##")) for piece in pieces)
 
 
 def _sentencepieces(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    """Likewise. In a script without spaces, each piece counts as a word."""
+    """Each piece from the multilingual tokenizer, and whether it continues a word.
+
+    In a script without spaces, each piece counts as a word.
+    """
     last = "<s>"
     for piece in pieces:
-        yield piece.lstrip("▁").lower(), bool(_GOES_ON(piece) and (not last or _GOES_ON(last)))
+        continues = bool(_GOES_ON(piece) and (not last or _GOES_ON(last)))
         last = piece.lstrip("▁")
+        yield last.lower(), continues
 
 
 def _tokens(model: str, text: str) -> tuple[list[int], list[str]]:
     """The ids and the pieces of as much of a text as the model takes, between its two marks."""
-    ids, pieces = _locked(_tokenizer, model)(stream_safe(text))
-    return [*ids[:-1][: MAX_TOKENS - 1], ids[-1]], [*pieces[:-1][: MAX_TOKENS - 1], pieces[-1]]
+    tokenize = _locked(_tokenizer, model)
+    ids, pieces = tokenize(stream_safe(text))
+    if len(ids) > MAX_TOKENS:
+        ids = [*ids[: MAX_TOKENS - 1], ids[-1]]
+        pieces = [*pieces[: MAX_TOKENS - 1], pieces[-1]]
+    return ids, pieces
 
 
 def _locked(load: Callable[[str], T], model: str) -> T:
@@ -148,14 +165,26 @@ def _locked(load: Callable[[str], T], model: str) -> T:
 
 @cache
 def _tokenizer(model: str) -> Callable[[str], tuple[list[int], list[str]]]:
-    if model == ENGLISH:
-        from tokenizers import Tokenizer
+    """A function from a text to its tokens' ids and pieces."""
+    return _english_tokenizer() if model == ENGLISH else _multilingual_tokenizer(model)
 
-        wordpiece = Tokenizer.from_file(_download(model, "tokenizer.json"))
-        wordpiece.padding = wordpiece.truncation = None
-        compiled: Any = wordpiece.compile()
-        return lambda text: (ids := compiled.encode(text).ids, [*map(compiled.id_to_token, ids)])
-    # The same ids as from the model's tokenizer.json, in a sixth of the memory.
+
+def _english_tokenizer() -> Callable[[str], tuple[list[int], list[str]]]:
+    from tokenizers import Tokenizer
+
+    wordpiece = Tokenizer.from_file(_download(ENGLISH, "tokenizer.json"))
+    wordpiece.padding = wordpiece.truncation = None
+    compiled: Any = wordpiece.compile()
+
+    def tokenize(text: str) -> tuple[list[int], list[str]]:
+        ids = compiled.encode(text).ids
+        return ids, [compiled.id_to_token(id) for id in ids]
+
+    return tokenize
+
+
+def _multilingual_tokenizer(model: str) -> Callable[[str], tuple[list[int], list[str]]]:
+    """A tokenizer with the same ids as the model's tokenizer.json, in a sixth of the memory."""
     from sentencepiece import SentencePieceProcessor
 
     processor = SentencePieceProcessor(str(_download(model, "sentencepiece.bpe.model")))
@@ -163,6 +192,7 @@ def _tokenizer(model: str) -> Callable[[str], tuple[list[int], list[str]]]:
     def tokenize(text: str) -> tuple[list[int], list[str]]:
         ids = processor.encode(text)
         pieces = ["<s>", *processor.id_to_piece(ids), "</s>"]
+        # The model's ids are one higher, and it has 0 for <s>, 2 for </s> and 3 for the unknown.
         return [0, *(id + 1 if id else 3 for id in ids), 2], pieces
 
     return tokenize
@@ -170,7 +200,7 @@ def _tokenizer(model: str) -> Callable[[str], tuple[list[int], list[str]]]:
 
 @cache
 def _runner(model: str) -> Callable[[NDArray[np.int64]], Any]:
-    """From tokens to their vectors in context."""
+    """A function from tokens to their vectors in context."""
     if model == ENGLISH:
         session = _session(_download(model, "onnx/model_quantized.onnx"))
         return lambda ids: session.run(

@@ -20,17 +20,21 @@ from keepwell_memory.embeddings.minilm import (
 )
 
 EXAMPLES = Path(__file__).with_name("examples.toml")
-STEPS, RATE, DECAY = 2_000, 10, 0.0001
+STEPS = 2_000
+RATE = 10
+DECAY = 0.0001
 
 
 def kinds(probe: str, vectors: Vectors) -> dict[str, Vectors]:
     """For each kind that a probe tells apart, how likely each of the vectors is to be of it."""
     names, weights = _load(probe)
-    return dict(zip(names, _softmax(vectors @ weights[:-1] + weights[-1]).T, strict=True))
+    scores = vectors @ weights[:-1] + weights[-1]
+    return dict(zip(names, _softmax(scores).T, strict=True))
 
 
 @cache
 def _load(probe: str) -> tuple[list[str], Vectors]:
+    """The names of a probe's kinds, and its weights."""
     source = EXAMPLES.read_text(encoding="utf-8")
     examples = tomllib.loads(source)[probe]
     edition = sha256(f"{REVISIONS[MULTILINGUAL]}{STEPS, RATE, DECAY}{source}".encode()).hexdigest()
