@@ -22,7 +22,10 @@ _systems: "weakref.WeakSet[System]" = weakref.WeakSet()
 
 
 class _PrivateClient(Client):
-    """`EphemeralClient`s share one system: a host app's would see our data, or clash with ours."""
+    """A client with a system of its own.
+
+    `EphemeralClient`s share one system: a host app's would see our data, or clash with ours.
+    """
 
     def __init__(self) -> None:
         settings = Settings(
@@ -47,7 +50,10 @@ def new_collection() -> Collection:
 
 
 def _keep_forever() -> None:
-    """Freeing a system waits for its threads, which a forked child lacks: even at exit."""
+    """Keeps a forked child from freeing Chroma's systems, even at exit.
+
+    Freeing a system waits for its threads, which the child lacks.
+    """
     for system in _systems:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(system))
 

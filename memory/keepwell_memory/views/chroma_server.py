@@ -25,8 +25,10 @@ from keepwell_memory.process import forks
 from keepwell_memory.views.vectors import UnavailableError
 
 COLLECTIONS = 64
-"""Users share them, as each takes four of the server's file descriptors."""
-TIMEOUT, RETRY_AFTER, RECHECK_AFTER = 3, 5, 300
+"""How many collections the users share. Each takes four of the server's file descriptors."""
+TIMEOUT = 3
+RETRY_AFTER = 5
+RECHECK_AFTER = 300
 _API = "/api/v2/tenants/default_tenant/databases/default_database"
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,8 @@ class ChromaServer:
         except httpx.InvalidURL:  # Its message may quote the password.
             raise InvalidInputError("The Chroma server's URL is malformed.") from None
         auth = (api.username, api.password) if api.userinfo else None  # httpx logs each URL.
-        self.healthy, self.ledger = True, ledger
+        self.healthy = True
+        self.ledger = ledger
         base_url = api.copy_with(userinfo=b"")
         self._new_client = partial(httpx.Client, base_url=base_url, auth=auth, timeout=TIMEOUT)
         self._http: httpx.Client | None = self._new_client()
@@ -56,6 +59,7 @@ class ChromaServer:
                 upsert(db, settings, [{"name": "chroma", "value": "server"}])
 
     def call(self, user_id: str, action: str, **body: Any) -> Any:
+        """Posts an action to the user's collection. Raises `UnavailableError` if that fails."""
         if time.monotonic() < self._retry_at:
             raise UnavailableError
         try:
@@ -63,9 +67,14 @@ class ChromaServer:
         except (httpx.HTTPError, ValueError, KeyError) as error:
             if self._retry_at == math.inf:  # It was closed under this request.
                 raise UnavailableError from None
-            status = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
+            status = None
+            if isinstance(error, httpx.HTTPStatusError):
+                status = error.response.status_code
             self._ids.clear()
-            self.healthy, self._retry_at = False, time.monotonic() + RETRY_AFTER * (status != 404)
+            self.healthy = False
+            # After a 404 the collection is gone, and the next call can make it again at once.
+            wait = 0 if status == 404 else RETRY_AFTER
+            self._retry_at = time.monotonic() + wait
             raise degraded(f"failed ({status or type(error).__name__})") from None
         if not self.healthy:
             log.info("The Chroma server answers again.")
@@ -90,12 +99,14 @@ class ChromaServer:
             self._http.close()
 
     def _leave_connections(self) -> None:
-        """They are the parent's. A child that never calls the server needs none."""
+        """In a forked child, drops the parent's connections. It makes its own if it needs any."""
         self._http = None
 
     def _collection(self, user_id: str) -> str:
+        """The id of the collection that has a user's vectors. It is made if need be."""
         shard = int(user_id, 16) % COLLECTIONS
-        if not (id := self._ids.get(shard)):
+        id = self._ids.get(shard)
+        if not id:
             name = f"keepwell-{self.ledger.keyring.digest('').hex()[:12]}-{shard}"
             wanted = {
                 "name": name,
@@ -103,7 +114,8 @@ class ChromaServer:
                 "metadata": {"embedder": self.ledger.embedder},
                 "configuration": {"hnsw": {"space": "ip"}},
             }
-            if (found := self._request("POST", "", wanted))["metadata"] != wanted["metadata"]:
+            found = self._request("POST", "", wanted)
+            if found["metadata"] != wanted["metadata"]:
                 self._request("DELETE", f"/{name}", None)  # The store has been reindexed.
                 found = self._request("POST", "", wanted)
             id = self._ids[shard] = found["id"]
@@ -112,19 +124,23 @@ class ChromaServer:
     def _request(self, method: str, path: str, body: Any) -> Any:
         self._http = self._http or self._new_client()
         send = partial(self._http.request, method, f"/collections{path}", json=body)
+        answer = send()
         # Chroma fails a search that meets a write to the same collection, and then recovers.
-        answer = send() if (first := send()).status_code == 500 else first
+        if answer.status_code == 500:
+            answer = send()
         return answer.raise_for_status().json()
 
 
 class OnServer:
-    """One user's vectors there. A passage's id is the same in every process."""
+    """One user's vectors on the Chroma server. A passage's id is the same in every process."""
 
-    usable, holds_the_gil = True, False
+    usable = True
+    holds_the_gil = False
 
     def __init__(self, server: ChromaServer, user: str) -> None:
         self.loaded = 0
-        self._server, self._user = server, user
+        self._server = server
+        self._user = user
         self._user_id = server.ledger.keyring.digest(user).hex()
         self._there: set[str] | None = None
         self._passages: dict[str, list[int]] = defaultdict(list)
@@ -135,7 +151,8 @@ class OnServer:
             self._there = self._stored()
             self._delete_dead(self._there)
         ids = {n: f"{self._user_id}:{key}" for n, key in enumerate(keys) if key}
-        if new := {id: n for n, id in ids.items() if id not in self._there}:
+        new = {id: n for n, id in ids.items() if id not in self._there}
+        if new:
             owners = [{"user": self._user_id}] * len(new)
             embeddings = batch[list(new.values())].astype(float).round(5).tolist()
             self._call("upsert", ids=list(new), embeddings=embeddings, metadatas=owners)
@@ -149,7 +166,8 @@ class OnServer:
         id = f"{self._user_id}:{key}"
         if len(self._passages.get(id, ())) < 2:
             self._passages.pop(id, None)
-            (self._there or set()).discard(id)
+            if self._there:
+                self._there.discard(id)
 
     def query(self, vector: Vectors, count: int) -> list[int]:
         if not self._server.healthy or time.monotonic() > self._expires:
@@ -168,6 +186,7 @@ class OnServer:
         return set(self._call("get", where={"user": self._user_id}, include=[])["ids"])
 
     def _delete_dead(self, ids: Collection[str]) -> None:
+        """Deletes from the server those of the passages whose vectors the ledger no longer has."""
         digests = {id: bytes.fromhex(id.split(":")[1]) for id in ids}
         with self._server.ledger.read(self._user) as transaction:
             stored = select(vectors.c.digest).where(transaction.owns(vectors))
@@ -183,5 +202,6 @@ class OnServer:
 
 
 def degraded(why: str) -> UnavailableError:
+    """Logs a warning, and returns the error to raise."""
     log.warning("Recall is degraded: the Chroma server %s, and an exact scan stands in.", why)
     return UnavailableError()

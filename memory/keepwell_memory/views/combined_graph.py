@@ -27,27 +27,33 @@ class CombinedGraph:
         # Nothing is copied. The first graph keeps its names, and the others' are mapped to them.
         self._views = [view for view in views if view.entities]
         self.edition = [self._fence, *(view.edition for view in self._views)]
+        # For each graph: its view, the combined name of each entity that an earlier graph has
+        # too, and for each of those combined names, the graph's own names.
         self._layers: list[tuple[GraphView, dict[str, str], dict[str, list[str]]]] = []
         for position, view in enumerate(self._views):
             shown: dict[str, str] = {}
             local = defaultdict(list)
-            for entity in view.entities.values() if position else ():
-                root = view.root(entity.name)
-                if root not in shown and (met := _find(self._views[:position], entity.name)):
-                    shown[root] = met.name
-                    local[met.name].append(root)
+            if earlier := self._views[:position]:
+                for entity in view.entities.values():
+                    root = view.root(entity.name)
+                    if root not in shown and (met := _find(earlier, entity.name)):
+                        shown[root] = met.name
+                        local[met.name].append(root)
             self._layers.append((view, shown, local))
 
     def find(self, words: Sequence[str]) -> Entity | None:
         for view, shown, _ in self._layers:
-            if (entity := view.find(words)) and self._shows(view, entity):
+            entity = view.find(words)
+            if entity and self._shows(view, entity):
                 return _find(self._views, shown[entity.name]) if entity.name in shown else entity
         return None
 
     def _shows(self, view: GraphView, entity: Entity) -> bool:
-        """Not if only another project's edges name it."""
-        edges = view.edges_of(view.root(entity.name)) if self._fence else []
-        return not (self._fence and edges) or any(map(self._fence.admits, edges))
+        """Whether an entity is visible. It isn't if only another project's edges name it."""
+        if not self._fence:
+            return True
+        edges = view.edges_of(view.root(entity.name))
+        return not edges or any(map(self._fence.admits, edges))
 
     def _holds(self, relation: Relation, at: datetime) -> bool:
         return relation.holds(at) and (not self._fence or self._fence.admits(relation))
@@ -56,30 +62,44 @@ class CombinedGraph:
         return next((view.names[id] for view in self._views if id in view.names), None)
 
     def resolve(self, name: str) -> Entity:
-        if entity := self.find(words := names.words(name)):
+        """The entity of this name. Raises `NotFoundError`, which lists the nearest names."""
+        words = names.words(name)
+        if entity := self.find(words):
             return entity
-        known = {k: e.name for v in self._views for k, e in v.entities.items() if self._shows(v, e)}
+        known = {
+            key: each.name
+            for view in self._views
+            for key, each in view.entities.items()
+            if self._shows(view, each)
+        }
         key = names.join(words)
         longer = [k for k in known if key in k and {*words} <= {*names.words(known[k])}]
         near = dict.fromkeys(longer + difflib.get_close_matches(key, known, n=5, cutoff=0.5))
         hint = ", ".join(label(known[each]) for each in list(near)[:5])
-        raise NotFoundError(f"No entity is named {label(name)}." + (hint and f" Nearest: {hint}."))
+        message = f"No entity is named {label(name)}."
+        if hint:
+            message += f" Nearest: {hint}."
+        raise NotFoundError(message)
 
     def profile(self, entity: Entity) -> Entity:
-        """With its aliases, and the type and properties that it has under any of them."""
-        type, properties, aliases = entity.type, entity.properties, []
+        """The entity with its aliases, and the type and properties it has under any of them."""
+        type = entity.type
+        properties = entity.properties
+        aliases = []
         for view, shown, local in self._layers:
             for root in _local_names(entity.name, shown, local):
                 for name in (root, *view.aliases.get(root, ())):
                     if part := view.entities.get(names.key(name)):
                         type = type or view.kind(part)
                         properties = {**part.properties, **properties}
-                        aliases += [part.name] if part.slot != entity.slot else []
+                        if part.slot != entity.slot:
+                            aliases.append(part.name)
         return replace(entity, type=type, properties=properties, aliases=(*dict.fromkeys(aliases),))
 
     def named_in(self, text: str, *, first_names: bool = False) -> list[Entity]:
         """The entities that a text names. Of names that overlap, the longest counts."""
-        words, start = names.tokens(text), 0
+        words = names.tokens(text)
+        start = 0
         found: list[Entity] = []
         longest = names.LONGEST * (1 if text.isascii() else 2)
         while self._views and start < len(words):
@@ -88,12 +108,13 @@ class CombinedGraph:
                     found.append(entity)
                     break
             else:
-                found += self._called(names.join(words[start]), text) if first_names else []
+                if first_names:
+                    found += self._by_first_name(names.join(words[start]), text)
             start = end
         return list({entity.id: entity for entity in found}.values())
 
-    def _called(self, word: str, text: str) -> list[Entity]:
-        """Every Sam, for "Sam". But not New York, for "new"."""
+    def _by_first_name(self, word: str, text: str) -> list[Entity]:
+        """The entities with this first name: every Sam for "Sam", but not New York for "new"."""
         called = (name for view in self._views for name in view.first_names.get(word, ()))
         full = [entity for name in called if (entity := self.find(names.words(name)))]
         capital = full and regex.search(rf"\b{regex.escape(word.title())}\b(?! \p{{Lu}})", text)
@@ -110,12 +131,16 @@ class CombinedGraph:
             # The dicts under NetworkX's `pred` and `succ`, which are several times slower.
             graph: Any = view.graph
             side = graph._pred if direction == "in" else graph._succ
-            for own in _local_names(name, shown, local) if shown else (name,):
-                for other, parallel in side.get(own, {}).items():
-                    if (other := shown.get(other, other)) not in skip:
-                        for data in parallel.values():
-                            if self._holds(relation := data["relation"], at):
-                                found.append((other, _renamed(relation, shown)))
+            own_names = _local_names(name, shown, local) if shown else (name,)
+            for own in own_names:
+                for neighbour, parallel in side.get(own, {}).items():
+                    other = shown.get(neighbour, neighbour)
+                    if other in skip:
+                        continue
+                    for data in parallel.values():
+                        relation = data["relation"]
+                        if self._holds(relation, at):
+                            found.append((other, _renamed(relation, shown)))
         return found
 
     def publishers(self) -> set[str]:
@@ -131,17 +156,21 @@ class CombinedGraph:
         for view, shown, _ in self._layers:
             for entity in view.entities.values():
                 if not entity.same_as and entity.name not in shown and self._shows(view, entity):
-                    it = self.profile(entity)
-                    known = dict(it.properties)
-                    graph.add_node(it.name, type=it.type, aliases=it.aliases, properties=known)
-        for r in distinct(self.relations(at)):
-            about = {"since": r.since, "sources": r.sources, "confidence": r.confidence}
-            graph.add_edge(r.subject, r.object, r.id, relation=r.relation, **about)
+                    whole = self.profile(entity)
+                    graph.add_node(
+                        whole.name,
+                        type=whole.type,
+                        aliases=whole.aliases,
+                        properties=dict(whole.properties),
+                    )
+        for edge in distinct(self.relations(at)):
+            about = {"since": edge.since, "sources": edge.sources, "confidence": edge.confidence}
+            graph.add_edge(edge.subject, edge.object, edge.id, relation=edge.relation, **about)
         return graph
 
 
 def distinct(relations: Iterable[Relation]) -> list[Relation]:
-    """One of each: merged entities, or two scopes, may have the same edge."""
+    """The relations without repeats: merged entities, or two scopes, may have the same edge."""
     first: dict[tuple[str, str, str], Relation] = {}
     for relation in relations:
         first.setdefault((relation.subject, relation.relation, relation.object), relation)
@@ -153,10 +182,14 @@ def _find(views: Sequence[GraphView], name: str) -> Entity | None:
 
 
 def _local_names(name: str, shown: dict[str, str], local: dict[str, list[str]]) -> list[str]:
+    """One graph's own names for the entity that the combined graph calls `name`."""
     return local.get(name, []) + ([] if name in shown else [name])
 
 
-def _renamed(r: Relation, shown: dict[str, str]) -> Relation:
+def _renamed(relation: Relation, shown: dict[str, str]) -> Relation:
+    """The relation with its ends under their names in the combined graph."""
     if not shown:
-        return r
-    return replace(r, subject=shown.get(r.subject, r.subject), object=shown.get(r.object, r.object))
+        return relation
+    subject = shown.get(relation.subject, relation.subject)
+    object = shown.get(relation.object, relation.object)
+    return replace(relation, subject=subject, object=object)

@@ -13,7 +13,8 @@ class Growing:
 
     def extend(self, rows: ArrayLike) -> None:
         rows = np.asarray(rows, self._room.dtype)
-        start, end = len(self.array), len(self.array) + len(rows)
+        start = len(self.array)
+        end = start + len(rows)
         if end > len(self._room):
             self._room = np.zeros((end + end // 2, *rows.shape[1:]), rows.dtype)
             if start:

@@ -26,16 +26,23 @@ class KeywordIndex:
         self._lengths = Growing(np.float32)
 
     def extend(self, texts: Sequence[Sequence[str]]) -> NDArray[np.intp]:
-        """Takes each row's terms. Returns how many of them no earlier row has."""
-        start, lengths = len(self._lengths.array), list(map(len, texts))
+        """Adds a row for each list of terms.
+
+        Returns, for each new row, how many of its terms no earlier row has.
+        """
+        start = len(self._lengths.array)
+        lengths = [len(text) for text in texts]
         self._lengths.extend(lengths)
+        # Each distinct term gets the next number.
         numbers: dict[str, int] = defaultdict(count().__next__)
         terms = np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)
         rows = np.repeat(np.arange(len(texts)), lengths)
+        # A term and a row make one integer, so that `unique` sorts and counts the pairs.
         pairs, counts = np.unique(terms * len(texts) + rows, return_counts=True)
         terms, rows = np.divmod(pairs, len(texts))
         postings = np.stack([start + rows, counts], axis=1).astype(np.intc).tobytes()
-        firsts, new = np.searchsorted(terms, np.arange(len(numbers) + 1)).tolist(), []
+        firsts = np.searchsorted(terms, np.arange(len(numbers) + 1)).tolist()
+        new = []
         for term, (first, end) in zip(numbers, pairwise(firsts), strict=True):
             if term not in self._postings:
                 self._postings[term] = array("i")
@@ -46,16 +53,19 @@ class KeywordIndex:
         return np.bincount(rows[new], minlength=len(texts))
 
     def rarity(self, term: str) -> float:
+        """A term's inverse document frequency."""
         having = len(self._postings.get(term, ())) // 2
         return math.log(1 + (len(self._lengths.array) - having + 0.5) / (having + 0.5))
 
     def having(self, term: str) -> NDArray[np.intp]:
+        """The rows that have a term."""
         return np.array(self._postings.get(term, ()), np.intp)[::2]
 
     def matches(self, terms: Sequence[str], stem: Stem | None = None) -> NDArray[np.float32]:
         """For each term and row, about 1 if the row has the term once, and 0 if not at all."""
         lengths = self._lengths.array
-        matches, mean = np.zeros((len(terms), len(lengths)), np.float32), lengths.mean() or 1
+        matches = np.zeros((len(terms), len(lengths)), np.float32)
+        mean = lengths.mean() or 1
         for match, term in zip(matches, terms, strict=True):
             for form, weight in self._forms(term, stem):
                 rows, counts = np.array(self._postings[form]).reshape(-1, 2).T
@@ -64,12 +74,15 @@ class KeywordIndex:
         return matches
 
     def _forms(self, term: str, stem: Stem | None) -> Iterator[tuple[str, float]]:
-        """The term misspelt or under other endings, then itself."""
-        for other in self._by_root.get(term[:ROOT], ())[:50] if term.isalpha() else ():
+        """A term's forms, each with a weight: misspelt or under other endings, then itself."""
+        similar = self._by_root.get(term[:ROOT], ())[:50] if term.isalpha() else ()
+        for other in similar:
+            if other == term:
+                continue
             shared = math.ceil(0.7 * min(len(term), len(other)))
-            if other != term and stem and stem(other) == stem(term):
+            if stem and stem(other) == stem(term):
                 yield other, 0.9
-            elif other != term and other[:shared] == term[:shared]:
+            elif other[:shared] == term[:shared]:
                 yield other, 0.4
         if term in self._postings:
             yield term, 1

@@ -20,11 +20,11 @@ SURE = 0.8
 @dataclass(frozen=True)
 class Query:
     text: str
-    """Folded, and with its dates in English."""
+    """The query, folded and with its dates in English."""
     now: datetime
     encoding: Encoding
     understood: float
-    """How much of it the embedder can read. To the English one, other scripts all look alike."""
+    """How much of the query the embedder can read. To the English one, other scripts look alike."""
     terms: list[str]
     stem: languages.Stem | None
     wants_advice: bool
@@ -33,24 +33,26 @@ class Query:
     about_assistant: bool
     asks_when: bool
     is_open: bool
-    """It asks for whatever is remembered."""
+    """Whether the query asks for whatever is remembered."""
     about_me: bool
 
     @classmethod
     def read(cls, text: str, now: datetime, embedder: Embedder) -> "Query":
-        lower, encoding = fold(text).strip(), embedder.query(text)
+        lower = fold(text).strip()
+        encoding = embedder.query(text)
         language = languages.language_of(text)
         letters = list(filter(str.isalpha, lower))
         latin = sum(map(str.isascii, letters)) / len(letters) if letters else 1
         in_english = language == "english" and latin > 0.5
-        kind, enough = embedder.kinds("query", encoding.vector), SURE if in_english else LIKELY
+        kind = embedder.kinds("query", encoding.vector)
+        enough = SURE if in_english else LIKELY
 
         looks_back = bool(cues.PAST.search(lower)) and in_english
         about_assistant = bool(cues.ASSISTANT.search(lower) or kind["assistant"] > enough)
         asks = bool(cues.ASKER.search(lower)) and not looks_back and not about_assistant
-        wants_advice = (asks and bool(cues.ADVICE.search(lower))) or bool(
-            kind["advice"] > enough and not looks_back
-        )
+        advice_by_cues = asks and bool(cues.ADVICE.search(lower))
+        advice_by_probe = bool(kind["advice"] > enough) and not looks_back
+        wants_advice = advice_by_cues or advice_by_probe
         is_about_them = kind["own"] + kind["assistant"] + kind["about_me"] + kind["so_far"] > enough
         says_i = in_english and not wants_advice and re.search(r"\bi\b", lower)
 
@@ -59,7 +61,8 @@ class Query:
         words = text
         for phrase, _ in dates.phrases(lower, now.date()):
             # When it was said, "next week" meant another week.
-            words = words if any(map(str.isdigit, phrase)) else fold(words).replace(phrase, " ")
+            if not any(map(str.isdigit, phrase)):
+                words = fold(words).replace(phrase, " ")
         return cls(
             text=dates.in_tense(dated, past=looks_back) if in_english else dated,
             now=now,

@@ -46,7 +46,7 @@ def walk(
     verbs: Collection[str] | None,
     depth: int | None,
 ) -> list[Reached]:
-    """Nearest first, each by a shortest path."""
+    """The entities that `start` leads to, nearest first, each by a shortest path."""
     reached: dict[str, Reached | None] = {start: None}
     queue = deque([(start, 0)])
     while queue:
@@ -67,7 +67,8 @@ def impact(combined: CombinedGraph, start: str, at: datetime) -> list[Reached]:
     its consumers but isn't listed itself, and its other publishers go on as before.
     """
     affected: dict[str, Reached | None] = {start: None}
-    starved, publishers = {start}, combined.publishers()
+    starved = {start}
+    publishers = combined.publishers()
     queue: deque[tuple[str, Reached | None, bool]] = deque([(start, None, True)])
     # An edge that is less sure than the paths so far waits until those are exhausted.
     sure = 1.0
@@ -77,7 +78,8 @@ def impact(combined: CombinedGraph, start: str, at: datetime) -> list[Reached]:
         if relation.confidence < sure:
             doubtful.setdefault(relation.confidence, []).append((name, relation, step, broken))
         elif broken and name not in affected:
-            affected[name] = step = Reached(name, relation, step)
+            step = Reached(name, relation, step)
+            affected[name] = step
             queue.append((name, step, True))
         elif not broken and name not in starved:
             starved.add(name)
@@ -85,7 +87,8 @@ def impact(combined: CombinedGraph, start: str, at: datetime) -> list[Reached]:
 
     while queue or doubtful:
         if not queue:
-            for waiting in doubtful.pop(sure := max(doubtful)):
+            sure = max(doubtful)
+            for waiting in doubtful.pop(sure):
                 follow(*waiting)
             continue
         name, step, broken = queue.popleft()

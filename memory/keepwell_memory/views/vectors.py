@@ -27,7 +27,10 @@ Mask = NDArray[np.bool_]
 NOT_YET = -2
 """The passage of a row whose vectors are still to come. It is near to nothing."""
 BATCH = 50
-"""Chroma holds the GIL while it adds, so the background takes small steps, between turns."""
+"""Passages to load in one step.
+
+Chroma holds the GIL while it adds, so the background takes small steps, between turns.
+"""
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +67,11 @@ class VectorBackend(Protocol):
 
 
 class InProcess:
-    loaded, usable, holds_the_gil = 0, True, True
+    """A backend on an in-memory Chroma collection."""
+
+    loaded = 0
+    usable = True
+    holds_the_gil = True
 
     @cached_property
     def _collection(self) -> "Collection":
@@ -78,24 +85,27 @@ class InProcess:
         self.loaded += len(batch)
 
     def discard(self, key: str) -> None:
-        """It is in no file, and its row is never allowed again."""
+        """Does nothing: the vector is in no file, and its row is never allowed again."""
 
     def query(self, vector: Vectors, count: int) -> list[int]:
-        return list(map(int, self._collection.query(vector, n_results=count, include=[])["ids"][0]))
+        [ids] = self._collection.query(vector, n_results=count, include=[])["ids"]
+        return [int(id) for id in ids]
 
 
 class VectorIndex:
-    """A row has one or more passages, and each of those a vector."""
+    """Finds rows by meaning. A row has one or more passages, and each of those a vector."""
 
     def __init__(self, new_backend: Callable[[], VectorBackend]) -> None:
         self._signs: list[bytes] = []
         self._vectors = Growing(np.float32)
         self._row = Growing(np.intp)
-        self._first, self._count = Growing(np.intp), Growing(np.intp)
+        self._first = Growing(np.intp)
+        self._count = Growing(np.intp)
         self._sum: Any = 0
         self._digests: list[bytes] = []
-        """For each passage, that of its text. Empty once it is forgotten."""
-        self._new_backend, self._backend = new_backend, new_backend()
+        """For each passage, the digest of its text. Empty once it is forgotten."""
+        self._new_backend = new_backend
+        self._backend = new_backend()
         self._loading = threading.Lock()
         self._width = 1
         self._size_when_asked: int | None = None
@@ -109,7 +119,8 @@ class VectorIndex:
             return
         counts = np.array([len(each.signs) for each in embedded])
         vectors: Any = np.frombuffer(b"".join([each.vectors for each in embedded]), "<f2")
-        self.check(vectors := vectors.reshape(counts.sum(), -1).astype(np.float32))
+        vectors = vectors.reshape(counts.sum(), -1).astype(np.float32)
+        self.check(vectors)
         self._first.array[rows] = len(self._row.array) + counts.cumsum() - counts
         self._count.array[rows] = counts
         self._digests += [each.digest for each in embedded for _ in each.signs]
@@ -119,13 +130,15 @@ class VectorIndex:
         self._sum += vectors.sum(axis=0)
 
     def forget(self, row: int) -> None:
-        if (first := self._first.array[row]) != NOT_YET:
+        first = self._first.array[row]
+        if first != NOT_YET:
             for passage in range(first, first + self._count.array[row]):
                 self._backend.discard(self._key(passage))
                 self._digests[passage] = b""
 
     def _key(self, passage: int) -> str:
-        digest, first = self._digests[passage], self._first.array[self._row.array[passage]]
+        digest = self._digests[passage]
+        first = self._first.array[self._row.array[passage]]
         return f"{digest.hex()}:{passage - first}" if digest else ""
 
     def signs(self, passages: Rows) -> list[bytes]:
@@ -145,7 +158,8 @@ class VectorIndex:
         return np.repeat(first - starts, counts) + np.arange(counts.sum()), starts
 
     def __getitem__(self, passages: Rows) -> Vectors:
-        if (there := passages != NOT_YET).all() and len(passages):
+        there = passages != NOT_YET
+        if there.all() and len(passages):
             return self._vectors.array[passages]
         vectors = np.zeros((len(passages), self._width), np.float32)
         if there.any():
@@ -157,34 +171,45 @@ class VectorIndex:
         vectors, row = self._vectors.array, self._row.array
         if self._is_worth_loading() and self._loading.acquire(blocking=False):
             _load_later(weakref.ref(self))
-        self._size_when_asked, many = len(row), int(np.count_nonzero(allowed))
-        if not len(row) or many < len(allowed) // 3:  # Chroma knows nothing of filters.
+        self._size_when_asked = len(row)
+        allowed_count = int(np.count_nonzero(allowed))
+        if not len(row) or allowed_count < len(allowed) // 3:  # Chroma knows nothing of filters.
             return self.scan(query, count, allowed)
         found, loaded = self._ask(query, count)
-        rows: Rows = np.unique(row[[*found, *(loaded + best(vectors[loaded:] @ query, count))]])
+        not_loaded = loaded + best(vectors[loaded:] @ query, count)
+        rows: Rows = np.unique(row[[*found, *not_loaded]])
         rows = rows[allowed[rows]]
-        return self.scan(query, count, allowed) if len(rows) < min(count // 3, many) else rows
+        if len(rows) < min(count // 3, allowed_count):
+            return self.scan(query, count, allowed)
+        return rows
 
     def scan(self, query: Vectors, count: int, allowed: Mask) -> Rows:
         """Exactly the nearest of the allowed rows."""
-        if len(rows := np.flatnonzero(allowed)) <= count:
+        rows = np.flatnonzero(allowed)
+        if len(rows) <= count:
             return rows
         passages, starts = self.passages(rows)
-        return rows[best(np.maximum.reduceat(self._dots(passages, query), starts), count)]
+        scores = np.maximum.reduceat(self._dots(passages, query), starts)
+        return rows[best(scores, count)]
 
     def nearness(self, rows: Rows, others: Rows) -> Vectors:
         """For each row, the highest cosine between one of its passages and one of the others'."""
         passages, starts = self.passages(rows)
-        cosines = self._dots(passages, self[self.passages(others)[0][:200]].T)
+        other_passages, _ = self.passages(others)
+        cosines = self._dots(passages, self[other_passages[:200]].T)
         return np.asarray(np.maximum.reduceat(cosines.max(axis=1), starts))
 
     def _dots(self, passages: Rows, others: Vectors) -> Vectors:
-        """Of many passages, it is quicker to multiply all than to pick them out."""
+        """The dot products of the passages' vectors with `others`.
+
+        Of many passages, it is quicker to multiply all than to pick them out.
+        """
         if len(passages) <= len(self._vectors.array) // 4 or NOT_YET in passages:
             return self[passages] @ others
         return np.asarray((self._vectors.array @ others)[passages])
 
     def check(self, vectors: Vectors) -> None:
+        """Raises `StoreError` if the vectors are of another width than those in the index."""
         if len(self._vectors.array) and self._width != vectors.shape[-1]:
             raise StoreError(
                 f"This store has vectors of {self._width} dimensions, and its embedder now "
@@ -196,13 +221,15 @@ class VectorIndex:
         """Chroma's nearest passages, and how many passages it has taken in."""
         try:
             loaded = self._backend.loaded
-            return self._backend.query(query, count) if loaded else [], loaded
+            found = self._backend.query(query, count) if loaded else []
+            return found, loaded
         except UnavailableError:
             self._backend = self._new_backend()
             return [], 0
 
     def _load(self, backend: VectorBackend, count: int) -> None:
-        batch = self._vectors.array[(start := backend.loaded) : start + count]
+        start = backend.loaded
+        batch = self._vectors.array[start : start + count]
         backend.add(batch, [self._key(start + n) for n in range(len(batch))])
 
     @property
@@ -210,7 +237,10 @@ class VectorIndex:
         return len(self._vectors.array) - self._backend.loaded
 
     def _is_worth_loading(self) -> bool:
-        """A chat adds two passages a turn. They go in together, or when the writing has paused."""
+        """Whether to load the newest passages into Chroma now.
+
+        A chat adds two passages a turn. They go in together, or when the writing has paused.
+        """
         if self._size_when_asked is None:  # A process that asks only once has no use for Chroma.
             return False
         has_paused = self._size_when_asked == len(self._vectors.array)
@@ -219,27 +249,33 @@ class VectorIndex:
 
 
 def _load_later(reference: "weakref.ref[VectorIndex]") -> None:
-    """A batch at a time, so that users take turns, and eviction or exit ends the work."""
+    """Loads an index's passages into Chroma in the background.
+
+    It goes a batch at a time, so that users take turns, and eviction or exit ends the work.
+    """
 
     def step() -> None:
-        if (index := reference()) and not background.is_ending():
-            try:
-                if not index._backend.holds_the_gil or background.is_quiet():
-                    index._load(index._backend, BATCH)
-                if index._behind:
-                    return _load_later(reference)
-            except (UnavailableError, StoreError):
-                index._backend = index._new_backend()
-            except Exception:
-                if not background.is_ending():
-                    log.exception("Chroma failed to load; the exact scan stands in.")
-            index._loading.release()
+        index = reference()
+        if not index or background.is_ending():
+            return
+        try:
+            if not index._backend.holds_the_gil or background.is_quiet():
+                index._load(index._backend, BATCH)
+            if index._behind:
+                _load_later(reference)
+                return
+        except (UnavailableError, StoreError):
+            index._backend = index._new_backend()
+        except Exception:
+            if not background.is_ending():
+                log.exception("Chroma failed to load; the exact scan stands in.")
+        index._loading.release()
 
     background.later(step)
 
 
 def _start_child() -> None:
-    """No thread survives a fork. Chroma would wait for its own, so the exact scan stands in."""
+    """Has a forked child use the exact scan. Chroma would wait for threads that the child lacks."""
     if "chromadb" in sys.modules:
         InProcess.usable = False
 
