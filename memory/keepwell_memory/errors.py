@@ -2,7 +2,7 @@
 
 
 class KeepwellError(Exception):
-    """The base of them all."""
+    """The base of all Keepwell's errors."""
 
 
 class InvalidInputError(KeepwellError, ValueError):
@@ -19,7 +19,7 @@ class WhichPersonError(InvalidInputError):
     def __init__(self, message: str, people: list[str]) -> None:
         super().__init__(message)
         self.people = people
-        """Their names or ids, from the one who says most."""
+        """The people's names or ids, starting with the one who says most."""
 
 
 class NotFoundError(KeepwellError, LookupError):
@@ -48,13 +48,17 @@ def http_status(error: BaseException) -> int | None:
     """The status with which an endpoint refused, under the names that its clients give it."""
     for holder in (error, getattr(error, "response", None), error.__cause__):
         for name in ("status_code", "code"):
-            if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
+            status = getattr(holder, name, None)
+            if isinstance(status, int) and 400 <= status < 600:
                 return status
     return None
 
 
 def safe_cause(error: Exception) -> str:
-    """For a log. Another library's message may quote a user's text, so that is left out."""
+    """An error's cause, in words that are safe to log.
+
+    Another library's message may quote a user's text, so that is left out.
+    """
     if isinstance(error, KeepwellError):
         return str(error)
     if status := http_status(error):

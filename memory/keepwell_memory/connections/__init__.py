@@ -7,14 +7,17 @@ from keepwell_memory.errors import SetupError, StoreError
 
 LOCK_TIMEOUT = 60
 PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
-"""A server that has vanished gives an error, not a hang."""
+"""libpq's settings by which a server that has vanished gives an error, not a hang."""
 
 # The first half of each advisory lock's key, which keeps ours apart from an app's.
 STORE_LOCK, WRITER_LOCK, WORKER_LOCK, CHECKPOINTER_LOCK = range(0x6B770, 0x6B774)
 
 
 def is_folder(location: str) -> bool:
-    """A mistyped URL, or libpq's `host=...`, must not quietly become one."""
+    """Whether a location is a folder's path.
+
+    A mistyped URL, or libpq's `host=...`, must not quietly become a folder.
+    """
     return bool(location.strip()) and not re.search(r"://|^[^/\\]{2,}[:=@]", location)
 
 

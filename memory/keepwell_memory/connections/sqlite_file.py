@@ -46,7 +46,10 @@ def private_file(folder: Path, name: str, page_size: int = 4096) -> Path:
 
 
 class GuardedConnection(sqlite3.Connection):
-    """For `factory=`. It zeroes what it deletes, and no other process removes its log."""
+    """A connection that zeroes what it deletes, and whose log no other process removes.
+
+    Pass it to `sqlite3.connect` as `factory=`.
+    """
 
     def __init__(self, database: str | Path, *args: Any, **kwargs: Any) -> None:
         with forks.postponed(), _guarding:
@@ -63,7 +66,10 @@ class GuardedConnection(sqlite3.Connection):
 
 
 class _Guard:
-    """A file's connections share one, because closing its descriptors drops their locks too."""
+    """Holds the locks that say that a database is in use.
+
+    A file's connections share one guard, because closing its descriptors drops their locks too.
+    """
 
     def __init__(self) -> None:
         self._descriptors: list[int] = []
@@ -72,7 +78,8 @@ class _Guard:
         if sys.platform == "linux" or sys.platform == "darwin":
             import fcntl
 
-            self._descriptors.append(descriptor := os.open(path, os.O_RDONLY))
+            descriptor = os.open(path, os.O_RDONLY)
+            self._descriptors.append(descriptor)
             # `struct flock` differs between them, and not every Python names macOS's F_OFD_SETLK.
             if sys.platform == "linux":
                 lock = struct.pack("hhqqi0q", fcntl.F_RDLCK, os.SEEK_SET, start, length, 0)
@@ -90,11 +97,14 @@ _guards: WeakValueDictionary[tuple[int, int], _Guard] = WeakValueDictionary()
 
 
 def _guard_of(path: str) -> _Guard | None:
-    """None where the file system has no such locks, or no shared memory for a log."""
+    """A database's guard, or None where the file system has no such locks, or no shared memory."""
     with suppress(OSError):
         index = os.stat(f"{path}-shm")
-        if not (guard := _guards.get((index.st_dev, index.st_ino))):
-            guard = _guards[index.st_dev, index.st_ino] = _Guard()
+        identity = (index.st_dev, index.st_ino)
+        guard = _guards.get(identity)
+        if not guard:
+            guard = _Guard()
+            _guards[identity] = guard
             guard.hold(path, *_SHARED_BYTES)
             guard.hold(f"{path}-shm", *_INDEX_BYTES)
         return guard

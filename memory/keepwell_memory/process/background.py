@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 QUIET = 0.2
-"""Seconds."""
+"""Seconds after the last caller, from which a job may hold the GIL."""
 
 _worker = ThreadPoolExecutor(1, "keepwell-background")
 _last_caller = 0.0
@@ -26,7 +26,10 @@ def is_quiet() -> bool:
 
 
 def later(job: Callable[[], None]) -> bool:
-    """Says whether it will run, as it won't once the interpreter is shutting down."""
+    """Queues a job, and says whether it will run.
+
+    It won't once the interpreter is shutting down.
+    """
     try:
         _worker.submit(job)
     except RuntimeError:
@@ -35,12 +38,12 @@ def later(job: Callable[[], None]) -> bool:
 
 
 def is_ending() -> bool:
-    """Then a job may fail for no fault of its own."""
+    """Whether the interpreter is shutting down. Then a job may fail for no fault of its own."""
     return not later(lambda: None)
 
 
 def _start_child() -> None:
-    """No thread survives a fork."""
+    """Gives a forked child a worker of its own, since no thread survives a fork."""
     global _worker
     _worker = ThreadPoolExecutor(1, "keepwell-background")
 

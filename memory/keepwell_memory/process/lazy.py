@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class cached_property(Generic[T]):
-    """In 3.11 all instances share one lock, which a forked child may inherit held."""
+    """A property that is computed once, without a lock.
+
+    In Python 3.11's, all instances share one lock, which a forked child may inherit held.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
@@ -15,5 +18,6 @@ class cached_property(Generic[T]):
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        value = self._compute(instance)
+        instance.__dict__[self._compute.__name__] = value
         return value

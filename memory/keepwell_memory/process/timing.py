@@ -12,5 +12,6 @@ def timed(module: str, what: str, level: int = logging.DEBUG) -> Iterator[dict[s
     counts: dict[str, int] = {}
     start = time.perf_counter()
     yield counts
-    took, listed = time.perf_counter() - start, "".join(f" {k}={n}" for k, n in counts.items())
+    took = time.perf_counter() - start
+    listed = "".join(f" {name}={count}" for name, count in counts.items())
     logging.getLogger(module).log(level, "%s ms=%.1f%s", what, 1000 * took, listed)

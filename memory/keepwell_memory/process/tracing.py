@@ -15,7 +15,10 @@ _tracer = trace.get_tracer("keepwell")
 
 @contextmanager
 def span(operation: str, store: str, query: str | None) -> Iterator[dict[str, int]]:
-    """The block sets the dict's `records`. Of an error, only its type is given: it may quote."""
+    """Traces and times an operation on a store. The block sets the dict's `records`.
+
+    Of an error, only its type is given: its message may quote a user's text.
+    """
     attributes = {"gen_ai.operation.name": operation, "gen_ai.memory.store.id": store}
     if query and os.environ.get(WITH_TEXT, "").lower() in ("true", "span_only", "span_and_event"):
         attributes["gen_ai.memory.query.text"] = query

@@ -15,7 +15,8 @@ from keepwell_memory.errors import StoreError
 class Database(ABC):
     def __init__(self, engine: Engine, place: str) -> None:
         self.closed = False
-        self._engine, self._place = engine, place
+        self._engine = engine
+        self._place = place
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]:
@@ -23,7 +24,7 @@ class Database(ABC):
 
     @abstractmethod
     def connection(self) -> AbstractContextManager[Connection]:
-        """For a single statement, without the round trips of a transaction."""
+        """A connection for a single statement, without the round trips of a transaction."""
 
     @abstractmethod
     def writing(self, lock: bytes | None = None) -> AbstractContextManager[Connection]:
@@ -75,7 +76,7 @@ def _upsert(dialect: str, table: Table) -> Executable:
 
 
 def insert_new(db: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-    """Leaves alone the rows that are there already."""
+    """Inserts rows, and leaves alone those that are there already."""
     if rows:
         db.execute(_insert_new(db.dialect.name, table), rows)
 
@@ -86,5 +87,5 @@ def _insert_new(dialect: str, table: Table) -> Executable:
 
 
 def dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """The kind that has `ON CONFLICT`."""
+    """An `INSERT` of the dialect's own kind, which has `ON CONFLICT`."""
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)

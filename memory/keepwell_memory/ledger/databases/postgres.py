@@ -56,7 +56,10 @@ class Postgres(Database):
         forks.in_child(self._leave_connections)
 
     def _leave_connections(self) -> None:
-        """They are the parent's: to close them would end its sessions."""
+        """In a forked child, lets go of the parent's connections.
+
+        To close them would end the parent's sessions.
+        """
         self._engine.dispose(close=False)
 
     @contextmanager
@@ -73,7 +76,7 @@ class Postgres(Database):
     def writing(self, lock: bytes | None = None) -> Iterator[Connection]:
         with self._failing_clearly(), self._engine.begin() as db:
             if lock:
-                db.execute(_LOCK_ONE_USER, {"user": _number(lock)})
+                db.execute(_LOCK_ONE_USER, {"user": _lock_key(lock)})
             else:
                 db.execute(select(func.pg_advisory_xact_lock(STORE_LOCK, 0)))
             yield db
@@ -81,27 +84,29 @@ class Postgres(Database):
     @contextmanager
     def try_lock(self, name: bytes) -> Iterator[bool]:
         with self._failing_clearly(), self._engine.begin() as db:
-            yield bool(
-                db.scalar(select(func.pg_try_advisory_xact_lock(WORKER_LOCK, _number(name))))
-            )
+            attempt = select(func.pg_try_advisory_xact_lock(WORKER_LOCK, _lock_key(name)))
+            yield bool(db.scalar(attempt))
 
     def shred(self, db: Connection, column: Column[bytes], where: ColumnElement[bool]) -> None:
         db.execute(column.table.delete().where(where))
 
     def sweep(self, db: Connection) -> None:
-        """Nothing is left."""
+        """Does nothing, since `shred` leaves no rows behind."""
 
     def scrub(self, *, thoroughly: bool = False) -> None:
-        """Dead rows and the write-ahead log are the server's to recycle."""
+        """Does nothing: dead rows and the write-ahead log are the server's to recycle."""
 
 
 def _discard_if_closed(connection: Any, *_: object) -> None:
-    """An idle connection has something to read only if the server has gone. No ping is needed."""
+    """Keeps the pool from handing out a connection that the server has closed.
+
+    An idle connection has something to read only if the server has gone. No ping is needed.
+    """
     with selectors.DefaultSelector() as selector:
         selector.register(connection, selectors.EVENT_READ)
         if selector.select(0):
             raise exc.DisconnectionError
 
 
-def _number(digest: bytes) -> int:
+def _lock_key(digest: bytes) -> int:
     return int.from_bytes(digest[:4]) // 2

@@ -65,7 +65,10 @@ class SQLite(Database):
 
     @contextmanager
     def _sole_writer(self) -> Iterator[Connection]:
-        """SQLite's own write lock is lost if another thread copies the folder. This one isn't."""
+        """A connection, under a file lock that keeps other writers out.
+
+        SQLite's own write lock is lost if another thread copies the folder. This one isn't.
+        """
         lock = FileLock(self.folder / "write.lock", mode=0o600)
         with self.connection() as db, ExitStack() as stack:
             try:
@@ -84,7 +87,7 @@ class SQLite(Database):
             yield lock.is_locked
 
     def shred(self, db: Connection, column: Column[bytes], where: ColumnElement[bool]) -> None:
-        """Zeroes them in place, in a table that is otherwise only appended to.
+        """Zeroes rows of content in place, in a table that is otherwise only appended to.
 
         When SQLite deletes or resizes a row it may move its neighbours, and even with
         `secure_delete` their old bytes can stay behind, out of reach of a later deletion.
@@ -104,7 +107,8 @@ class SQLite(Database):
             with self._sole_writer() as db:
                 db.exec_driver_sql("VACUUM")
         # Writers wait while a try does, so the first tries are short.
-        deadline, patience = time.monotonic() + LOCK_TIMEOUT, 0.05
+        patience = 0.05
+        deadline = time.monotonic() + LOCK_TIMEOUT
         while not self._empty_log(patience):
             if time.monotonic() > deadline:
                 raise StoreError(
@@ -115,7 +119,10 @@ class SQLite(Database):
             patience = min(2 * patience, 2)
 
     def _empty_log(self, patience: float) -> bool:
-        """Waits up to `patience` seconds for readers, and not at all for another checkpoint."""
+        """Tries to empty the write-ahead log, and says whether it did.
+
+        It waits up to `patience` seconds for readers, and not at all for another checkpoint.
+        """
         with self._sole_writer() as db:
             db.exec_driver_sql(f"PRAGMA busy_timeout = {patience * 1000:.0f}")
             try:
@@ -133,7 +140,7 @@ class SQLite(Database):
         return cast(QueuePool, self._engine.pool).checkedout() > 0
 
     def _disconnect(self) -> None:
-        """A connection must not cross a fork. Parent and child each make new ones."""
+        """Closes the connections, which must not cross a fork. Parent and child make new ones."""
         if not self._in_use:
             self._engine.dispose()
 
