@@ -21,11 +21,11 @@ NOTHING = "(No message.)"
 UNFINISHED = "(I didn't finish that.)"
 
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
-_ANSWERS = "keepwell_prompt"
+_PROMPT_CHECKSUM = "keepwell_prompt"
 
 
 def sendable(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """The messages by the rules above. Each call must have its result already."""
+    """The messages, mended by this module's rules. Each call must have its result already."""
     sent: list[AnyMessage] = []
     question = question_at(messages)
     for position, message in enumerate(map(_well_formed, messages)):
@@ -50,7 +50,7 @@ def answering(prompt: Sequence[AnyMessage], reply: AIMessage) -> AIMessage:
     """The reply, with a note of the prompt that its thinking belongs to."""
     if not _has_thinking(reply):
         return reply
-    metadata = {**reply.response_metadata, _ANSWERS: _checksum(prompt)}
+    metadata = {**reply.response_metadata, _PROMPT_CHECKSUM: _checksum(prompt)}
     return reply.model_copy(update={"response_metadata": metadata})
 
 
@@ -65,16 +65,24 @@ def joined(first: AnyMessage, second: AnyMessage) -> AnyMessage:
 
 
 def _without_stale_thinking(reply: AIMessage, before: Sequence[AnyMessage] | None) -> AIMessage:
-    """`before` is None for a reply of an earlier turn."""
+    """The reply, without its thinking if that was signed for other messages than `before`.
+
+    `before` is None for a reply of an earlier turn, whose thinking always goes.
+    """
     if not _has_thinking(reply):
         return reply
-    if before is not None and reply.response_metadata.get(_ANSWERS) in (None, _checksum(before)):
+    signed_for = reply.response_metadata.get(_PROMPT_CHECKSUM)
+    if before is not None and signed_for in (None, _checksum(before)):
         return reply
     # The other blocks may have ids that point at the thinking, so only their text is kept.
     # OpenAI's `phase` says which of that was the answer.
     texts = [block for block in _blocks(reply) if block.get("type") == "text"]
-    phased = [{name: b[name] for name in ("type", "text", "phase") if name in b} for b in texts]
-    content = phased if any("phase" in block for block in texts) else text_of(reply.content)
+    content: Any
+    if any("phase" in block for block in texts):
+        kept = ("type", "text", "phase")
+        content = [{name: block[name] for name in kept if name in block} for block in texts]
+    else:
+        content = text_of(reply.content)
     return reply.model_copy(update={"content": content, "response_metadata": {}})
 
 

@@ -39,7 +39,7 @@ class LocalChat(BaseChatModel):
         return "keepwell-local"
 
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[Any, Any]:
-        """For a pydantic class."""
+        """A model that answers with an instance of `schema`, which must be a pydantic class."""
         longer = self.model_copy(update={"max_tokens": 3 * self.max_tokens})
         answer = longer.bind(schema=schema.model_json_schema())
         return answer | PydanticOutputParser(pydantic_object=schema)
@@ -61,6 +61,7 @@ class LocalChat(BaseChatModel):
             yield from self._complete(_turns(messages), stop_seqs=stop)
 
     def _constrained(self, turns: list[Turn], schema: Schema) -> ChatGenerationChunk:
+        """A whole answer, in JSON that fits the schema."""
         # Left free, a small model pads its JSON with white space until it runs out of tokens.
         spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
         grammar = json.dumps({**schema, "additionalProperties": False, "x-guidance": spacing})
@@ -69,7 +70,10 @@ class LocalChat(BaseChatModel):
 
     def _complete(self, turns: list[Turn], **options: Any) -> Iterator[ChatGenerationChunk]:
         # A space keeps text from being read as one of the chat template's own tokens.
-        safe = [{"role": r, "content": well_formed(t).replace("<|", "< |")} for r, t in turns]
+        safe = [
+            {"role": role, "content": well_formed(text).replace("<|", "< |")}
+            for role, text in turns
+        ]
         complete = engine.complete_aside if self.background else engine.complete
         for text, reason in complete({"messages": safe, "max_tokens": self.max_tokens, **options}):
             info = {"finish_reason": reason} if reason else None
@@ -77,7 +81,10 @@ class LocalChat(BaseChatModel):
 
 
 def _turns(messages: Sequence[BaseMessage]) -> list[Turn]:
-    """It was trained on turns that alternate, so neighbours with one role are joined."""
+    """The messages as turns that alternate, as in the model's training.
+
+    Neighbours with one role are joined.
+    """
     turns: list[Turn] = []
     for message in messages:
         role = {"system": "system", "ai": "assistant"}.get(message.type, "user")

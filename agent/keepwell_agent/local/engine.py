@@ -21,6 +21,7 @@ _asking = threading.Lock()
 
 
 def complete(request: dict[str, Any]) -> Iterator[Piece]:
+    """Runs a chat request in this process, and streams the answer."""
     # First, since it sets what the engine reads on import.
     runner = weights.runner(count_tokens(str(request["messages"])))
     from mistralrs import ChatCompletionRequest
@@ -31,12 +32,16 @@ def complete(request: dict[str, Any]) -> Iterator[Piece]:
 
 
 def complete_aside(request: dict[str, Any]) -> Iterator[Piece]:
-    """An engine can't be interrupted while it reads a prompt, so slow work gets one of its own."""
+    """Runs a chat request in a second process, at the lowest priority.
+
+    An engine can't be interrupted while it reads a prompt, so slow work gets one of its own.
+    """
     with _asking:
         if _child().poll() is not None:
             _child.cache_clear()
         print(json.dumps(request), file=_child().stdin, flush=True)
-        if not (answer := cast(IO[str], _child().stdout).readline()):
+        answer = cast(IO[str], _child().stdout).readline()
+        if not answer:
             raise SetupError("The local model's second process ended. Is there enough memory?")
     return map(tuple, json.loads(answer))
 
@@ -63,6 +68,7 @@ def _child() -> subprocess.Popen[str]:
 
 
 def _serve() -> None:
+    """The second process's loop: a request on each line of input, an answer on each of output."""
     # Whatever the engine itself prints must not be taken for an answer.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

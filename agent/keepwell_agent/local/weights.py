@@ -21,7 +21,8 @@ REVISION = "31b70e2e869a7173562077fd711b654946d38674"
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
 QUANTIZATION = "Q4K"
 """With only AVX2, it reads a prompt six times as fast as Q8_0."""
-CACHE_BLOCK, MOST_CACHED = 512, 25
+CACHE_BLOCK = 512
+MOST_CACHED = 25
 """On a CPU, the prefix cache keeps every request, at 96 MB a block, until the engine reloads."""
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def runner(tokens: int = 0) -> Any:
 
 
 def prepare() -> Path:
-    """The folder of the quantized weights, which it makes if need be."""
+    """The folder of the quantized weights. They are downloaded and quantized if need be."""
     os.environ.setdefault("RUST_LOG", "off")  # Read on import.
     folder = user_cache_path("keepwell") / f"{Path(REPO).name}-{QUANTIZATION}"
     with _failing_clearly(folder):

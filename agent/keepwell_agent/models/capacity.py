@@ -26,8 +26,9 @@ _STATED = re.compile(
 
 
 def context_tokens(model: ChatModel) -> int | None:
-    """None if it is unknown. With fallbacks, the least of them."""
-    return min(filter(None, map(_context_tokens, inner_models(model))), default=None)
+    """How many tokens a model can read, or None if that is unknown. With fallbacks, the least."""
+    sizes = [_context_tokens(inner) for inner in inner_models(model)]
+    return min((size for size in sizes if size), default=None)
 
 
 def _context_tokens(model: Any) -> int | None:
@@ -38,34 +39,41 @@ def _context_tokens(model: Any) -> int | None:
 
 
 def is_small(model: ChatModel) -> bool:
-    """Whether it is like the keyless model, which needs simpler tasks and not only shorter ones."""
+    """Whether a model is like the keyless one, which needs simpler tasks, not only shorter ones."""
     known = profile(inner_models(model)[0])
     return known.get("tool_calling") is False and known.get("max_input_tokens", 16_000) < 16_000
 
 
 def needs_examples(context: int | None, task: int = LEAST_TOKENS // 2) -> bool:
-    """A small model does, if it has room for them beside a `task` of so many tokens."""
+    """Whether a model with a context of this size should be given examples.
+
+    A small model should, if it has room for them beside a `task` of so many tokens.
+    """
     return context is not None and 3 * task <= context <= SMALL_TOKENS
 
 
 def is_refusal(reply: AIMessage) -> bool:
+    """Whether the model, or its provider's filter, declined to answer."""
+    if reply.additional_kwargs.get("refusal"):
+        return True
     blocks = [block for block in reply.content if isinstance(block, dict)]
-    says_so = reply.additional_kwargs.get("refusal") or any(
-        b.get("type") == "refusal" for b in blocks
-    )
-    return bool(
-        says_so or _reasons(reply) & {"refusal", "content_filter", "safety", "prohibited_content"}
-    )
+    if any(block.get("type") == "refusal" for block in blocks):
+        return True
+    refusals = {"refusal", "content_filter", "safety", "prohibited_content"}
+    return bool(_stop_reasons(reply) & refusals)
 
 
-def _reasons(reply: AIMessage) -> set[str]:
+def _stop_reasons(reply: AIMessage) -> set[str]:
     keys = ("finish_reason", "stop_reason", "done_reason", "status")
     return {str(reply.response_metadata.get(key)).lower() for key in keys}
 
 
 def is_cut_off(reply: AIMessage) -> bool:
-    """Streaming closes cut-off arguments into valid JSON, so only the stop reason shows it."""
-    return bool(_reasons(reply) & {"length", "max_tokens", "incomplete", "content_filter"})
+    """Whether a reply was stopped before its end.
+
+    Streaming closes cut-off arguments into valid JSON, so only the stop reason shows it.
+    """
+    return bool(_stop_reasons(reply) & {"length", "max_tokens", "incomplete", "content_filter"})
 
 
 def is_busy(error: Exception) -> bool:
@@ -76,15 +84,20 @@ def is_busy(error: Exception) -> bool:
 
 
 def is_overflow(error: Exception) -> bool:
-    """LangChain has a class for this, but raises it for few servers' wordings."""
+    """Whether an error says that the prompt was too long for the model.
+
+    LangChain has a class for this, but raises it for few servers' wordings.
+    """
     is_refused = http_status(error) in (400, 413, 422, 500)
     says_so = is_refused and bool(_OVERFLOW.search(str(error)))
     return says_so or isinstance(error, ContextOverflowError)
 
 
 def after_overflow(error: Exception, assumed: int | None, sent: int) -> int:
-    """A smaller size to assume: the one that the error states, or else a guess."""
+    """A smaller context size to assume: the one that the error states, or else a guess."""
+    match = _STATED.search(str(error))
+    stated = int(match[1]) if match else None
+    if stated and (assumed is None or stated < assumed):
+        return max(LEAST_TOKENS, stated)
     refused = min(sent, assumed or sent)
-    stated = int(match[1]) if (match := _STATED.search(str(error))) else None
-    is_news = stated is not None and (assumed is None or stated < assumed)
-    return max(LEAST_TOKENS, stated if stated and is_news else refused * 3 // 4)
+    return max(LEAST_TOKENS, refused * 3 // 4)

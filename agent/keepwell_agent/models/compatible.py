@@ -8,7 +8,8 @@ from langchain_openai import ChatOpenAI
 
 from keepwell_agent.models.wrappers import profile
 
-REASONING, EXTRAS = "reasoning_content", "tool_call_extras"
+REASONING = "reasoning_content"
+EXTRAS = "tool_call_extras"
 
 
 class SendsBack(ChatOpenAI):
@@ -24,11 +25,10 @@ class SendsBack(ChatOpenAI):
         messages = self._convert_input(input_).to_messages()
         for message, sent in zip(messages, payload["messages"], strict=True):
             kept = message.additional_kwargs
-            # DeepSeek wants it for every reply, once a request has tools.
-            wants_it = "deepseek" in self.model_name and (
-                "tools" in payload or "tool_calls" in sent
-            )
-            if message.type == "ai" and (wants_it or (REASONING in kept and "tool_calls" in sent)):
+            has_calls = "tool_calls" in sent
+            # DeepSeek wants the reasoning of every reply, once a request has tools.
+            is_required = "deepseek" in self.model_name and ("tools" in payload or has_calls)
+            if message.type == "ai" and (is_required or (REASONING in kept and has_calls)):
                 sent[REASONING] = kept.get(REASONING) or ""
             for call in sent.get("tool_calls", ()):
                 if extra := kept.get(EXTRAS, {}).get(call["id"]):
@@ -52,6 +52,7 @@ class SendsBack(ChatOpenAI):
 
 
 def _keep(received: dict[str, Any], message: BaseMessage) -> None:
+    """Copies the vendor's own fields from a response into the message, to be sent back later."""
     if received.get(REASONING) is not None:
         message.additional_kwargs[REASONING] = received[REASONING]
     for call in received.get("tool_calls") or ():

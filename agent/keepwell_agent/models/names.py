@@ -59,7 +59,8 @@ def chat_model(
     """
     provider, name = split(name)
     model: BaseChatModel
-    with explained(provider := provider or "openai"):
+    provider = provider or "openai"
+    with explained(provider):
         if provider == "openai":
             model = _openai(name, timeout, base_url, api_key)
         elif provider == "deepseek":
@@ -129,7 +130,7 @@ def _openai(name: str, timeout: float, base_url: str | None, api_key: str | None
 
 
 def _providers() -> dict[str, tuple[str, str, Any]]:
-    """LangChain has no public list of them."""
+    """The providers that LangChain knows, by name. It has no public list of them."""
     from langchain.chat_models.base import _BUILTIN_PROVIDERS
 
     return _BUILTIN_PROVIDERS
@@ -141,16 +142,22 @@ def _provider_of(model: Any) -> str | None:
 
 
 def _renamed(model: Any, name: str) -> Any:
-    """A copy, since some classes refuse `model=` on a call, and others choose their API by name."""
+    """The model under another name.
+
+    It is a copy, since some classes refuse `model=` on a call, and others choose their API by name.
+    """
     fields = [
         field for field in ("model_id", "model_name", "model") if field in type(model).model_fields
     ]
     if not fields:
         return model.bind(model=name)
-    needs_responses = hasattr(model, "use_responses_api") and NEW_GPT.match(name)
-    copy = model.model_copy(update={fields[0]: name, **(_RESPONSES if needs_responses else {})})
+    update: dict[str, Any] = {fields[0]: name}
+    if hasattr(model, "use_responses_api") and NEW_GPT.match(name):
+        update |= _RESPONSES
+    copy = model.model_copy(update=update)
     copy.profile = copy._resolve_model_profile()
-    if (most := profile(copy).get("max_output_tokens")) and getattr(copy, "max_tokens", None):
+    most = profile(copy).get("max_output_tokens")
+    if most and getattr(copy, "max_tokens", None):
         copy.max_tokens = min(copy.max_tokens, most)
     size = profile(model).get("max_input_tokens")
     if size and size != (model._resolve_model_profile() or {}).get("max_input_tokens"):

@@ -56,12 +56,13 @@ class Structured(Generic[T]):
     """
 
     def __init__(self, model: ChatModel, schema: type[T] | dict[str, Any]) -> None:
-        self._model, self._schema = model, schema
+        self._model = model
+        self._schema = schema
         shape: Any = dict if isinstance(schema, dict) else schema
         self._type = TypeAdapter[T](shape)
         self.json_schema = schema if isinstance(schema, dict) else self._type.json_schema()
         first = inner_models(model)[0]
-        if "method" not in _options(first):  # It has one way, which `_asking` finds.
+        if "method" not in _options(first):  # It has one way, which `_set_up_for` finds.
             self._ways = [SCHEMA]
         elif profile(first).get("structured_output") is False:
             self._ways = [TOOL, TEXT]
@@ -69,7 +70,10 @@ class Structured(Generic[T]):
             self._ways = [SCHEMA, TOOL, TEXT]
 
     def ask(self, prompt: Sequence[AnyMessage]) -> T:
-        """Another way is tried if this one is refused or ignored, but not if the call fails."""
+        """The model's answer to the prompt, in the shape of the schema.
+
+        Another way is tried if one is refused or ignored, but not if the call fails.
+        """
         ways = self._ways
         for way in ways:
             try:
@@ -92,7 +96,7 @@ class Structured(Generic[T]):
             raise
 
     def _ask(self, way: str, prompt: Sequence[AnyMessage]) -> T:
-        model = adapted(self._model, partial(self._asking, way))
+        model = adapted(self._model, partial(self._set_up_for, way))
         try:
             answer = model.invoke(list(prompt), {"tags": [TAG_NOSTREAM]})
         except ValidationError as error:  # OpenAI's client parses by itself, and minds a fence.
@@ -121,7 +125,8 @@ class Structured(Generic[T]):
             return self.read(answer.text)
         return self._first_valid([answer])
 
-    def _asking(self, way: str, model: Any) -> ChatModel:
+    def _set_up_for(self, way: str, model: Any) -> ChatModel:
+        """A bare model, made to answer in this way, or in text if its class lacks the way."""
         wanted = {"method": way, "include_raw": True}
         options = {name: value for name, value in wanted.items() if name in _options(model)}
         # A dataclass or a `TypedDict` is read differently by each provider's class.
@@ -154,6 +159,7 @@ def _is_unsupported(error: Exception) -> bool:
 
 
 def _objects(text: str) -> Iterator[Any]:
+    """Each JSON object in a text, whatever stands between them."""
     end = 0
     while (start := text.find("{", end)) >= 0:
         try:

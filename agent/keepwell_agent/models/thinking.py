@@ -11,6 +11,8 @@ _THOUGHT = re.compile(r"(?s)\A(?:\s*<think>.*?(?:</think>|\Z)|(?:(?!<think>).)*?
 
 
 def without_thoughts(reply: AIMessage) -> AIMessage:
+    """The reply without the reasoning at the start of its text."""
+
     def cleaned(part: Any) -> Any:
         if isinstance(part, str):
             return _THOUGHT.sub("", part)
@@ -22,7 +24,7 @@ def without_thoughts(reply: AIMessage) -> AIMessage:
 
 
 class StreamFilter:
-    """The same for the events of one run's stream, in which a tag may come in pieces."""
+    """Takes the reasoning out of the events of one run's stream, where a tag may come in pieces."""
 
     def __init__(self) -> None:
         self._held: dict[str | None, str] = {}
@@ -41,8 +43,10 @@ class StreamFilter:
     def _shown(self, chunk: AIMessage) -> AIMessage:
         if chunk.id in self._answering or not isinstance(chunk.content, str):
             return chunk
-        text = self._held[chunk.id] = self._held.get(chunk.id, "") + chunk.content
-        shown = "" if _OPEN.startswith(text.lstrip()) else _THOUGHT.sub("", text)
+        text = self._held.get(chunk.id, "") + chunk.content
+        self._held[chunk.id] = text
+        may_open_a_tag = _OPEN.startswith(text.lstrip())
+        shown = "" if may_open_a_tag else _THOUGHT.sub("", text)
         if shown:
             self._answering.add(chunk.id)
         return chunk.model_copy(update={"content": shown})

@@ -12,14 +12,16 @@ ChatModel = Runnable[LanguageModelInput, Any]
 
 
 def inner_models(model: ChatModel) -> list[Any]:
-    """The one that is tried first, and then its fallbacks."""
+    """The bare models inside the wrappers: the one that is tried first, then its fallbacks."""
     if isinstance(model, RunnableWithFallbacks):
         return [inner for each in model.runnables for inner in inner_models(each)]
-    return inner_models(model.bound) if isinstance(model, RunnableBindingBase) else [model]
+    if isinstance(model, RunnableBindingBase):
+        return inner_models(model.bound)
+    return [model]
 
 
 def adapted(model: ChatModel, change: Callable[[Any], ChatModel]) -> ChatModel:
-    """The same wrappers, around what `change` makes of each model in them."""
+    """A copy of the wrappers, around what `change` makes of each bare model in them."""
     if isinstance(model, RunnableWithFallbacks):
         first, *others = (adapted(each, change) for each in model.runnables)
         return model.model_copy(update={"runnable": first, "fallbacks": others})
