@@ -10,7 +10,11 @@ import networkx as nx
 from keepwell_memory import Relation
 
 MOST_EDGES = 80
-BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW, LANE = 160, 30, 230, 44, 12
+BOX_WIDTH = 160
+BOX_HEIGHT = 30
+COLUMN = 230
+ROW = 44
+LANE = 12
 
 Point = tuple[float, float]
 
@@ -19,7 +23,7 @@ Point = tuple[float, float]
 class Picture:
     boxes: dict[str, Point]
     arrows: list[tuple[Relation, str]]
-    """Each with its SVG path."""
+    """Each relation that is drawn, with its SVG path."""
     width: int
     height: int
     left_out: int
@@ -41,15 +45,20 @@ def lay_out(edges: Sequence[Relation]) -> Picture:
         lanes = [(end, n) for n in range(depth[start] + 1, depth[end])]
         routes[start, end] = [start, *lanes, end]
         for lane in lanes:
-            if lane not in (crossed := columns[lane[1]]):
+            crossed = columns[lane[1]]
+            if lane not in crossed:
                 crossed.append(lane)
     at, height = _place(columns, list(routes.values()))
+    arrows = []
+    for edge in drawn:
+        stops = routes[edge.subject, edge.object]
+        arrows.append((edge, _path([at[stop] for stop in stops])))
     return Picture(
-        {name: (at[name][0], at[name][1] - BOX_HEIGHT / 2) for name in graph},
-        [(edge, _path([at[stop] for stop in routes[edge.subject, edge.object]])) for edge in drawn],
-        len(columns) * COLUMN - 30,
-        height,
-        len(edges) - len(drawn),
+        boxes={name: (at[name][0], at[name][1] - BOX_HEIGHT / 2) for name in graph},
+        arrows=arrows,
+        width=len(columns) * COLUMN - 30,
+        height=height,
+        left_out=len(edges) - len(drawn),
     )
 
 
@@ -64,9 +73,14 @@ def _place(
     height = max((sum(map(size, column)) for column in columns), default=0)
     at: dict[Hashable, Point] = {}
     steps: nx.DiGraph[Hashable] = nx.DiGraph(step for route in routes for step in pairwise(route))
+
+    def level(stop: Hashable) -> float:
+        """The mean height of a stop's dependants. Level with them, few arrows cross."""
+        heights = [at[dependant][1] for dependant in steps.pred[stop] if dependant in at]
+        return fmean(heights) if heights else 0
+
     for n, column in enumerate(columns):
-        # Level with its dependants, so that few arrows cross.
-        column.sort(key=lambda stop: fmean([at[d][1] for d in steps.pred[stop] if d in at] or [0]))
+        column.sort(key=level)
         stretch = height / sum(map(size, column))
         for stop, bottom in zip(column, accumulate(map(size, column)), strict=True):
             at[stop] = n * COLUMN + 2, round((bottom - size(stop) / 2) * stretch)
@@ -74,9 +88,13 @@ def _place(
 
 
 def _path(stops: list[Point]) -> str:
+    """An SVG path that curves from each stop to the next."""
     parts = []
     for (left, y1), (right, y2) in pairwise(stops):
         x1 = left + BOX_WIDTH
-        x2, lead = (right, -35) if right > left else (x1, 35)
+        if right > left:
+            x2, lead = right, -35
+        else:  # Within a column, the arrow loops back to the right side.
+            x2, lead = x1, 35
         parts.append(f"{x1},{y1} C{x1 + 35},{y1} {x2 + lead},{y2} {x2},{y2}")
     return "M" + " L".join(parts)

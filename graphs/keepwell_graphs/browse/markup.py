@@ -19,8 +19,10 @@ def markdown(text: str) -> Markup:
 
 
 def wrapped(text: str, spans: Sequence[Sequence[int]], tag: str) -> Markup:
-    """With each of the spans in a tag."""
-    text, parts, done = well_formed(text), [], 0
+    """The text as HTML, with each of the spans inside a `tag` element."""
+    text = well_formed(text)
+    parts = []
+    done = 0
     for start, end in spans:
         parts += [text[done:start], Markup(f"<{tag}>{{}}</{tag}>").format(text[start:end])]
         done = end
@@ -32,5 +34,7 @@ def matches(text: str, query: str) -> list[tuple[int, int]]:
     words = [
         w for w in re.findall(r"\w+", query)[:50] if len(w) > 3 or not w.isascii() or w == query
     ]
+    if not words:
+        return []
     roots = "|".join(re.escape(word[: max(4, len(word) - 2)]) for word in words)
-    return [m.span() for m in re.finditer(rf"(?i)(?<![a-z])(?:{roots})[a-z]*", text) if words]
+    return [match.span() for match in re.finditer(rf"(?i)(?<![a-z])(?:{roots})[a-z]*", text)]

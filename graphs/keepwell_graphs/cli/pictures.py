@@ -13,17 +13,20 @@ DEEPEST = 30
 
 
 def tree(start: str, reached: Sequence[Reached]) -> str:
-    lines, listed = [start], set(map(id, reached))
+    lines = [start]
+    listed = {id(step) for step in reached}
     for step, rails in _depth_first(reached):
-        *above, own = rails
-        indent = "".join("│   " if more else "    " for more in above) + ("├── " if own else "└── ")
+        *above, has_sibling = rails
+        indent = "".join("│   " if more else "    " for more in above)
+        indent += "├── " if has_sibling else "└── "
         starved = "" if id(step) in listed else " (starved)"
         lines.append(f"{indent}{step.name}{starved}: {describe.relation(step.via)}")
     return "\n".join(lines)
 
 
 def mermaid(start: str, reached: Sequence[Reached]) -> str:
-    ids, arrows = {start: 0}, []
+    ids = {start: 0}
+    arrows = []
     for step, _ in _depth_first(reached):
         ends = [ids.setdefault(name, len(ids)) for name in (step.via.subject, step.via.object)]
         arrows.append(f'    n{ends[0]} -->|"{_escaped(step.via.relation)}"| n{ends[1]}')

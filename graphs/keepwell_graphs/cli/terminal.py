@@ -26,7 +26,7 @@ _CAUSES: dict[type[Exception], str] = {
 
 
 def plain(text: str) -> str:
-    """Without the control characters by which text could command the terminal."""
+    """The text without the control characters by which it could command the terminal."""
     return _CONTROLS.sub("", text)
 
 
@@ -63,6 +63,7 @@ def progress(*labels: str) -> Iterator[list[Callable[[int, int], None]]]:
 
 
 def fail(error: Exception) -> None:
+    """Prints an error in one line, with advice if its cause is a known one."""
     causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
     text = str(error).partition("\n")[0][:600] or type(error).__name__
     if cause := next(causes, None):

@@ -30,7 +30,7 @@ async def upkeep() -> UpkeepGraph:
 
 @asynccontextmanager
 async def checkpointer() -> AsyncIterator[Saver]:
-    """The server's own keeps a deleted thread's text in its files."""
+    """Keepwell's checkpointer. The server's own keeps a deleted thread's text in its files."""
     running = await service()
     async with threads.open_async(running.memory, running.settings) as saver:
         yield saver
@@ -55,6 +55,7 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
 
 
 def _closing_routes(app: ASGIApp) -> ASGIApp:
+    """Middleware that refuses the server's unsafe routes with a 403."""
     closed = {r"POST /threads/[^/]+/copy": "Forgetting couldn't reach a copy of a thread."}
     if os.environ.get("LANGGRAPH_AUTH"):
         closed[r"\w+ /(internal|deploy)\b"] = "This route asks no auth handler."
@@ -62,17 +63,21 @@ def _closing_routes(app: ASGIApp) -> ASGIApp:
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         request = f"{scope.get('method')} {scope.get('path')}"
-        why = next((why for route, why in closed.items() if re.match(route, request)), None)
-        await (JSONResponse({"detail": why}, 403) if why else app)(scope, receive, send)
+        for route, why in closed.items():
+            if re.match(route, request):
+                await JSONResponse({"detail": why}, 403)(scope, receive, send)
+                return
+        await app(scope, receive, send)
 
     return guarded
 
 
 class _Api:
-    """The store isn't open yet when the server reads this file."""
+    """Hands each request to the memory API, which isn't built when the server reads this file."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (await service()).api(scope, receive, send)
+        running = await service()
+        await running.api(scope, receive, send)
 
 
 app = Starlette(

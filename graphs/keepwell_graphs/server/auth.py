@@ -26,7 +26,7 @@ async def authenticate(authorization: str | None) -> Auth.types.MinimalUserDict:
 
 @auth.on
 async def operators_only(ctx: Auth.types.AuthContext, value: Any) -> bool:
-    """All that the handlers below don't allow: changing assistants and crons."""
+    """Only an operator may do what the handlers below don't cover: change assistants and crons."""
     return OPERATOR in ctx.permissions
 
 
@@ -37,10 +37,13 @@ async def anyone(ctx: Auth.types.AuthContext, value: Any) -> bool:
 
 @auth.on.store
 async def own_namespaces(ctx: Auth.types.AuthContext, value: Any) -> bool:
-    """A namespace's second part is its user."""
-    namespace, user = tuple(value.get("namespace") or ()), ctx.user.identity
+    """A user may reach only the namespaces whose second part is their name. An operator, any."""
+    namespace = tuple(value.get("namespace") or ())
+    user = ctx.user.identity
     if ctx.action == "list_namespaces" and len(namespace) < 2:
-        value["namespace"] = namespace = (*(namespace or ("*",)), user)
+        first_part = namespace[0] if namespace else "*"
+        namespace = (first_part, user)
+        value["namespace"] = namespace
     is_a_wildcard = user == "*"
     return OPERATOR in ctx.permissions or (namespace[1:2] == (user,) and not is_a_wildcard)
 
@@ -55,7 +58,10 @@ async def own_threads(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.Fil
 
 
 async def _check_checkpoints(thread: str, user: str) -> None:
-    """The checkpointer may have a thread that the server doesn't know, such as an app's."""
+    """Refuses a thread whose checkpoints are another user's.
+
+    The checkpointer may have a thread that the server doesn't know, such as an app's.
+    """
     saver = (await service()).saver
     latest = await asyncio.to_thread(saver.get_tuple, {"configurable": {"thread_id": thread}})
     try:

@@ -40,7 +40,13 @@ class Service:
         )
 
 
+_building = threading.Lock()
+_built = cache(Service)
+
+
 async def service() -> Service:
+    """The process's one `Service`. The first call builds it, off the event loop."""
+
     def once() -> Service:
         with _building:
             return _built()
@@ -48,11 +54,11 @@ async def service() -> Service:
     return await asyncio.to_thread(once)
 
 
-_building, _built = threading.Lock(), cache(Service)
-
-
 async def _drop(thread_id: str) -> None:
-    """The server keeps a thread's values and its runs' inputs. Only deleting it ends that."""
+    """Deletes a thread from the server, and makes an empty one in its place.
+
+    The server keeps a thread's values and its runs' inputs. Only deleting the thread ends that.
+    """
     client = get_client()
     with suppress(NotFoundError):
         thread = await client.threads.get(thread_id)

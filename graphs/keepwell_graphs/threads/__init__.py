@@ -26,7 +26,10 @@ def open_sync(memory: Memory, settings: Settings) -> AbstractContextManager[Save
 
 
 def serializer(memory: Memory) -> SerializerProtocol:
-    """For any checkpointer's `serde=`. It compresses, and encrypts if `memory` has a key."""
+    """A serializer for any checkpointer's `serde=`.
+
+    It compresses, and encrypts if `memory` has a key.
+    """
     cipher = memory.thread_cipher
     return EncryptedSerializer(Sealed(cipher), Compressed()) if cipher else Compressed()
 
@@ -38,12 +41,15 @@ def encrypt_old(memory: Memory, settings: Settings) -> None:
 
 
 def _backend(settings: Settings) -> ModuleType:
-    place, name = settings.threads_place, "sqlite"
+    """The module of this package that keeps threads where the settings say."""
+    place = settings.threads_place
     if is_postgres(place):
         name = "postgres"
     elif place.startswith(("redis://", "rediss://", "valkey://", "valkeys://")):
         name = "redis"
-    elif not is_folder(place):
+    elif is_folder(place):
+        name = "sqlite"
+    else:
         raise SetupError(
             "KEEPWELL_THREADS_URL must be a folder, or a postgresql:// or redis:// URL."
         )

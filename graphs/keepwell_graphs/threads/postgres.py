@@ -33,7 +33,7 @@ _POOL: dict[str, Any] = {
 
 class Saver(AsyncPostgresSaver):
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """The server needs this to roll a run back."""
+        """Deletes the checkpoints of these runs. The server needs this to roll a run back."""
         async with self._cursor() as cursor:
             await cursor.execute(
                 "WITH gone AS (DELETE FROM checkpoints WHERE metadata->>'run_id' = ANY(%s) "
@@ -71,7 +71,7 @@ def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str)
 
 
 def _set_up(settings: Settings) -> str:
-    """Makes the checkpointer's tables, one process at a time."""
+    """Makes the checkpointer's tables, one process at a time. Returns the connection string."""
     info = conninfo(settings.threads_place)
     try:
         # The lock is a transaction's, since a pooler would keep a session's after we have left.

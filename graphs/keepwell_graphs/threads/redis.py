@@ -24,7 +24,8 @@ async def open_async(
     settings: Settings, serde: SerializerProtocol | None
 ) -> AsyncIterator[AsyncValkeySaver]:
     with _failing_clearly():
-        await (client := AsyncValkey.from_url(settings.threads_place, **_CLIENT)).ping()
+        client = AsyncValkey.from_url(settings.threads_place, **_CLIENT)
+        await client.ping()
     async with client:
         yield AsyncValkeySaver(client, ttl=_seconds(settings), serde=serde)
 
@@ -32,15 +33,18 @@ async def open_async(
 @contextmanager
 def open_sync(settings: Settings, serde: SerializerProtocol | None) -> Iterator[ValkeySaver]:
     with _failing_clearly():
-        (client := Valkey.from_url(settings.threads_place, **_CLIENT)).ping()
+        client = Valkey.from_url(settings.threads_place, **_CLIENT)
+        client.ping()
     with client:
         yield ValkeySaver(client, ttl=_seconds(settings), serde=serde)
 
 
 def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str) -> None:
+    """Encrypts nothing: it raises `StoreError` if Redis has a thread that isn't encrypted."""
     with open_sync(settings, None) as saver:
         for key in saver.client.scan_iter("checkpoint:{*", count=1_000):
-            if (value := saver.client.get(key)) and f'+{cipher}"'.encode() not in value:
+            value = saver.client.get(key)
+            if value and f'+{cipher}"'.encode() not in value:
                 raise StoreError(
                     "The ledger is encrypted, but Redis has older threads that are not. They stay "
                     "readable until they expire; delete them there to be rid of them now."

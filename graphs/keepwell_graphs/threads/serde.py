@@ -11,14 +11,21 @@ from keepwell_memory import Cipher
 
 CIPHER = "aesgcm"
 ZLIB = "zlib-"
-"""Before the name of a compressed value's type. Other values are read as ever."""
+"""The prefix of a compressed value's type. A value without it is read as LangGraph reads it."""
 SMALLEST = 200
+"""A value of fewer bytes isn't compressed."""
 KNOWN = Path(__file__).with_name("empty_checkpoint.msgpack").read_bytes()
-"""What nearly every checkpoint has. Stored ones can't be read without it, so it never changes."""
+"""zlib's dictionary: what nearly every checkpoint has.
+
+Stored checkpoints can't be read without it, so it never changes.
+"""
 
 
 class Compressed(JsonPlusSerializer):
-    """Each step of a turn saves the whole window again, and most of that is field names."""
+    """LangGraph's serializer, with zlib.
+
+    Each step of a turn saves the whole window again, and most of that is field names.
+    """
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         kind, data = super().dumps_typed(obj)
@@ -35,6 +42,8 @@ class Compressed(JsonPlusSerializer):
 
 
 class Sealed(CipherProtocol):
+    """The store's cipher, in the form that LangGraph's `EncryptedSerializer` takes."""
+
     def __init__(self, cipher: Cipher) -> None:
         self._cipher = cipher
 

@@ -18,11 +18,15 @@ from keepwell_memory.connections.sqlite_file import GuardedConnection, private_f
 
 
 class _PlainVersions:
-    """LangGraph gives each version a random tail, which can't be compressed. That keeps the values
-    of two branches apart where they are stored by version. Here each checkpoint has its own."""
+    """Numbers a channel's versions without LangGraph's random tail, which can't be compressed.
+
+    The tail keeps the values of two branches apart where they are stored by version. Here each
+    checkpoint has its own values.
+    """
 
     def get_next_version(self, current: str | None, channel: None) -> str:
-        return f"{int(str(current or 0).partition('.')[0]) + 1:032}"
+        number = int(str(current or 0).partition(".")[0])
+        return f"{number + 1:032}"
 
 
 class SyncSaver(_PlainVersions, SqliteSaver):
@@ -31,7 +35,7 @@ class SyncSaver(_PlainVersions, SqliteSaver):
 
 class Saver(_PlainVersions, AsyncSqliteSaver):
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """The server needs this to roll a run back."""
+        """Deletes the checkpoints of these runs. The server needs this to roll a run back."""
         of_run = "FROM checkpoints WHERE json_extract(CAST(metadata AS TEXT), '$.run_id') = ?"
         ids = [(str(id),) for id in run_ids]
         await self.setup()
@@ -71,5 +75,8 @@ def encrypt_old(settings: Settings, seal: Callable[[bytes], bytes], cipher: str)
 
 
 def _file(settings: Settings) -> Path:
-    """A checkpoint has some 3 kB, and would leave much of a page of 4 kB empty."""
+    """The threads' database, made if need be.
+
+    Its pages are small: a checkpoint has some 3 kB, and would leave much of a page of 4 kB empty.
+    """
     return private_file(Path(settings.threads_place).expanduser(), "threads.db", page_size=512)
