@@ -1,11 +1,10 @@
 """What is remembered, and how it is found. No language model is needed for either.
 
 `Memory` opens a store, `UserMemory` is one user's part of it, and `ThreadMemory` one thread's.
-Besides the names here, `records`, `text`, `validation`, `recall.describe` and `connections`
+Besides the names here, `records`, `text`, `recall.describe` and `connections`
 are public.
 """
 
-from keepwell_memory.checklist import Checklist
 from keepwell_memory.credentials import mask
 from keepwell_memory.embeddings.hub import download
 from keepwell_memory.embeddings.minilm import MiniLM, MultilingualMiniLM
@@ -19,23 +18,33 @@ from keepwell_memory.errors import (
     WhichPersonError,
     safe_cause,
 )
+from keepwell_memory.forgetting.checklist import Checklist
+from keepwell_memory.forgetting.notes import Watch
+from keepwell_memory.forgetting.receipts import Receipt
 from keepwell_memory.imports import Imported, import_file
 from keepwell_memory.ingest.documents import Document
 from keepwell_memory.ingest.origins import Report
+from keepwell_memory.keyed_values.shelf import Entry, Shelf
 from keepwell_memory.ledger.checkpointed import Purge
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS
-from keepwell_memory.ledger.transaction import Stamp
+from keepwell_memory.ledger.reading import Stamp
 from keepwell_memory.memory import Memory
-from keepwell_memory.privacy.forgetting import Receipt
-from keepwell_memory.privacy.notes import Watch
 from keepwell_memory.recall.clips import Clip, clip_key, is_in_profile
 from keepwell_memory.recall.search import Hit
-from keepwell_memory.records import Entity, Fact, Message, Relation
-from keepwell_memory.shelf import Entry, Shelf
+from keepwell_memory.records import (
+    Digest,
+    Entity,
+    Fact,
+    KeyedValue,
+    Message,
+    Passage,
+    Relation,
+    validation,
+)
+from keepwell_memory.records.timelines import amended
+from keepwell_memory.records.typed import field_value
 from keepwell_memory.thread import ThreadMemory
-from keepwell_memory.timelines import amended
-from keepwell_memory.typed import field_value
 from keepwell_memory.upkeep.known import Known
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.upkeep.status import Status
@@ -56,6 +65,7 @@ __all__ = [
     "Cipher",
     "Clip",
     "Conversation",
+    "Digest",
     "Document",
     "Entity",
     "Entry",
@@ -65,6 +75,7 @@ __all__ = [
     "Imported",
     "InvalidInputError",
     "KeepwellError",
+    "KeyedValue",
     "Known",
     "LimitError",
     "Memory",
@@ -72,6 +83,7 @@ __all__ = [
     "MiniLM",
     "MultilingualMiniLM",
     "NotFoundError",
+    "Passage",
     "Purge",
     "Reached",
     "Receipt",
@@ -100,4 +112,5 @@ __all__ = [
     "is_in_profile",
     "mask",
     "safe_cause",
+    "validation",
 ]

@@ -11,22 +11,23 @@ from typing import Any, Self
 
 from langchain_core.embeddings import Embeddings
 
-from keepwell_memory import validation
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import MultilingualMiniLM
 from keepwell_memory.errors import InvalidInputError, SetupError
+from keepwell_memory.exports import exporting, restoring
+from keepwell_memory.exports.backup import backup
+from keepwell_memory.forgetting import expiry
+from keepwell_memory.forgetting.receipts import Receipt
 from keepwell_memory.ledger import checkpointed
+from keepwell_memory.ledger import scopes as shared_scopes
 from keepwell_memory.ledger.checkpointed import Purge
 from keepwell_memory.ledger.encryption import Cipher
 from keepwell_memory.ledger.ledger import MAX_ITEMS, Ledger
 from keepwell_memory.ledger.reindex import Progress, reindex
 from keepwell_memory.ledger.rekey import rekey
-from keepwell_memory.privacy import expiry, exports
-from keepwell_memory.privacy.backup import backup
-from keepwell_memory.privacy.forgetting import Receipt
 from keepwell_memory.process import forks
-from keepwell_memory.records import DAY
-from keepwell_memory.screening import Screen
+from keepwell_memory.records import DAY, validation
+from keepwell_memory.records.screening import Screen
 from keepwell_memory.text import zones
 from keepwell_memory.upkeep import work_queue
 from keepwell_memory.upkeep.status import Status, status
@@ -139,15 +140,16 @@ class Memory:
 
     def users(self) -> list[str]:
         """The ids of all who have something stored."""
-        return work_queue.everyone(self._ledger)
+        with self._ledger.transaction(any_embedder=True) as db:
+            return self._ledger.user_names(db)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The whole store, to move it: every user's export, with what is forgotten or to purge."""
-        return exports.export_all(self._ledger, self._store_of)
+        return exporting.export_all(self._ledger, self._store_of)
 
     def restore(self, rows: Iterable[Mapping[str, Any]]) -> int:
         """Takes in the `rows` of `export`, a user at a time. Returns how many items were new."""
-        return exports.restore_all(self._ledger, rows, self._store_of)
+        return restoring.restore_all(self._ledger, rows, self._store_of)
 
     def backup(self, folder: str | Path) -> None:
         """Copies a SQLite store as of one moment, while it is in use. `Memory.open` opens the copy.
@@ -168,23 +170,36 @@ class Memory:
         return UserMemory(replace(store, zone=zones.zone(timezone)) if timezone else store)
 
     def _store_of(self, user_id: str) -> UserStore:
-        user, parts = validation.name(user_id, "The user id"), (self._embedder, self._views)
         return UserStore(
-            user, self._ledger, *parts, self._chroma, self._zone, self.shared, screen=self._screen
+            user=validation.name(user_id, "The user id"),
+            ledger=self._ledger,
+            embedder=self._embedder,
+            cache=self._views,
+            chroma=self._chroma,
+            zone=self._zone,
+            shared=self.shared,
+            screen=self._screen,
         )
 
     def sharing(self, scopes: Iterable[str]) -> Self:
-        """The same store, in which every user also reads the memory of the users in `scopes`."""
+        """The same store, in which every user also reads the memory of the users in `scopes`.
+
+        The store notes that they are shared, so their memory doesn't expire in any process.
+        """
+        scopes = validation.labels(scopes, "A scope")
+        shared_scopes.add(self._ledger, scopes)
         shared = copy(self)
-        shared.shared = validation.labels(
-            [*self.shared, *validation.labels(scopes, "A scope")], "A scope"
-        )
+        shared.shared = tuple(dict.fromkeys([*self.shared, *scopes]))
         return shared
+
+    def stop_sharing(self, scope: str) -> None:
+        """Lets the memory of a former shared `scope` expire like any user's."""
+        shared_scopes.remove(self._ledger, validation.name(scope, "The scope"))
 
     # For upkeep, and for checkpointers
 
     def users_due(self, *, postponed_too: bool = False) -> list[str]:
-        """Those for whom upkeep has work. With `postponed_too`, also work that is to wait."""
+        """The users for whom upkeep has work. With `postponed_too`, also work that is to wait."""
         return work_queue.users_due(self._ledger, postponed_too)
 
     def expire(
@@ -200,10 +215,15 @@ class Memory:
         if not self.keep_days:
             return {}
         before = time.time() - self.keep_days * DAY
-        before -= before % (self.keep_days * DAY / 100) if late else 0
-        users = (u for u in expiry.users_with_some(self._ledger, before) if user_id in (None, u))
-        stores = (self._store_of(user) for user in users if user not in self.shared)
-        receipts = {store.user: expiry.expire(store, before, dry_run) for store in stores}
+        if late:
+            before -= before % (self.keep_days * DAY / 100)
+        users = [u for u in expiry.users_with_some(self._ledger, before) if user_id in (None, u)]
+        shared = shared_scopes.among(self._ledger, users).union(self.shared)
+        receipts = {
+            user: expiry.expire(self._store_of(user), before, dry_run)
+            for user in users
+            if user not in shared
+        }
         return {user: receipt for user, receipt in receipts.items() if receipt.ids}
 
     def status(self, user_id: str | None = None) -> Status:
@@ -230,7 +250,7 @@ class Memory:
 
     @property
     def thread_cipher(self) -> Cipher | None:
-        """For checkpoints, which are kept outside the ledger. None if the store has no key."""
+        """The cipher for checkpoints, which are outside the ledger. None if there is no key."""
         secret = self._ledger.keyring.threads
         return Cipher(secret) if secret else None
 

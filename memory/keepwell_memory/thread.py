@@ -4,24 +4,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from keepwell_memory.forgetting import notes
+from keepwell_memory.forgetting.notes import Watch
 from keepwell_memory.ledger import checkpointed, starts
-from keepwell_memory.ledger.transaction import Change, Stamp, UserTransaction
-from keepwell_memory.privacy import notes
-from keepwell_memory.privacy.notes import Watch
+from keepwell_memory.ledger.reading import Stamp
 from keepwell_memory.reader import MemoryReader
 from keepwell_memory.recall import context, profile
 from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
-from keepwell_memory.records import WITHHELD, Forgotten, Message, searchable
+from keepwell_memory.records import Forgotten, Message, project_of, validation
 from keepwell_memory.tables import Table
-from keepwell_memory.text import well_formed
 from keepwell_memory.views import fields
 from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import claims, late_vectors, messages
+from keepwell_memory.writes import late_vectors, messages, windows
 from keepwell_memory.writes.branches import Branches, Said
 from keepwell_memory.writes.identity import Identities
-from keepwell_memory.writes.messages import Changes, MessageLike
+from keepwell_memory.writes.messages import MessageLike
 
 
 class ThreadMemory(MemoryReader):
@@ -31,9 +30,11 @@ class ThreadMemory(MemoryReader):
     replies are checked for it, and its checkpoints are purged.
     """
 
-    def __init__(self, store: UserStore, id: str, stamp: Stamp | None = None) -> None:
+    def __init__(
+        self, store: UserStore, id: str, has_checkpoints: bool, stamp: Stamp | None = None
+    ) -> None:
         super().__init__(store, id)
-        self.id, self._stamp = id, stamp
+        self.id, self.has_checkpoints, self._stamp = id, has_checkpoints, stamp
 
     def record(self, said: Iterable[MessageLike]) -> list[str | None]:
         """Stores messages in this thread, as `UserMemory.record` does, and returns their ids."""
@@ -54,14 +55,15 @@ class ThreadMemory(MemoryReader):
         """
         store = self._whole
         if not check and (views := store.cache.cached(store.user)) and views.search:
-            return ThreadMemory(replace(store, pins={store.user: views}), self.id)
+            store = replace(store, pins={store.user: views})
+            return ThreadMemory(store, self.id, self.has_checkpoints)
         with store.read_unchecked(self.id) as transaction:
-            store, stamp = store.pinned_to(transaction), transaction.stamp
-        return ThreadMemory(store, self.id, stamp)
+            store = store.pinned_to(transaction)
+        return ThreadMemory(store, self.id, self.has_checkpoints, transaction.stamp)
 
     @property
     def stamp(self) -> Stamp:
-        """It changes whenever something that this thread held is forgotten."""
+        """A value that changes whenever something that this thread held is forgotten."""
         if self._stamp is not None:
             return self._stamp
         with self._store.read_unchecked(self.id) as transaction:
@@ -91,42 +93,35 @@ class ThreadMemory(MemoryReader):
         Returns:
             False if any of that has been forgotten meanwhile. Then nothing is written.
         """
-        shown, planned_at = seen(recalled), self._store.views().head
-        with self._store.search() as view:
-            changes = self._branches(view).follow(window, shown, rewound)
-        changes = self._screened(changes)
-        with self._store.search() as view:
-            texts = self._unembedded(view, changes)
-        embedded = self._store.embedder.documents(texts)
-
-        opened = (
-            self._store.write(thread=self.id)
-            if any(changes)
-            else self._store.read_unchecked(self.id)
-        )
+        shown = seen(recalled)
+        planned_at = self._store.views().head
+        new = self._planned(self._store, window, shown, rewound, {})
+        if any(new.changes):
+            opened = self._store.write(new.admitted, thread=self.id, embed=False)
+        else:
+            opened = self._store.read_unchecked(self.id)
         with opened as transaction:
             store = self._whole.pinned_to(transaction)
             if str(transaction.stamp) != stamp or intact(store, recalled) != list(recalled):
                 return False
-            if not any(changes):
+            if not any(new.changes):
                 return True
-            if transaction.head != planned_at:
-                with store.search() as view:
-                    changes = self._screened(self._branches(view).follow(window, shown, rewound))
-                    late = [t for t in self._unembedded(view, changes) if t not in embedded]
-                embedded |= store.embedder.documents(late)
+            if transaction.head != planned_at:  # Another run has written meanwhile.
+                new = self._planned(store, window, shown, rewound, new.vectors)
+                transaction.screen_with(store.screen, new.admitted.records)
             with store.traced("create_memory") as counts:
-                added = _write(transaction, changes, embedded)
+                added = windows.write(transaction, new)
                 counts["records"] = len(added)
         store.views().add(added)
-        if any(len(searchable(message)) > late_vectors.AT_ONCE for message in changes.new):
+        if new.has_long_texts:
             late_vectors.add_later(store)
-        if self._store.pins:  # It sees its own write.
-            self._whole = self.pinned()._whole if changes.moved or changes.switched else store
+        if self._store.pins:  # The handle sees its own write.
+            has_moved = new.changes.moved or new.changes.switched
+            self._whole = self.pinned()._whole if has_moved else store
         return True
 
     def intact(self, clips: Iterable[Clip]) -> list[Clip]:
-        """Those of the clips of which nothing has been forgotten since they were chosen."""
+        """The clips of which nothing has been forgotten since they were chosen."""
         return intact(self._store, clips)
 
     def render_for_reply(self, clips: Sequence[Clip]) -> tuple[str, dict[str, str]]:
@@ -141,11 +136,14 @@ class ThreadMemory(MemoryReader):
     def queue_purge(self, *, renew: bool = False) -> None:
         """Has upkeep purge the thread's checkpoints. `renew` changes its stamp as well."""
         with self._store.write() as transaction:
-            checkpointed.queue(transaction, [self.id], renew=renew)
+            if self.has_checkpoints:
+                checkpointed.queue(transaction, [self.id], renew=renew)
+            elif renew:
+                checkpointed.renew_stamps(transaction, [self.id])
 
     def note_checkpoints(self) -> None:
-        """Says that the thread has some, so that erasing its user has them purged."""
-        if not self.stamp.in_use:
+        """Has the ledger note the thread's checkpoints, if any, for erasing and expiry to find."""
+        if self.has_checkpoints and not self.stamp.in_use:
             with self._store.write() as transaction:
                 checkpointed.note(transaction, [self.id])
 
@@ -159,24 +157,30 @@ class ThreadMemory(MemoryReader):
 
     # Noting what was shown
 
-    def watch(self, where: Mapping[str, Any] | None = None) -> Watch:
-        """Within `with watch:`, reads of this user's memory through any handle keep to `where`.
+    def watch(
+        self, where: Mapping[str, Any] | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> Watch:
+        """A `with` block in which this user's memory keeps to a run's filter, through any handle.
 
-        They are collected too. Pass it to `note` afterwards.
+        What is read is collected too. Pass the watch to `note` afterwards.
         """
-        fence = Fence((*fields.parse(where), *self._store.fence.where), self.id)
+        outer = self._store.fence
+        project = {**outer.project, **project_of(validation.metadata(metadata), where or {})}
+        fence = Fence((*fields.parse(where), *outer.where), self.id, project)
         views = self._store.cache.cached(self._store.user)
         return Watch(self._store.user, views.head.version if views else 0, fence)
 
     def note(self, watch: Watch) -> None:
         """Notes that this thread was shown what a watch has collected."""
-        notes.add(self._store, self.id, watch.ids, watch.since)
+        notes.add(
+            self._store, self.id, watch.ids, watch.since, has_checkpoints=self.has_checkpoints
+        )
 
     def _shown(self, ids: Iterable[str]) -> None:
         if watch := Watch.current(self._store.user):
             watch.ids.update(ids)
         else:
-            notes.add(self._store, self.id, set(ids))
+            notes.add(self._store, self.id, set(ids), None, has_checkpoints=self.has_checkpoints)
 
     def _branches(self, view: SearchView) -> Branches:
         identities = Identities(
@@ -186,35 +190,14 @@ class ThreadMemory(MemoryReader):
         )
         return Branches(view, self.id, identities, self._store.zone)
 
-    def _screened(self, changes: Changes) -> Changes:
-        """A message that is withheld still holds its place in the thread, with no text."""
-
-        def screened(message: Message) -> Message:
-            blank = replace(message, text=WITHHELD, source=None, until=message.at)
-            allowed = self._store.screen.item(message) or blank
-            original = self._store.ledger.keyring.digest(well_formed(message.text)).hex()
-            return allowed if allowed.text == message.text else replace(allowed, original=original)
-
-        rule = self._store.screen.rule
-        return changes._replace(new=list(map(screened, changes.new))) if rule else changes
-
-    def _unembedded(self, view: SearchView, changes: Changes) -> list[str]:
-        digest = self._store.ledger.keyring.digest
-        short = (t for t in map(searchable, changes.new) if len(t) <= late_vectors.AT_ONCE)
-        return [text for text in short if digest(text) not in view.embedded]
-
-
-def _write(
-    transaction: UserTransaction, changes: Changes, embedded: dict[str, bytes]
-) -> list[Change]:
-    """Returns the new messages as a view takes them."""
-    texts, first = list(map(searchable, changes.new)), transaction.head.version + 1
-    transaction.append(changes.new, {text: embedded[text] for text in texts if text in embedded})
-    transaction.put(changes.moved)
-    claims.switch(transaction, changes.switched)
-    return [
-        Change(
-            replace(m, serial=m.serial or version), version, embedded.get(t), transaction.digest(t)
-        )
-        for version, (m, t) in enumerate(zip(changes.new, texts, strict=True), first)
-    ]
+    def _planned(
+        self,
+        store: UserStore,
+        window: Sequence[Said],
+        shown: Sequence[str],
+        rewound: bool,
+        vectors: Mapping[str, bytes],
+    ) -> windows.Prepared:
+        with store.search() as view:
+            changes = self._branches(view).follow(window, shown, rewound)
+        return windows.prepare(store, changes, vectors)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keepwell_memory import Fact
-from keepwell_memory.timelines import settle
+from keepwell_memory.records.timelines import settle
 from support import said, texts
 
 pytestmark = pytest.mark.conformance

@@ -32,9 +32,9 @@ from keepwell_agent.upkeep.purge import purge
 from keepwell_agent.upkeep.reading import Reader
 from keepwell_graphs import KeepwellStore, build_graph, build_upkeep
 from keepwell_memory import Checklist, Memory
-from keepwell_memory.privacy.plan import MADE_FROM_IT
+from keepwell_memory.forgetting.plan import MADE_FROM_IT
 from keepwell_memory.records import WITHHELD
-from keepwell_memory.timelines import statements
+from keepwell_memory.records.timelines import statements
 from model.reference import MARKER, Reference, Statement, Text
 from support import extracted, said, stored_bytes
 

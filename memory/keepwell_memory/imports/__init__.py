@@ -9,14 +9,15 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
-from keepwell_memory import validation
+from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError, WhichPersonError
 from keepwell_memory.imports import chatgpt, files, formats, legacy, memories, plain
 from keepwell_memory.imports.contents import NO_TEXT, Contents, Given
 from keepwell_memory.imports.files import Record
 from keepwell_memory.imports.people import Whose
 from keepwell_memory.memory import Memory
-from keepwell_memory.records import Message
+from keepwell_memory.records import Message, validation
+from keepwell_memory.records.screening import Admitted
 from keepwell_memory.text import zones
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import titles
@@ -33,6 +34,8 @@ Read = tuple[Message, list[Message]]
 
 @dataclass
 class Imported:
+    """What an import has stored, and what it has left out."""
+
     new: int = 0
     """Messages, facts and edges, or the items of Keepwell's own export."""
     problems: list[str] = field(default_factory=list)
@@ -68,9 +71,12 @@ def import_file(
         day_first: Whether 04/03/24 is in March, where the file's other dates don't tell.
     """
     rest = files.records(Path(path), day_first, progress)
-    if not (head := list(islice(rest, 3))):
+    head = list(islice(rest, 3))
+    if not head:
         return Imported()
-    records, handle, first = chain(head, rest), memory.user(user), head[0].value
+    records = chain(head, rest)
+    handle = memory.user(user)
+    first = head[0].value
     if isinstance(first, dict) and first.keys() >= {"format", "kind"}:
         into = memory if first["kind"] == "store" else handle
         return Imported(into.restore(record.value for record in records))
@@ -81,7 +87,7 @@ def import_file(
 
 
 def _readable(records: Iterable[Record]) -> Iterator[Contents]:
-    """The import itself reports the others."""
+    """The contents of the records that can be read. The import itself reports the others."""
     with suppress(InvalidInputError):
         for record in chain.from_iterable(map(formats.unwrapped, records)):
             with suppress(InvalidInputError):
@@ -89,13 +95,19 @@ def _readable(records: Iterable[Record]) -> Iterator[Contents]:
 
 
 class _Import:
+    """One run over a file's records."""
+
     def __init__(self, store: UserStore, head: list[Any], whose: Whose) -> None:
         self._whose = whose
-        self._store, self._head, self._opening = store, head, plain.opening(head)
-        self._result, self._memories = Imported(), memories.Memories()
+        self._store, self._head = store, head
+        self._opening = plain.opening(head)
+        self._result = Imported()
+        self._memories = memories.Memories()
         self._titles: dict[str, str] = {}
         self._latest: dict[str, datetime] = {}
-        self._made_up, self._made_up_then = _id_maker(store), _id_maker(store)
+        self._made_up = _id_maker(store)
+        self._made_up_then = _id_maker(store)
+        """Makes the ids that 0.1.0 did."""
 
     def run(self, records: Iterable[Record]) -> Imported:
         result, store = self._result, self._store
@@ -105,10 +117,11 @@ class _Import:
             known = _stored_then(store, [old for _, then in batch for old in then])
             split |= {message.thread for message, then in batch if known.intersection(then)}
             given = [new for new, then in batch if known.isdisjoint(then)]
-            result.new += _store(store, allowed := store.screen.items(given))
-            result.left_out["messages that the screen withheld"] += len(given) - len(allowed)
+            admitted = store.screen.admit(given)
+            result.new += _store(store, admitted)
+            result.left_out["messages that the screen withheld"] += admitted.results.count(None)
             threads = self._titles.keys() & {message.thread for message, _ in batch} - split
-            titles.save(store, {thread: self._titles.pop(thread) for thread in threads})
+            titles.save_imported(store, {thread: self._titles.pop(thread) for thread in threads})
         standing = self._memories.standing(result.left_out)
         result.undated += sum(memory.at is None for memory in standing)
         result.facts = memories.save(store, standing)
@@ -119,7 +132,7 @@ class _Import:
         return result
 
     def _messages(self, record: Record) -> Iterator[Read]:
-        """A missing id or thread is made from what was said, as files get renamed and reordered."""
+        """A record's messages. A missing id or thread is made of the words, as files get moved."""
         found, read = self._read(record)
         self._memories.add(found)
         self._result.left_out += found.left_out + Counter(
@@ -144,14 +157,16 @@ class _Import:
             self._result.undated += not given["dated"]
             if isinstance(found.title, str):
                 self._titles.setdefault(thread, found.title)
-            message, raw = replace(message, id=id, thread=thread, at=at), given.get("raw", {})
+            message = replace(message, id=id, thread=thread, at=at)
+            raw = given.get("raw", {})
             then = legacy.versions(message, raw, record.value, unnamed_then, self._made_up_then)
             yield message, [old for old in then if old != message]
 
     def _read(self, record: Record) -> tuple[Contents, list[tuple[Given, Message]]]:
-        """With each message that has text, as given and as parsed. A bad record gives nothing."""
+        """A record's contents, and each message as given and as parsed. A bad one gives nothing."""
         try:
-            self._whose.sort(found := formats.read(record.value))
+            found = formats.read(record.value)
+            self._whose.sort(found)
             worded = (given for given in found.messages if given["content"].strip())
             return found, [
                 (given, message) for given in worded if (message := _parse(given, self._store.zone))
@@ -177,18 +192,20 @@ def _id_maker(store: UserStore) -> Callable[..., str]:
     seen = Counter[int]()
 
     def made_up(*parts: Any) -> str:
-        seen[key := hash(repr(parts))] += 1
+        key = hash(repr(parts))
+        seen[key] += 1
         return _id(store, *parts, seen[key])
 
     return made_up
 
 
 def _parse(given: Given, zone: tzinfo) -> Message | None:
-    """An export's times are in UTC, wherever the user was."""
+    """A file's message as a record. It is masked already, since its id is made of its text."""
     message = parse({name: given[name] for name in FIELDS & given.keys()}, None, zone)
-    if message and given.get("is_own_name"):
-        message = replace(message, is_own_name=True)
-    if message and not message.at.utcoffset():
+    if not message:
+        return None
+    message = replace(message, text=mask(message.text), is_own_name=bool(given.get("is_own_name")))
+    if not message.at.utcoffset():  # An export's times are in UTC, wherever the user was.
         return replace(message, at=zones.fixed(message.at.astimezone(zone)))
     return message
 
@@ -205,7 +222,7 @@ def _batches(messages: Iterable[Read]) -> Iterator[list[Read]]:
 
 
 def _stored_then(store: UserStore, versions: list[Message]) -> set[Message]:
-    """Those that are stored or were forgotten: under their id or, if that was taken, another."""
+    """The versions that are stored or were forgotten, under their id or else another."""
     other_id = {m: _id(store, m.thread, m.id, m.text) for m in versions}
     with store.read() as transaction:
         stored, forgotten = transaction.look_up(m.id for m in versions)
@@ -214,8 +231,9 @@ def _stored_then(store: UserStore, versions: list[Message]) -> set[Message]:
     return {m for m in versions if other_id[m] in used or ledger.find(m.thread, m.id, m.text)}
 
 
-def _store(store: UserStore, batch: list[Message]) -> int:
-    """Ids that count from 1 in each conversation must not hide each other."""
+def _store(store: UserStore, admitted: Admitted[Message]) -> int:
+    """Stores a batch, and returns how many were new. Ids may count from 1 in each conversation."""
+    batch = admitted.records
     with store.read() as transaction:
         holders, forgotten = transaction.look_up(message.id for message in batch)
     unique = []
@@ -232,7 +250,7 @@ def _store(store: UserStore, batch: list[Message]) -> int:
         if not same:
             message = replace(message, id=_id(store, message.thread, message.id, message.text))
         unique.append(message)
-    return record_messages(store, unique, embed=False)[1]
+    return record_messages(store, Admitted(tuple(unique)), embed=False)[1]
 
 
 def _id(store: UserStore, *parts: Any) -> str:

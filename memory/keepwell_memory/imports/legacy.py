@@ -31,7 +31,8 @@ def versions(
     """`message` as 0.1.0 may have stored it, from its `raw` fields and the `record` around it."""
     outer = record if isinstance(record, dict) and record is not raw else {}
     thread = str(plain.first(raw, *_THREAD) or plain.first(outer, *_THREAD, "id") or unnamed)
-    at, text = plain.first(raw, *_TIME) or plain.first(outer, *_TIME), raw.get("content")
+    at = plain.first(raw, *_TIME) or plain.first(outer, *_TIME)
+    text = raw.get("content")
     if not isinstance(at, str) or re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", at):
         with suppress(InvalidInputError):
             at = times.read(at)

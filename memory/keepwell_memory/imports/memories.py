@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from keepwell_memory import validation
 from keepwell_memory.imports import chatgpt
 from keepwell_memory.imports.contents import Contents, SavedMemory
-from keepwell_memory.records import CUT, STATED, Fact, Forgotten, Message, Relation
+from keepwell_memory.records import CUT, STATED, Fact, Forgotten, Message, Relation, validation
 from keepwell_memory.text import cues, names
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, relations
@@ -62,13 +61,14 @@ def save(store: UserStore, memories: list[SavedMemory]) -> int:
 
     One that was forgotten, corrected or retracted stays so.
     """
-    facts = store.screen.items(_fact(store, memory) for memory in memories)
+    given = [_fact(store, memory) for memory in memories]
     with store.read() as transaction:
-        used = transaction.used(fact.id for fact in facts)
-    facts = [fact for fact in facts if fact.id not in used]
+        used = transaction.used(fact.id for fact in given)
+    admitted = store.screen.admit(fact for fact in given if fact.id not in used)
+    facts = admitted.records
     if not facts:
         return 0
-    with store.write(embed=facts) as transaction:
+    with store.write(admitted) as transaction:
         used = transaction.used(fact.id for fact in facts)
         known = {fact.slot for fact in transaction.find(Fact, (fact.slot for fact in facts))}
         stored, forgotten = transaction.look_up(id for fact in facts for id in fact.sources)
@@ -92,11 +92,11 @@ def save_edges(store: UserStore, edges: list[tuple[str, str, str]]) -> int:
 
     One that was forgotten, corrected or retracted stays so.
     """
-    screened = store.screen.items(_edge(store, *edge) for edge in edges)
-    given = {edge.id: edge for edge in screened}
+    admitted = store.screen.admit(_edge(store, *edge) for edge in edges)
+    given = {edge.id: edge for edge in admitted.records}
     if not given:
         return 0
-    with editing(store) as (transaction, directory):
+    with editing(store, admitted) as (transaction, directory):
         used = transaction.used(given)
         new = [edge for id, edge in given.items() if id not in used]
         stored = {edge.id for edge in relations.add(transaction, directory, new)}
@@ -118,7 +118,7 @@ def _edge(store: UserStore, subject: str, relation: str, object: str) -> Relatio
 
 
 def _fact(store: UserStore, memory: SavedMemory) -> Fact:
-    text = validation.content(memory.text, "A saved memory")
+    text = validation.text(memory.text, "A saved memory")
     at = validation.time(memory.at)
     return Fact(
         id=store.ledger.keyring.digest(f"saved memory {_gist(memory.text)}").hex(),

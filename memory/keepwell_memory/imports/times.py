@@ -8,9 +8,8 @@ from typing import Any
 
 from dateutil import parser
 
-from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import DAY
+from keepwell_memory.records import DAY, validation
 
 _HINT = "Write it like 2024-03-01T09:30:00."
 

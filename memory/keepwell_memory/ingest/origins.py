@@ -14,9 +14,10 @@ from keepwell_memory.ingest import prose
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.documents import read_text
 from keepwell_memory.manifests.inventory import UNREAD, Inventory, Node
-from keepwell_memory.records import Ending, Message, Relation
+from keepwell_memory.records import Ending, Passage, Relation
+from keepwell_memory.records.screening import Screen
+from keepwell_memory.records.timelines import statements
 from keepwell_memory.text import names
-from keepwell_memory.timelines import statements
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, relations
 from keepwell_memory.writes.entities import EXTERNAL, Directory, editing
@@ -27,6 +28,8 @@ NAMED_APART = ("queue", "namespace", "ingress")
 
 @dataclass(frozen=True)
 class Report:
+    """What `ingest` has changed or, in a dry run, would."""
+
     added: list[Relation]
     retired: list[Relation]
     entities: list[str]
@@ -42,46 +45,29 @@ class Report:
 def ingest(
     store: UserStore, paths: Sequence[Path], origin: str | None, at: datetime | None, dry_run: bool
 ) -> Report:
+    """Reads the files, and retires what their origins no longer have. See `UserMemory.ingest`."""
     found, texts = _gather(paths)
     origins = {path: origin or str(path) for path in paths}
-    ours = set(origins.values())
     passages, unreadable = _read_prose(texts, origins, at or store.now(), found.notes)
-    with editing(store, embed=(passages := store.screen.items(passages))) as (
-        transaction,
-        directory,
-    ):
-        at, before = at or store.now(), directory.view.stored
-        held = [relation for relation in before.values() if not ours.isdisjoint(relation.origins)]
-        if at < (last := max((r.until or r.since for r in held), default=at)):
-            raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
-        _check_none_was_read(transaction, unreadable, passages, origins)
+    admitted = store.screen.admit(passages)
+    with editing(store, admitted) as (transaction, directory):
+        transaction.screen = Screen()  # The app's rule doesn't see what manifests give.
+        at = at or store.now()
+        before = directory.view.stored
+        held = _held_by(origins, before.values(), at)
+        _check_none_was_read(transaction, unreadable, admitted.records, origins)
         named = _declare(directory, found.nodes)
-        holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
-        stated = [
-            Relation(
-                subject=named[edge.subject],
-                relation=edge.relation,
-                object=named[edge.object],
-                since=at,
-                sources=(str(edge.file),),
-                origins=holders[edge.file],
-            )
-            for edge in found.edges
-        ]
-        current = {
-            relation.id: relation for relation in relations.add(transaction, directory, stated)
-        }
-        live = transaction.get(relation.id for relation in held if relation.holds(at)).values()
-        changed = list(
-            _reconcile(
-                transaction, directory, cast(Iterable[Relation], live), stated, ours, found, at
-            )
-        )
+        stated = _stated(found, named, origins, at)
+        current = {edge.id: edge for edge in relations.add(transaction, directory, stated)}
+        live = cast(Iterable[Relation], transaction.get(edge.id for edge in held).values())
+        ours = set(origins.values())
+        changed = list(_reconcile(transaction, directory, live, stated, ours, found, at))
         claims.change(transaction, changed)
         new_passages, old_passages, unfounded = prose.reconcile(
-            transaction, map(prose.thread, ours), passages, at
+            transaction, prose.slots(ours), admitted.records, at
         )
         after = transaction.get(edge.id for edge in (*changed, *unfounded)).values()
+        skipped = found.skipped | found.broken | unreadable
         report = Report(
             added=[relation for id, relation in current.items() if id not in before],
             retired=[relations.shown(directory, r) for r in cast(list[Relation], after) if r.until],
@@ -89,15 +75,43 @@ def ingest(
             passages_added=new_passages,
             passages_retired=old_passages,
             read=[str(file) for file in (*found.read, *texts) if file not in unreadable],
-            skipped={
-                str(path): why for path, why in (found.skipped | found.broken | unreadable).items()
-            },
+            skipped={str(path): why for path, why in skipped.items()},
             notes=found.notes,
         )
         if dry_run:
             directory.changed.clear()
             transaction.discard()
     return report
+
+
+def _held_by(
+    origins: Mapping[Path, str], stored: Iterable[Relation], at: datetime
+) -> list[Relation]:
+    """The edges that these origins hold. It is an error if one changed after `at`."""
+    ours = set(origins.values())
+    held = [edge for edge in stored if not ours.isdisjoint(edge.origins)]
+    last = max((edge.until or edge.since for edge in held), default=at)
+    if at < last:
+        raise InvalidInputError(f"This origin was last changed later, on {last.isoformat()}.")
+    return [edge for edge in held if edge.holds(at)]
+
+
+def _stated(
+    found: Inventory, named: Mapping[Node, str], origins: Mapping[Path, str], at: datetime
+) -> list[Relation]:
+    """The manifests' edges, as statements."""
+    holders = {file: _holders(file, origins) for file in {edge.file for edge in found.edges}}
+    return [
+        Relation(
+            subject=named[edge.subject],
+            relation=edge.relation,
+            object=named[edge.object],
+            since=at,
+            sources=(str(edge.file),),
+            origins=holders[edge.file],
+        )
+        for edge in found.edges
+    ]
 
 
 def _gather(paths: Sequence[Path]) -> tuple[Inventory, list[Path]]:
@@ -115,7 +129,7 @@ def _gather(paths: Sequence[Path]) -> tuple[Inventory, list[Path]]:
 
 
 def _why_no_note(file: Path, place: str, configuration: str) -> str | None:
-    """A folder may also have deleted notes, and passwords that look like any other word."""
+    """Why a text file isn't read, if so. A folder may have deleted notes, and bare passwords."""
     if any(part.startswith(".") for part in place.split("/")):
         return "hidden"
     if file.suffix.lower() != ".txt":
@@ -129,8 +143,8 @@ def _why_no_note(file: Path, place: str, configuration: str) -> str | None:
 
 def _read_prose(
     files: Sequence[Path], origins: Mapping[Path, str], at: datetime, notes: list[str]
-) -> tuple[list[Message], dict[Path, str]]:
-    """Their passages, and the error of each file in a folder that can't be read."""
+) -> tuple[list[Passage], dict[Path, str]]:
+    """The files' passages, and the error of each file in a folder that can't be read."""
     passages, unreadable = [], {}
     for file in files:
         try:
@@ -147,11 +161,11 @@ def _read_prose(
 def _check_none_was_read(
     transaction: UserTransaction,
     unreadable: Mapping[Path, str],
-    current: Sequence[Message],
+    current: Sequence[Passage],
     origins: Mapping[Path, str],
 ) -> None:
-    """A file that has been damaged since must not lose its passages."""
-    stored = transaction.find(Message, map(prose.thread, origins.values())) if unreadable else []
+    """Refuses to go on if a file that has been damaged since would lose its passages."""
+    stored = transaction.find(Passage, prose.slots(origins.values())) if unreadable else []
     staying = {(passage.name, passage.text) for passage in current}
     going = {(m.name, m.source) for m in stored if not m.until and (m.name, m.text) not in staying}
     for file, error in unreadable.items():
@@ -166,7 +180,8 @@ def _declare(directory: Directory, nodes: Sequence[Node]) -> dict[Node, str]:
     """Makes an entity of each node, and gives its name. Services have first pick of names."""
     named = {}
     for node in sorted(nodes, key=lambda node: (node.type == EXTERNAL, node.type in NAMED_APART)):
-        name, known = node.name, directory.get(node.name)
+        name = node.name
+        known = directory.get(name)
         types = {node.type, (known and directory.kind(known)) or node.type}
         if len(types) > 1 and not types.isdisjoint(NAMED_APART):
             name, known = f"{name} ({node.type})", None
@@ -187,8 +202,9 @@ def _holders(file: Path, origins: Mapping[Path, str]) -> dict[str, float]:
 
 
 def _newly_unread(directory: Directory, name: str) -> set[str]:
-    """A checkout may always lack an env file. One that has gone missing is more likely a typo."""
-    now, before = directory.ensure(name), directory.view.entities[names.key(name)]
+    """The env files that a service has newly lost. Unlike one it always lacked, that is a typo."""
+    now = directory.ensure(name)
+    before = directory.view.entities[names.key(name)]
     lacked = before.properties.get(UNREAD, "").splitlines()
     return set(now.properties.get(UNREAD, "").splitlines()).difference(lacked)
 
@@ -215,7 +231,8 @@ def _reconcile(
     still = defaultdict(list)
     for relation in stated:
         still[relations.shown(directory, relation).slot].append(relation)
-    read, skipped = set(map(str, found.read)), set(map(str, found.skipped))
+    read = set(map(str, found.read))
+    skipped = set(map(str, found.skipped))
     for old in live:
         same = still[relations.shown(directory, old).slot]
         lost = ours.difference(*(relation.origins for relation in same))

@@ -7,12 +7,12 @@ from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
-from keepwell_memory import validation
+from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError, SetupError
 from keepwell_memory.ingest.passages import INLINE_FILE, passages
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.manifests.documents import read_bytes, read_text
-from keepwell_memory.records import MODEL, Ending, Message, Relation, new_id
+from keepwell_memory.records import MODEL, Ending, Passage, Relation, new_id, validation
 from keepwell_memory.writes import claims
 
 MAX_TEXT = 10_000_000
@@ -27,16 +27,15 @@ def is_prose(path: Path) -> bool:
 
 def read(
     file: Path, origin: str, given: Collection[Path], at: datetime, left_out: Counter[str]
-) -> list[Message]:
-    """A file's passages, in a thread for its origin. `given` are the paths the caller named."""
+) -> list[Passage]:
+    """A file's passages, under its origin. `given` are the paths the caller named."""
     text, inline = INLINE_FILE.subn("data:", _text(file, left_out))
     left_out["pictures"] += inline
-    whole = Message(
-        thread=thread(origin),
-        role="document",
+    whole = Passage(
+        origin=origin,
         name=file.name,
         source=place(file, given),
-        text=validation.content(text.strip() or "-", str(file), MAX_TEXT),
+        text=validation.text(text.strip() or "-", str(file), MAX_TEXT),
         at=at,
     )
     return split(whole, underlining=file.suffix.lower() not in (".txt", ".pdf"))
@@ -51,8 +50,9 @@ def place(file: Path, given: Collection[Path]) -> str | None:
     return None if folder == file.parent else file.relative_to(folder).as_posix()
 
 
-def split(whole: Message, *, underlining: bool = True) -> list[Message]:
-    parts = passages(whole.text, underlining=underlining)
+def split(whole: Passage, *, underlining: bool = True) -> list[Passage]:
+    """A whole document as passages. It is masked first, since a key may run over several."""
+    parts = passages(mask(whole.text), underlining=underlining)
     return [replace(whole, id=new_id(), text=text) for text in parts]
 
 
@@ -74,28 +74,28 @@ def _text(file: Path, left_out: Counter[str]) -> str:
         raise InvalidInputError(f"{file} isn't UTF-8. Save it as that.") from None
 
 
-def thread(origin: str) -> str:
-    return f"ingested from {origin}"
+def slots(origins: Iterable[str]) -> list[str]:
+    return [Passage.slot_of(origin=origin) for origin in origins]
 
 
 def reconcile(
-    transaction: UserTransaction, threads: Iterable[str], current: Sequence[Message], at: datetime
+    transaction: UserTransaction, slots: Iterable[str], current: Sequence[Passage], at: datetime
 ) -> tuple[int, int, list[Relation]]:
-    """Makes the threads' stored passages match the `current` ones.
+    """Makes the passages that are stored in `slots` match the `current` ones.
 
     Returns how many passages were added, how many were retired, and the edges that were ended
     because they rested on retired passages alone.
     """
-    stored = sorted(transaction.find(Message, threads), key=lambda message: message.serial)
-    before = {(m.thread, m.name, m.text): m for m in stored if not m.until and not m.spoken}
-    now = {(m.thread, m.name, m.text): m for m in current}
-    added = [message for key, message in now.items() if key not in before]
-    ended = {m.id: replace(m, until=max(at, m.at)) for key, m in before.items() if key not in now}
+    stored = sorted(transaction.find(Passage, slots), key=lambda passage: passage.serial)
+    before = {(p.slot, p.name, p.text): p for p in stored if not p.until}
+    now = {(p.slot, p.name, p.text): p for p in current}
+    added = now.keys() - before.keys()
+    ended = {p.id: replace(p, until=max(at, p.at)) for key, p in before.items() if key not in now}
     # A passage that stays keeps its id and its date, and takes its new place among the others.
     placed = []
-    for key, message in now.items():
-        known = before.get(key, message)
-        placed.append(replace(message, id=known.id, at=known.at))
+    for key, passage in now.items():
+        known = before.get(key, passage)
+        placed.append(replace(passage, id=known.id, at=known.at))
     if placed != list(before.values()):
         transaction.put([*placed, *ended.values()])
     unfounded = []
@@ -103,7 +103,7 @@ def reconcile(
     for edge in read_by_a_model:
         if edge.holds(at) and not ended.keys().isdisjoint(edge.sources):
             cited = transaction.get(edge.sources).values()
-            if all(isinstance(source, Message) and source.until for source in cited):
+            if all(isinstance(source, Passage) and source.until for source in cited):
                 unfounded.append(claims.ended(transaction, edge, Ending(at=at, origins=(MODEL,))))
     claims.change(transaction, unfounded)
     return len(added), len(ended), unfounded

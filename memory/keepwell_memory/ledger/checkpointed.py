@@ -76,6 +76,11 @@ def queue(
     upsert(transaction.db, purges, [_row(transaction, thread, **changes) for thread in threads])
 
 
+def renew_stamps(transaction: UserTransaction, threads: Iterable[str]) -> None:
+    """Tells runs that they must check threads again, which have no checkpoints to purge."""
+    upsert(transaction.db, purges, [_row(transaction, each, stamp=new_id()) for each in threads])
+
+
 def queue_expired(transaction: UserTransaction, threads: Iterable[str], before: float) -> None:
     """Queues threads that hold something said `before` a time. Their stamps stay as they are."""
     rows = [_row(transaction, thread, expired_before=before) for thread in threads]

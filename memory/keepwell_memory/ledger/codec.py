@@ -1,18 +1,46 @@
-"""Records as the bytes that the ledger stores."""
+"""Records as JSON: the bytes that the ledger stores, and the rows of an export.
+
+In JSON, a passage, a keyed value and a digest each have the fields of a message, with a role of
+their own. Only this module knows that.
+"""
 
 import json
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import MISSING, fields
 from datetime import date, datetime
-from typing import Any, get_args
+from typing import Any
 
-from keepwell_memory.records import Ending, Item, Message, StoredClaim
+from keepwell_memory.records import (
+    Digest,
+    Ending,
+    Entity,
+    Fact,
+    Item,
+    KeyedValue,
+    Message,
+    Passage,
+    Relation,
+    Shown,
+    StoredClaim,
+    Text,
+    Title,
+)
 
-TYPES: dict[str, type[Item]] = {type_.kind: type_ for type_ in get_args(Item)}
 ROOMY_FROM = 1_000
 """A claim this long is padded, so that further sources can be written into the same place."""
+KINDS: dict[str, Any] = {
+    each.kind: each for each in (Message, Fact, Relation, Ending, Entity, Title, Shown)
+}
 _TIMES = {"at", "since", "until", "expires", "created", "contested", "review"}
 _PLAIN = {"id", "thread", "role", "name", "text", "serial", "parent", "metadata", "value"}
 """The commonest fields, which JSON has as they are."""
+_KEY_PREFIX = "key "
+_EXPORTED_MESSAGE = {
+    **{field.name: field.default for field in fields(Message) if field.default is not MISSING},
+    "created": None,
+    "sources": (),
+}
+"""Every text's row in an export has at least these fields."""
 
 
 def dumps(data: Any) -> bytes:
@@ -24,7 +52,7 @@ def loads(body: bytes) -> Any:
 
 
 def encode(item: Item) -> bytes:
-    body = dumps(_set_fields(item))
+    body = dumps(_as_stored(item, _set_fields(item)))
     if isinstance(item, StoredClaim) and len(body) > ROOMY_FROM:
         return body.ljust(2 ** len(body).bit_length())
     return body
@@ -32,20 +60,62 @@ def encode(item: Item) -> bytes:
 
 def decode(kind: str, body: bytes, version: int) -> Item:
     data = loads(body)
-    if kind == Message.kind:  # It has a serial of its own only once it has been rewritten.
+    if kind == Message.kind:  # A text has a serial of its own only once it has been rewritten.
         data.setdefault("serial", version)
     item: Item = _record(kind, data)
     return item
 
 
+def exported(item: Item) -> dict[str, Any]:
+    """An item as an export has it, with every field."""
+    data = _as_stored(item, {field.name: getattr(item, field.name) for field in fields(item)})
+    if isinstance(item, Text):
+        data = _EXPORTED_MESSAGE | data
+        del data["serial"]  # The order of the rows says the same.
+    row: dict[str, Any] = loads(dumps(data))
+    return row
+
+
+def type_and_fields(kind: str, row: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    """The record type of a stored or exported row, and the row with that type's own fields."""
+    role = row.get("role")
+    if kind != Message.kind or role not in (Passage.role, KeyedValue.role, Digest.role):
+        return KINDS[kind], row
+    data = dict(row)
+    del data["role"]
+    slot = str(data.pop("thread"))
+    if role == Digest.role:
+        return Digest, data | {"thread": slot.removeprefix(Digest.slot_of(""))}
+    if role == KeyedValue.role:
+        data["namespace"] = json.loads(slot.partition(" ")[2])
+        data["key"] = str(data.pop("given_id")).removeprefix(_KEY_PREFIX)
+        data["value"] = data.pop("metadata", {})
+        return KeyedValue, data
+    if slot.startswith(prefix := Passage.slot_of(document="")):
+        return Passage, data | {"document": slot.removeprefix(prefix)}
+    return Passage, data | {"origin": slot.removeprefix(Passage.slot_of(origin=""))}
+
+
+def _as_stored(item: Item, data: dict[str, Any]) -> dict[str, Any]:
+    """The reverse of `type_and_fields`."""
+    if isinstance(item, Message) or not isinstance(item, Text):
+        return data
+    own = ("document", "origin", "namespace", "key", "value")
+    data = {name: value for name, value in data.items() if name not in own}
+    if isinstance(item, KeyedValue):
+        data |= {"given_id": _KEY_PREFIX + item.key, "metadata": item.value}
+    return data | {"role": item.role, "thread": item.slot}
+
+
 def _plain(value: Any) -> Any:
-    """A time, or a record within another."""
+    """A time, or a record within another, as JSON has it."""
     if isinstance(value, date):
         return value.isoformat()
     return {"kind": value.kind, **_set_fields(value)}
 
 
 def _set_fields(record: Any) -> dict[str, Any]:
+    """A record's fields, without those that have their default."""
     values = ((field, getattr(record, field.name)) for field in fields(record))
     return {
         field.name: value
@@ -54,17 +124,19 @@ def _set_fields(record: Any) -> dict[str, Any]:
     }
 
 
-def _record(kind: str, data: dict[str, Any]) -> Any:
+def _record(kind: str, stored: Mapping[str, Any]) -> Any:
+    type_, found = type_and_fields(kind, stored)
+    data: Any = found
     for name in data.keys() - _PLAIN:
         value = data[name]
         if value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)
         elif value and name in ("on", "through"):
             data[name] = date.fromisoformat(value)
-        elif name == "statement":
-            data[name] = _record(value.pop("kind"), value)
         elif name in ("statements", "endings"):
             data[name] = tuple(_record(each.pop("kind"), each) for each in value)
+        elif name == "stated":
+            data[name] = tuple(map(datetime.fromisoformat, value))
         elif isinstance(value, list):
-            data[name] = tuple(map(datetime.fromisoformat, value) if name == "stated" else value)
-    return (Ending if kind == Ending.kind else TYPES[kind])(**data)
+            data[name] = tuple(value)
+    return type_(**data)

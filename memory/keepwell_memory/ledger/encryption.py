@@ -25,7 +25,7 @@ class Cipher:
         self._aead = AESGCM(secret) if secret else None
 
     def seal(self, data: bytes, owner: str = "") -> bytes:
-        """It opens only for the same `owner`, so a row can't be moved to another user."""
+        """Encrypts data to open only for the same `owner`, so no row can move to another user."""
         if not self._aead:
             return data
         nonce = os.urandom(NONCE)

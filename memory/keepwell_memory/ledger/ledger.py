@@ -4,15 +4,18 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, Text, bindparam, func, select
+from sqlalchemy import Connection, LargeBinary, Select, Text, bindparam, func, select
 
-from keepwell_memory import validation
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger import databases, migrations
+from keepwell_memory.ledger import databases
 from keepwell_memory.ledger.encryption import Cipher, Keyring
+from keepwell_memory.ledger.formats import migrations
+from keepwell_memory.ledger.reading import Head, Stamp
 from keepwell_memory.ledger.schema import items, purges, settings, users
-from keepwell_memory.ledger.transaction import Head, Stamp, UserTransaction
+from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.records import validation
 
 MAX_ITEMS = 1_000_000
 
@@ -33,6 +36,8 @@ _HEAD = (
 
 
 class Ledger:
+    """An open store: its database, its keys, and the transactions on it."""
+
     def __init__(
         self, location: str | Path, embedder: str, key: str | None, max_items: int = MAX_ITEMS
     ) -> None:
@@ -41,6 +46,8 @@ class Ledger:
         self.database = databases.connect(location)
         self.embedder = embedder
         self.max_items = max_items
+        self.noted_scopes: set[str] = set()
+        """The shared scopes that this process has noted, by their digests."""
         self._key = key
         try:
             self._prepare()
@@ -66,10 +73,17 @@ class Ledger:
                 migrations.migrate(db, lambda: self.everyone(db))
 
     def everyone(self, db: Connection) -> Iterator[UserTransaction]:
-        """Of all who have something stored."""
-        for row in db.execute(select(users).where(users.c.name.is_not(None))).all():
-            user = self.cipher.unseal(row.name, row.user_id).decode()
+        """A transaction for each user who has something stored."""
+        for user in self.user_names(db):
             yield self.for_user(db, user, any_embedder=True)
+
+    def user_names(self, db: Connection, digests: Select[Any] | None = None) -> list[str]:
+        """The ids of all who have something stored, or of those that a query gives."""
+        query = select(users).where(users.c.name.is_not(None))
+        if digests is not None:
+            query = query.where(users.c.user_id.in_(digests))
+        rows = db.execute(query).all()
+        return sorted(self.cipher.unseal(row.name, row.user_id).decode() for row in rows)
 
     def stored_embedder(self) -> str:
         with self.database.reading() as db:
@@ -85,7 +99,8 @@ class Ledger:
             if any(db.execute(select(table).limit(1)).first() for table in (users, purges)):
                 return keyring == self.keyring
             db.execute(settings.update().filter_by(name="keyring").values(value=locked))
-        self.locked, self.keyring, self.cipher = locked, keyring, Cipher(keyring.content)
+        self.locked, self.keyring = locked, keyring
+        self.cipher = Cipher(keyring.content)
         return True
 
     @contextmanager
@@ -101,7 +116,7 @@ class Ledger:
     def for_user(
         self, db: Connection, user: str, thread: str = "", *, any_embedder: bool = False
     ) -> UserTransaction:
-        """One statement makes the same checks, and reads the user's head and a thread's stamp."""
+        """A user's transaction. One statement checks the store, and reads the head and a stamp."""
         asked = {"user": self.keyring.digest(user).hex(), "thread": self.keyring.digest(thread)}
         row = db.execute(_HEAD, asked).one()
         self._check(row.keyring, self.embedder if any_embedder else row.embedder)
@@ -133,13 +148,13 @@ class Ledger:
 
     @contextmanager
     def read_unchecked(self, user: str, thread: str = "") -> Iterator[UserTransaction]:
-        """Without the round trips of a transaction: each statement sees a moment of its own."""
+        """Reads without the round trips of a transaction: each statement sees its own moment."""
         with self.database.connection() as db:
             yield self.for_user(db, user, thread)
 
     @contextmanager
     def write(self, user: str, thread: str = "") -> Iterator[UserTransaction]:
-        """All or nothing, and one writer at a time for a user."""
+        """A transaction that writes all or nothing. A user has one writer at a time."""
         with self.database.writing(self.keyring.digest(user)) as db:
             yield self.for_user(db, user, thread)
 

@@ -13,7 +13,7 @@ from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, settings, users, vectors
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Fact, Message, searchable
+from keepwell_memory.records import Indexed, searchable
 
 Progress = Callable[[int, int], None]
 
@@ -21,8 +21,9 @@ BATCH = 128
 
 
 def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
-    """Returns how many texts it embedded."""
-    staged, done = f"staged {embedder.name}", 0
+    """Embeds every text anew and switches to those vectors. Returns how many it embedded."""
+    staged = f"staged {embedder.name}"
+    done = 0
     while True:  # Once more for what was written meanwhile.
         with ledger.transaction(write=True, any_embedder=True) as db:
             if not (missing := _missing(db, ledger, staged)):
@@ -32,26 +33,28 @@ def reindex(ledger: Ledger, embedder: Embedder, progress: Progress) -> int:
         total = done + sum(map(len, missing.values()))
         for user, ids in missing.items():
             for start in range(0, len(ids), BATCH):
-                with ledger.transaction(any_embedder=True) as db:
-                    texts = _texts(
-                        ledger.for_user(db, user, any_embedder=True), ids[start : start + BATCH]
-                    )
-                embedded = embedder.documents(list(texts.values()))
-                with ledger.transaction(
-                    write=True, lock=ledger.keyring.digest(user), any_embedder=True
-                ) as db:
-                    transaction = ledger.for_user(db, user, any_embedder=True)
-                    # What was forgotten meanwhile must leave no vector.
-                    remaining = _texts(transaction, list(texts)).values()
-                    transaction.put_vectors({text: embedded[text] for text in remaining}, staged)
-                progress(done := done + len(texts), total)
+                done += _stage(ledger, embedder, staged, user, ids[start : start + BATCH])
+                progress(done, total)
     ledger.database.scrub(thoroughly=True)
     return done
 
 
+def _stage(ledger: Ledger, embedder: Embedder, staged: str, user: str, ids: list[str]) -> int:
+    """Writes new vectors for some of a user's items. Returns how many texts those are."""
+    with ledger.transaction(any_embedder=True) as db:
+        texts = _texts(ledger.for_user(db, user, any_embedder=True), ids)
+    embedded = embedder.documents(list(texts.values()))
+    with ledger.transaction(write=True, lock=ledger.keyring.digest(user), any_embedder=True) as db:
+        transaction = ledger.for_user(db, user, any_embedder=True)
+        # What was forgotten meanwhile must leave no vector.
+        remaining = _texts(transaction, list(texts)).values()
+        transaction.put_vectors({text: embedded[text] for text in remaining}, staged)
+    return len(texts)
+
+
 def _texts(transaction: UserTransaction, ids: list[str]) -> dict[str, str]:
     found = transaction.get(ids).values()
-    return {item.id: searchable(item) for item in found if isinstance(item, Message | Fact)}
+    return {item.id: searchable(item) for item in found if isinstance(item, Indexed)}
 
 
 def _missing(db: Connection, ledger: Ledger, staged: str) -> dict[str, list[str]]:

@@ -36,7 +36,7 @@ users = Table(
 # `version` counts a user's changes, which take a lock and so commit in order.
 # `slot` and `vector` are digests, to look rows up by. `due` is when upkeep has work on the item,
 # and `tries` how often that failed. `said` is when it was last said, if it may grow too old.
-# `content` is the version under which its record is kept.
+# `since` is when a fact began. `content` is the version under which its record is kept.
 # Of a forgotten item, only the id is left and, of a message, its slot and its `parent`'s id.
 # The same is left of one that has `expired`.
 items = Table(
@@ -56,10 +56,18 @@ items = Table(
     Column("parent", Text),
     Column("said", Double),
     Column("expired", Boolean, nullable=False, server_default=false()),
+    Column("since", Double),
     Index("keepwell_items_by_slot", "user_id", "kind", "slot"),
 )
 items_in_order = Index("keepwell_items_in_order", items.c.user_id, items.c.version, items.c.kind)
 items_by_age = Index("keepwell_items_by_age", items.c.said)
+_has_begun = items.c.since.is_not(None)
+facts_in_order = Index(
+    "keepwell_facts_in_order",
+    *items.c["user_id", "since", "version"],
+    sqlite_where=_has_begun,
+    postgresql_where=_has_begun,
+)
 _is_due = items.c.due.is_not(None)
 items_due = Index(
     "keepwell_items_due",
@@ -117,6 +125,9 @@ namespaces = Table(
     Column("thread", LargeBinary, primary_key=True),
     Column("user_id", Text, primary_key=True, index=True),
 )
+
+# The users whose memory an app has shared with others. Theirs doesn't expire.
+scopes = Table("keepwell_scopes", metadata, Column("user_id", Text, primary_key=True))
 
 # A lock. Who is running the first turn of a thread, before any checkpoint says whose it is.
 starts = Table(

@@ -11,8 +11,9 @@ LONGEST = 600
 
 
 def reserve(ledger: Ledger, thread: str, user: str) -> bool:
-    """Says whether this user got it."""
-    ours, now = ledger.keyring.digest(user).hex(), time.time()
+    """Keeps a thread for a user who is about to begin it. Says whether it was free."""
+    ours = ledger.keyring.digest(user).hex()
+    now = time.time()
     holder = {"user_id": ours, "expires": now + LONGEST}
     with ledger.database.connection() as db:
         insert = dialect_insert(db.dialect.name, starts)

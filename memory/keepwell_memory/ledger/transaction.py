@@ -1,24 +1,15 @@
-"""One user's part of the ledger, within one transaction. It can reach no other's."""
+"""Writing one user's part of the ledger. Every record goes through `put` or `append`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any
 
-from sqlalchemy import (
-    Column,
-    ColumnElement,
-    Connection,
-    Select,
-    Table,
-    bindparam,
-    func,
-    select,
-)
+from sqlalchemy import bindparam, func, select
 
-from keepwell_memory.errors import LimitError, NotFoundError
+from keepwell_memory.errors import InvalidInputError, LimitError
 from keepwell_memory.ledger import codec
-from keepwell_memory.ledger.databases.base import Database, insert_new, upsert
-from keepwell_memory.ledger.encryption import Cipher, Keyring
+from keepwell_memory.ledger.databases.base import insert_new, upsert
+from keepwell_memory.ledger.reading import Head, ReadingTransaction, portions
 from keepwell_memory.ledger.schema import (
     contents,
     items,
@@ -30,196 +21,52 @@ from keepwell_memory.ledger.schema import (
     vectors,
 )
 from keepwell_memory.records import (
-    DIGEST,
     Fact,
     Forgotten,
+    Indexed,
     Item,
     Message,
-    Proposal,
     Shown,
     StoredClaim,
+    Text,
     Title,
     last_said,
     new_id,
     searchable,
+    words,
 )
+from keepwell_memory.records.screening import Screen
 
-T = TypeVar("T", bound=Item)
-
-PAGE = 500
-"""How many keys or rows go into one statement."""
-CHANGES = 5_000
-"""And how many a view takes at a time."""
-
-_CURRENT = (contents.c.user_id == items.c.user_id) & (contents.c.version == items.c.content)
-_WITH_BODIES = select(items, contents.c.body).select_from(items.join(contents, _CURRENT))
-# Those that run often are built once.
-_BY_ID = select(items).where(
-    items.c.user_id == bindparam("user"), items.c.id.in_(bindparam("ids", expanding=True))
-)
-_BODIES_BY_ID = _BY_ID.add_columns(contents.c.body).outerjoin(contents, _CURRENT)
-_EMBEDDED = (vectors.c.user_id == items.c.user_id) & (vectors.c.digest == items.c.vector)
-_CHANGES: Select[Any] = (
-    select(*items.c["version", "id", "kind", "slot", "parent", "expired", "vector"])
-    .add_columns(contents.c.body, vectors.c.data)
-    .select_from(items.outerjoin(contents, _CURRENT))
-    .outerjoin(vectors, _EMBEDDED & (vectors.c.embedder == bindparam("embedder")))
-    .where(items.c.user_id == bindparam("user"), items.c.version > bindparam("after"))
-    .where(items.c.kind.concat("").in_(bindparam("kinds")))  # So that no index on it is chosen.
-    .order_by(items.c.version)
-    .limit(CHANGES)
-)
-_INSERT_ITEMS, _INSERT_CONTENTS = items.insert(), contents.insert()
+_INSERT_ITEMS = items.insert()
+_INSERT_CONTENTS = contents.insert()
+_EMPTY_ROW = dict.fromkeys(("slot", "vector", "due", "said", "since", "parent")) | {
+    "tries": 0,
+    "forgotten": False,
+    "aside": False,
+    "expired": False,
+}
 
 
-class Head(NamedTuple):
-    """How far a user's ledger has come."""
+class UserTransaction(ReadingTransaction):
+    """One user's part of the ledger, within one transaction. `UserStore.write` opens one."""
 
-    epoch: str = ""
-    version: int = 0
-
-
-class Stamp(NamedTuple):
-    """How far forgetting has come in one thread."""
-
-    generation: str = ""
-    """Another one when the user is erased, or all of the thread is forgotten."""
-    latest: str = ""
-    """Another one whenever something that the thread held is forgotten."""
-    erased: frozenset[str] = frozenset()
-    """Until its checkpoints are purged, the ids of its messages that erasing the user took."""
-    in_use: bool = False
-    """The ledger knows that the thread has checkpoints."""
-    expired_before: float = 0
-    """Turns that began before this time are too old to keep."""
-
-    def __str__(self) -> str:
-        return self.generation + self.latest
-
-
-class Change(NamedTuple):
-    item: Item | Forgotten
-    version: int
-    vector: bytes | None = None
-    digest: bytes = b""
-    """Of the text that the vector is for."""
-
-
-class LedgerLike(Protocol):
-    """What a transaction needs of the ledger that made it."""
-
-    database: Database
-    keyring: Keyring
-    cipher: Cipher
-    embedder: str
-    max_items: int
-
-
-class UserTransaction:
     embed: Callable[[list[str]], Mapping[str, bytes]]
-    """Set by whoever writes messages or facts."""
+    """Gives the vectors of the texts that a write brings."""
+    screen: Screen | None = None
+    """All words go through it, but for those that were admitted before or are stored already."""
+    is_capped = True
+    """A write is refused if the user's memory is full."""
+    _decoded: list[Item] | None = None
 
-    def __init__(
-        self, db: Connection, user: str, ledger: LedgerLike, head: Head, stamp: Stamp
-    ) -> None:
-        self.db, self.user, self._ledger = db, user, ledger
-        self.head, self.stamp = head, stamp
-        self.digest, self.cipher = ledger.keyring.digest, ledger.cipher
-        self.id = self.digest(user).hex()
-
-    # Reading
-
-    def latest_version(self) -> int:
-        """`head`'s, or a later one if this is outside a transaction."""
-        return self.db.scalar(select(func.max(items.c.version)).where(self.owns(items))) or 0
-
-    def get(self, ids: Iterable[str]) -> dict[str, Item]:
-        return self.look_up(ids)[0]
-
-    def look_up(self, ids: Iterable[str]) -> tuple[dict[str, Item], dict[str, Forgotten]]:
-        """The items that are stored, and those that were forgotten."""
-        rows = list(self._by_id(_BODIES_BY_ID, ids))
-        stored = {row.id: self.decode(row) for row in rows if row.body}
-        return stored, {row.id: _forgotten(row) for row in rows if not row.body}
-
-    def require(self, id: str) -> Item:
-        return self.require_all([id])[0]
-
-    def require_all(self, ids: Sequence[str]) -> list[Item]:
-        found = self.get(ids)
-        if missing := [id for id in ids if id not in found]:
-            raise NotFoundError(f"Nothing is stored under the id {missing[0]!r}.")
-        return [found[id] for id in ids]
-
-    def used(self, ids: Iterable[str]) -> set[str]:
-        """Those of the ids that are stored, or were until they were forgotten."""
-        return {row.id for row in self._by_id(_BY_ID, ids)}
-
-    def _by_id(self, query: Select[Any], ids: Iterable[str]) -> Iterator[Any]:
-        for portion in _portions(list(set(ids))):
-            yield from self.db.execute(query, {"user": self.id, "ids": portion})
-
-    def forgotten(self) -> list[Forgotten]:
-        rows = self.db.execute(select(items).where(self.owns(items), items.c.forgotten))
-        return sorted(map(_forgotten, rows), key=lambda each: each.id)
-
-    def find(self, kind: type[T], slots: Iterable[str] | None = None) -> list[T]:
-        """The items of a kind, or those in the given slots, in the order written."""
-        query = self.items().where(items.c.kind == kind.kind)
-        if slots is None:
-            rows = list(self.db.execute(query))
-        else:
-            rows = list(self.among(query, items.c.slot, map(self.digest, slots)))
-        rows.sort(key=lambda row: row.version)
-        return [cast(T, self.decode(row)) for row in rows]
-
-    def scan(self, kind: type[T], wanted: Callable[[str], bool]) -> list[T]:
-        """The items of a kind whose JSON passes a test, which is quicker than decoding them all."""
-        query = self.items().with_only_columns(items.c.version, contents.c.body)
-        rows = self.db.execute(query.where(items.c.kind == kind.kind))
-        bodies = ((version, self.unseal(body)) for version, body in sorted(rows))
-        return [
-            cast(T, codec.decode(kind.kind, body, version))
-            for version, body in bodies
-            if wanted(body.decode(errors="replace"))
-        ]
-
-    def changes(self, kinds: Iterable[type[Item]], after: int) -> Iterator[list[Change]]:
-        """All that has changed since a version, in order, a page at a time."""
-        asked = {"user": self.id, "embedder": self._ledger.embedder}
-        names = [kind.kind for kind in kinds]
-        while rows := self.db.execute(_CHANGES, {**asked, "kinds": names, "after": after}).all():
-            yield [self._change(row) for row in rows]
-            if len(rows) < CHANGES:
-                return
-            after = rows[-1].version
-
-    def _change(self, row: Any) -> Change:
-        version, _, kind, *_, digest, body, data = row
-        if not body:
-            return Change(_forgotten(row), version)
-        item = codec.decode(kind, self.unseal(body), version)
-        return Change(item, version, data and self.unseal(data), digest)
-
-    def unembedded(self, texts: Iterable[str]) -> list[str]:
-        missing = {self.digest(text): text for text in texts}
-        query = select(vectors.c.digest).filter_by(user_id=self.id, embedder=self._ledger.embedder)
-        for row in self.among(query, vectors.c.digest, missing):
-            del missing[row.digest]
-        return list(missing.values())
-
-    def unread(self, ids: Iterable[str]) -> set[str]:
-        """Those of the ids on which upkeep still has work."""
-        return {row.id for row in self._by_id(_BY_ID, ids) if row.due is not None}
-
-    def written_since(self, version: int, ids: Iterable[str]) -> set[str]:
-        return {row.id for row in self._by_id(_BY_ID, ids) if row.version > version}
-
-    # Writing
+    def screen_with(self, screen: Screen, admitted: Iterable[Any]) -> None:
+        """Has every write of this transaction screened, but for the words of `admitted` records."""
+        self.screen = screen
+        self._known = {text for record in admitted for text in words.strings(record)}
+        self._decoded = []
 
     def append(self, new: Sequence[Item], embedded: Mapping[str, bytes]) -> None:
         """Adds items whose ids are known to be free, and the vectors that the ledger may lack."""
-        if new:
+        if new := self._screened(new):
             self._check_room(sum(not isinstance(item, Shown) for item in new))
             rows = self._versioned([self._row(item) for item in new])
             self.db.execute(_INSERT_ITEMS, rows)
@@ -228,22 +75,22 @@ class UserTransaction:
 
     def put(self, changed: Sequence[Item], *, embed: bool = True) -> None:
         """Adds or replaces items, each stamped with the user's next version."""
-        if not (changed := list({item.id: item for item in changed}.values())):
+        changed = self._screened(list({item.id: item for item in changed}.values()))
+        if not changed:
             return
-        found = self._by_id(_BY_ID, (item.id for item in changed))
-        old = {row.id: row for row in found if not row.forgotten}
+        old = {row.id: row for row in self._rows(item.id for item in changed) if not row.forgotten}
         self._check_room(len(changed) - len(old))
         rows = self._versioned([self._row(item) for item in changed])
-        for row in rows:
-            if row["kind"] == Message.kind and (was := old.get(row["id"])) and row["due"] == 0:
-                row.update(due=was.due, tries=was.tries)  # It is read once.
         bodies = [self.seal(codec.encode(item)) for item in changed]
         for row, body in zip(rows, bodies, strict=True):
-            if (was := old.get(row["id"])) and self._overwrite(was.content, body):
+            was = old.get(row["id"])
+            if was and row["kind"] == Message.kind and row["due"] == 0:
+                row.update(due=was.due, tries=was.tries)  # Upkeep reads a message once.
+            if was and self._overwrite(was.content, body):
                 row["content"] = was.content
         self._replace(list(old.values()), rows)
         self._put_bodies(rows, bodies)
-        texts = (searchable(item) for item in changed if isinstance(item, Message | Fact))
+        texts = (searchable(item) for item in changed if isinstance(item, Indexed))
         if embed and (missing := self.unembedded(texts)):
             self.put_vectors(self.embed(missing))
 
@@ -253,25 +100,11 @@ class UserTransaction:
         insert_new(self.db, vectors, [owner | row for row in rows])
 
     def destroy(self, gone: Sequence[Item | Forgotten], *, expired: bool = False) -> None:
-        """Leaves only their ids, so that views drop them and nothing records them again."""
-        if gone:
-            old = list(self._by_id(_BY_ID, (item.id for item in gone)))
-            rows = [self._empty_row(item) | {"expired": expired} for item in gone]
+        """Leaves only the items' ids, so that views drop them and nothing records them again."""
+        if gone := list({item.id: item for item in gone}.values()):
+            old = list(self._rows(item.id for item in gone))
+            rows = [self._row_without_content(item) | {"expired": expired} for item in gone]
             self._replace(old, self._versioned(rows))
-
-    def outdate(self, threads: Collection[str], *, destroy: bool) -> None:
-        """Withdraws what a model wrote of threads that have changed. Upkeep writes it anew."""
-        digests = self.find(Message, (DIGEST + thread for thread in threads))
-        digests = [message for message in digests if message.role == "digest"]
-        titles = {title.thread: title for title in self.find(Title, threads)}
-        digested = {digest.thread.removeprefix(DIGEST) for digest in digests}
-        for thread in digested | {title.thread for title in titles.values() if title.derived}:
-            old = titles.get(thread) or Title(thread=thread, text="", derived=True)
-            self.put([replace(old, text="" if old.derived else old.text, outdated=True)])
-        if destroy:
-            self.destroy(digests)
-        else:
-            self.put([replace(digest, aside=True) for digest in digests], embed=False)
 
     def schedule(self, dues: Mapping[str, float | None]) -> None:
         """Sets when upkeep next has work on each item. None is never."""
@@ -289,6 +122,27 @@ class UserTransaction:
     def discard(self) -> None:
         """Takes back all that this transaction has written, and ends it."""
         self.db.rollback()
+
+    def decode(self, row: Any) -> Item:
+        item = super().decode(row)
+        if self._decoded is not None:
+            self._decoded.append(item)
+        return item
+
+    def _screened(self, changed: Sequence[Item]) -> list[Item]:
+        """What may be stored of the items. If that is nothing for one of them, the write fails."""
+        if self.screen is None or self._decoded is None:
+            return list(changed)
+        unseen = [item.id for item in changed if not words.strings(item) <= self._known]
+        if not unseen:
+            return list(changed)
+        self.get(unseen)  # The screen isn't applied to what was stored before.
+        while self._decoded:
+            self._known |= words.strings(self._decoded.pop())
+        admitted = replace(self.screen, known=self._known).admit(changed)
+        if len(admitted.records) < len(changed):
+            raise InvalidInputError("This app doesn't store such a text, so nothing has changed.")
+        return admitted.records
 
     def _versioned(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         epoch, version = self.head
@@ -318,15 +172,14 @@ class UserTransaction:
     def _replace(self, old: list[Any], rows: list[dict[str, Any]]) -> None:
         """Writes the rows, and shreds the bodies and vectors that only the old ones had."""
         shred = self._ledger.database.shred
-        for portion in _portions(
-            [*{row.content for row in old} - {row["content"] for row in rows}]
-        ):
+        outdated = {row.content for row in old} - {row["content"] for row in rows}
+        for portion in portions(list(outdated)):
             shred(self.db, contents.c.body, self.owns(contents) & contents.c.version.in_(portion))
         upsert(self.db, items, rows)
         unused = {row.vector for row in old} - {row["vector"] for row in rows} - {None}
         in_use = select(items.c.vector).where(self.owns(items))
         unused -= {row.vector for row in self.among(in_use, items.c.vector, unused)}
-        for portion in _portions(list(unused)):
+        for portion in portions(list(unused)):
             shred(self.db, vectors.c.data, self.owns(vectors) & vectors.c.digest.in_(portion))
             self._queue_for_chroma(portion)
 
@@ -337,7 +190,7 @@ class UserTransaction:
 
     def _check_room(self, new: int) -> None:
         most = self._ledger.max_items
-        if new and self.head.version + new > most:
+        if new and self.is_capped and self.head.version + new > most:
             stored = select(func.count()).where(self.owns(items), ~items.c.forgotten)
             if self.db.execute(stored).scalar_one() + new > most:
                 raise LimitError(
@@ -346,60 +199,31 @@ class UserTransaction:
                 )
 
     def _row(self, item: Item) -> dict[str, Any]:
-        return {
+        row = {**_EMPTY_ROW, "user_id": self.id, "id": item.id, "kind": item.kind}
+        row |= {"slot": self.digest(item.slot), "said": last_said(item)}
+        if isinstance(item, Indexed):
+            row["vector"] = self.digest(searchable(item))
+        if isinstance(item, Indexed | Title):
+            row["due"] = item.due
+        if isinstance(item, Text | StoredClaim):
+            row["aside"] = item.aside
+        if isinstance(item, Fact):
+            row["since"] = item.since.timestamp()
+        return row
+
+    def _row_without_content(self, item: Item | Forgotten) -> dict[str, Any]:
+        """A text keeps its slot, which is its place. Any other's is the digest of what it says."""
+        row = {
+            **_EMPTY_ROW,
             "user_id": self.id,
             "id": item.id,
             "kind": item.kind,
-            "slot": self.digest(item.slot),
-            "vector": self.digest(searchable(item)) if isinstance(item, Message | Fact) else None,
-            "due": item.due if isinstance(item, Message | Fact | Proposal | Title) else None,
-            "said": last_said(item),
-            "tries": 0,
-            "forgotten": False,
-            "aside": isinstance(item, Message | StoredClaim) and item.aside,
-            "parent": None,
-            "expired": False,
-        }
-
-    def _empty_row(self, item: Item | Forgotten) -> dict[str, Any]:
-        # A message's slot is its thread. Any other is the digest of what it says.
-        place: dict[str, Any] = {"slot": None, "parent": None}
-        if isinstance(item, Forgotten):
-            place = {"slot": item.thread, "parent": item.parent}
-        elif isinstance(item, Message):
-            place = {"slot": self.digest(item.slot), "parent": item.follows}
-        nothing = dict.fromkeys(("vector", "due", "said")) | {
-            "tries": 0,
             "forgotten": True,
-            "aside": False,
         }
-        return {"user_id": self.id, "id": item.id, "kind": item.kind, **place, **nothing}
-
-    # For the modules that keep a table of their own
-
-    def owns(self, table: Table) -> ColumnElement[bool]:
-        return table.c.user_id == self.id
-
-    def items(self) -> Select[Any]:
-        return _WITH_BODIES.where(self.owns(items))
-
-    def among(self, query: Select[Any], column: Column[Any], keys: Iterable[Any]) -> Iterator[Any]:
-        for portion in _portions(list(set(keys))):
-            yield from self.db.execute(query.where(column.in_(portion)))
-
-    def decode(self, row: Any) -> Item:
-        return codec.decode(row.kind, self.unseal(row.body), row.version)
-
-    def seal(self, data: bytes) -> bytes:
-        return self.cipher.seal(data, self.id)
-
-    def unseal(self, data: bytes) -> bytes:
-        return self.cipher.unseal(data, self.id)
-
-
-def _forgotten(row: Any) -> Forgotten:
-    return Forgotten(row.id, row.kind, row.slot, row.parent, row.expired)
-
-
-def _portions(keys: list[Any]) -> Iterator[list[Any]]:
-    return (keys[start : start + PAGE] for start in range(0, len(keys), PAGE))
+        if isinstance(item, Forgotten):
+            row |= {"slot": item.thread, "parent": item.parent}
+        elif isinstance(item, Text):
+            row["slot"] = self.digest(item.slot)
+        if isinstance(item, Message):
+            row["parent"] = item.follows
+        return row

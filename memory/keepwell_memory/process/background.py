@@ -2,14 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 QUIET = 0.2
 """Seconds after the last caller, from which a job may hold the GIL."""
 
 _worker = ThreadPoolExecutor(1, "keepwell-background")
 _last_caller = 0.0
+_busy: set[object] = set()
+"""A token for each caller that is within `kept_waiting`."""
 
 
 def note_a_caller() -> None:
@@ -17,9 +20,21 @@ def note_a_caller() -> None:
     _last_caller = time.monotonic()
 
 
+@contextmanager
+def kept_waiting() -> Iterator[None]:
+    """No job that holds the GIL starts within the block, however long that takes."""
+    token = object()
+    _busy.add(token)
+    try:
+        yield
+    finally:
+        _busy.discard(token)
+        note_a_caller()
+
+
 def is_quiet() -> bool:
     """Whether a job may hold the GIL. If not, this has waited a little, for it to ask again."""
-    if time.monotonic() - _last_caller > QUIET:
+    if not _busy and time.monotonic() - _last_caller > QUIET:
         return True
     time.sleep(QUIET / 10)
     return False
@@ -45,6 +60,7 @@ def is_ending() -> bool:
 def _start_child() -> None:
     """Gives a forked child a worker of its own, since no thread survives a fork."""
     global _worker
+    _busy.clear()
     _worker = ThreadPoolExecutor(1, "keepwell-background")
 
 

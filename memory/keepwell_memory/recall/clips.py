@@ -12,7 +12,7 @@ from keepwell_memory.records import CUT, GRAPH
 from keepwell_memory.views.user_store import UserStore
 
 Kind = Literal["standing", "team", "instruction", "topics", "page", "fact", "entity", "message"]
-"""In the order shown. The first three make up the profile."""
+"""What a clip shows, in the order shown. The first three make up the profile."""
 
 
 class Clip(TypedDict):
@@ -25,19 +25,21 @@ class Clip(TypedDict):
     """Where each part begins and ends, unless it is shown from its start."""
     score: NotRequired[float]
     reasons: NotRequired[dict[str, float]]
-    """As a hit has them. The agent takes these two off before it keeps a clip."""
+    """A hit's reasons. The agent takes these and the score off before it keeps a clip."""
     scope: NotRequired[str]
     """The shared scope that it is from."""
     cuts: NotRequired[int]
     """How much had been forgotten of it when it was chosen."""
     cited: NotRequired[bool]
-    """Its line ends in a short id."""
+    """The line ends in a short id."""
+    repeated: NotRequired[str]
+    """If the message stands for others in the same words, how many there are and since when."""
     more: NotRequired[int]
     """How many others like it didn't fit."""
     facts: NotRequired[list[str]]
     """For a page, the ids of those on it. Its own `id` is the first of them."""
     unread: NotRequired[int]
-    """And how many messages were yet to be read."""
+    """For a page, how many messages were yet to be read."""
     where: NotRequired[dict[str, Any]]
     """For a page or the list of topics, the filter that it was chosen with."""
 
@@ -48,7 +50,7 @@ def is_in_profile(clip: Clip) -> bool:
 
 
 def clip_key(clip: Clip) -> str:
-    """An id is unique only within its scope, and a page has that of a fact."""
+    """What tells a clip from others. An id doesn't: it may be of another scope, or a page's."""
     if clip["kind"] == "page":
         return f"page of {clip['id']}"
     return f"{clip['scope']}/{clip['id']}" if "scope" in clip else clip["id"]
@@ -56,13 +58,15 @@ def clip_key(clip: Clip) -> str:
 
 def seen(clips: Iterable[Clip]) -> list[str]:
     """The ids by which forgetting finds those who were shown these clips."""
-    own = (clip for clip in clips if "scope" not in clip)
-    ids = ([GRAPH] if c["kind"] == "entity" else c.get("facts", [c["id"]]) for c in own)
-    return list(dict.fromkeys(id for each in ids for id in each))
+    ids = []
+    for clip in clips:
+        if "scope" not in clip:
+            ids += [GRAPH] if clip["kind"] == "entity" else clip.get("facts", [clip["id"]])
+    return list(dict.fromkeys(ids))
 
 
 def intact(store: UserStore, clips: Iterable[Clip]) -> list[Clip]:
-    """Those of which nothing has been forgotten since they were chosen."""
+    """The clips of which nothing has been forgotten since they were chosen."""
     with store.search() as view, store.graph() as graph:
 
         def is_intact(clip: Clip) -> bool:

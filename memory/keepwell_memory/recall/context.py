@@ -6,12 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import get_args
 
-from keepwell_memory import validation
-from keepwell_memory.recall import describe, pages, profile, search
+from keepwell_memory.recall import describe, profile, search
 from keepwell_memory.recall.clips import Clip, Kind, clip_key
-from keepwell_memory.recall.pages import Pages
+from keepwell_memory.recall.pages import Pages, topic_list
 from keepwell_memory.recall.selection import Ended, Selection, Wishes, line
-from keepwell_memory.records import TOPICS, Fact
+from keepwell_memory.records import TOPICS, Fact, validation
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.views import fields, topics
@@ -28,54 +27,86 @@ TOPICS_FROM = 500
 
 
 def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Clip]:
-    """In the order shown: the profile, topics, facts, the entities named, then messages by time."""
-    at, budget = only.as_of or store.now(), wishes.budget
-    room = budget // 2 if wishes.profile_budget is None else wishes.profile_budget
-    clips, used = choose_profile(store, only, room, ids=wishes.ids)
-    used = used if wishes.profile_budget is None else 0
+    """What to show, in order: the profile, topics, facts, entities named, then messages by time."""
+    at = only.as_of or store.now()
+    room = wishes.budget
+    if wishes.profile_budget is None:
+        clips, used = choose_profile(store, only, room // 2, ids=wishes.ids)
+        room -= used
+    else:
+        clips, _ = choose_profile(store, only, wishes.profile_budget, ids=wishes.ids)
     exclude = {*only.exclude, *(clip["id"] for clip in clips if "scope" not in clip)}
     queries = [query] if any(map(str.isalnum, query)) else []
     if wishes.earlier and is_follow_up(query, store.embedder):
         queries.append(validation.query(f"{wishes.earlier} {query}"))
+
     if replace(only, as_of=None, exclude=()) == search.ANYTHING:  # No filter can reach an edge.
-        entities, taken = _entities(store, " ".join(queries), (budget - used) * 3 // 4, at, exclude)
-        clips, used = clips + entities, used + taken
+        entities, used = _entities(store, " ".join(queries), room * 3 // 4, at, exclude)
+        clips += entities
+        room -= used
+
     # A search for matches, or one within a time, a thread or a role, wants no overview.
     is_wide = replace(only, as_of=None, exclude=(), where=()) == search.ANYTHING
-    overview = is_wide and not wishes.weak and budget >= TOPICS_FROM
+    overview = is_wide and not wishes.weak and wishes.budget >= TOPICS_FROM
     with store.search() as view:
         exclude.update(digest.id for digest in view.digests(wishes.thread))
-        if has_topics := overview and any(fact.has_named_topic for fact in view.facts.values()):
-            listed = Clip(kind="topics", id=TOPICS, tokens=(budget - used) // 5)
-            clips.append(listed)
-            used += count_tokens(_overview(view, listed, only, at) + "\n")
+        has_topics = overview and any(fact.has_named_topic for fact in view.facts.values())
+        if has_topics:
+            clips.append(Clip(kind="topics", id=TOPICS, tokens=room // 5))
+            room -= count_tokens(_overview(view, clips[-1], only, at) + "\n")
+
     stores = store.readable()
-    for count, (user, each) in enumerate(stores.items()):
-        own, room = user == store.user, (budget - used) // (len(stores) - count)
-        told = [clip["id"] for clip in clips if clip.get("scope") == user]
-        selection = Selection(wishes, None if own else user, _ended(each, at))
-        for number, text in enumerate(queries, 1):
-            # The message's own hits come first, and leave a third for those of the turn before.
-            share, taken = room if number == len(queries) else room * 2 // 3, 0
-            with search.matching(
-                each, text, replace(only, exclude=exclude if own else told)
-            ) as match:
-                if match and own and has_topics:
-                    unread = backlog(store, match.view, wishes.thread)
-                    book = Pages(match.view, _filed(match.view, only), at, wishes.ids, unread)
-                    taken += selection.add_pages(match, book, share)
-                if match and own and overview and number == 1 and not match.days_asked:
-                    taken += selection.add_coming_events(match, share - taken)
-                taken += selection.fill(match, share - taken) if match else 0
-            used, room = used + taken, room - taken
+    for done, (user, each) in enumerate(stores.items()):
+        share = room // (len(stores) - done)
+        if user == store.user:
+            selection = Selection(wishes, None, _ended(each, at))
+            its = replace(only, exclude=exclude)
+            room -= _fill(selection, each, queries, its, share, pages=has_topics, events=overview)
+        else:
+            selection = Selection(wishes, user, _ended(each, at))
+            its = replace(only, exclude=[c["id"] for c in clips if c.get("scope") == user])
+            room -= _fill(selection, each, queries, its, share, pages=False, events=False)
         clips += selection.in_time_order()
-    for clip in (clip for clip in clips if clip["kind"] in ("topics", "page")):
-        clip.update({"cited": True} if wishes.ids else {})
-        clip.update({"where": dict(wishes.where)} if wishes.where else {})
+
+    for clip in clips:
+        if clip["kind"] in ("topics", "page") and wishes.ids:
+            clip["cited"] = True
+        if clip["kind"] in ("topics", "page") and wishes.where:
+            clip["where"] = dict(wishes.where)
     return sorted(clips, key=lambda clip: get_args(Kind).index(clip["kind"]))
 
 
+def _fill(
+    selection: Selection,
+    store: UserStore,
+    queries: Sequence[str],
+    only: Only,
+    room: int,
+    *,
+    pages: bool,
+    events: bool,
+) -> int:
+    """Adds what the queries find in one user's memory. Returns the tokens that it takes."""
+    used, wishes = 0, selection.wishes
+    for number, text in enumerate(queries, 1):
+        # The message's own hits come first, and leave a third for those of the turn before.
+        up_to = room if number == len(queries) else used + (room - used) * 2 // 3
+        with search.matching(store, text, only) as match:
+            if not match:
+                continue
+            if pages:
+                unread = backlog(store, match.view, wishes.thread)
+                filed = _filed(match.view, only)
+                book = Pages(match.view, filed, match.query.now, wishes.ids, unread)
+                used += selection.add_pages(match, book, up_to - used)
+            if events and number == 1 and not match.days_asked:
+                used += selection.add_coming_events(match, up_to - used)
+            used += selection.fill(match, up_to - used)
+    return used
+
+
 def _filed(view: SearchView, only: Only) -> Mask:
+    """The facts that a page may have."""
     return Only(only.as_of, where=only.where).allowed(view) & view.of_role("fact")
 
 
@@ -83,19 +114,23 @@ def _overview(view: SearchView, clip: Clip, only: Only, at: datetime) -> str:
     """The list of topics, or a page."""
     allowed = _filed(view, only)
     if clip["kind"] == "topics":
-        return pages.names(topics.listed(view, allowed), clip["tokens"])
-    book, first = (
-        Pages(view, allowed, at, "cited" in clip, clip["unread"]),
-        view.facts.get(clip["id"]),
-    )
-    return book.page(first.topic, Part(), clip["tokens"], among=clip["facts"]).text if first else ""
+        return topic_list(topics.listed(view, allowed), clip["tokens"])
+    if not (first := view.facts.get(clip["id"])):
+        return ""
+    book = Pages(view, allowed, at, "cited" in clip, clip["unread"])
+    return book.page(first.topic, Part(), clip["tokens"], among=clip["facts"]).text
 
 
 def choose_profile(
     store: UserStore, only: Only, room: int, *, ids: bool = False
 ) -> tuple[list[Clip], int]:
-    """Shared scopes get up to half. A filter leaves out only the facts that belong elsewhere."""
-    at, clips, used = only.as_of or store.now(), list[Clip](), 0
+    """The profile's clips, and their tokens. Shared scopes get up to half of the room.
+
+    A filter leaves out only the facts that belong elsewhere.
+    """
+    at = only.as_of or store.now()
+    clips: list[Clip] = []
+    used = 0
 
     def written(fact: Fact, clip: Clip) -> str:
         return line(fact, clip, {}, at)
@@ -107,7 +142,8 @@ def choose_profile(
             allowed &= view.fields.passing(only.where, or_lacking=True)
             left = (room // 2 if scope else room) - used
             its, tokens = profile.choose(view, allowed, at, left, ids, scope, written)
-        clips, used = clips + its, used + tokens
+        clips += its
+        used += tokens
     return clips, used
 
 
@@ -116,7 +152,8 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
     if not clips:
         return {}
     store = store.pinned()
-    at, lines = as_of or store.now(), dict.fromkeys(map(clip_key, clips), "")
+    at = as_of or store.now()
+    lines = dict.fromkeys(map(clip_key, clips), "")
     if entities := [clip for clip in clips if clip["kind"] == "entity"]:
         with store.combined_graph() as graph:
             for clip in entities:
@@ -126,7 +163,8 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
                     )
     for user, each in store.readable().items():
         with each.search() as view:
-            live, ended = view.live(as_of), _ended(each, at)
+            live = view.live(as_of)
+            ended = _ended(each, at)
             for clip in (c for c in clips if c.get("scope", store.user) == user):
                 row = view.rows.get(clip["id"])
                 if clip["kind"] in ("topics", "page"):
@@ -138,6 +176,7 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
 
 
 def _ended(store: UserStore, at: datetime) -> Ended:
+    """By the id of a message, the facts and edges from it that no longer hold."""
     with store.search() as view, store.graph() as graph:
         ended = defaultdict(list, view.outdated(at))
         for edge in graph.ended.values():

@@ -6,14 +6,16 @@ from datetime import datetime
 from decimal import Decimal
 
 from keepwell_memory.records import (
-    DIGEST,
     INSTRUCTION,
+    Digest,
     Entity,
     Fact,
+    Indexed,
     Item,
     Message,
     Relation,
     Title,
+    TopicName,
     short_id,
 )
 from keepwell_memory.text import dates
@@ -27,7 +29,7 @@ WORTH_OPENING = 1_500
 """An excerpt of a text this long gives its id, for `read_memory`."""
 
 
-def caveat(it: Message | Fact, at: datetime, ended: Sequence[str], scope: str | None) -> str:
+def caveat(it: Indexed, at: datetime, ended: Sequence[str], scope: str | None) -> str:
     """What a reader must know of an item. `ended` has what it stated that no longer holds."""
     notes = [f", from the shared memory {label(scope)} and not from this user"] if scope else []
     if ended:
@@ -39,21 +41,19 @@ def caveat(it: Message | Fact, at: datetime, ended: Sequence[str], scope: str | 
     return "".join(notes)
 
 
-def _head(it: Message | Fact) -> str:
-    if isinstance(it, Message) and it.role == "digest":
-        return (
-            f"- {it.at.date()} digest of the conversation {quote(it.thread.removeprefix(DIGEST))}"
-        )
-    if isinstance(it, Message):
-        return f"- {it.at.date()} " + (f"{label(it.name)} ({it.role})" if it.name else it.role)
+def _head(it: Indexed) -> str:
+    if isinstance(it, Digest):
+        return f"- {it.at.date()} digest of the conversation {quote(it.thread)}"
+    if not isinstance(it, Fact):
+        speaker = f"{label(it.name)} ({it.role})" if it.name else it.role
+        return f"- {it.at.date()} {speaker}"
     if it.on and it.yearly:
         return f"- event each year on {it.on:%d %B}"
     if it.on:
-        return f"- event on {it.on}" + (f" to {it.through}" if it.through else "")
-    kind = "finding" if it.finding else "instruction" if it.category == INSTRUCTION else "fact"
-    return f"- {kind} since {it.since.date()}" + (
-        f", ends {it.expires.date()}" if it.expires else ""
-    )
+        return f"- event on {it.on} to {it.through}" if it.through else f"- event on {it.on}"
+    kind = "instruction" if it.category == INSTRUCTION else "fact"
+    head = f"- {'finding' if it.finding else kind} since {it.since.date()}"
+    return f"{head}, ends {it.expires.date()}" if it.expires else head
 
 
 def amount(number: Decimal, unit: str | None) -> str:
@@ -63,11 +63,8 @@ def amount(number: Decimal, unit: str | None) -> str:
 def value(it: Fact) -> str:
     if it.amount is not None:
         return amount(it.amount, it.unit)
-    return quote(
-        excerpt(
-            it.value if isinstance(it.value, str) else json.dumps(it.value, ensure_ascii=False), 60
-        )
-    )
+    written = it.value if isinstance(it.value, str) else json.dumps(it.value, ensure_ascii=False)
+    return quote(excerpt(written, 60))
 
 
 def incomplete(unread: int) -> str:
@@ -77,7 +74,7 @@ def incomplete(unread: int) -> str:
 
 
 def item(
-    it: Message | Fact,
+    it: Indexed,
     tokens: int,
     spans: Sequence[Sequence[int]] = (),
     caveat: str = "",
@@ -85,53 +82,61 @@ def item(
     with_topic: bool = True,
 ) -> str:
     """One line of at most `tokens`: the parts of its text that `spans` give, or else its start."""
-    said, head, tail = it.since if isinstance(it, Fact) else it.at, _head(it), ""
-    if isinstance(it, Fact):
-        head += f", in {quote(it.topic)}" if with_topic and it.has_named_topic else ""
-        tail = "" if it.value is None else f" = {value(it)}"
+    head, tail = _head(it), ""
+    if isinstance(it, Fact) and with_topic and it.has_named_topic:
+        head += f", in {quote(it.topic)}"
+    if isinstance(it, Fact) and it.value is not None:
+        tail = f" = {value(it)}"
     head += caveat
     if it.source:
         head += f", from {quote(excerpt(it.source, 100))}"
+    cut_note = f", excerpt of {quote(it.id)}" if len(it.text) > WORTH_OPENING else ", excerpt"
 
     def line(text: str) -> str:
-        # Models take "yesterday" for the day on which it was said.
-        is_said = isinstance(it, Message) and it.role != "digest"
-        days = [*dates.certain_days(text, said).items()][:2] if is_said else []
-        note = "" if text == it.text else f", excerpt of {quote(it.id)}" if is_long else ", excerpt"
-        return f"{head}{note}: {quote(text)}{tail}" + "".join(f" ({w} = {on})" for w, on in days)
+        return f"{head}{'' if text == it.text else cut_note}: {quote(text)}{tail}{_days(it, text)}"
 
-    is_long, keep = len(it.text) > WORTH_OPENING, max(0, 4 * tokens)
     text = " … ".join(it.text[start:end] for start, end in spans) or it.text
+    keep = max(0, 4 * tokens)
     while count_tokens(shown := line(text[:keep])) > tokens and keep > 0:
         keep = min(keep, len(text)) * 9 // 10
     return shown
 
 
+def _days(it: Indexed, text: str) -> str:
+    """The dates of words like "yesterday", which models take for the day on which it was said."""
+    if isinstance(it, Fact | Digest):
+        return ""
+    days = list(dates.certain_days(text, it.at).items())
+    return "".join(f" ({words} = {day})" for words, day in days[:2])
+
+
 def conversation(it: Conversation) -> str:
-    days = f"{it.first:%A %Y-%m-%d %H:%M}" + f" to {it.last.date()}" * (
-        it.last.date() != it.first.date()
-    )
+    days = f"{it.first:%A %Y-%m-%d %H:%M}"
+    if it.last.date() != it.first.date():
+        days += f" to {it.last.date()}"
     digest = quote(it.digest) if it.digest else "no digest yet"
     return f"- {days}, {quote(it.title)}: {digest} [id {quote(it.id)}]"
 
 
 def turn(it: Message) -> str:
-    """As a line of a whole conversation."""
+    """A message as a line of a whole conversation."""
     who = label(it.name or it.role)
     return f"{it.at:%Y-%m-%d %H:%M} {who}: {quote(it.text)} [id {label(short_id(it.id))}]"
 
 
-def text(it: Item) -> str:
-    if isinstance(it, Message | Fact | Title):
+def text(it: Item | TopicName) -> str:
+    """What an item says, in full."""
+    if isinstance(it, Indexed | Title | TopicName):
         return it.text
     return relation(it) if isinstance(it, Relation) else getattr(it, "name", "")
 
 
-def briefly(it: Item) -> str:
-    """For a person who must confirm that it goes."""
-    if isinstance(it, Message | Fact):
+def briefly(it: Item | TopicName) -> str:
+    """An item in one line, for a person who must confirm that it goes."""
+    if isinstance(it, Indexed):
         return item(it, 80, caveat=", no longer current" if it.until or it.aside else "")
-    return f"- {it.kind}: {quote(text(it))}"
+    kind = "the name of a topic" if isinstance(it, TopicName) else it.kind
+    return f"- {kind}: {quote(text(it))}"
 
 
 def relation(it: Relation) -> str:
@@ -140,7 +145,7 @@ def relation(it: Relation) -> str:
 
 
 def dependants(name: str, affected: Sequence[Reached], tokens: int) -> str:
-    """Names before proofs, so that the list is complete whenever it can be."""
+    """All that depends on an entity. Paths give way to names, so that the list stays whole."""
     if not affected:
         return f"Nothing known depends on {label(name)}."
     head = f"All that depends on {label(name)}, directly or not ({len(affected):,}):\n"
@@ -170,7 +175,9 @@ def entity(combined: CombinedGraph, it: Entity, at: datetime, tokens: int) -> st
     affected = traversal.impact(combined, it.name, at)
     shown = {step.via.id for step in affected}
     others = distinct(r for _, r in combined.edges(it.name, at, "both") if r.id not in shown)
-    parts = [dependants(it.name, affected, tokens - 30 * bool(others))] if affected else []
+    parts = []
+    if affected:
+        parts.append(dependants(it.name, affected, tokens - 30 if others else tokens))
 
     def room() -> int:
         return tokens - count_tokens("\n".join([*parts, ""]))

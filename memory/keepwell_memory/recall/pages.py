@@ -28,14 +28,16 @@ ABOUT_IT, NEARLY_AS_MUCH = 0.3, 0.7
 
 
 class Page(NamedTuple):
+    """A topic's page, as far as it fits."""
+
     text: str
     ids: list[str]
-    """Of the facts that it shows."""
+    """The ids of the facts that it shows."""
     is_whole: bool = True
     has_totals: bool = False
 
 
-def names(found: Sequence[Topic], tokens: int) -> str:
+def topic_list(found: Sequence[Topic], tokens: int) -> str:
     lines = [f"{quote(topic.name)} ({topic.count:,})" for topic in found]
     shown = listing(lines, tokens - 12 - min(len(lines), tokens // 10)).replace("\n", ", ")
     return f"Topics, each with how many facts it has: {shown}" if found else ""
@@ -60,6 +62,8 @@ def asked_about(match: Match) -> list[tuple[float, str]]:
 
 @dataclass(frozen=True)
 class Pages:
+    """Writes the pages of the `allowed` facts of a view."""
+
     view: SearchView
     allowed: Mask
     at: datetime
@@ -78,29 +82,36 @@ class Pages:
         offset: int = 0,
         among: Collection[str] | None = None,
     ) -> Page:
-        """Its totals, and its newest lines after the first `offset`. Only those `among` these."""
+        """A topic's totals, and its newest facts after the first `offset`, if `among` some ids."""
         rows = topics.rows_of(self.view, self.allowed, topic, part)
         if not len(rows):
             return Page("", [])
         newest = topics.facts(self.view, rows[::-1][offset : offset + tokens // 10])
-        name, own = topics.facts(self.view, rows[:1])[0].topic, self.view["own"][rows].sum()
-        head = [f"The topic {quote(name)}, and its facts that hold ({own:,}):"]
-        head += [describe.incomplete(self.unread)] * bool(self.unread)
+        name = topics.facts(self.view, rows[:1])[0].topic
+        count = self.view["own"][rows].sum()
+        head = [f"The topic {quote(name)}, and its facts that hold ({count:,}):"]
+        if self.unread:
+            head.append(describe.incomplete(self.unread))
         if totals := listing(list(self._totals(rows, part)), tokens * 2 // 3):
             head.append(totals)
-        room, lines, ids = tokens - count_tokens("\n".join(head)) - 20, list[str](), list[str]()
+        room = tokens - count_tokens("\n".join(head)) - 20
+        lines: list[str] = []
+        ids: list[str] = []
         for fact, earlier in self._with_earlier_values(newest):
             line = self._line(fact, earlier)
-            if (room := room - count_tokens(f"{line}\n")) < 0 or (among and fact.id not in among):
+            room -= count_tokens(f"{line}\n")
+            if room < 0 or (among and fact.id not in among):
                 break
             lines.insert(0, line)
             ids += [each.id for each in (fact, *earlier)]
-        if (shown := offset + len(lines)) < len(rows):
+        shown = offset + len(lines)
+        if shown < len(rows):
             head.append(f"({len(rows) - shown:,} older ones left out, from the offset {shown} on)")
-        return Page("\n".join([*head, *lines]) * bool(lines), ids, shown >= len(rows), bool(totals))
+        text = "\n".join([*head, *lines]) if lines else ""
+        return Page(text, ids, is_whole=shown >= len(rows), has_totals=bool(totals))
 
     def _totals(self, rows: Rows, part: Part) -> Iterator[str]:
-        having = rows[[amount is not None for amount in self.view["amount"][rows].tolist()]]
+        having = topics.with_amounts(self.view, rows)
         # A model dates each entry of a log. Its other amounts are goals and the like.
         is_a_log = self.view["event"][having].any() or any(
             fact.topic_from != "model" for fact in topics.facts(self.view, having[:1])
@@ -121,8 +132,9 @@ class Pages:
         ended = np.flatnonzero(self.view["fact"] & (self.view["until"] <= self.at.timestamp()))
         old = [self.view.items[row] for row in ended] if changed else []
         histories = versions.histories([*(f for f in old if isinstance(f, Fact)), *changed])
+        by_latest = {history[0].id: history for history in histories}
         for fact in facts:
-            earlier = histories.get(fact.id, [])[1 : 1 + EARLIER]
+            earlier = by_latest.get(fact.id, [])[1 : 1 + EARLIER]
             yield fact, [each for each in reversed(earlier) if each.value is not None]
 
     def _line(self, fact: Fact, earlier: list[Fact]) -> str:
@@ -137,5 +149,5 @@ class Pages:
 def _total(total: Total) -> str:
     if not (total.total or total.unit):
         return f"{total.count:,} facts"
-    mean = f", mean {total.total / total.count:.2f}" * (total.count > 1)
+    mean = f", mean {total.total / total.count:.2f}" if total.count > 1 else ""
     return f"{describe.amount(total.total, total.unit)} (count {total.count:,}{mean})"

@@ -19,7 +19,7 @@ HEADINGS = {
 }
 LINE_TOKENS = 120
 COUNT_TOKENS = 12
-"""For the line that says how many were left out."""
+"""The tokens for the line that says how many were left out."""
 
 
 def choose(
@@ -31,9 +31,10 @@ def choose(
     scope: str | None,
     line: Callable[[Fact, Clip], str],
 ) -> tuple[list[Clip], int]:
-    """Oldest first, so that a new one changes only the end. Also returns their tokens.
+    """The clips of the standing facts that fit, and their tokens.
 
-    Of a shared `scope`, only the instructions count.
+    They come oldest first, so that a new one changes only the end of a prompt. Of a shared
+    `scope`, only the instructions count.
     """
     rows = np.flatnonzero(allowed & (view["importance"] >= STANDING))
     facts = [cast(Fact, view.items[row]) for row in rows]
@@ -42,8 +43,8 @@ def choose(
     fitting: list[tuple[Fact, Clip]] = []
     used = 0
     for fact in facts:
-        kind: Kind = "team" if scope else "instruction" if _is_instruction(fact) else "standing"
-        clip = Clip(kind=kind, id=fact.id, tokens=LINE_TOKENS)
+        kind: Kind = "instruction" if _is_instruction(fact) else "standing"
+        clip = Clip(kind="team" if scope else kind, id=fact.id, tokens=LINE_TOKENS)
         if scope:
             clip["scope"] = scope
         elif ids:
@@ -76,7 +77,7 @@ def _is_instruction(fact: Fact) -> bool:
 
 
 def _in_order(facts: list[Fact]) -> list[Fact]:
-    """In which they keep their place, until upkeep has had a model choose what gives way.
+    """The facts by their claim to a place, until upkeep has had a model choose what gives way.
 
     Each category's first comes before any second, so that no one of them crowds out the others.
     """

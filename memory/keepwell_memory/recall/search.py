@@ -14,10 +14,11 @@ from keepwell_memory.recall import ranking
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.ranking import Signals
 from keepwell_memory.recall.signals import FINE_SIGNALS, SIGNALS, measure
-from keepwell_memory.records import DIGEST, Message
+from keepwell_memory.records import Digest, Fact, Indexed
 from keepwell_memory.views import filters
 from keepwell_memory.views.filters import Only
 from keepwell_memory.views.query import Query
+from keepwell_memory.views.repeats import NO_GROUPS
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import Rows, best
 
@@ -33,6 +34,8 @@ ANYTHING = Only()
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One result of `recall`, with its score and the reasons for it."""
+
     id: str
     text: str
     kind: str
@@ -51,11 +54,11 @@ class Hit:
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     source: str | None = None
     evidence: float = field(default=0.0, compare=False)
-    """Its cosine plus its share of the query's words. From about 0.35, it plainly matches."""
+    """The cosine plus the share of the query's words. From about 0.35, it plainly matches."""
 
     @property
     def is_plain(self) -> bool:
-        """Whether it plainly matches, by that measure."""
+        """Whether the hit's `evidence` says that it plainly matches."""
         return self.evidence >= PLAINLY
 
     @property
@@ -93,15 +96,17 @@ def matching(store: UserStore, text: str, only: Only = ANYTHING) -> Iterator[Mat
     """The query against what it may find, or None if that is nothing."""
     query = Query.read(text, only.as_of or store.now(), store.embedder)
     with store.search() as view:
-        # A summary can't say what was said on a given day, or in a given place.
+        allowed = only.allowed(view)
+        # The latest of some repeats can't say what was said on a given day, or in a given place.
         is_narrow = replace(only, exclude=()) != ANYTHING or query.days(range(2000, 2001))
-        allowed = only.allowed(view) & ~view.compressed(originals=not is_narrow)
+        repeats = NO_GROUPS if is_narrow else view.repeats(query.now)
+        allowed[repeats.earlier] = False
         nearness = np.zeros(len(allowed), np.float32)
         if only.entities:
             with store.combined_graph() as combined:
                 nearness = filters.nearness(view, combined, only.entities, query.now)
             allowed &= nearness > 0
-        yield Match(view, query, allowed, nearness) if allowed.any() else None
+        yield Match(view, query, allowed, nearness, repeats) if allowed.any() else None
 
 
 def gather(match: Match, limit: int) -> tuple[Rows, Signals]:
@@ -134,15 +139,15 @@ def search(match: Match, limit: int) -> list[Hit]:
 
 def _hit(match: Match, row: int, why: dict[str, float], evidence: float) -> Hit:
     item = match.view.items[row]
-    message = item if isinstance(item, Message) else None
+    repeated = match.view.repeated(row, match.groups)
     return Hit(
         id=item.id,
-        text=item.text,
+        text=f"{item.text} ({repeated})" if repeated else item.text,
         kind=item.kind,
-        role=message.role if message else None,
-        name=message.name if message else None,
-        at=item.at if isinstance(item, Message) else item.since,
-        thread=_thread(message) if message else None,
+        role=None if isinstance(item, Fact) else item.role,
+        name=None if isinstance(item, Fact) else item.name,
+        at=item.since if isinstance(item, Fact) else item.at,
+        thread=_thread(item),
         score=sum(why.values()),
         why=why,
         outdated=item.id in match.outdated,
@@ -152,5 +157,7 @@ def _hit(match: Match, row: int, why: dict[str, float], evidence: float) -> Hit:
     )
 
 
-def _thread(message: Message) -> str | None:
-    return message.thread.removeprefix(DIGEST if message.role == "digest" else "") or None
+def _thread(item: Indexed) -> str | None:
+    if isinstance(item, Fact):
+        return None
+    return item.thread if isinstance(item, Digest) else item.slot

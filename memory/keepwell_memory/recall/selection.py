@@ -11,7 +11,7 @@ from keepwell_memory.recall import describe, excerpts, profile, ranking, search
 from keepwell_memory.recall.clips import Clip, Kind, is_in_profile
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.pages import ABOUT_IT, Pages, asked_about
-from keepwell_memory.records import CUT, STANDING, Fact, Message, short_id
+from keepwell_memory.records import CUT, STANDING, Digest, Fact, Indexed, Passage, short_id
 from keepwell_memory.text import cues
 from keepwell_memory.text.strings import count_tokens, label, quote
 from keepwell_memory.views.filters import next_day
@@ -35,7 +35,7 @@ Ended = Mapping[str, list[str]]
 
 @dataclass(frozen=True)
 class Wishes:
-    """`choose` in reader.py says what each of these means."""
+    """How a context is to be filled. `MemoryReader.choose` says what each of these means."""
 
     budget: int
     profile_budget: int | None = None
@@ -45,24 +45,29 @@ class Wishes:
     reasons: bool = True
     where: Mapping[str, Any] | None = None
     thread: str = ""
-    """The one that asks."""
+    """The thread that asks."""
 
 
-def line(item: Message | Fact, clip: Clip, ended: Ended, at: datetime) -> str:
+def line(item: Indexed, clip: Clip, ended: Ended, at: datetime) -> str:
+    """An item as a clip shows it."""
     scope = None if clip["kind"] == "team" else clip.get("scope")
     note = describe.caveat(item, at, ended.get(item.id, ()), scope)
+    if "repeated" in clip:
+        note += f", {clip['repeated']}"
     text = describe.item(
         item, clip["tokens"], clip.get("spans", ()), note, with_topic=not is_in_profile(clip)
     )
     if clip["kind"] == "instruction" and isinstance(item, Fact):
         words = next((item.quotes[id] for id in item.sources if id in item.quotes), item.text)
-        text += f" (in their words: {quote(words[:300])})" if words != item.text else ""
-    text += f" [id {label(short_id(item.id))}]" if "cited" in clip else ""
+        if words != item.text:
+            text += f" (in their words: {quote(words[:300])})"
+    if "cited" in clip:
+        text += f" [id {label(short_id(item.id))}]"
     return f"{text}\n({clip['more']:,} more left out)" if "more" in clip else text
 
 
 def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
-    """After a reply that matches less than its question, such as "Yes, twice", the question."""
+    """The rows, and after a reply such as "Yes, twice" the question, if that matches better."""
     for row in rows:
         yield row
         asked = match.view["previous"][row]
@@ -71,14 +76,12 @@ def _with_questions(match: Match, rows: Iterable[int]) -> Iterator[int]:
             yield asked
 
 
-def _what_it_says(item: Message | Fact) -> tuple[object, str]:
-    """A fact that only has a message's words again adds nothing to it."""
-    if isinstance(item, Message):
+def _what_it_says(item: Indexed) -> tuple[object, str]:
+    """Equal for two items of which one is enough, as for a message and a fact in its words."""
+    if not isinstance(item, Fact):
         return item.name, item.text
-    return (
-        item.gist if item.on or item.has_named_topic or item.value is not None else None,
-        item.text,
-    )
+    says_more = item.on or item.has_named_topic or item.value is not None
+    return item.gist if says_more else None, item.text
 
 
 class Selection:
@@ -91,12 +94,14 @@ class Selection:
         self._pages: list[Clip] = []
         self._paged: set[str] = set()
         self._times: dict[int, tuple[float, int]] = {}
-        self._wishes, self._budget, self._scope, self._ended = wishes, wishes.budget, scope, ended
+        self.wishes, self._budget = wishes, wishes.budget
+        self._scope, self._ended = scope, ended
         self._said: set[tuple[object, str]] = set()
 
     def add_pages(self, match: Match, pages: Pages, room: int) -> int:
-        """Those of the topics that the query is about. Returns their tokens."""
-        used, asked = 0, asked_about(match)
+        """Adds the pages of the topics that the query is about. Returns their tokens."""
+        used = 0
+        asked = asked_about(match)
         if asked:  # The less sure that is, the more room is left for the hits.
             room = int(room * np.interp(asked[0][0], (ABOUT_IT, LIKELY), (0.3, 0.8)))
         # Of those that it may be about, the short ones first, or one long page would oust them all.
@@ -105,7 +110,8 @@ class Selection:
             tokens = room - used - 1
             page = pages.page(topic, Part(), tokens)
             if not page.is_whole:  # Then its totals matter most, and the next may still fit.
-                page = pages.page(topic, Part(), tokens := tokens * 2 // 3)
+                tokens = tokens * 2 // 3
+                page = pages.page(topic, Part(), tokens)
             is_of_use = page.is_whole or page.has_totals or topic == asked[0][1]
             if page.text and is_of_use and self._paged.isdisjoint(page.ids):
                 clip = Clip(kind="page", id=page.ids[0], tokens=tokens, facts=page.ids)
@@ -115,7 +121,7 @@ class Selection:
         return used
 
     def fill(self, match: Match, room: int) -> int:
-        """The events and conversations asked about, then the best hits. Returns their tokens."""
+        """Adds the events and conversations asked about, then the best hits. Returns tokens."""
         self._match, view, query = match, match.view, match.query
         used = self._events(room // 2)
         used += self._digests((room - used) // 2)
@@ -132,26 +138,29 @@ class Selection:
         used += self._add(
             _with_questions(match, rows.tolist()), min(wanted, room - used), FIRST_FEW
         )
-        for place, row in enumerate(ranked.rows.tolist() if self._wishes.reasons else ()):
+        for place, row in enumerate(ranked.rows.tolist() if self.wishes.reasons else ()):
             if (clip := self._clips.get(row)) and "score" not in clip:
                 why = ranked.why(place)
-                clip["score"], clip["reasons"] = sum(why.values()), dict(ranking.reasons(why))
-        return used + (self._latest(room - used) if query.is_open else 0)
+                clip["score"] = sum(why.values())
+                clip["reasons"] = dict(ranking.reasons(why))
+        if query.is_open:
+            used += self._latest(room - used)
+        return used
 
     def add_coming_events(self, match: Match, room: int) -> int:
-        """The soonest, whatever the query. So "what's on?" gets them in any language."""
-        self._match, today = match, match.query.now.date()
-        is_asked = cues.AHEAD.search(match.query.text)
-        room, days = min(room, self._budget // (2 if is_asked else 7)), 366 if is_asked else 62
-        rows = np.flatnonzero(
-            match.allowed & match.view["event"] & (match.view["last_day"] >= today.toordinal())
-        )
-        ahead = (
-            (next_day(cast(Fact, match.view.items[row]), today, days), row) for row in rows.tolist()
-        )
-        return self._add_all(
-            np.array([row for _, row in sorted(p for p in ahead if p[0])], np.intp), room
-        )
+        """Adds the next events, whatever the query. So "what's on?" gets them in any language."""
+        self._match, view = match, match.view
+        today = match.query.now.date()
+        if cues.AHEAD.search(match.query.text):
+            most, days = self._budget // 2, 366
+        else:
+            most, days = self._budget // 7, 62
+        not_over = match.allowed & view["event"] & (view["last_day"] >= today.toordinal())
+        ahead = []
+        for row in np.flatnonzero(not_over).tolist():
+            if day := next_day(cast(Fact, view.items[row]), today, days):
+                ahead.append((day, row))
+        return self._add_all(np.array([row for _, row in sorted(ahead)], np.intp), min(room, most))
 
     def in_time_order(self) -> list[Clip]:
         return self._pages + [
@@ -161,14 +170,14 @@ class Selection:
     def _likelihood(self, rows: Rows) -> float:
         """From 0 to 1, that more than the best few matter. A kind of question only raises it."""
         match, query = self._match, self._match.query
-        if self._wishes.weak or query.personal or match.speaker.any() or match.days_asked:
+        if self.wishes.weak or query.personal or match.speaker.any() or match.days_asked:
             return 1
         # Replies touch on every topic.
         evidence = match.evidence(rows) - 0.2 * match.view["assistant"][rows]
         return float(np.clip((evidence.max(initial=0) - UNLIKELY) / (LIKELY - UNLIKELY), 0, 1))
 
     def _events(self, room: int) -> int:
-        """Of a few weeks, all of them. Of a longer time, those that bear on the query."""
+        """Adds all the events of a few weeks or, of a longer time, those that bear on the query."""
         match = self._match
         rows = np.flatnonzero(match.events & match.allowed)
         if len(rows) and match.days_asked > 31:
@@ -176,21 +185,19 @@ class Selection:
         return self._add_all(rows[np.argsort(-match.plain(rows))], room) if len(rows) else 0
 
     def _digests(self, room: int) -> int:
-        """Those of the days asked about or, with no topic to search for, the latest."""
+        """Adds the digests of the days asked about or, with no topic to search for, the latest."""
         match, view = self._match, self._match.view
-        rows = np.flatnonzero(match.allowed & view.of_role("digest"))
+        rows = np.flatnonzero(match.allowed & view.of_role(Digest.role))
         rows = rows[np.argsort(-view["since"][rows], kind="stable")]
         if match.query.is_open and not (match.days_asked or match.query.about_me):
             return self._add(rows[:LATEST_DIGESTS], room)
         # A page answers better than the many conversations of its time.
-        return (
-            0
-            if self._pages and match.said_then[rows].sum() > 10
-            else self._add_all(rows[match.said_then[rows]], room)
-        )
+        if self._pages and match.said_then[rows].sum() > 10:
+            return 0
+        return self._add_all(rows[match.said_then[rows]], room)
 
     def _add_all(self, rows: Rows, room: int) -> int:
-        """As many as fit, and the last says how many didn't."""
+        """Adds as many rows as fit, and has the last say how many didn't."""
         rows = rows[[self._match.view.items[row].id not in self._paged for row in rows]]
         used = self._add(rows, room - profile.COUNT_TOKENS)
         shown = [row for row in rows.tolist() if row in self._clips]
@@ -206,7 +213,7 @@ class Selection:
         return self._match.view["since"][row], row
 
     def _latest(self, room: int) -> int:
-        """With no topic to search for, the newest facts and then the user's newest messages."""
+        """Adds the newest facts and then the user's newest messages, for a query with no topic."""
         view, allowed = self._match.view, self._match.allowed
         rows = np.flatnonzero(allowed)
         rows = rows[np.lexsort((-rows, -view["since"][rows]))]
@@ -218,7 +225,7 @@ class Selection:
         return used + self._add(said[:MOST_HITS], room - used)
 
     def _add(self, rows: Iterable[int], room: int, in_full: int = 0) -> int:
-        """Takes those that fit and say something new. Returns the tokens that they use."""
+        """Adds the rows that fit and say something new. Returns the tokens that they use."""
         used = misses = 0
         for position, row in enumerate(rows):
             item = self._match.view.items[row]
@@ -230,7 +237,8 @@ class Selection:
             clip = self._clip(row, FIRST_TOKENS if position < in_full else LATER_TOKENS)
             shown = line(item, clip, self._ended, self._match.query.now)
             if used + (cost := count_tokens(shown + "\n")) <= room:
-                self._clips[row], self._times[row] = clip, self._time(row)
+                self._clips[row] = clip
+                self._times[row] = self._time(row)
                 self._said.add(said)
                 used += cost
             else:
@@ -242,18 +250,17 @@ class Selection:
         kind: Kind = "fact" if isinstance(item, Fact) else "message"
         most = self._budget // 2
         clip = Clip(kind=kind, id=item.id, tokens=most)
-        if kind == "fact" or getattr(item, "role", "") in (
-            "document",
-            "digest",
-        ):  # These are short already.
+        if isinstance(item, Fact | Passage | Digest):  # These are short already.
             tokens = FIRST_TOKENS
         tokens = min(int(tokens * max(1, self._budget / 1000) ** 0.4), most * 2 // 3 + 1)
         if count_tokens(item.text) > tokens:
             clip["spans"] = [list(span) for span in excerpts.choose(self._match, row, tokens)]
         if self._scope:
             clip["scope"] = self._scope
-        elif self._wishes.ids:
+        elif self.wishes.ids:
             clip["cited"] = True
+        if repeated := self._match.view.repeated(row, self._match.groups):
+            clip["repeated"] = str(repeated)
         if CUT in item.text:
             clip["cuts"] = item.text.count(CUT)
         return clip

@@ -70,7 +70,7 @@ def replaced(text: str, spans: Iterable[Span], mark: str) -> str:
     for start, end in sorted(spans):
         if not parts or text[done:start].strip():
             parts += [text[done:start], mark]
-        done = end
+        done = max(done, end)
     return "".join([*parts, text[done:]])
 
 

@@ -104,11 +104,12 @@ def text_of(content: str | list[Any]) -> str:
     )
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """All that is within a JSON value, without its keys."""
-    if isinstance(value, Mapping | list | tuple):
-        inside = value.values() if isinstance(value, Mapping) else value
-        for each in inside:
-            yield from leaves(each)
+def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:
+    """All that is within a JSON value and, with `keys`, the names of its fields."""
+    if isinstance(value, Mapping):
+        value = [*value, *value.values()] if keys else list(value.values())
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from leaves(each, keys=keys)
     else:
         yield value

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from keepwell_memory.records import Fact, Message, Relation
+from keepwell_memory.records import Digest, Fact, Message, Readable, Relation
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.views import topics
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
@@ -15,27 +15,33 @@ from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import Rows
 
 LINE_TOKENS = 12
-"""For a fact's number, dates and value."""
+"""The tokens for a fact's number, dates and value."""
 MOST_EDGES = 40
 
 
 @dataclass(frozen=True)
 class Known:
+    """The facts, topics, edges and digests that a batch is read beside."""
+
     facts: list[Fact] = field(default_factory=list)
     """Oldest first."""
     topics: dict[str, int] = field(default_factory=dict)
-    """The name of each, with how many facts it has, the latest first."""
+    """The name of each topic, with how many facts it has, the latest first."""
     relations: list[Relation] = field(default_factory=list)
-    digests: dict[str, Message] = field(default_factory=dict)
-    """By thread, that of its earlier part."""
+    digests: dict[str, Digest] = field(default_factory=dict)
+    """By thread, the digest of its earlier part."""
     titled: set[str] = field(default_factory=set)
+    """The threads that have a title."""
 
 
-def before(store: UserStore, batch: Sequence[Message | Fact], tokens: int) -> Known:
-    """Of the batch's project: the facts that held when it began or hold now, and edges it names."""
-    pinned, now, project = store.pinned(), store.now(), batch[0].project
-    said = [each for each in batch if isinstance(each, Message)]
-    start, threads = said[0].at if said else now, {message.thread for message in said}
+def before(store: UserStore, batch: Sequence[Readable | Fact], tokens: int) -> Known:
+    """The facts of a batch's project that held when it began or hold now, and edges it names."""
+    pinned = store.pinned()
+    now = store.now()
+    project = batch[0].project
+    said = [each for each in batch if not isinstance(each, Fact)]
+    start = said[0].at if said else now
+    threads = {message.thread for message in said if isinstance(message, Message)}
     with pinned.search() as view, pinned.graph() as graph:
         allowed = (view.live(None) | view.live(start)) & view["fact"]
         rows = np.flatnonzero(allowed)
@@ -55,9 +61,9 @@ def before(store: UserStore, batch: Sequence[Message | Fact], tokens: int) -> Kn
 
 
 def _fitting(
-    view: SearchView, rows: Rows, batch: Sequence[Message | Fact], start: datetime, tokens: int
+    view: SearchView, rows: Rows, batch: Sequence[Readable | Fact], start: datetime, tokens: int
 ) -> Rows:
-    """All if they fit. Else what is standing or still to come, then whole topics, nearest first.
+    """The rows that fit: what is standing or still to come, then whole topics, nearest first.
 
     What has happened seldom changes, so it comes by its own nearness and not its topic's.
     """

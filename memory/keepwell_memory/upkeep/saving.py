@@ -1,93 +1,94 @@
 """Storing what a model has found in some messages, once a judge has agreed with it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import DIGEST, Ending, Fact, Message, Proposal, Relation, Title
+from keepwell_memory.records import Digest, Ending, Fact, Proposal, Readable, Relation, Text, Title
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import claims, relations
+from keepwell_memory.writes import claims, relations, titles
 from keepwell_memory.writes.entities import Directory, editing
 
 
 @dataclass
 class Extracted:
+    """What one reading of a batch is to add to the ledger."""
+
     accepted: list[Proposal] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)
-    """By thread."""
+    """By thread, its title."""
     digests: dict[str, str] = field(default_factory=dict)
-    """Likewise."""
-    waiting: list[Proposal] = field(default_factory=list)
-    """What couldn't be judged yet."""
-    judged: list[Proposal] = field(default_factory=list)
-    """What had waited, and now has been."""
+    """By thread, its digest."""
     complete: bool = True
-    """It is all that the batch has, so that is marked as read. Otherwise, it was digested anew."""
+    """This is all that the batch has, so it is marked as read. Otherwise, it was digested anew."""
 
 
 def save(
-    store: UserStore, batch: Sequence[Message], seen: Collection[str], extracted: Extracted
+    store: UserStore, batch: Sequence[Readable], seen: Collection[str], extracted: Extracted
 ) -> list[Fact | Relation] | None:
-    screen, titles = store.screen, extracted.titles
-    extracted = replace(
-        extracted,
-        accepted=screen.items(extracted.accepted),
-        waiting=screen.items(extracted.waiting),
-        titles={thread: screen.text(title) or "" for thread, title in titles.items()},
+    """Stores what was extracted. `WorkQueue.save` says what it returns."""
+    named = [Title(thread=thread, text=text) for thread, text in extracted.titles.items()]
+    admitted = store.screen.admit(
+        [*extracted.accepted, *_digests(batch, extracted.digests), *named]
     )
-    facts = [each.statement for each in extracted.accepted if isinstance(each.statement, Fact)]
-    digests = screen.items(_digests(batch, extracted.digests))
-    with (
-        store.traced("create_memory") as counts,
-        editing(store, embed=[*facts, *digests]) as (transaction, directory),
-    ):
-        counts["records"] = len(extracted.accepted) + len(digests)
-        proposals = [*extracted.accepted, *extracted.waiting]
-        said = claims.messages(transaction, (id for p in proposals for id in p.statement.sources))
+    proposals = [each for each in admitted.records if isinstance(each, Proposal)]
+    digests = [each for each in admitted.records if isinstance(each, Digest)]
+    written = dict.fromkeys(extracted.titles, "")
+    written |= {each.thread: each.text for each in admitted.records if isinstance(each, Title)}
+    with store.traced("create_memory") as counts, editing(store, admitted) as (transaction, graph):
+        counts["records"] = len(proposals) + len(digests)
+        said = claims.texts(transaction, (id for p in proposals for id in p.statement.sources))
         # Nothing may be forgotten, cut or set aside while a model reads it, and then come back.
-        needed = {*seen, *(proposal.id for proposal in extracted.judged)}
-        present = transaction.get([*needed, *(message.id for message in batch)])
-        unchanged = present.keys() >= needed and all(present.get(m.id) == m for m in batch)
+        present = transaction.get([*seen, *(text.id for text in batch)])
+        unchanged = present.keys() >= set(seen) and all(present.get(t.id) == t for t in batch)
         if not (unchanged and all(_is_founded(proposal, said) for proposal in proposals)):
             return None
-        saved: list[Fact | Relation] = []
-        homes: dict[str, str] = {}  # A new fact may join a stored one, and take its id.
-        for proposal in extracted.accepted:
-            if not _is_barred(proposal, said):
-                stored = _store(
-                    transaction, directory, _once(transaction, _rehomed(proposal, homes))
-                )
-                homes |= {getattr(proposal.statement, "id", ""): each.id for each in stored}
-                saved += stored
-        _save_digests(transaction, digests)
-        _save_titles(transaction, extracted.titles, anew=not extracted.complete)
-        transaction.put([each for each in extracted.waiting if not _is_barred(each, said)])
-        transaction.destroy(extracted.judged)
-        transaction.schedule(dict.fromkeys(message.id for message in batch if extracted.complete))
+        saved = _store_all(transaction, graph, [p for p in proposals if not _is_barred(p, said)])
+        titles.save_digests(transaction, digests)
+        titles.save_written(transaction, written, anew=not extracted.complete)
+        if extracted.complete:
+            transaction.schedule(dict.fromkeys(text.id for text in batch))
         return saved
 
 
-def _rehomed(proposal: Proposal, homes: dict[str, str]) -> Proposal:
-    said = proposal.statement
-    if isinstance(said, Fact) and said.replaces in homes:
-        said = replace(said, replaces=homes[said.replaces])
-    return replace(proposal, statement=said, ends=homes.get(proposal.ends or "", proposal.ends))
+def _is_founded(proposal: Proposal, said: Mapping[str, Text]) -> bool:
+    """Whether a proposal's sources still have the words that it quotes."""
+    statement = proposal.statement
+    return all(
+        id in said and statement.quotes.get(id, "") in said[id].text for id in statement.sources
+    )
 
 
-def _is_founded(proposal: Proposal, said: dict[str, Message]) -> bool:
-    sources, quotes = proposal.statement.sources, proposal.statement.quotes
-    return all(id in said and quotes.get(id, "") in said[id].text for id in sources)
-
-
-def _is_barred(proposal: Proposal, said: dict[str, Message]) -> bool:
-    """It would bring back what was forgotten after its message was said."""
+def _is_barred(proposal: Proposal, said: Mapping[str, Text]) -> bool:
+    """Whether a proposal would bring back what was forgotten after its message was said."""
     stated = proposal.statement
     return not isinstance(stated, Ending) and any(
         {*terms.split()} <= {*terms_of(stated.quotes.get(id, said[id].text))}
         for id in stated.sources
         for terms in said[id].barred
     )
+
+
+def _store_all(
+    transaction: UserTransaction, directory: Directory, proposals: Sequence[Proposal]
+) -> list[Fact | Relation]:
+    saved = []
+    homes: dict[str, str] = {}  # A new fact may join a stored one, and take its id.
+    for proposal in proposals:
+        stored = _store(transaction, directory, _once(transaction, _rehomed(proposal, homes)))
+        if stored and not isinstance(proposal.statement, Ending):
+            homes[proposal.statement.id] = stored.id
+            saved.append(stored)
+    return saved
+
+
+def _rehomed(proposal: Proposal, homes: Mapping[str, str]) -> Proposal:
+    """A proposal that refers to earlier ones by the ids that they are stored under."""
+    said = proposal.statement
+    if isinstance(said, Fact) and said.replaces in homes:
+        said = replace(said, replaces=homes[said.replaces])
+    return replace(proposal, statement=said, ends=homes.get(proposal.ends or "", proposal.ends))
 
 
 def _once(transaction: UserTransaction, proposal: Proposal) -> Proposal:
@@ -109,30 +110,32 @@ def _once(transaction: UserTransaction, proposal: Proposal) -> Proposal:
 
 def _store(
     transaction: UserTransaction, directory: Directory, proposal: Proposal
-) -> Sequence[Fact | Relation]:
+) -> Fact | Relation | None:
+    """Stores a statement. Returns the fact or edge that it has added to, if it isn't an ending."""
     match proposal.statement:
         case Fact() as fact:
-            return claims.add(transaction, Fact, [fact])
+            return claims.add(transaction, Fact, [fact])[0]
         case Ending() as ending if proposal.ends and transaction.get([proposal.ends]):
             relations.end(transaction, directory, proposal.ends, ending)
         case Relation() as edge:
-            added = (relations.deny if edge.endings else relations.add)(
-                transaction, directory, [edge]
-            )
+            added = None
+            if edge.endings:
+                relations.deny(transaction, directory, [edge])
+            else:
+                [added] = relations.add(transaction, directory, [edge])
             for name, type in proposal.types.items():
                 if directory.get(name) and not directory.kind(directory.root(name)):
                     directory.describe(name, type, {})
             return added
-    return []
+    return None
 
 
-def _digests(batch: Sequence[Message], texts: dict[str, str]) -> list[Message]:
-    """Each has the time and the project of its conversation's last message."""
-    lasts = {message.thread: message for message in batch if message.thread in texts}
+def _digests(batch: Sequence[Readable], texts: Mapping[str, str]) -> list[Digest]:
+    """Digests by thread as records, each with the time and project of its last message."""
+    lasts = {text.slot: text for text in batch if text.slot in texts}
     return [
-        Message(
-            thread=DIGEST + thread,
-            role="digest",
+        Digest(
+            thread=thread,
             text=texts[thread],
             at=last.at,
             metadata=last.project,
@@ -140,28 +143,3 @@ def _digests(batch: Sequence[Message], texts: dict[str, str]) -> list[Message]:
         )
         for thread, last in lasts.items()
     ]
-
-
-def _save_digests(transaction: UserTransaction, digests: list[Message]) -> None:
-    """Each under the id of the one before it, so that forgetting still knows who was shown that."""
-    stored = transaction.find(Message, (digest.thread for digest in digests))
-    for new in digests:
-        same = (
-            d
-            for d in stored
-            if (d.role, d.thread, d.project) == (new.role, new.thread, new.project)
-        )
-        old = next(same, new)
-        transaction.put([replace(new, id=old.id, at=max(old.at, new.at))])
-
-
-def _save_titles(transaction: UserTransaction, titles: dict[str, str], anew: bool) -> None:
-    """A thread keeps the title that it has. Digesting it `anew` ends the wait for one."""
-    stored = {title.thread: title for title in transaction.find(Title, titles)}
-    for thread, text in titles.items():
-        old = stored.get(thread) or Title(thread=thread, text="", derived=True)
-        new = replace(old, text=old.text or text, outdated=old.outdated and not anew)
-        if not (new.text or new.outdated):
-            transaction.destroy([old] * (thread in stored))
-        elif new != old:
-            transaction.put([new])

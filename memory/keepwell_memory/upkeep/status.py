@@ -8,30 +8,30 @@ from sqlalchemy import ColumnElement, Table, func, select, true
 
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import contents, items, purges, usage, vectors
-from keepwell_memory.records import Message, Proposal
+from keepwell_memory.records import Message
 
 
 @dataclass(frozen=True)
 class Status:
+    """A store's size and upkeep's backlog, for one user or for all."""
+
     users: int
     items: dict[str, int]
-    """By kind. Passages, digests and keyed values count as messages."""
+    """How many there are of each kind. Passages, digests and keyed values count as messages."""
     bytes: int
-    """Of their records and vectors."""
+    """The size of their records and vectors."""
     unread: int
     """The messages that upkeep has yet to read."""
     oldest_unread: datetime | None
-    """When the first of those was said."""
+    """When the first unread message was said."""
     backlog_seconds: float
-    """How long ago that is."""
+    """How long ago the first unread message was said."""
     failing: int
     """The items on which upkeep has failed, and will try again."""
-    unjudged: int
-    """The claims that wait for the judge."""
     purges: int
     """The threads whose checkpoints wait to be purged."""
     calls_today: int
-    """Upkeep's, since midnight in UTC."""
+    """Upkeep's calls to a model, since midnight in UTC."""
     input_tokens_today: int
     output_tokens_today: int
 
@@ -43,7 +43,9 @@ def status(ledger: Ledger, user: str | None) -> Status:
         )
         return select(*columns).select_from(table).where(owner)
 
-    now, count, kept = datetime.now(UTC), func.count(), ~items.c.forgotten
+    now = datetime.now(UTC)
+    count = func.count()
+    kept = ~items.c.forgotten
     waiting = of(items, count).where(items.c.due.is_not(None), ~items.c.aside)
     with ledger.transaction() as db:
         kinds = dict(
@@ -64,7 +66,6 @@ def status(ledger: Ledger, user: str | None) -> Status:
             oldest_unread=None if said is None else datetime.fromtimestamp(said, UTC),
             backlog_seconds=0 if said is None else max(0, round(now.timestamp() - said)),
             failing=db.scalar(waiting.where(items.c.tries > 0)),
-            unjudged=kinds.get(Proposal.kind, 0),
             purges=db.scalar(of(purges, count).where(purges.c.queued > 0)),
             calls_today=used.get("calls", 0),
             input_tokens_today=used.get("input_tokens", 0),

@@ -5,29 +5,26 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TypeVar, cast
+from typing import Any, cast
 
 from sqlalchemy import bindparam, func, select
 
 from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
-from keepwell_memory.ledger.schema import items, usage, users
+from keepwell_memory.ledger.schema import items, usage
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import DAY, Fact, Message, Proposal, Relation, Title
-from keepwell_memory.timelines import amended
-from keepwell_memory.upkeep import compression, known, saving
+from keepwell_memory.records import DAY, Fact, Message, Readable, Relation, Title
+from keepwell_memory.upkeep import known, saving
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, facts
 
-T = TypeVar("T", Message, Fact, Proposal, Title)
-
 TWIN = 0.75
 """The cosine from which two facts with one quote say the same."""
 CALLS_A_DAY = 2_000
-"""To a model, for one user's upkeep."""
+"""The most calls to a model for one user's upkeep."""
 LIVE = 6 * 3_600
 """What was said within so many seconds is read ahead of a backlog."""
 _UNREAD = (
@@ -40,6 +37,8 @@ _UNREAD = (
 
 @dataclass(frozen=True)
 class WorkQueue:
+    """One user's unread messages, stale facts and outdated titles, and what came of them."""
+
     store: UserStore
 
     def claim(self) -> AbstractContextManager[bool]:
@@ -48,7 +47,7 @@ class WorkQueue:
             self.store.ledger.keyring.digest(self.store.user)
         )
 
-    def unread(self, limit: int, *, live: bool = False) -> list[tuple[Message, int]]:
+    def unread(self, limit: int, *, live: bool = False) -> list[tuple[Readable, int]]:
         """Messages that nothing has been extracted from, each with how often that has failed.
 
         They are among those that failed least, oldest first. `live` keeps to the last hours'.
@@ -59,18 +58,17 @@ class WorkQueue:
         """The facts that are stale, are new in the profile, or have lost their topic's name."""
         return [fact for fact, _ in self._due(Fact, 200)]
 
-    def waiting(self) -> list[Proposal]:
-        """What a judge has failed to answer for."""
-        return [proposal for proposal, _ in self._due(Proposal, 40)]
-
     def outdated(self) -> list[Title]:
         """The title of a thread that is to be digested anew, if there is one."""
         return [title for title, _ in self._due(Title, 1)]
 
     def _due(
-        self, kind: type[T], limit: int, said_after: float | None = None
-    ) -> list[tuple[T, int]]:
-        """It reads an index in order, so its time doesn't grow with the backlog."""
+        self, kind: type[Message | Fact | Title], limit: int, said_after: float | None = None
+    ) -> list[tuple[Any, int]]:
+        """The due items of a kind that have failed least, each with how often.
+
+        It reads an index in order, so its time doesn't grow with the backlog.
+        """
         with self.store.read() as transaction:
             due = transaction.owns(items) & (items.c.kind == kind.kind) & ~items.c.aside
             due &= items.c.due <= time.time()
@@ -80,7 +78,7 @@ class WorkQueue:
             query = transaction.items().where(due, items.c.tries == tries)
             query = query.where(items.c.said > said_after) if said_after else query
             rows = transaction.db.execute(query.order_by(*items.c["said", "version"]).limit(limit))
-            return [(cast(T, transaction.decode(row)), row.tries) for row in rows]
+            return [(transaction.decode(row), row.tries) for row in rows]
 
     def reviewed(
         self,
@@ -92,21 +90,20 @@ class WorkQueue:
 
         They aren't due until they next go stale. If one has changed meanwhile, nothing is done.
         """
-        names = {old: new for old, new in (names or {}).items() if self.store.screen.passes(new)}
         with self.store.write() as transaction:
             ids = [fact.id for fact in shown]
             if transaction.get(ids) != dict(zip(ids, shown, strict=True)):
                 return
             claims.change(transaction, changed)
-            for old, new in names.items():
-                filed = facts.in_topics(transaction, old)
-                claims.change(transaction, (amended(fact, topic=new) for fact in filed))
+            for old, new in (names or {}).items():
+                if self.store.screen.text(new) == new:
+                    facts.refile(transaction, facts.in_topics(transaction, old, new), topic=new)
             for fact in cast(dict[str, Fact], transaction.get(ids)).values():
                 again = fact.stale_due
                 transaction.schedule({fact.id: again if again and again > time.time() else None})
 
-    def failed(self, batch: Sequence[Message | Fact | Proposal | Title]) -> None:
-        """They wait twice as long each time, and are never given up on."""
+    def failed(self, batch: Sequence[Readable | Fact | Title]) -> None:
+        """Puts a batch off: twice as long after each failure, and never for good."""
         with self.store.write() as transaction:
             ids = items.c.id.in_([message.id for message in batch])
             failing = transaction.owns(items) & ids & items.c.due.is_not(None)
@@ -126,17 +123,18 @@ class WorkQueue:
     def postpone_until_tomorrow(self) -> None:
         self.postpone(DAY - time.time() % DAY)
 
-    def known(self, batch: Sequence[Message | Fact], tokens: int) -> known.Known:
+    def known(self, batch: Sequence[Readable | Fact], tokens: int) -> known.Known:
         """What a model should have in view while it reads a `batch`, in about so many `tokens`."""
         return known.before(self.store, batch, tokens)
 
-    def before(self, message: Message, count: int) -> list[Message]:
+    def before(self, message: Readable, count: int) -> list[Readable]:
         """The `count` messages that came last before `message` in its thread and project."""
         with self.store.search() as view:
-            found: list[Message] = []
-            row = view.rows.get(message.id, NONE)
-            while len(found) < count and row != NONE and (row := view["previous"][row]) != NONE:
-                found.insert(0, cast(Message, view.items[row]))
+            found: list[Readable] = []
+            row = view["previous"][view.rows[message.id]] if message.id in view.rows else NONE
+            while row != NONE and len(found) < count:
+                found.insert(0, cast(Readable, view.items[row]))
+                row = view["previous"][row]
         return [each for each in found if each.project == message.project]
 
     def twin(self, new: Fact) -> Fact | None:
@@ -154,7 +152,7 @@ class WorkQueue:
         return None
 
     def save(
-        self, batch: Sequence[Message], seen: Collection[str], extracted: Extracted
+        self, batch: Sequence[Readable], seen: Collection[str], extracted: Extracted
     ) -> list[Fact | Relation] | None:
         """Stores what was `extracted`, and marks the `batch` that it came from as read, together.
 
@@ -163,22 +161,11 @@ class WorkQueue:
         """
         return saving.save(self.store, batch, seen, extracted)
 
-    def compress(self, *, daily: bool = False) -> int:
-        """Summarises old repeats: with `daily`, once a day. Returns how many messages that was."""
-        if not compression.is_worth_it(self.store) or (daily and self.used("compressions")):
-            return 0
-        self.spend({"compressions": int(daily)})
-        return compression.compress(self.store)
-
     def used(self, what: str) -> int:
         """How much of `what`, such as "calls", upkeep has used for this user today."""
         with self.store.read_unchecked() as transaction:
-            return (
-                transaction.db.scalar(
-                    select(usage.c["count"]).filter_by(**_today(transaction, what))
-                )
-                or 0
-            )
+            today = select(usage.c["count"]).filter_by(**_today(transaction, what))
+            return transaction.db.scalar(today) or 0
 
     def spend(self, amounts: Mapping[str, int]) -> None:
         """Adds the `amounts` to today's. Only the worker that has the claim may."""
@@ -206,16 +193,8 @@ def backlog(store: UserStore, view: SearchView, asking: str = "") -> int:
 
 
 def users_due(ledger: Ledger, postponed_too: bool) -> list[str]:
+    """The users for whom upkeep has work now or, with `postponed_too`, messages at any time."""
     waiting = (items.c.due <= time.time()) | ((items.c.kind != Fact.kind) & postponed_too)
-    due = (
-        select(items.c.user_id).where(items.c.due.is_not(None), ~items.c.aside, waiting).distinct()
-    )
+    due = select(items.c.user_id).where(items.c.due.is_not(None), ~items.c.aside, waiting)
     with ledger.transaction() as db:
-        rows = db.execute(select(users).where(users.c.user_id.in_(due))).all()
-    return [ledger.cipher.unseal(row.name, row.user_id).decode() for row in rows]
-
-
-def everyone(ledger: Ledger) -> list[str]:
-    with ledger.transaction(any_embedder=True) as db:
-        rows = db.execute(select(users).where(users.c.name.is_not(None))).all()
-    return sorted(ledger.cipher.unseal(row.name, row.user_id).decode() for row in rows)
+        return ledger.user_names(db, due.distinct())

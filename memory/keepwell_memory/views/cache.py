@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from keepwell_memory.errors import StoreError
-from keepwell_memory.ledger.transaction import Change, Head, UserTransaction
+from keepwell_memory.ledger.reading import Change, Head
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.process.timing import timed
 from keepwell_memory.records import Item
 from keepwell_memory.views.graph import GraphView
@@ -31,7 +32,8 @@ class Locked(Generic[V]):
     """A view, and the changes that wait for its next reader. So catching up waits for none."""
 
     def __init__(self, view: V) -> None:
-        self._view, self._lock = view, threading.RLock()
+        self._view = view
+        self._lock = threading.RLock()
         self._waiting: deque[list[Change]] = deque()
         self.kinds, self.broken = view.kinds, False
 
@@ -42,7 +44,7 @@ class Locked(Generic[V]):
 
     @contextmanager
     def open(self) -> Iterator[V]:
-        """The view is the caller's until the block ends."""
+        """Gives the view, caught up and the caller's alone until the block ends."""
         with self._lock:
             if self.broken:
                 raise StoreError("Reading this user's memory was interrupted. Try again.")
@@ -60,7 +62,8 @@ class UserViews:
     """One user's graph and, once something is searched for, their messages and facts."""
 
     def __init__(self, epoch: str) -> None:
-        self.head, self.size = Head(epoch), 0
+        self.head = Head(epoch)
+        self.size = 0
         self.graph = Locked(GraphView())
         self.search: Locked[SearchView] | None = None
         self._lock = threading.Lock()
@@ -76,7 +79,7 @@ class UserViews:
     def catch_up(
         self, transaction: UserTransaction, new_search: Callable[[], SearchView] | None
     ) -> None:
-        """One query serves both views."""
+        """Sends the views what has changed, in one query, and loads the search view if asked."""
         if self.head.version >= transaction.head.version and (self.search or not new_search):
             return
         with self._lock:
@@ -109,6 +112,8 @@ class UserViews:
 
 
 class Views:
+    """The views of the users who were read last."""
+
     def __init__(self) -> None:
         self._users: OrderedDict[str, UserViews] = OrderedDict()
         self._lock = threading.Lock()
@@ -128,7 +133,7 @@ class Views:
         return views
 
     def cached(self, user: str) -> UserViews | None:
-        """As they are, without asking the ledger."""
+        """A user's views as this process has them, without asking the ledger."""
         with self._lock:
             if views := self._users.get(user):
                 self._users.move_to_end(user)
@@ -144,7 +149,8 @@ class Views:
 
     def reset(self) -> None:
         """Starts afresh after a fork: the locks may be held by threads that the child lacks."""
-        self._users, self._lock = OrderedDict(), threading.Lock()
+        self._users = OrderedDict()
+        self._lock = threading.Lock()
 
     def _keep(self, user: str, views: UserViews) -> None:
         with self._lock:
@@ -157,7 +163,7 @@ class Views:
 
 
 def _continues(head: Head, transaction: UserTransaction) -> bool:
-    """Not if the user was erased, or the database was restored to an earlier state."""
+    """Whether views can catch up. Not if the user was erased, or the database was restored."""
     if head.epoch != transaction.head.epoch:
         return False
     # Another thread may just have got further than this transaction's first look.
@@ -166,7 +172,7 @@ def _continues(head: Head, transaction: UserTransaction) -> bool:
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Loading makes many objects and no cycles. Searching them for cycles would double its time."""
+    """Turns the cycle collector off. Loading makes no cycles, and it would take twice as long."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -1,7 +1,7 @@
 """A user's threads, as a list of chats shows them."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from keepwell_memory.records import Message
 from keepwell_memory.views.fence import Fence
@@ -12,16 +12,18 @@ LONGEST_TITLE = 80
 
 @dataclass(frozen=True)
 class Conversation:
+    """A thread, as a list of chats shows it."""
+
     id: str
     title: str
     first: datetime
     last: datetime
     count: int
-    """Of its messages."""
+    """How many messages it has."""
     digest: str = ""
     """What it was about, what was decided and what is open. Empty until upkeep has read it."""
     title_id: str | None = None
-    """To forget its title by. With none, the title is the start of a message."""
+    """The id to forget its title by. With none, the title is the start of a message."""
 
 
 def latest(
@@ -29,34 +31,43 @@ def latest(
     fence: Fence,
     limit: int,
     before: datetime | None,
-    within: tuple[datetime | None, datetime | None],
+    since: datetime | None,
+    until: datetime | None,
 ) -> list[Conversation]:
-    """Those that end at the same time stay on one page, or `before` would skip some."""
-    threads = [said for said in view.threads().values() if said[0].spoken]
-    threads = [said for said in threads if len(fence.admitted(said)) == len(said)]
-    threads = [said for said in threads if before is None or said[-1].at < before]
-    if any(within):
-        start, stop = within[0] or datetime.min.replace(tzinfo=UTC), within[1]
-        threads = [
-            s for s in threads if any(start <= m.at and (not stop or m.at < stop) for m in s)
-        ]
+    """A page of conversations, the latest first. `UserMemory.conversations` has the arguments."""
+
+    def is_within(message: Message) -> bool:
+        return (not since or since <= message.at) and (not until or message.at < until)
+
+    threads = []
+    for said in filter(None, map(view.current, view.slots(Message))):
+        is_on_the_page = before is None or said[-1].at < before
+        if is_on_the_page and any(map(is_within, said)) and len(fence.admitted(said)) == len(said):
+            threads.append(said)
     threads.sort(key=lambda said: said[-1].order, reverse=True)
     end = limit
+    # Those that end at the same time stay on one page, or `before` would skip some.
     while 0 < end < len(threads) and threads[end][-1].at == threads[end - 1][-1].at:
         end += 1
-    return [_of(view, said) for said in threads[:end]]
+    return [_conversation(view, said) for said in threads[:end]]
 
 
-def _of(view: SearchView, said: list[Message]) -> Conversation:
+def _conversation(view: SearchView, said: list[Message]) -> Conversation:
     id = said[0].thread
-    digest = " ".join(each.text for each in view.digests(id) if not each.aside)
-    title_id = title.id if (title := view.titles.get(id)) and title.text else None
-    first, last = said[0].at, said[-1].at
-    return Conversation(id, _title(view, said), first, last, len(said), digest, title_id)
+    title = view.titles.get(id)
+    return Conversation(
+        id=id,
+        title=_title(view, said),
+        first=said[0].at,
+        last=said[-1].at,
+        count=len(said),
+        digest=" ".join(digest.text for digest in view.digests(id) if not digest.aside),
+        title_id=title.id if title and title.text else None,
+    )
 
 
 def _title(view: SearchView, said: list[Message]) -> str:
-    """Until it has one, the first message of the user's that does more than say hello."""
+    """A thread's title or, until it has one, the user's first message that isn't just a hello."""
     if (title := view.titles.get(said[0].thread)) and title.text:
         return title.text
     opening = [message.text for message in said[:8] if message.role == "user"][:3]

@@ -1,43 +1,69 @@
 """What a run with a filter may read, by any way other than a search."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from keepwell_memory.records import Entity, Item, Message, StoredClaim
+from keepwell_memory.records import (
+    Digest,
+    Entity,
+    Fact,
+    Item,
+    KeyedValue,
+    Message,
+    Passage,
+    Relation,
+    TopicName,
+)
 from keepwell_memory.views.fields import Condition, FieldIndex
 from keepwell_memory.views.search import SearchView
 
-T = TypeVar("T", bound=Item)
+T = TypeVar("T", bound=Item | TopicName)
 
 
 @dataclass(frozen=True)
 class Fence:
+    """A run's filter, as it holds for the run's tools."""
+
     where: Sequence[Condition] = ()
     thread: str = ""
-    """The run's own, which it has in view anyway."""
+    """The run's own thread, which it has in view anyway."""
+    project: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The run's project, to which a keyed value that it puts belongs."""
 
-    def admits(self, item: Item) -> bool:
-        """A message must pass the filter. A fact or an edge may also belong nowhere."""
-        if (
-            not self.where
-            or isinstance(item, Entity)
-            or getattr(item, "thread", None) == self.thread
-        ):
+    def admits(self, item: Item | TopicName) -> bool:
+        """Whether the run may read an item.
+
+        A message or a passage must pass the filter. The others may also belong to no project.
+        """
+        if not self.where:
             return True
-        if getattr(item, "role", None) == "digest":  # Only all of its conversation could tell.
-            return False
-        if isinstance(item, StoredClaim):
-            said: Any = item.statements or [item]
-            labelled = all(each.metadata for each in said)
-            return not labelled or any(FieldIndex(said).passing(self.where, or_lacking=True))
-        return isinstance(item, Message) and all(FieldIndex([item]).passing(self.where))
+        match item:
+            case Entity():
+                return True
+            case Digest():  # Only all of its conversation could tell: see `admits_row`.
+                return False
+            case Message() if item.thread == self.thread:
+                return True
+            case Message() | Passage():
+                return self._passes([item], or_lacking=False)
+            case KeyedValue() | TopicName():
+                return self._passes([item], or_lacking=True)
+            case Fact() | Relation():
+                said = item.statements or [item]
+                is_labelled = all(each.metadata for each in said)
+                return not is_labelled or self._passes(said, or_lacking=True)
+        return item.thread == self.thread
 
     def admits_row(self, view: SearchView, row: int) -> bool:
-        is_digest = getattr(item := view.items[row], "role", None) == "digest"
-        return (
-            bool(view.passing(self.where)[row]) if is_digest and self.where else self.admits(item)
-        )
+        """Whether the run may read a view's row. A digest passes if all of its thread does."""
+        item = view.items[row]
+        if self.where and isinstance(item, Digest):
+            return bool(view.passing(self.where)[row])
+        return self.admits(item)
 
     def admitted(self, items: Iterable[T]) -> list[T]:
         return list(filter(self.admits, items) if self.where else items)
+
+    def _passes(self, items: Sequence[Any], *, or_lacking: bool) -> bool:
+        return any(FieldIndex(items).passing(self.where, or_lacking=or_lacking))

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.records import Fact, Message
+from keepwell_memory.records import Indexed, validation
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.vectors import Mask
 
@@ -64,7 +63,9 @@ def _conditions(path: tuple[str, ...], wanted: Any) -> Iterator[Condition]:
 
 
 class FieldIndex:
-    def __init__(self, items: Sequence[Message | Fact]) -> None:
+    """Tells which of some items have metadata that passes a filter."""
+
+    def __init__(self, items: Sequence[Indexed]) -> None:
         self._items = items
         self._columns: dict[tuple[str, ...], _Column] = {}
 
@@ -90,6 +91,8 @@ class FieldIndex:
 
 
 class _Column:
+    """One field of the metadata. Each distinct value has a code, and each row its value's code."""
+
     def __init__(self, path: tuple[str, ...]) -> None:
         self.codes = Growing(np.intp)
         self._path = path
@@ -97,7 +100,7 @@ class _Column:
         self._numbers: list[float] = []
         self._lists_with: dict[Hashable, list[int]] = defaultdict(list)
 
-    def code(self, item: Message | Fact) -> int:
+    def code(self, item: Indexed) -> int:
         value: Any = item.metadata
         for key in self._path:
             value = value.get(key) if isinstance(value, Mapping) else None

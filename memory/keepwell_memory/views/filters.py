@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 
 from keepwell_memory.embeddings.minilm import Vectors
-from keepwell_memory.records import Entity, Fact, Message
+from keepwell_memory.records import Entity, Fact, Indexed, KeyedValue, Namespace
 from keepwell_memory.text import dates, names
 from keepwell_memory.text.terms import terms_of
 from keepwell_memory.views import traversal
@@ -31,11 +31,12 @@ class Only:
     since: datetime | None = None
     until: datetime | None = None
     threads: Sequence[str] = ()
+    namespaces: Sequence[Namespace] = ()
     roles: Sequence[str] = ()
     exclude: Collection[str] = ()
 
     def allowed(self, view: SearchView) -> Mask:
-        """By all but `entities`, which need the graph."""
+        """The rows that pass every filter but `entities`, which needs the graph."""
         mask = view.live(self.as_of)
         mask[[view.rows[id] for id in self.exclude if id in view.rows]] = False
         if self.where:
@@ -46,6 +47,9 @@ class Only:
             mask &= self._in_time(view)
         if self.threads:
             mask &= _only(view, (row for name in self.threads for row in view.thread_rows(name)))
+        if self.namespaces:
+            slots = map(KeyedValue.slot_of, self.namespaces)
+            mask &= _only(view, (row for slot in slots for row in view.slot_rows(KeyedValue, slot)))
         if self.roles:
             mask &= np.isin(view["role"], [ROLES.index(role) for role in self.roles])
         return mask
@@ -60,8 +64,9 @@ class Only:
 
 
 def events(view: SearchView, days: Sequence[dates.Days]) -> Mask:
-    """The facts that are events of those days."""
-    found, is_yearly = _only(view, ()), view["last_day"] == date.max.toordinal()
+    """The facts that are events on some days."""
+    found = _only(view, ())
+    is_yearly = view["last_day"] == date.max.toordinal()
     for first, last in days:
         found |= view["event"] & (view["happened"] <= last) & (first <= view["last_day"])
     for row in np.flatnonzero(view["event"] & is_yearly):
@@ -71,7 +76,7 @@ def events(view: SearchView, days: Sequence[dates.Days]) -> Mask:
 
 
 def next_day(event: Fact, today: date, ahead: int) -> date | None:
-    """On which it is still to come or going on. A yearly one counts so many days `ahead`."""
+    """The day of an event that is to come or going on. A yearly one counts so many days `ahead`."""
     if event.on and event.yearly:
         days = (today + timedelta(n) for n in range(ahead))
         return next((d for d in days if (d.month, d.day) == (event.on.month, event.on.day)), None)
@@ -80,7 +85,7 @@ def next_day(event: Fact, today: date, ahead: int) -> date | None:
 
 
 def _tagged(view: SearchView, tags: Collection[str]) -> Mask:
-    def has_one(item: Message | Fact) -> bool:
+    def has_one(item: Indexed) -> bool:
         its = item.tags if isinstance(item, Fact) else item.metadata.get("tags", ())
         return isinstance(its, list | tuple) and any(tag in its for tag in tags)
 
@@ -110,7 +115,7 @@ def nearness(
 
 def naming(
     view: SearchView, graph: CombinedGraph, entity: Entity, as_of: datetime | None
-) -> list[Message | Fact]:
+) -> list[Indexed]:
     """The live items that name an entity, newest first."""
     rows = mentions(view, graph, entity)
     rows = rows[view.live(as_of)[rows]]

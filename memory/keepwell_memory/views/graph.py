@@ -7,26 +7,28 @@ from typing import ClassVar
 
 import networkx as nx
 
-from keepwell_memory.ledger.transaction import Change
+from keepwell_memory.ledger.reading import Change
 from keepwell_memory.records import Entity, Forgotten, Item, Relation
 from keepwell_memory.text import names
 
 
 class GraphView:
-    """The ledger keeps a relation under the names it was stated with, so that a merge can be
-    undone. Here, entities that are merged are one node."""
+    """The graph, in which entities that are merged are one node.
+
+    The ledger keeps a relation under the names it was stated with, so that a merge can be undone.
+    """
 
     kinds: ClassVar[tuple[type[Item], ...]] = (Entity, Relation)
 
     def __init__(self) -> None:
         self.entities: dict[str, Entity] = {}
-        """By the key of their name, aliases too."""
+        """The entities by the key of their name, aliases too."""
         self.names: dict[str, str] = {}
-        """By id."""
+        """The entities' names by their id."""
         self.stored: dict[str, Relation] = {}
         self.first_names: dict[str, dict[str, None]] = defaultdict(dict)
         self.edition = object()
-        """Another one whenever an entity changes."""
+        """Is replaced whenever an entity changes."""
         self.forgotten = 0
         """How many entities and relations have ever been forgotten."""
         self._same_as: dict[str, str] = {}
@@ -69,7 +71,7 @@ class GraphView:
             self.edition = object()
 
     def flush_edges(self) -> None:
-        """Edges wait until now, because an entity that was changed comes after its relations."""
+        """Adds the edges that wait. They do, since a changed entity comes after its relations."""
         if self._regrouped:
             self._clear()
             for alias in self._same_as:
@@ -97,6 +99,7 @@ class GraphView:
         return [self.entities[names.key(name)] for name in (root, *self.aliases.get(root, ()))]
 
     def shown(self, relation: Relation) -> Relation:
+        """A relation between the names that its ends show under."""
         if relation.subject not in self._same_as and relation.object not in self._same_as:
             return relation
         return replace(
@@ -104,7 +107,7 @@ class GraphView:
         )
 
     def find(self, words: Sequence[str]) -> Entity | None:
-        """By any spelling. A last word such as "queue" is dropped if the rest is one of those."""
+        """An entity by any spelling. A last word such as "queue" may name its type instead."""
         if entity := self.entities.get(names.join(words)):
             return self.entities[names.key(self.root(entity.name))] if entity.same_as else entity
         if len(words) > 1 and (kind := names.KINDS.get(words[-1])):
@@ -114,7 +117,7 @@ class GraphView:
         return None
 
     def kind(self, entity: Entity, *more_roles: str) -> str | None:
-        """Its type or else, if they agree, what its relations make of it."""
+        """An entity's type or else, if they agree, what its relations make of it."""
         roles = {*self.roles.get(self.root(entity.name), ()), *more_roles}
         return entity.type or (roles.pop() if len(roles) == 1 else None)
 

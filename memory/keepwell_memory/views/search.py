@@ -1,23 +1,27 @@
-"""A user's messages and facts, indexed by words and by meaning. Each text has a row, for good."""
+"""A user's texts and facts, indexed by words and by meaning. Each has a row, for good."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepwell_memory.embeddings.embedder import Embedder, unpack
-from keepwell_memory.ledger.transaction import Change
+from keepwell_memory.ledger.reading import Change
 from keepwell_memory.records import (
-    DIGEST,
+    Digest,
     Fact,
     Forgotten,
+    Indexed,
     Item,
+    KeyedValue,
     Message,
+    Namespace,
     Shown,
+    Text,
     Title,
     searchable,
     topic_key,
@@ -27,11 +31,16 @@ from keepwell_memory.views import traits
 from keepwell_memory.views.fields import Condition, FieldIndex
 from keepwell_memory.views.growing import Growing
 from keepwell_memory.views.keywords import KeywordIndex
+from keepwell_memory.views.repeats import Groups, Repeated, Repeats
+from keepwell_memory.views.sequences import Sequences
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Embedded, Mask, Rows, VectorBackend, VectorIndex
 from keepwell_memory.views.versions import ended_for_good
 
+T = TypeVar("T", bound=Text)
+
 _BLANK = Message(thread="", role="system", text="", at=datetime.min.replace(tzinfo=UTC))
+"""Stands in the row of what has been destroyed."""
 
 
 @dataclass
@@ -45,24 +54,25 @@ class Mentions:
 
 
 class SearchView:
+    """What recall searches. `view["since"]` gives one of the columns that traits.py names."""
+
     kinds: ClassVar[tuple[type[Item], ...]] = (Message, Fact, Shown, Title)
+    """`Message` stands for all four texts, which share its kind."""
 
     def __init__(self, new_backend: Callable[[], VectorBackend], embedder: Embedder) -> None:
         self.embedder = embedder
-        self.items: list[Message | Fact] = []
+        self.items: list[Indexed] = []
         self.rows: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
         self.topics: dict[str, int] = {}
-        """By `topic_key`, the number that the trait `topic` has for it."""
-        self.summaries: dict[str, Message] = {}
+        """By `topic_key`, the number that the trait `topic` has for a topic."""
         self.forgotten: dict[str, Forgotten] = {}
         self.notes: dict[str, list[Shown]] = defaultdict(list)
-        """By thread."""
+        """By thread, the notes of what it was shown."""
         self.titles: dict[str, Title] = {}
-        """Likewise."""
+        """By thread, its title."""
         self.replies_that_saw: dict[str, list[int]] = defaultdict(list)
-        """By the id of what was in their prompt."""
-        self._renamed: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        """By the id of an item, the rows of the replies that had it in their prompt."""
         self.embedded: dict[bytes, int] = {}
         """By the digest of a text, a row that has its vectors."""
         self.speakers: dict[str, int] = {}
@@ -71,41 +81,30 @@ class SearchView:
         self.waiting: set[int] = set()
         """The rows whose vectors are still to come."""
         self.fields = FieldIndex(self.items)
-        self._spoken_of, self._dated_up_to = Growing(np.int32), 0
         self.mentions = Mentions()
         self._traits = {name: Growing(kind) for name, kind in traits.COLUMNS.items()}
-        self._digests: list[bytes] = []
-        self._threads: dict[str, list[int]] = defaultdict(list)
-        self._disordered: set[str] = set()
-        self._covered: tuple[list[int], list[int]] | None = None
+        self._text_digests: list[bytes] = []
+        self._sequences = Sequences(self.__getitem__)
+        self._repeats = Repeats()
+        self._renamed: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        self._keyed: dict[tuple[Namespace, str], dict[str, None]] = defaultdict(dict)
+        self._spoken_of = Growing(np.int32)
+        self._dated_up_to = 0
         self._outdated: tuple[int, dict[str, list[str]]] | None = None
 
     def __getitem__(self, trait: str) -> NDArray[Any]:
         return self._traits[trait].array
 
-    def get(self, id: str) -> Message | Fact | None:
+    def get(self, id: str) -> Indexed | None:
         return self.items[self.rows[id]] if id in self.rows else None
-
-    def thread(self, name: str) -> list[Message]:
-        """Its messages in the order said, those that are set aside too."""
-        return [cast(Message, self.items[row]) for row in self._threads.get(name, ())]
-
-    def renamed_from(self, thread: str, id: str) -> list[Message]:
-        """The messages that came to a thread with this id, and are stored under another."""
-        found = map(self.get, self._renamed.get((thread, id), ()))
-        return [message for message in found if isinstance(message, Message)]
-
-    def has_forgotten_in(self, thread: bytes) -> bool:
-        """By the digest of a thread."""
-        return any(gone.thread == thread for gone in self.forgotten.values())
 
     def has_expired(self, id: str) -> bool:
         """Whether the item with this id was destroyed only for its age."""
         return id in self.forgotten and self.forgotten[id].expired
 
-    def digests(self, thread: str) -> list[Message]:
-        """A conversation has one for each project that it was in."""
-        return [each for each in self.thread(DIGEST + thread) if each.role == "digest"]
+    def has_forgotten_in(self, thread: bytes) -> bool:
+        """Whether a message was destroyed in the thread that has this digest."""
+        return any(gone.thread == thread for gone in self.forgotten.values())
 
     def of_role(self, role: str) -> Mask:
         return np.asarray(self["role"] == traits.ROLES.index(role))
@@ -113,26 +112,48 @@ class SearchView:
     def passing(self, where: Sequence[Condition]) -> Mask:
         """The rows that meet a filter. A digest does if all of its conversation does."""
         mask = self.fields.passing(where)
-        for row in np.flatnonzero(self.of_role("digest") & (self["until"] > 0)).tolist():
-            said = self.thread_rows(cast(Message, self.items[row]).thread.removeprefix(DIGEST))
+        for row in np.flatnonzero(self.of_role(Digest.role) & (self["until"] > 0)).tolist():
+            said = self.thread_rows(cast(Digest, self.items[row]).thread)
             mask[row] = mask[said].all()
         return mask
 
+    # Threads, documents and namespaces
+
+    def slot_rows(self, kind: type[Text], slot: str) -> list[int]:
+        """The rows of a type's texts in one slot, in order, those that are set aside too."""
+        return self._sequences.rows(kind, slot)
+
+    def in_slot(self, kind: type[T], slot: str) -> list[T]:
+        """The texts of `slot_rows`."""
+        return [cast(T, self.items[row]) for row in self._sequences.rows(kind, slot)]
+
+    def slots(self, kind: type[Text]) -> list[str]:
+        """The slots in which a type has any text."""
+        return self._sequences.slots(kind)
+
     def thread_rows(self, name: str) -> list[int]:
-        return self._threads.get(name, [])
+        return self._sequences.rows(Message, name)
 
-    def thread_names(self, role: str) -> list[str]:
-        """Of those whose first message has this role."""
-        firsts = ((name, self.items[rows[0]]) for name, rows in self._threads.items() if rows)
-        return [name for name, first in firsts if getattr(first, "role", None) == role]
+    def thread(self, name: str) -> list[Message]:
+        """A thread's messages in the order said, those that are set aside too."""
+        return self.in_slot(Message, name)
 
-    def threads(self) -> dict[str, list[Message]]:
-        """Each thread's current messages, without reading the ledger again."""
-        current = {
-            name: [m for m in self.thread(name) if not (m.aside or m.until)]
-            for name in self._threads
-        }
-        return {name: messages for name, messages in current.items() if messages}
+    def current(self, thread: str) -> list[Message]:
+        """The messages of a thread's current branch, without reading the ledger again."""
+        return [message for message in self.thread(thread) if not (message.aside or message.until)]
+
+    def digests(self, thread: str) -> list[Digest]:
+        return self.in_slot(Digest, Digest.slot_of(thread))
+
+    def renamed_from(self, thread: str, id: str) -> list[Message]:
+        """The messages that came to a thread with this id, and are stored under another."""
+        found = map(self.get, self._renamed.get((thread, id), ()))
+        return [message for message in found if isinstance(message, Message)]
+
+    def under_key(self, namespace: Namespace, key: str) -> list[KeyedValue]:
+        """The values under a key. Each project may have one."""
+        found = map(self.get, self._keyed.get((namespace, key), ()))
+        return [value for value in found if isinstance(value, KeyedValue)]
 
     # Keeping up with the ledger
 
@@ -141,24 +162,23 @@ class SearchView:
         arrived: dict[int, Change] = {}
         for change in changes:
             item = change.item
-            if not (isinstance(item, Message) and item.spoken):
+            if not isinstance(item, Message):
                 self._outdated = None
-            if not isinstance(item, Message | Fact):
+            if not isinstance(item, Indexed):
                 self._apply_other(item)
             elif (row := self.rows.get(item.id)) is None:
                 new[item.id] = change
-            elif self._digests[row] == change.digest:
+            elif self._text_digests[row] == change.digest:
                 self._update(row, item)
                 arrived[row] = change
-            else:  # It has lost sentences, and gets a new row.
+            else:  # Its text has changed, so it gets a new row.
                 self._blank(item.id)
                 new[item.id] = change
         late = {row: change for row, change in arrived.items() if row in self.waiting}
         self._fill({row: self._unpacked(change)[0] for row, change in late.items()})
         if new:
             self._extend(list(new.values()))
-        while self._disordered:
-            self._relink(self._disordered.pop())
+        self._sequences.put_in_order()
 
     def _apply_other(self, item: Item | Forgotten) -> None:
         match item:
@@ -176,7 +196,10 @@ class SearchView:
                 self.forgotten[item.id] = item
 
     def _unpacked(self, change: Change) -> tuple[Embedded | None, bytes]:
-        """A change that this process made has no vectors, if the view has the same text already."""
+        """A change's vectors and stored wording.
+
+        One that this process made comes without, if the view has the same text already.
+        """
         if change.vector:
             vectors, signs, words = unpack(change.vector)
             return Embedded(vectors, signs, change.digest), words
@@ -187,28 +210,34 @@ class SearchView:
         return Embedded(vectors, self.vectors.signs(passages), change.digest), b""
 
     def _fill(self, given: dict[int, Embedded | None]) -> None:
-        if not (found := {row: embedded for row, embedded in given.items() if embedded}):
+        """Gives rows their vectors."""
+        found = {row: embedded for row, embedded in given.items() if embedded}
+        if not found:
             return
-        self.vectors.fill(rows := list(found), list(found.values()))
+        rows = list(found)
+        self.vectors.fill(rows, list(found.values()))
         self.waiting.difference_update(rows)
-        self.embedded |= {self._digests[row]: row for row in rows}
+        self.embedded |= {self._text_digests[row]: row for row in rows}
         own = np.array(rows)[self["own"][rows]]
         passages, starts = self.vectors.passages(own)
         kinds = self.embedder.kinds("message", self.vectors[passages[starts]]) if len(own) else {}
         self["like_a_preference"][own] = kinds.get("preference", 0)
 
     def _extend(self, new: list[Change]) -> None:
-        start, items = len(self.items), cast(list[Message | Fact], [change.item for change in new])
+        """Gives each of the changed items a new row."""
+        start = len(self.items)
+        items = cast(list[Indexed], [change.item for change in new])
         embedded, stored = zip(*map(self._unpacked, new), strict=True)
         wordings = [
             words if wording.is_current(words) else wording.of(searchable(item))
             for item, words in zip(items, stored, strict=True)
         ]
+        terms = list(map(wording.terms, wordings))
         self.items += items
-        self._digests += [change.digest for change in new]
+        self._text_digests += [change.digest for change in new]
         columns = traits.of(items)
         columns |= traits.of_wordings(wordings, columns["own"])
-        columns["novelty"] = self.keywords.extend(list(map(wording.terms, wordings)))
+        columns["novelty"] = self.keywords.extend(terms)
         for name, column in self._traits.items():
             blank = NONE if name in traits.LINKS else 0
             column.extend(columns[name] if name in columns else np.full(len(items), blank))
@@ -217,89 +246,64 @@ class SearchView:
         self.waiting.update(range(start, len(self.items)))
         self._fill(dict(enumerate(embedded, start)))
         for row, item in enumerate(items, start):
-            self._index(row, item, in_bulk=len(items) > 50)
+            self.rows[item.id] = row
+            self.forgotten.pop(item.id, None)  # An expired id may be used again.
+            if isinstance(item, Fact):
+                self._file(row, item)
+                continue
+            self._sequences.add(row, item, in_bulk=len(items) > 50)
+            if isinstance(item, Message):
+                self._index_message(row, item)
+                self._repeats.add(row, terms[row - start], self.items)
+            elif isinstance(item, KeyedValue):
+                self._keyed[item.namespace, item.key][item.id] = None
 
-    def _update(self, row: int, item: Message | Fact) -> None:
+    def _update(self, row: int, item: Indexed) -> None:
+        """Takes in an item whose text is as it was."""
         self.items[row] = item
         self.fields.changed(row)
         for name, [value] in traits.of([item]).items():
             self[name][row] = value
         if isinstance(item, Fact):
             self._file(row, item)
-        elif item.sources:
-            self.summaries[item.id], self._covered = item, None
         else:
-            self._disordered.add(item.thread)
+            self._sequences.changed(item)
 
     def _blank(self, id: str) -> None:
-        """Its row stays, empty and never live."""
-        if (row := self.rows.pop(id, None)) is None:
+        """Empties an item's row, which stays and is never live."""
+        row = self.rows.pop(id, None)
+        if row is None:
             return
-        if isinstance(item := self.items[row], Message) and not item.sources:
-            self._disordered.add(item.thread)
-        self.items[row], self["until"][row] = _BLANK, -np.inf
+        if isinstance(item := self.items[row], Text):
+            self._sequences.remove(row, item)
+        self.items[row] = _BLANK
+        self["until"][row] = -np.inf
         self.vectors.forget(row)
         self.waiting.discard(row)
-        self.embedded.pop(self._digests[row], None)
+        self.embedded.pop(self._text_digests[row], None)
         self.facts.pop(id, None)
-        self.summaries.pop(id, None)
-        self._covered = None
 
-    def _index(self, row: int, item: Message | Fact, in_bulk: bool) -> None:
-        self.rows[item.id] = row
-        self.forgotten.pop(item.id, None)  # An expired id may be used again.
-        if isinstance(item, Fact):
-            self._file(row, item)
-            return
-        if item.name and item.role not in ("tool", "document", "store"):
-            self["speaker"][row] = self.speakers.setdefault(item.name, len(self.speakers))
-        if item.sources:
-            self.summaries[item.id], self._covered = item, None
-            return
-        if item.given_id:
-            self._renamed[item.thread, item.given_id][item.id] = None
-        for id in item.recalled:
+    def _index_message(self, row: int, message: Message) -> None:
+        if message.name and message.role != "tool":
+            self["speaker"][row] = self.speakers.setdefault(message.name, len(self.speakers))
+        if message.given_id:
+            self._renamed[message.thread, message.given_id][message.id] = None
+        for id in message.recalled:
             self.replies_that_saw[id].append(row)
             if id in self.rows:
                 self["uses"][self.rows[id]] += 1
-        if in_bulk:
-            self._threads[item.thread].append(row)
-            self._disordered.add(item.thread)
-        else:
-            self._link(row, item)
 
     def _file(self, row: int, fact: Fact) -> None:
         self.facts[fact.id] = fact
         self["topic"][row] = self.topics.setdefault(topic_key(fact.topic), len(self.topics))
-        self["amount"][row], self["unit"][row] = fact.amount, fact.unit
-        self["tags"][row] = tuple({*map(str.casefold, fact.tags)}) or (None,)
+        self["amount"][row] = fact.amount
+        self["unit"][row] = fact.unit
+        self["tags"][row] = tuple({tag.casefold() for tag in fact.tags}) or (None,)
         self["happened"][row] = fact.day.toordinal()
         self["last_day"][row] = (date.max if fact.yearly else fact.through or fact.day).toordinal()
 
-    def _link(self, row: int, message: Message) -> None:
-        """Puts a message at the end of its thread, where nearly all belong."""
-        rows = self._threads[message.thread]
-        if rows:
-            last = cast(Message, self.items[previous := rows[-1]])
-            if message.aside or last.aside or last.order > message.order:
-                self._disordered.add(message.thread)
-            self["previous"][row], self["next"][previous] = previous, row
-            self["position"][row] = self["position"][previous] + 1
-            self["thread"][row] = self["thread"][previous]
-        rows.append(row)
-
-    def _relink(self, thread: str) -> None:
-        rows = np.array([r for r in self._threads[thread] if self.items[r] is not _BLANK], np.intp)
-        rows = rows[np.lexsort((self["serial"][rows], self["since"][rows]))]
-        self._threads[thread] = rows.tolist()
-        self["previous"][rows] = self["next"][rows] = NONE
-        current = rows[self["until"][rows] > -np.inf]
-        self["previous"][current[1:]], self["next"][current[:-1]] = current[:-1], current[1:]
-        self["position"][current] = np.arange(len(current))
-        self["thread"][rows] = rows[:1]
-
-    def unembedded(self, count: int) -> list[Message | Fact]:
-        """Some of those whose vectors are still to come: the user's own first, and the newest."""
+    def unembedded(self, count: int) -> list[Indexed]:
+        """Some items whose vectors are still to come: the user's own first, and the newest."""
         rows = np.fromiter(self.waiting, np.intp)
         rows = rows[np.lexsort((-self["since"][rows], ~self["own"][rows]))]
         return [self.items[row] for row in rows[:count]]
@@ -309,7 +313,8 @@ class SearchView:
     def spoken_of(self) -> NDArray[np.int32]:
         """The days that texts speak of: row, first day, last day. Read when a query has a date."""
         for row in range(self._dated_up_to, len(self.items)):
-            item, day = self.items[row], date.fromordinal(self["day"][row])
+            item = self.items[row]
+            day = date.fromordinal(self["day"][row])
             if not (isinstance(item, Fact) and item.on) and item is not _BLANK:
                 text = item.text[:2000]
                 text = text if languages.is_english(text) else foreign_dates.in_english(text)
@@ -323,7 +328,8 @@ class SearchView:
         def step(link: str, rows: Rows) -> Rows:
             return np.where(rows == NONE, NONE, self[link][rows])
 
-        before, after = step("previous", rows), step("next", rows)
+        before = step("previous", rows)
+        after = step("next", rows)
         return np.stack([step("previous", before), before, after, step("next", after)])
 
     def live(self, as_of: datetime | None) -> Mask:
@@ -333,16 +339,16 @@ class SearchView:
         begun = (self["since"] <= at) | (~self["fact"] & (as_of is None))
         return np.asarray(begun & (at < self["until"]))
 
-    def compressed(self, *, originals: bool) -> Mask:
-        """The messages that summaries stand for, or else those summaries."""
-        if self._covered is None:
-            current = (summary for summary in self.summaries.values() if not summary.aside)
-            stood_for = (id for summary in current for id in summary.sources)
-            rows = [self.rows[id] for id in stood_for if id in self.rows]
-            self._covered = [self.rows[id] for id in self.summaries], rows
-        mask = np.zeros(len(self.items), bool)
-        mask[self._covered[originals]] = True
-        return mask
+    def repeats(self, now: datetime) -> Groups:
+        """The old messages that say what others do."""
+        return self._repeats.groups(self["until"] == np.inf, self["since"], now)
+
+    def repeated(self, row: int, groups: Groups) -> Repeated | None:
+        """How often a row's words were said, if it is in one of the `groups`."""
+        rows = groups.beside(row)
+        if not len(rows):
+            return None
+        return Repeated(len(rows), date.fromordinal(self["day"][rows[0]]).isoformat())
 
     def outdated(self, at: datetime) -> dict[str, list[str]]:
         """By the id of a message, the texts of the facts from it that have ended, and stay so."""
@@ -358,10 +364,8 @@ class SearchView:
         for fact in facts:
             for source in fact.sources:
                 texts[source].append(fact.text)
-        for said in [m for id in texts if isinstance(m := self.get(id), Message)]:
-            for digest in self.digests(said.thread):
-                texts[digest.id] += texts[said.id]
-        for id, summary in self.summaries.items() if texts else ():
-            if its := [text for source in summary.sources for text in texts.get(source, ())]:
-                texts[id] = its
+        for id in list(texts):
+            if isinstance(message := self.get(id), Message):
+                for digest in self.digests(message.thread):
+                    texts[digest.id] += texts[id]
         return dict(texts)

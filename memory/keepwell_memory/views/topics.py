@@ -1,15 +1,17 @@
 """Topics, and their totals. All arithmetic is here, in decimals, and never across units."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from typing import Literal, cast
 
 import numpy as np
 
-from keepwell_memory.records import Fact, topic_key
+from keepwell_memory.records import Fact, TopicName, topic_key
 from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.vectors import Mask, Rows
@@ -19,15 +21,19 @@ By = Literal["day", "week", "month", "tag"]
 
 @dataclass(frozen=True)
 class Topic:
+    """A name that facts share."""
+
     name: str
     count: int
-    """Of its facts that hold."""
+    """How many of its facts hold."""
     last: datetime
-    """When one of those was last stated."""
+    """When one of its facts was last stated."""
 
 
 @dataclass(frozen=True)
 class Total:
+    """A row of a tally: the sum of the amounts that have one unit, in one group."""
+
     group: str | None
     """A day, a week's first and last days, a month or a tag."""
     count: int
@@ -61,7 +67,7 @@ def holding(view: SearchView, fence: Fence) -> Mask:
 
 
 def listed(view: SearchView, allowed: Mask) -> list[Topic]:
-    """The one that was last spoken of comes first. Each has the spelling of its oldest fact."""
+    """The topics, the one last spoken of first. Each has the spelling of its oldest fact."""
     rows = np.flatnonzero(allowed & view["fact"] & view["own"])
     rows = rows[np.lexsort((view["since"][rows], view["topic"][rows]))]
     starts = np.flatnonzero(np.diff(view["topic"][rows])) + 1
@@ -72,7 +78,7 @@ def listed(view: SearchView, allowed: Mask) -> list[Topic]:
 
 
 def rows_of(view: SearchView, allowed: Mask, topic: str, part: Part) -> Rows:
-    """In the order in which they happened."""
+    """The rows of a topic's facts, in the order in which they happened."""
     rows = np.flatnonzero(allowed & (view["topic"] == view.topics.get(topic_key(topic), -2)))
     day, said, is_dated = view["happened"][rows], view["since"][rows], view["event"][rows]
     kept = np.ones(len(rows), bool)
@@ -87,10 +93,37 @@ def rows_of(view: SearchView, allowed: Mask, topic: str, part: Part) -> Rows:
     return rows[kept][np.lexsort((said[kept], day[kept]))]
 
 
+def with_amounts(view: SearchView, rows: Rows) -> Rows:
+    return rows[[amount is not None for amount in view["amount"][rows].tolist()]]
+
+
+def names(view: SearchView, digest: Callable[[str], bytes]) -> dict[str, TopicName]:
+    """By id, each name that any statement is filed under, once for each project that has it."""
+    filed: dict[str, list[tuple[Fact, str]]] = defaultdict(list)
+    key_of = cache(topic_key)
+    for fact in sorted(view.facts.values(), key=lambda fact: fact.since):
+        project = json.dumps(fact.project, sort_keys=True) if fact.project else ""
+        for statement in fact.statements or [fact]:
+            if statement.has_named_topic:
+                filed[f"{project} {key_of(statement.topic)}"].append((statement, fact.id))
+    found = {}
+    for place, its in filed.items():
+        first = its[0][0]
+        id = TopicName.ID_PREFIX + digest(f"topic {place}").hex()[:12]
+        found[id] = TopicName(
+            id=id,
+            text=first.topic,
+            project=first.project,
+            is_a_models=first.topic_from == "model",
+            facts=tuple(dict.fromkeys(fact for _, fact in its)),
+        )
+    return found
+
+
 def totals(view: SearchView, rows: Rows, part: Part, unread: int = 0) -> list[Total]:
-    """Of the amounts that the user has stated. If there is none, their facts are counted."""
+    """The sums of the amounts that the user has stated. With none, their facts are counted."""
     rows = rows[view["own"][rows]]
-    if len(having := rows[[amount is not None for amount in view["amount"][rows].tolist()]]):
+    if len(having := with_amounts(view, rows)):
         rows = having
     found: dict[tuple[str | None, str | None], list[Decimal]] = defaultdict(list)
     columns = _groups(view, rows, part), view["unit"][rows].tolist(), view["amount"][rows].tolist()
@@ -104,7 +137,7 @@ def totals(view: SearchView, rows: Rows, part: Part, unread: int = 0) -> list[To
 
 
 def _groups(view: SearchView, rows: Rows, part: Part) -> Sequence[Sequence[str | None]]:
-    """For each row, those that it counts in."""
+    """For each row, the groups that it counts in."""
     if part.by == "tag":
         return list(view["tags"][rows])
     days = view["happened"][rows].tolist()
@@ -116,4 +149,6 @@ def _period(day: date, part: Part) -> str | None:
     if part.by == "week":
         first = day - timedelta((day.weekday() - (part.since.weekday() if part.since else 0)) % 7)
         return f"{first} to {first + timedelta(6)}"
-    return part.by and day.isoformat()[: len("2030-01") if part.by == "month" else None]
+    if part.by == "month":
+        return f"{day:%Y-%m}"
+    return day.isoformat() if part.by == "day" else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.records import Fact, Message
+from keepwell_memory.records import Fact, Indexed
 from keepwell_memory.text.wording import FLAGS
 
 NONE = -1
@@ -46,7 +46,7 @@ COLUMNS = {
 _ROLE = {role: number for number, role in enumerate(ROLES)}
 
 
-def of(items: Sequence[Message | Fact]) -> dict[str, NDArray[Any]]:
+def of(items: Sequence[Indexed]) -> dict[str, NDArray[Any]]:
     """The columns that follow from the items alone."""
     columns = dict(zip(_OF_THE_ITEM, np.array(list(map(_of, items))).T, strict=True))
     columns |= {role: columns["role"] == _ROLE[role] for role in ("fact", "assistant", "tool")}
@@ -54,21 +54,36 @@ def of(items: Sequence[Message | Fact]) -> dict[str, NDArray[Any]]:
 
 
 def of_wordings(wordings: Sequence[bytes], own: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """What a text says of its writer counts only in the user's `own`."""
+    """The columns of the texts' flags. What one says of its writer counts in the user's `own`."""
     flags = np.array([wording[1] for wording in wordings])
     columns = {name: flags >> bit & 1 for bit, name in enumerate(FLAGS)}
     return columns | {name: columns[name] * own for name in ("prefers", "did")}
 
 
-def _of(item: Message | Fact) -> tuple[float, ...]:
-    ends: Any
-    if isinstance(item, Message):
-        at, ends, importance = item.at, item.until, 0.5
-        kind = item.serial, _ROLE[item.role], item.role == "user", False
-    else:
+def _of(item: Indexed) -> tuple[float, ...]:
+    """An item's values for the columns of `_OF_THE_ITEM`."""
+    if isinstance(item, Fact):
         at, importance = item.since, item.importance
         ends = min(filter(None, (item.until, item.expires)), default=None)
-        kind = 0, _ROLE["fact"], not item.finding, bool(item.on)
-    until = -math.inf if item.aside else ends.timestamp() if ends else math.inf
-    asks = item.text.rstrip('" \n').endswith(("?", "？"))
-    return at.timestamp(), until, importance, len(item.text), at.toordinal(), *kind, asks
+        serial, role = 0, "fact"
+        is_own = not item.finding
+        is_event = bool(item.on)
+    else:
+        at, importance = item.at, 0.5
+        ends = item.until
+        serial, role = item.serial, item.role
+        is_own = role == "user"
+        is_event = False
+    until = ends.timestamp() if ends else math.inf
+    return (
+        at.timestamp(),
+        -math.inf if item.aside else until,
+        importance,
+        len(item.text),
+        at.toordinal(),
+        serial,
+        _ROLE[role],
+        is_own,
+        is_event,
+        item.text.rstrip('" \n').endswith(("?", "？")),
+    )

@@ -1,17 +1,18 @@
 """What the modules behind a user's handle work on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
+from typing import Any
 
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.process import background
 from keepwell_memory.process.tracing import span
-from keepwell_memory.records import Fact, Message, searchable
-from keepwell_memory.screening import Screen
+from keepwell_memory.records import Indexed, Proposal, searchable
+from keepwell_memory.records.screening import Admitted, Screen
 from keepwell_memory.text import zones
 from keepwell_memory.views.cache import UserViews, Views
 from keepwell_memory.views.chroma_server import ChromaServer, OnServer
@@ -20,6 +21,8 @@ from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.graph import GraphView
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.vectors import InProcess, VectorBackend
+
+NOTHING = Admitted[Any]()
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class UserStore:
     screen: Screen = Screen()  # noqa: RUF009
 
     def readable(self) -> dict[str, "UserStore"]:
-        """The shared scopes and, last, this one."""
+        """The stores of the shared scopes and, last, this one, each by its user."""
         if not self.shared:
             return {self.user: self}
         everyone = (*(user for user in self.shared if user != self.user), self.user)
@@ -52,7 +55,7 @@ class UserStore:
     def traced(
         self, operation: str, query: str | None = None
     ) -> AbstractContextManager[dict[str, int]]:
-        """The user is named by a keyed digest."""
+        """A span for an operation, in which the user is named by a keyed digest."""
         return span(operation, self.ledger.keyring.digest(self.user).hex(), query)
 
     # The ledger
@@ -65,13 +68,22 @@ class UserStore:
 
     @contextmanager
     def write(
-        self, embed: Sequence[Message | Fact] = (), thread: str = ""
+        self, admitted: Admitted[Any] = NOTHING, *, thread: str = "", embed: bool = True
     ) -> Iterator[UserTransaction]:
-        """Embeds first, so that no other writer waits for the embedder."""
+        """The one way in which words are written. The transaction masks, screens and embeds them.
+
+        Args:
+            admitted: The records that the write brings, from `screen.admit`. They are embedded
+                first, so that no other writer waits for that. Any other words are screened as
+                they are written, and fail the write if they are refused.
+            thread: One whose stamp the transaction is to have.
+            embed: If off, nothing is embedded beforehand.
+        """
         ready: dict[str, bytes] = {}
-        if embed:
+        brought = (it.statement if isinstance(it, Proposal) else it for it in admitted.records)
+        if embed and (indexed := [it for it in brought if isinstance(it, Indexed)]):
             with self.read_unchecked() as transaction:
-                texts = transaction.unembedded(map(searchable, embed))
+                texts = transaction.unembedded(map(searchable, indexed))
             ready = self.embedder.documents(texts)
 
         def vectors(texts: list[str]) -> dict[str, bytes]:
@@ -79,19 +91,28 @@ class UserStore:
             late = self.embedder.documents([text for text in texts if text not in ready])
             return {text: ready.get(text) or late[text] for text in texts}
 
-        with self.ledger.write(self.user, thread) as transaction:
+        with background.kept_waiting(), self.ledger.write(self.user, thread) as transaction:
             transaction.embed = vectors
+            transaction.screen_with(self.screen, admitted.records)
+            yield transaction
+
+    @contextmanager
+    def write_removal(self) -> Iterator[UserTransaction]:
+        """A write that only takes words out. Neither the screen nor a full store can stop it."""
+        with self.write() as transaction:
+            transaction.screen = None
+            transaction.is_capped = False
             yield transaction
 
     # The views
 
     def pinned(self, *, search: bool = True) -> "UserStore":
-        """For one read that opens several views: each user's are caught up once, and now."""
+        """The store for one read of several views: each user's are caught up once, and now."""
         readable = self.readable().items()
         return replace(self, pins={user: each.views(search=search) for user, each in readable})
 
     def pinned_to(self, transaction: UserTransaction, *, search: bool = True) -> "UserStore":
-        """With this user's views as a transaction sees them, before it has written anything."""
+        """The store with its views as a transaction sees them, before it has written anything."""
         views = self.cache.current(transaction, self._new_search if search else None)
         return replace(self, pins={**self.pins, self.user: views})
 
@@ -116,7 +137,10 @@ class UserStore:
 
     @contextmanager
     def combined_graph(self) -> Iterator[CombinedGraph]:
-        """Views are locked in one order everywhere: a search view, then graphs by their user."""
+        """All the graphs that the user may read.
+
+        Views are locked in one order everywhere: a search view, then graphs by their user.
+        """
         with ExitStack() as stack:
             stores = self.pinned(search=False).readable()
             views = {user: stack.enter_context(stores[user].graph()) for user in sorted(stores)}

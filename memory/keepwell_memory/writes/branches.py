@@ -11,7 +11,14 @@ from datetime import tzinfo
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from keepwell_memory.records import CUT, DEFAULT_THREAD, ERRAND, Forgotten, Message, project_of
+from keepwell_memory.records import (
+    CUT,
+    DEFAULT_THREAD,
+    SUBAGENT_PREFIX,
+    Forgotten,
+    Message,
+    project_of,
+)
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.writes import tree
 from keepwell_memory.writes.identity import Identities
@@ -28,7 +35,7 @@ class Said(NamedTuple):
     source: str | None = None
     metadata: Mapping[str, Any] | None = None
     where: Mapping[str, Any] | None = None
-    """Its run's filter, which says which of the metadata is its project."""
+    """The run's filter, which says which of the metadata is its project."""
     record: bool = True
     """Whether to record it, if the ledger lacks it."""
     then: str | None = None
@@ -74,12 +81,12 @@ class Branches:
         if not (branch := list(self._branch(window, recalled))):
             return Changes()
         first, rows = branch[0], self._view.rows
-        is_errand = next((said.delegated for said in window if said.record), False)
-        root = self._errand() if is_errand else self._root(first, window, rewound)
+        is_a_subagents = next((said.delegated for said in window if said.record), False)
+        root = self._subagent_root() if is_a_subagents else self._root(first, window, rewound)
         linked = tree.linked(branch, first.parent or root)
         new = [self._identities.in_place(message) for message in linked if message.id not in rows]
         # With no thread named, another branch may as well be another conversation.
-        if is_errand or self._thread == DEFAULT_THREAD or self._only_grows(branch, linked):
+        if is_a_subagents or self._thread == DEFAULT_THREAD or self._only_grows(branch, linked):
             return Changes(new)
         before = {message.id: message for message in self._view.thread(self._thread)}
         # A reply that was spared still names its forgotten question, which must hold its place.
@@ -105,7 +112,7 @@ class Branches:
                 yield trimmed
 
     def _resent(self, history: Sequence[Said], found: dict[str, Message | Forgotten]) -> set[str]:
-        """A client that keeps no ids sends the history again each turn, and it gets new ones."""
+        """The ids of stored messages that have come again. A client with no ids sends them all."""
         unknown = []
         for said in history:
             if said.id in found:
@@ -114,16 +121,15 @@ class Branches:
                 unknown.append(said)
         if not unknown:
             return set()
-        current, mark = (
-            [m for m in self._view.thread(self._thread) if not m.aside],
-            self._identities.mark,
-        )
+        current = [message for message in self._view.thread(self._thread) if not message.aside]
+        mark = self._identities.mark
         stored = Counter((m.role, m.original or mark(m.text)) for m in current)
         lost_something = self._view.has_forgotten_in(self._identities.digest(self._thread))
         lost_something |= any(CUT in message.text for message in current)
         resent = set()
         for said in unknown:
-            if stored[key := (said.role, mark(said.text))]:
+            key = said.role, mark(said.text)
+            if stored[key]:
                 stored[key] -= 1
                 resent.add(said.id)
             elif lost_something and not self._identities.versions(self._thread, said.id):
@@ -159,14 +165,14 @@ class Branches:
             place = self._view.forgotten[place].parent
         return place
 
-    def _errand(self) -> str | None:
-        """A sub-agent's messages belong to the turn in which it was called."""
+    def _subagent_root(self) -> str | None:
+        """The parent of a sub-agent's messages. They belong to the turn in which it was called."""
         latest = (self._view.items[row] for row in reversed(self._view.thread_rows(self._thread)))
         asked = (m for m in latest if isinstance(m, Message) and m.role == "user" and not m.aside)
-        return next((ERRAND + message.id for message in asked), None)
+        return next((SUBAGENT_PREFIX + message.id for message in asked), None)
 
     def _only_grows(self, branch: list[Message], linked: list[Message]) -> bool:
-        """The usual turn: the window is the end of the thread, and some messages more."""
+        """Whether it is the usual turn: the window is the thread's end, and some messages more."""
         if not (known := [message for message in branch if message.id in self._view.rows]):
             return not linked[0].parent
         latest = self._view.items[self._view.thread_rows(self._thread)[-1]]
@@ -175,7 +181,7 @@ class Branches:
 
 
 def _chained(thread: tree.Tree) -> tree.Tree:
-    """A thread in which no agent has yet followed the branches is taken to be one branch."""
+    """A thread as a tree. If no agent has yet followed its branches, it is taken to be one."""
     if any(message.parent for message in thread.values()):
         return thread
     return {message.id: message for message in tree.linked(list(thread.values()), None)}

@@ -9,9 +9,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ledger import codec
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Ending, Fact, Item, Message, Relation
+from keepwell_memory.records import Ending, Fact, Item, Message, Relation, Text
+from keepwell_memory.records.timelines import C, restated, settle, statements
 from keepwell_memory.text import sentences
-from keepwell_memory.timelines import C, restated, settle, statements
+from keepwell_memory.writes import titles
 
 S = TypeVar("S", bound=Fact | Relation | Ending)
 
@@ -47,7 +48,7 @@ def updated(
     changed: Sequence[C] = (),
     gone: Collection[str] = (),
 ) -> Update[C]:
-    """With `new` claims, stored ones whose statements have `changed`, and without the `gone`."""
+    """What comes of adding `new` claims, of `changed` statements, and of those that are `gone`."""
     seeds = [*new, *changed]
     before = _family(transaction, kind, seeds, [*gone, *(claim.id for claim in changed)])
     stored = {id: _adopted(c, new) for id, c in before.items()} | {c.id: c for c in changed}
@@ -56,15 +57,13 @@ def updated(
 
 def add(transaction: UserTransaction, kind: type[C], claims: Sequence[C]) -> list[C]:
     """Stores new claims. Returns, for each, the stored one that now stands for it."""
-    said = messages(transaction, (id for claim in claims for id in claim.sources))
-    new = [
-        restated(
-            claim,
-            *(_by_source(transaction, each, said) for each in (statements(claim), claim.endings)),
-        )
-        for claim in claims
-    ]
-    (update := updated(transaction, kind, new=new)).store(transaction)
+    said = texts(transaction, (id for claim in claims for id in claim.sources))
+    new = []
+    for claim in claims:
+        stated = _by_source(transaction, statements(claim), said)
+        new.append(restated(claim, stated, _by_source(transaction, claim.endings, said)))
+    update = updated(transaction, kind, new=new)
+    update.store(transaction)
     return [update.homes[claim.id] for claim in claims]
 
 
@@ -77,25 +76,27 @@ def change(transaction: UserTransaction, claims: Iterable[Item]) -> None:
 
 
 def ended(transaction: UserTransaction, claim: C, ending: Ending) -> C:
-    """With one more ending. It is yet to be stored."""
-    said = messages(transaction, ending.sources)
+    """A claim with one more ending. It is yet to be stored."""
+    said = texts(transaction, ending.sources)
     return replace(claim, endings=(*claim.endings, *_by_source(transaction, [ending], said)))
 
 
 def reinstate(transaction: UserTransaction, id: str) -> None:
-    """Takes back its end, unless another has taken its place."""
+    """Takes back a claim's end, unless another has taken its place."""
     claim = require(transaction, id)
-    others = tuple(ending for ending in claim.endings if ending.at != claim.until)
-    update: Update[Any] = updated(
-        transaction, type(claim), changed=[replace(claim, endings=others)]
+    endings = tuple(
+        replace(ending, withdrawn=True) if ending.at == claim.until else ending
+        for ending in claim.endings
     )
+    changed = replace(claim, endings=endings)
+    update: Update[Any] = updated(transaction, type(claim), changed=[changed])
     if update.homes[id].until or len(update.after) < len(update.before):
         raise InvalidInputError("A later one has taken its place. Edit or retract that instead.")
     update.store(transaction)
 
 
 def switch(transaction: UserTransaction, switched: Sequence[Message]) -> None:
-    """Stores messages whose `aside` has changed. Their statements and summaries follow them."""
+    """Stores messages whose `aside` has changed. Their statements and digests follow them."""
     if not switched:
         return
     transaction.put(switched)
@@ -114,11 +115,7 @@ def switch(transaction: UserTransaction, switched: Sequence[Message]) -> None:
         transaction,
         (restated(c, map(follow, statements(c)), map(follow, c.endings)) for c in citing),
     )
-    transaction.outdate({message.thread for message in switched}, destroy=False)
-    for summary in transaction.find(Message, [""]):
-        if not aside.keys().isdisjoint(summary.sources):
-            said = messages(transaction, summary.sources).values()
-            transaction.put([replace(summary, aside=any(message.aside for message in said))])
+    titles.outdate(transaction, {message.thread for message in switched}, destroy=False)
 
 
 def require(transaction: UserTransaction, id: str) -> Any:
@@ -128,13 +125,14 @@ def require(transaction: UserTransaction, id: str) -> Any:
     return claim
 
 
-def messages(transaction: UserTransaction, ids: Iterable[str]) -> dict[str, Message]:
-    return {id: item for id, item in transaction.get(ids).items() if isinstance(item, Message)}
+def texts(transaction: UserTransaction, ids: Iterable[str]) -> dict[str, Text]:
+    """By id, those of the items that a statement may cite."""
+    return {id: item for id, item in transaction.get(ids).items() if isinstance(item, Text)}
 
 
 def with_quotes(transaction: UserTransaction, claim: C, quote: str | None) -> C:
-    """Checks that its sources are messages, and notes the words in each that state it."""
-    sources = messages(transaction, claim.sources)
+    """A claim with the words that state it in each source. Those must be recorded messages."""
+    sources = texts(transaction, claim.sources)
     if unknown := set(claim.sources) - sources.keys():
         raise NotFoundError(f"The source {min(unknown)!r} is not a recorded message.")
     words = quote or (claim.text if isinstance(claim, Fact) else "")
@@ -145,20 +143,19 @@ def with_quotes(transaction: UserTransaction, claim: C, quote: str | None) -> C:
 
 
 def _by_source(
-    transaction: UserTransaction, given: Iterable[S], said: Mapping[str, Message]
+    transaction: UserTransaction, given: Iterable[S], said: Mapping[str, Text]
 ) -> Iterator[S]:
     """One statement for each source. Of two with one time, the later message's is the later."""
     for each in given:
         for id in each.sources or [""]:
             source = said.get(id)
+            is_said_then = source is not None and source.at == each.time
             yield replace(
                 each,
                 sources=(id,) if id else (),
                 quotes={id: each.quotes[id]} if id in each.quotes else {},
                 aside=bool(source and source.aside),
-                serial=source.serial
-                if source and source.at == each.time
-                else transaction.head.version + 1,
+                serial=source.serial if source and is_said_then else transaction.head.version + 1,
             )
 
 
@@ -168,7 +165,8 @@ def _family(
     """The stored claims that share a slot with these or are their rivals, and so on."""
     family: dict[str, C] = {}
     searched: set[str] = set()
-    found, wanted = list(seeds), set(ids)
+    found = list(seeds)
+    wanted = set(ids)
     while found or wanted:
         said = [each for claim in found for each in statements(claim)]
         slots = {each.slot for each in said}
@@ -178,7 +176,8 @@ def _family(
         loaded = [*transaction.find(kind, slots - searched), *by_id]
         found = [c for c in loaded if isinstance(c, kind) and c.id not in family]
         family |= {claim.id: claim for claim in found}
-        searched, wanted = searched | slots, set()
+        searched |= slots
+        wanted = set()
     return family
 
 
@@ -187,7 +186,7 @@ def _rivals(claim: Fact | Relation) -> Iterable[str]:
 
 
 def _adopted(claim: C, new: Sequence[C]) -> C:
-    """A fact of no project joins the one that its metadata names, once that has a statement."""
+    """A claim of no project joins the one that its metadata names, once that has a statement."""
     if claim.project or not claim.metadata:
         return claim
     project = next((c.project for c in new if c.project and claim.is_of(c.project)), None)

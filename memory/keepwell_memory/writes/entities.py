@@ -1,35 +1,37 @@
 """Making, describing and merging entities. A wrong merge is worse than a missed one."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Entity, Fact, Message, Relation
+from keepwell_memory.records import Entity, Relation
+from keepwell_memory.records.screening import Admitted
 from keepwell_memory.text import names
 from keepwell_memory.text.strings import label
 from keepwell_memory.views.combined_graph import CombinedGraph
 from keepwell_memory.views.graph import GraphView
-from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.views.user_store import NOTHING, UserStore
 
 EXTERNAL = "external"
 
 
 @contextmanager
 def editing(
-    store: UserStore, embed: Sequence[Message | Fact] = ()
+    store: UserStore, admitted: Admitted[Any] = NOTHING
 ) -> Iterator[tuple[UserTransaction, "Directory"]]:
-    """A write that knows the user's graph as it stands."""
+    """A write that knows the user's graph as it stands. It stores the entities that change."""
     with store.graph():  # Loaded first, so that no other writer waits for that.
         pass
     with (
-        store.write(embed) as transaction,
+        store.write(admitted) as transaction,
         store.pinned_to(transaction, search=False).graph() as view,
     ):
-        yield transaction, (directory := Directory(view))
+        directory = Directory(view)
+        yield transaction, directory
         transaction.put(list(directory.changed.values()))
 
 
@@ -59,12 +61,13 @@ class Directory:
 
     def link(self, relation: Relation) -> Relation:
         """The relation between entities, which it brings into being if need be."""
-        ends = self.ensure(relation.subject).name, self.ensure(relation.object).name
-        for name, role in names.roles(ends[0], relation.relation, ends[1]):
+        subject = self.ensure(relation.subject).name
+        object = self.ensure(relation.object).name
+        for name, role in names.roles(subject, relation.relation, object):
             self._roles[name].add(role)
-        self._join_twin(ends[0], apart_from=ends[1])
-        self._join_twin(ends[1], apart_from=ends[0])
-        return replace(relation, subject=ends[0], object=ends[1])
+        self._join_twin(subject, apart_from=object)
+        self._join_twin(object, apart_from=subject)
+        return replace(relation, subject=subject, object=object)
 
     def describe(self, name: str, type: str | None, properties: Mapping[str, str]) -> None:
         entity = self.ensure(name)
@@ -72,14 +75,15 @@ class Directory:
         self._set(entity, type=type or entity.type, properties=kept)
 
     def define(self, name: str) -> None:
-        """A manifest defines it, so it is no other name for something that is defined too."""
+        """Notes that a manifest defines an entity. It is then no alias of another defined one."""
         entity = self.ensure(name)
         freed = not entity.distinct and self.root(name).distinct
         self._set(entity, distinct=True, same_as=None if freed else entity.same_as)
 
     def alias(self, name: str, aliases: Iterable[str]) -> list[str]:
-        """Returns the aliases that it can't have, because they name something else."""
-        root, taken = self.root(name), []
+        """Gives an entity aliases. Returns those that it can't have, as they name another."""
+        root = self.root(name)
+        taken = []
         for alias in aliases:
             known = self.get(alias)
             if not known or (known.type == EXTERNAL and not known.same_as and known != root):
@@ -113,7 +117,8 @@ class Directory:
             longer = [it for word in words if (it := self.get(f"{bare.name} {word}"))]
             if len(longer) != 1 or self.kind(longer[0]) not in (None, kind):
                 continue
-            ours, twin = self.root(name), self.root((longer[0] if bare is entity else bare).name)
+            ours = self.root(name)
+            twin = self.root((longer[0] if bare is entity else bare).name)
             graph, pair = self.view.graph, (ours.name, twin.name)
             linked = graph.has_edge(*pair) or graph.has_edge(*reversed(pair))
             both_settled = ours.distinct and twin.distinct

@@ -1,51 +1,56 @@
-"""Exact facts: stating one, and correcting it."""
+"""Exact facts: stating one, correcting it, and filing it under another topic."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
-from keepwell_memory import validation
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Fact, Message, new_id, project_of, topic_key
-from keepwell_memory.timelines import amended, statements
-from keepwell_memory.views import versions
+from keepwell_memory.records import (
+    Fact,
+    Message,
+    Passage,
+    new_id,
+    project_of,
+    topic_key,
+    validation,
+)
+from keepwell_memory.records.timelines import amended, statements
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims
 
 
 def remember(store: UserStore, given: Fact, quote: str | None) -> Fact | None:
-    if not (fact := store.screen.item(given)):
+    """Stores an app's fact, unless the screen withholds it. The screen doesn't see its key."""
+    admitted = replace(store.screen, known={given.key}).admit([given])
+    if not admitted.records:
         return None
-    with store.traced("create_memory"), store.write(embed=[fact]) as transaction:
-        return claims.add(transaction, Fact, [claims.with_quotes(transaction, fact, quote)])[0]
+    with store.traced("create_memory"), store.write(admitted) as transaction:
+        fact = claims.with_quotes(transaction, admitted.records[0], quote)
+        return claims.add(transaction, Fact, [fact])[0]
 
 
 def revise(
     store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None, value: Any
 ) -> Fact:
-    if not (allowed := store.screen.item(Fact(text=text, since=store.now(), value=value))):
+    """Supersedes the fact `id` with a corrected one, and returns that."""
+    admitted = store.screen.admit([Fact(text=text, since=store.now(), value=value)])
+    if not admitted.records:
         raise InvalidInputError("This app doesn't store such a text, so the fact stays as it was.")
-    text, value = allowed.text, allowed.value
-    with store.traced("update_memory"), store.write(embed=[allowed]) as transaction:
+    [given] = admitted.records
+    with store.traced("update_memory"), store.write(admitted) as transaction:
         old = transaction.require(id)
         if not isinstance(old, Fact):
             raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
+        at = max(store.now(), old.confirmed)
         # Checked under the lock, so that of two corrections at once only one stands.
-        if not old.holds(at := max(store.now(), old.confirmed)):
+        if not old.holds(at):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
-        if text == old.text and not sources and value in (None, old.value):
+        if given.text == old.text and not sources and given.value in (None, old.value):
             return old
-
-        def corrected(said: Fact) -> Fact:
-            new = replace(said, text=text, since=at, stated=(at,), on=None, expires=None)
-            new = replace(new, changeable=old.changeable, key=None, topic="")
-            new = replace(new, value=value, unit=None)
-            return replace(new, metadata={**new.metadata, **old.updates}).correcting(old)
-
         # A correction with no source of its own still comes from the words that it corrects.
-        said = [corrected(each) for each in statements(old) if not each.aside]
+        said = [_corrected(each, old, given, at) for each in statements(old) if not each.aside]
         if sources:
             cited = replace(said[-1], sources=sources, metadata=old.metadata)
             said = [claims.with_quotes(transaction, cited, quote)]
@@ -53,40 +58,76 @@ def revise(
         return claims.add(transaction, Fact, [new])[0]
 
 
+def _corrected(statement: Fact, old: Fact, given: Fact, at: datetime) -> Fact:
+    """One of an old fact's statements, made again with the `given` text and value."""
+    unstated: dict[str, Any] = {"on": None, "expires": None, "key": None, "unit": None, "topic": ""}
+    new = replace(
+        statement,
+        text=given.text,
+        value=given.value,
+        since=at,
+        stated=(at,),
+        changeable=old.changeable,
+        metadata={**statement.metadata, **old.updates},
+        **unstated,
+    )
+    return new.correcting(old)
+
+
 def rename_topic(store: UserStore, old: str, new: str) -> None:
-    if not store.screen.passes(new):
+    """Gives a topic the app's own name for it, which may be that of another."""
+    if store.screen.text(new) != new:
         raise InvalidInputError("This app doesn't store such a name.")
     with store.read() as transaction:
         found = store.fence.admitted(in_topics(transaction, old))
     if not found:
         raise NotFoundError(f"No topic is called {old!r}.")
-    with store.write([replace(f, topic=new, topic_from="app") for f in found]) as transaction:
+    renamed = [replace(fact, topic=new, topic_from="app") for fact in found]
+    with store.write(store.screen.admit(renamed)) as transaction:
         both = store.fence.admitted(in_topics(transaction, old, new))
-        claims.change(transaction, (amended(f, topic=new, topic_from="app") for f in both))
+        refile(transaction, both, topic=new, topic_from="app")
+
+
+def refile(transaction: UserTransaction, facts: Sequence[Fact], **topic: Any) -> None:
+    """Files the facts of some topics under one. That ends none of them.
+
+    Where two topics have the same words, the fact that has ended stays one of its own.
+    """
+    topics_by_slot: dict[str, set[str]] = {}
+    slots = {fact.id: replace(fact, **topic).slot for fact in facts}
+    for fact in facts:
+        topics_by_slot.setdefault(slots[fact.id], set()).add(topic_key(fact.topic))
+    changed = []
+    for fact in facts:
+        meets_a_twin = len(topics_by_slot[slots[fact.id]]) > 1 and not fact.key
+        if meets_a_twin and (fact.until or fact.expires):
+            changed.append(amended(fact, **topic, kept_apart=fact.id))
+        else:
+            changed.append(amended(fact, **topic))
+    claims.change(transaction, changed)
 
 
 def in_topics(transaction: UserTransaction, *names: str) -> list[Fact]:
+    """The facts of any time that are filed under these names."""
     keys = set(map(topic_key, names))
     return [fact for fact in transaction.find(Fact) if topic_key(fact.topic) in keys]
 
 
-def with_metadata(item: Message | Fact, more: Mapping[str, Any]) -> Any:
-    """If a field of its project changes, so does its project."""
+def update_metadata(
+    transaction: UserTransaction, found: Iterable[Message | Passage | Fact], more: Mapping[str, Any]
+) -> None:
+    """Merges into items' metadata. If a field of one's project changes, so does its project."""
 
-    def merged(each: Any) -> Any:
-        metadata = validation.metadata({**each.metadata, **more})
-        return replace(each, metadata=metadata, project=project_of(metadata, each.project))
+    def merged(record: Any) -> Any:
+        metadata = validation.metadata({**record.metadata, **more})
+        return replace(record, metadata=metadata, project=project_of(metadata, record.project))
 
-    if isinstance(item, Message):
-        return merged(item)
-    return replace(
-        item, statements=tuple(map(merged, statements(item))), updates={**item.updates, **more}
-    )
-
-
-def histories(store: UserStore) -> list[list[Fact]]:
-    """Each fact followed by its earlier versions. Those that hold come first, newest first."""
-    with store.read() as transaction:
-        found = versions.histories(transaction.find(Fact))
-    now, distinct = datetime.now(UTC), {id(each): each for each in found.values()}.values()
-    return sorted(distinct, key=lambda each: (each[0].holds(now), each[0].since), reverse=True)
+    texts, facts = [], []
+    for item in found:
+        if isinstance(item, Fact):
+            said = tuple(map(merged, statements(item)))
+            facts.append(replace(item, statements=said, updates={**item.updates, **more}))
+        else:
+            texts.append(merged(item))
+    transaction.put(texts)
+    claims.change(transaction, facts)

@@ -22,18 +22,18 @@ class Identities:
         if not (holder := self.look_up(id)):
             return None
         versions = self.versions(thread, id)
-        if same := next((m for m in versions if m.text == text), None):
-            return same
-        if same := next(
-            (m for m in versions if m.original and m.original == self.mark(text)), None
-        ):
-            return same
-        if isinstance(other := self.look_up(self.other_id(thread, id, text)), Message | Forgotten):
+        for version in versions:
+            if version.text == text or (version.original and version.original == self.mark(text)):
+                return version
+        other = self.look_up(self.other_id(thread, id, text))
+        if isinstance(other, Message | Forgotten):
             return other
-        if same := next((m for m in versions if says_the_same(m.text, text)), None):
-            return same
-        was_here = isinstance(holder, Forgotten) and holder.thread in (None, self.digest(thread))
-        return holder if was_here and isinstance(holder, Forgotten) else None
+        for version in versions:
+            if says_the_same(version.text, text):
+                return version
+        if isinstance(holder, Forgotten) and holder.thread in (None, self.digest(thread)):
+            return holder
+        return None
 
     def versions(self, thread: str, id: str) -> list[Message]:
         """The messages that have come to this thread under this id."""
@@ -42,12 +42,12 @@ class Identities:
         return [*own, *self.renamed(thread, id)]
 
     def originals(self, message: Message) -> list[Message]:
-        """The other versions of it. With no thread named, an id that is reused is no edit."""
+        """A message's other versions. With no thread named, an id that is reused is no edit."""
         versions = self.versions(message.thread, message.given_id or message.id)
         return [m for m in versions if m.id != message.id and m.thread != DEFAULT_THREAD]
 
     def with_free_id(self, new: Message, text: str) -> Message:
-        """`text` is as it was given."""
+        """A new message, under another id if its own is taken. `text` is as it was given."""
         if not self.look_up(new.id):
             return new
         return replace(new, id=self.other_id(new.thread, new.id, text), given_id=new.id)
@@ -60,20 +60,21 @@ class Identities:
         return new
 
     def mark(self, text: str) -> str:
-        """By which a message that was screened is known again."""
+        """The digest of a text, by which a message that the screen changed is known again."""
         return self.digest(well_formed(mask(text))).hex()
 
     def other_id(self, thread: str, id: str, text: str) -> str:
-        """For a message whose id is taken. It is the same each time."""
+        """The id for a message whose own is taken. It is the same each time."""
         return self.digest(f"{thread} {id} {well_formed(text)}").hex()
 
 
 def says_the_same(stored: str, given: str) -> bool:
-    """Equal, but for the sentences and credentials that have been taken out of the stored text."""
+    """Whether two texts are equal, but for sentences and credentials that the stored one lost."""
     if stored == given:
         return True
     # A checkpoint gives a text back well formed.
-    stored, given = well_formed(mask(stored)), well_formed(mask(given))
+    stored = well_formed(mask(stored))
+    given = well_formed(mask(given))
     for mark in (CUT, MASK):
         if stored.count(mark) > given.count(mark):
             return stored != mark and _has_in_order(given, stored.split(mark))

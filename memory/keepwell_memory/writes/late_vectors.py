@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from keepwell_memory.errors import safe_cause
 from keepwell_memory.process import background
+from keepwell_memory.records.screening import Admitted
 from keepwell_memory.views.user_store import UserStore
 
 AT_ONCE = 300
@@ -18,12 +19,13 @@ log = logging.getLogger(__name__)
 
 
 def add_some(store: UserStore, count: int) -> tuple[int, int]:
-    """The user's own words first, and the newest. Returns how many it did, and how many wait."""
+    """Embeds up to `count` texts that wait. Returns how many it did, and how many are left."""
     store = replace(store, pins={})
     with store.search() as view:
-        batch, waiting = view.unembedded(count), len(view.waiting)
+        batch = view.unembedded(count)
+        waiting = len(view.waiting)
     if batch:
-        with store.write(embed=batch) as transaction:
+        with store.write(Admitted(tuple(batch))) as transaction:  # They are stored already.
             # Written again, they reach every process's view. What was forgotten meanwhile isn't.
             transaction.put(list(transaction.get(item.id for item in batch).values()))
     return len(batch), waiting - len(batch)
@@ -39,6 +41,8 @@ def add_all(store: UserStore, progress: Callable[[int, int], None]) -> None:
 
 
 def add_later(store: UserStore) -> None:
+    """Has the background embed all that waits, a few texts at a time."""
+
     def step() -> None:
         try:
             if not store.ledger.database.closed and add_some(store, 4)[1]:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self, cast
 
 from langchain_core.messages import BaseMessage
 
-from keepwell_memory import validation
+from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import DEFAULT_THREAD, Forgotten, Item, Message, new_id
+from keepwell_memory.records import DEFAULT_THREAD, Forgotten, Item, Message, new_id, validation
+from keepwell_memory.records.screening import Admitted
 from keepwell_memory.text.strings import text_of
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, tree
@@ -41,7 +42,7 @@ FIELDS = {
 
 
 class Changes(NamedTuple):
-    """To a thread's messages."""
+    """What is to change among a thread's messages."""
 
     new: Sequence[Message] = ()
     moved: Sequence[Message] = ()
@@ -63,27 +64,35 @@ class Changes(NamedTuple):
 def parse_all(
     store: UserStore, messages: Iterable[MessageLike], thread: str | None
 ) -> list[Message]:
-    """One that has a time and no id gets the same id whenever it is given."""
+    """Messages as records. One that has a time and no id gets the same id whenever it is given."""
     if isinstance(messages, str | BaseMessage | Mapping):
         raise InvalidInputError("`record` takes a list of messages.")
-    parsed, seen = [], Counter[str]()
+    parsed = []
+    seen = Counter[str]()
     for position, given in enumerate(messages, 1):
         try:
             message = parse(given, thread, store.zone)
         except InvalidInputError as error:
             raise InvalidInputError(f"Message {position}: {error}") from None
         if message and isinstance(given, Mapping) and given.get("at") and not given.get("id"):
-            said = message.thread, message.role, message.name, message.text, message.at.timestamp()
-            seen[key := json.dumps([said, message.source, message.metadata], sort_keys=True)] += 1
-            message = replace(
-                message, id=store.ledger.keyring.digest(f"{key} {seen[key]}").hex()[:16]
-            )
-        parsed += [message] if message else []
+            content = _content(message)
+            seen[content] += 1
+            id = store.ledger.keyring.digest(f"{content} {seen[content]}").hex()[:16]
+            message = replace(message, id=id)
+        if message:
+            parsed.append(message)
     return parsed
 
 
+def _content(message: Message) -> str:
+    """All that makes two messages the same, if neither has an id."""
+    said = message.thread, message.role, message.name, mask(message.text), message.at.timestamp()
+    source = message.source and mask(message.source)
+    return json.dumps([said, source, message.metadata], sort_keys=True)
+
+
 def parse(message: MessageLike, thread: str | None, zone: tzinfo | None = None) -> Message | None:
-    """None for a message that rightly has no text, such as a picture or a bare tool call."""
+    """A message as a record. None if it rightly has no text, like a picture or a bare tool call."""
     if isinstance(message, BaseMessage):
         message = {"role": message.type, **{k: v for k, v in message if k in FIELDS}}
     if not isinstance(message, Mapping):
@@ -99,7 +108,8 @@ def parse(message: MessageLike, thread: str | None, zone: tzinfo | None = None) 
     content = message.get("content")
     wordless = role == "tool" or message.get("tool_calls")
     if content and isinstance(content, list):
-        content, wordless = text_of(content), True
+        content = text_of(content)
+        wordless = True
     if wordless and not str(content or "").strip():
         return None
 
@@ -117,7 +127,7 @@ def parse(message: MessageLike, thread: str | None, zone: tzinfo | None = None) 
         thread=label("thread") or thread or DEFAULT_THREAD,
         role=role,
         name=label("name"),
-        text=validation.content(content, "Its content"),
+        text=validation.text(content, "Its content"),
         at=validation.time(message.get("at"), zone),
         metadata=metadata,
         source=validation.source(message.get("source")),
@@ -133,38 +143,33 @@ def check_message(message: MessageLike) -> None:
 def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:
     """The current messages of some threads or of all, in the order said."""
     with store.read() as transaction:
-        current = [
-            message
-            for message in transaction.find(Message, threads)
-            if not (message.aside or message.withheld)
-        ]
+        said = transaction.find(Message, threads)
+    current = (message for message in said if not (message.aside or message.until))
     return sorted(current, key=lambda message: message.order)
 
 
 def record_given(
     store: UserStore, given: Iterable[MessageLike], thread: str | None
 ) -> list[str | None]:
-    """None for a message that the screen withholds."""
-    allowed = list(map(store.screen.item, parse_all(store, given, thread)))
-    ids = iter(record(store, list(filter(None, allowed)))[0])
-    return [next(ids) if message else None for message in allowed]
+    """Stores a caller's messages. Returns each one's id, or None if it isn't stored."""
+    admitted = store.screen.admit(parse_all(store, given, thread))
+    ids = iter(record(store, admitted)[0])
+    return [next(ids) if message else None for message in admitted.results]
 
 
 def record(
-    store: UserStore, messages: Sequence[Message], *, embed: bool = True
+    store: UserStore, admitted: Admitted[Message], *, embed: bool = True
 ) -> tuple[list[str | None], int]:
-    """All or none. Returns the id that each is stored under, and how many were new.
+    """Stores all of the messages or none. Returns each one's id, and how many were new.
 
     Without `embed`, the vectors are left to late_vectors.py.
     """
+    messages = admitted.records
     with store.read_unchecked() as transaction:
         ids, changes = _place(transaction, messages)
     if not any(changes):
         return ids, 0
-    with (
-        store.traced("create_memory") as counts,
-        store.write(changes.new if embed else ()) as transaction,
-    ):
+    with store.traced("create_memory") as counts, store.write(admitted, embed=embed) as transaction:
         ids, changes = _place(transaction, messages)
         transaction.put([*changes.new, *changes.moved], embed=embed)
         claims.switch(transaction, changes.switched)
@@ -180,6 +185,7 @@ def _barred(destroyed: Mapping[str, Forgotten]) -> dict[str, Forgotten]:
 def _place(
     transaction: UserTransaction, messages: Sequence[Message]
 ) -> tuple[list[str | None], Changes]:
+    """The id that each message is or will be stored under, and what must change for that."""
     stored, forgotten = transaction.look_up(message.id for message in messages)
     known: dict[str, Item | Forgotten] = {**stored, **_barred(forgotten)}
     renamed: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -197,17 +203,20 @@ def _place(
             if old.given_id:
                 renamed[old.thread, old.given_id].append(old.id)
 
-    before, ids = dict(known), []
+    before = dict(known)
+    ids = []
     for message in messages:
         if not (found := identities.find(message.thread, message.id, message.text)):
             found = identities.with_free_id(message, message.text)
             if originals := identities.originals(found):
                 found = identities.in_place(replace(found, parent=originals[0].follows))
             known[found.id] = found
-            renamed[message.thread, message.id] += [found.id] if found.given_id else []
+            if found.given_id:
+                renamed[message.thread, message.id].append(found.id)
         ids.append(found.id if isinstance(found, Message) else None)
         if isinstance(found, Message) and identities.originals(found):
-            thread = {id: m for id, m in known.items() if getattr(m, "thread", "") == found.thread}
+            said = (each for each in known.values() if isinstance(each, Message))
+            thread = {each.id: each for each in said if each.thread == found.thread}
             versions = identities.versions(found.thread, message.id)
-            known |= {m.id: m for m in tree.edited(found, versions, cast(tree.Tree, thread))}
+            known |= {m.id: m for m in tree.edited(found, versions, thread)}
     return ids, Changes.between(before, (m for m in known.values() if isinstance(m, Message)))

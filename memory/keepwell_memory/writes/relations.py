@@ -14,23 +14,25 @@ from keepwell_memory.writes.entities import Directory, editing
 
 
 def relate(store: UserStore, relation: Relation, quote: str | None) -> Relation | None:
-    if not store.screen.item(relation):
+    """Stores an app's edge, unless the screen withholds it."""
+    admitted = store.screen.admit([relation])
+    if not admitted.records:
         return None
-    with store.traced("create_memory"), editing(store) as (transaction, directory):
-        return add(transaction, directory, [claims.with_quotes(transaction, relation, quote)])[0]
+    with store.traced("create_memory"), editing(store, admitted) as (transaction, directory):
+        edge = claims.with_quotes(transaction, admitted.records[0], quote)
+        return add(transaction, directory, [edge])[0]
 
 
 def add(
     transaction: UserTransaction, directory: Directory, relations: Sequence[Relation]
 ) -> list[Relation]:
-    """Returns, for each, the edge that now stands for it, as it shows."""
+    """Stores edges. Returns, for each, the edge that now stands for it, as it shows."""
     stored, new = {}, []
     for edge in map(directory.link, relations):
         twins = directory.view.twins(shown(directory, edge))
-        # If it is live under other spellings, it is stated under those.
-        if live := sorted(
-            (twin for twin in twins if twin.holds(edge.since)), key=lambda t: t.slot != edge.slot
-        ):
+        live = [twin for twin in twins if twin.holds(edge.since)]
+        live.sort(key=lambda twin: twin.slot != edge.slot)
+        if live:  # If it is live under other spellings, it is stated under those.
             edge = replace(edge, subject=live[0].subject, object=live[0].object)
         if live and _adds_nothing(edge, live[0]):
             stored[edge.id] = live[0]
@@ -40,17 +42,14 @@ def add(
     return [shown(directory, stored[edge.id]) for edge in relations]
 
 
-def deny(
-    transaction: UserTransaction, directory: Directory, denials: Sequence[Relation]
-) -> list[Relation]:
-    """Each is an edge with its ending. A manifest goes on holding an edge, whatever anyone says."""
+def deny(transaction: UserTransaction, directory: Directory, denials: Sequence[Relation]) -> None:
+    """Ends edges, each given with its ending. A manifest holds its own whatever anyone says."""
     for denial in map(directory.link, denials):
         slots = {twin.slot for twin in (denial, *directory.view.twins(denial))}
         live = [edge for edge in transaction.find(Relation, slots) if edge.holds(denial.since)]
         claims.change(transaction, [claims.ended(transaction, e, denial.endings[0]) for e in live])
         if not live:  # It ends as it begins. An earlier message, read later, moves its start back.
             claims.add(transaction, Relation, [denial])
-    return []
 
 
 def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
@@ -73,7 +72,9 @@ def end(transaction: UserTransaction, directory: Directory, id: str, ending: End
 
 
 def shown(directory: Directory, relation: Relation) -> Relation:
-    subject, object = directory.root(relation.subject), directory.root(relation.object)
+    """An edge between the names that its ends show under."""
+    subject = directory.root(relation.subject)
+    object = directory.root(relation.object)
     return replace(relation, subject=subject.name, object=object.name)
 
 

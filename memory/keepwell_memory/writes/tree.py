@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from keepwell_memory.records import ERRAND, Message
+from keepwell_memory.records import SUBAGENT_PREFIX, Message
 
 Tree = Mapping[str, Message]
 
 
 def linked(branch: Sequence[Message], root: str | None) -> list[Message]:
-    """Each with the one before it as its parent."""
+    """A branch in which each message has the one before it as its parent."""
     parents = [root, *(message.id for message in branch)]
     return [replace(m, parent=parent) for m, parent in zip(branch, parents, strict=False)]
 
@@ -28,17 +28,19 @@ def switched_to(branch: Sequence[Message], thread: Tree) -> list[Message]:
         if not (old and (in_place or message.parent in ancestors(old, tree))):
             tree[message.id] = message
     *earlier, root = ancestors(tree[branch[-1].id], tree)
-    current, children = {branch[-1].id, *earlier}, _children(tree)
+    current = {branch[-1].id, *earlier}
+    children = _children(tree)
     return [
         replace(each, aside=message.id not in current)
         for message in _descendants(root, children)
-        for each in (message, *_descendants(ERRAND + message.id, children))
+        for each in (message, *_descendants(SUBAGENT_PREFIX + message.id, children))
     ]
 
 
 def edited(version: Message, versions: Sequence[Message], thread: Tree) -> list[Message]:
-    """Likewise, once one version of a message stands for all. What came after it stays."""
-    place, children = versions[0].follows, _children(thread)
+    """The tree as it is once one `version` of a message stands for all. What came after stays."""
+    place = versions[0].follows
+    children = _children(thread)
     after = [m for each in versions for m in _descendants(each.id, children) if not m.aside]
     unplaced = {each.id: replace(each, parent=place) for each in versions[1:] if not each.parent}
     parent = version.parent if version.id == versions[0].id else version.parent or place
@@ -46,7 +48,7 @@ def edited(version: Message, versions: Sequence[Message], thread: Tree) -> list[
 
 
 def ancestors(message: Message, tree: Tree) -> list[str]:
-    """Their ids, nearest first. The last is no message's, and names the tree."""
+    """The ids before a message, nearest first. The last is no message's, and names the tree."""
     found: dict[str, None] = {}
     while message.follows not in found:
         found[message.follows] = None
@@ -62,7 +64,7 @@ def _children(tree: Tree) -> dict[str, list[Message]]:
 
 
 def _descendants(root: str, children: dict[str, list[Message]]) -> Iterator[Message]:
-    """It uses up the `children` that it passes, so that no cycle holds it."""
+    """The messages below `root`. It uses up the `children` that it passes, so no cycle holds it."""
     waiting = [root]
     while waiting:
         for child in children.pop(waiting.pop(), ()):

@@ -3,21 +3,22 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from keepwell_memory.records import ERRAND, ROOT, Message
+from keepwell_memory.records import ROOT_PREFIX, SUBAGENT_PREFIX, Message
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 
 
 def replies(thread: Sequence[Message]) -> dict[str, list[Message]]:
-    """By the id of each user's message. A reply that names no parent follows the one before."""
+    """By the id of each user's message, its replies. One with no parent follows the one before."""
     turn_of: dict[str | None, str | None] = {}
-    found, latest = defaultdict(list), None
+    found = defaultdict(list)
+    latest = None
     for message in thread:
         if message.role == "user":
-            turn_of[message.id] = turn_of[ERRAND + message.id] = message.id
+            turn_of[message.id] = turn_of[SUBAGENT_PREFIX + message.id] = message.id
             latest = latest if message.aside else message.id
         elif message.role in ("assistant", "tool"):
-            is_linked = not message.follows.startswith(ROOT)
+            is_linked = not message.follows.startswith(ROOT_PREFIX)
             turn = turn_of[message.id] = turn_of.get(message.parent) if is_linked else latest
             if turn:
                 found[turn].append(message)
@@ -34,11 +35,12 @@ def question(view: SearchView, message: Message) -> Message | None:
     else:
         while row != NONE and view["reply"][row]:
             row = view["previous"][row]
-    found = view.items[row] if row != NONE and message.spoken else None
+    found = view.items[row] if row != NONE else None
     return found if isinstance(found, Message) and found.role != "system" else None
 
 
 def surviving_parent(message: Message, gone: Mapping[str, Message]) -> str | None:
+    """A message's parent or, if that goes, the nearest place before it that doesn't."""
     parent = message.parent
     for _ in gone:
         if not parent or parent not in gone:

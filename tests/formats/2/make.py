@@ -61,7 +61,7 @@ def facts(cho):
 def edges(cho):
     Path("compose.yaml").write_text(COMPOSE)
     # An edge keeps its manifest's path, which `ingest` would make absolute.
-    with patch("keepwell_memory.validation.paths", lambda path: [Path(path)]):
+    with patch("keepwell_memory.records.validation.paths", lambda path: [Path(path)]):
         cho.ingest("compose.yaml", origin="deployment", at="2023-01-01")
     cho.relate("web", "DEPENDS_ON", "db", at="2023-02-01", confidence=0.7)
     cho.relate("checkout", "CALLS", "fax", at="2023-01-01")

@@ -1,0 +1,1 @@
+"""Taking memory out, and bringing it back: exports and backups."""

@@ -1,1 +1,0 @@
-"""Forgetting, and taking memory out: exports and backups."""

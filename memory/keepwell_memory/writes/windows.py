@@ -1,0 +1,68 @@
+"""Writing what is new in an agent's window. This is on the path of every turn, so it does little."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from keepwell_memory.credentials import mask
+from keepwell_memory.ledger.reading import Change
+from keepwell_memory.ledger.transaction import UserTransaction
+from keepwell_memory.records import WITHHELD, Message, searchable
+from keepwell_memory.records.screening import Admitted
+from keepwell_memory.text import well_formed
+from keepwell_memory.views.user_store import UserStore
+from keepwell_memory.writes import claims
+from keepwell_memory.writes.late_vectors import AT_ONCE
+from keepwell_memory.writes.messages import Changes
+
+
+class Prepared(NamedTuple):
+    """A thread's changes, with the new messages screened and the short ones embedded."""
+
+    changes: Changes
+    vectors: Mapping[str, bytes]
+
+    @property
+    def admitted(self) -> Admitted[Message]:
+        return Admitted(tuple(self.changes.new))
+
+    @property
+    def has_long_texts(self) -> bool:
+        """Whether some vectors are left for later."""
+        return any(len(searchable(message)) > AT_ONCE for message in self.changes.new)
+
+
+def prepare(store: UserStore, changes: Changes, vectors: Mapping[str, bytes]) -> Prepared:
+    """Does the slow part of a write. `vectors` are those that an earlier try has made."""
+    new = [_screened(store, message) for message in changes.new]
+    short = [text for text in map(searchable, new) if len(text) <= AT_ONCE and text not in vectors]
+    with store.search() as view:
+        missing = [text for text in short if store.ledger.keyring.digest(text) not in view.embedded]
+    return Prepared(changes._replace(new=new), {**vectors, **store.embedder.documents(missing)})
+
+
+def write(transaction: UserTransaction, prepared: Prepared) -> list[Change]:
+    """Stores the changes. Returns the new messages as a view takes them."""
+    changes, vectors = prepared
+    first_version = transaction.head.version + 1
+    texts = [searchable(message) for message in changes.new]
+    transaction.append(changes.new, {text: vectors[text] for text in texts if text in vectors})
+    transaction.put(changes.moved)
+    claims.switch(transaction, changes.switched)
+    added = []
+    for version, (message, text) in enumerate(zip(changes.new, texts, strict=True), first_version):
+        numbered = replace(message, serial=message.serial or version)
+        added.append(Change(numbered, version, vectors.get(text), transaction.digest(text)))
+    return added
+
+
+def _screened(store: UserStore, message: Message) -> Message:
+    """What may be stored of a message. One that is withheld keeps its place, with no text."""
+    allowed = store.screen.record(message)
+    if allowed and not store.screen.rule:
+        return allowed
+    masked = mask(message.text)
+    if allowed and allowed.text == masked:
+        return allowed
+    allowed = allowed or replace(message, text=WITHHELD, source=None, until=message.at)
+    return replace(allowed, original=store.ledger.keyring.digest(well_formed(masked)).hex())
