@@ -7,11 +7,13 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command, interrupt
 
 from keepwell_agent import Limits
 from keepwell_agent.testing import ScriptedModel
@@ -39,7 +41,7 @@ def kind(request):
     return request.param
 
 
-@pytest.fixture(params=["1", "2"])
+@pytest.fixture(params=["1", "2", "3"])
 def version(request):
     return request.param
 
@@ -257,7 +259,7 @@ def test_the_whole_stores_export_restores(old, empty, made):
 
 # What format 2 added
 
-format_2 = pytest.mark.parametrize("version", ["2"])
+format_2 = pytest.mark.parametrize("version", ["2", "3"])
 
 TEA, CELLO = "Cho drinks green tea", "Cho plays the cello"
 PORTO, GHENT = "Cho lives in Porto", "Cho lives in Ghent"
@@ -337,7 +339,8 @@ def test_facts_and_edges_are_as_they_were(cho):
 def test_restating_changes_no_id_and_no_history(cho):
     for fact in cho.facts():
         event = {"on": fact.on, "through": fact.through, "yearly": fact.yearly}
-        again = cho.remember(fact.text, key=fact.key, metadata=fact.metadata, **event)
+        place = {"metadata": fact.metadata, "within": fact.project}
+        again = cho.remember(fact.text, key=fact.key, **place, **event)
         kept = "id", "since", "sources", "quotes", "importance", "tags", "category", "metadata"
         assert [getattr(again, name) for name in kept] == [getattr(fact, name) for name in kept]
     for edge in cho.relations():
@@ -419,9 +422,9 @@ def test_going_back_to_the_old_branch_brings_its_facts_back(memory, saver, made)
     assert_as_made(cho)
 
 
-def judge_what_waits(memory, agrees):
-    model = ScriptedModel(then=extracted(), agrees=agrees)
-    assert not build_upkeep(memory, model=model).invoke({"user_id": "cho"})["problems"]
+def judge_what_waits(memory, agrees, user="cho"):
+    model = ScriptedModel(then=extracted(decisions=[]), agrees=agrees)  # It also fits a review.
+    assert not build_upkeep(memory, model=model).invoke({"user_id": user})["problems"]
 
 
 @format_2
@@ -488,3 +491,219 @@ def test_a_users_export_restores_all_that_format_2_added(old, empty):
     assert empty.user("cho").restore(rows) == len(rows)
     assert_as_made(empty.user("cho"))
     assert empty.user("cho").restore(rows) == 0
+
+
+# What format 3 added
+
+format_3 = pytest.mark.parametrize("version", ["3"])
+
+TOPICS = {
+    "To-do list": ["Ring the vet"],
+    "Food": ["Had a bagel", "Had a coffee", "Had a coffee", "Lunch was 12 euros"],
+    "Bathroom costs": ["Taps cost 80 euros", "Tiles cost 405 euros"],
+    "Bathroom jobs": ["Ring the plumber"],
+    "Other": ["Dee edits in Emacs", "Dee edits in Vim", "Dee is on the pro plan"],
+}
+DEBT = "I like rowing. I owe Fay money. I bake on Sundays."
+
+
+@pytest.fixture
+def dee(carried):
+    return carried.user("dee")
+
+
+def topics(user):
+    return {topic.name: sorted(texts(user.facts(topic=topic.name))) for topic in user.topics()}
+
+
+def totals(user, topic, **options):
+    return {row.unit: (row.count, row.total) for row in user.tally(topic, **options)}
+
+
+@format_3
+def test_topics_have_their_facts_and_totals(dee):
+    assert topics(dee) == TOPICS
+    assert totals(dee, "Food") == {"EUR": (3, Decimal("19.10")), "USD": (1, 4)}
+    assert totals(dee, "Food", tag="coffee") == {"EUR": (2, Decimal("7.10"))}
+    assert totals(dee, "Bathroom costs") == {"EUR": (2, 485)}
+    assert "19.10 EUR" in dee.page("Food")
+    assert facts(dee)["Dee is on the pro plan"].value == "pro"
+
+
+@format_3
+def test_a_corrected_amount_keeps_its_day_and_its_history(dee):
+    assert totals(dee, "Food", since="2024-02-04", until="2024-02-05") == {"EUR": (1, 12)}
+    corrected = [[fact.value for fact in history] for history in dee.histories() if history[1:]]
+    assert sorted(corrected) == [[12, 21], [405, 450]]
+
+
+@format_3
+def test_a_finished_to_do_is_history(dee):
+    assert "Buy milk" in facts(dee, as_of="2024-01-02")
+    assert facts(dee, as_of="2024-03-05")["Order grout"].ended_by == "refit"
+    assert not {"Buy milk", "Order grout"} & set(facts(dee))
+
+
+@format_3
+def test_a_new_amount_joins_an_old_topic(dee):
+    dee.remember("Had a coffee", topic="food", value=3.55, unit="EUR")
+    assert totals(dee, "Food")["EUR"] == (4, Decimal("22.65"))
+
+
+@format_3
+def test_a_topic_that_a_model_named_goes_with_its_messages(dee):
+    dee.forget_thread("bathroom")
+    dee.forget_thread("refit")
+    dee.forget_thread("mirror")
+    assert set(topics(dee)) == {"To-do list", "Food", "Other"}
+    assert "Bathroom" not in str(list(dee.export()))
+
+
+@format_3
+def test_digests_and_titles_are_kept(dee):
+    listed = {each.id: (each.title, each.digest) for each in dee.conversations()}
+    assert listed["bathroom"] == ("The bathroom", "Dee bought tiles.")
+    assert listed["refit"] == ("Receipts", "The grout is on order.")
+    best = dee.recall("Who bought tiles?", roles=["digest"])[0]
+    assert (best.role, best.thread, best.text) == ("digest", "bathroom", "Dee bought tiles.")
+
+
+@format_3
+def test_a_digest_and_a_models_title_go_with_a_message(dee):
+    dee.forget("tiles")
+    exported = str(list(dee.export()))
+    assert "Dee bought tiles." not in exported
+    assert "The bathroom" not in exported
+    assert "Receipts" in exported
+
+
+@format_3
+def test_each_project_keeps_its_own_key(dee):
+    dee.remember("Dee edits in Helix", key="editor", within={"project": "atlas"})
+    editors = [(fact.project["project"], fact.text) for fact in dee.facts() if fact.key == "editor"]
+    assert sorted(editors) == [("atlas", "Dee edits in Helix"), ("borealis", "Dee edits in Emacs")]
+
+
+@format_3
+def test_a_participants_words_stay_another_persons(dee):
+    best = dee.recall("canoe")[0]
+    assert (best.id, best.role, best.name) == ("elis", "participant", "Eli")
+
+
+@format_3
+def test_a_withheld_message_stays_in_its_window_and_out_of_memory(memory, saver):
+    model = ScriptedModel(then="Noted.")
+    graph = build_graph(memory, model=model, checkpointer=saver)
+    graph.invoke({"messages": [said("And then?")]}, on("screened"), context={"user_id": "dee"})
+    assert "I get a migraine most Mondays." in texts(model.prompts[-1])
+    dee = memory.user("dee")
+    assert texts(dee.transcript("screened")) == ["I am sorry to hear it.", "And then?", "Noted."]
+    assert "migraine" not in str(list(dee.export()))
+
+
+@format_3
+def test_a_document_keeps_its_title_source_and_metadata(dee):
+    assert dee.read("manual") == "Boiler\nBleed the radiators each autumn."
+    [hit] = dee.recall("radiators", where={"room": "cellar"})
+    assert (hit.role, hit.name) == ("document", "House manual")
+    assert hit.source == "https://example.com/manual"
+    dee.add_document("# Boiler\nIt bleeds itself.", id="manual")
+    assert "radiators" not in str(texts(dee.recall("radiators")))
+
+
+@format_3
+def test_keyed_values_keep_their_keys_and_times(carried):
+    store, namespace = KeepwellStore(carried), ("dee", "settings")
+    theme = store.get(namespace, "theme")
+    assert theme.value == {"text": "Likes a dark theme", "contrast": 7}
+    assert theme.created_at < theme.updated_at
+    assert store.search(namespace, query="large type")[0].key == "font"
+    store.put(namespace, "theme", {"text": "Likes sepia"})
+    assert sorted(item.key for item in store.search(namespace)) == ["font", "theme"]
+
+
+@format_3
+def test_repeats_are_recalled_once_and_keep_their_originals(dee):
+    [found] = [text for text in texts(dee.recall("greenhouse tomatoes")) if "tomatoes" in text]
+    assert "said 4 times" in found
+    assert len(dee.transcript("plants")) == 4
+    dee.forget("plants-1")
+    assert "said 4 times" not in str(texts(dee.recall("greenhouse tomatoes")))
+
+
+@format_3
+def test_waiting_amounts_endings_and_findings_take_effect(carried, dee):
+    judge_what_waits(carried, agrees=True, user="dee")
+    assert totals(dee, "Bathroom costs") == {"EUR": (3, 545)}
+    assert totals(dee, "Runs") == {"km": (1, 5)}
+    held = facts(dee, findings=True)
+    assert "Ring the plumber" not in held
+    assert held["Dee ran 5 km"].quotes == {"ran": "I ran 5 km"}
+    assert [text for text, fact in held.items() if fact.finding] == ["The pool opens at seven"]
+
+
+@format_3
+def test_waiting_amounts_endings_and_findings_need_the_judge(carried, dee):
+    judge_what_waits(carried, agrees=False, user="dee")
+    assert topics(dee) == TOPICS
+    assert "The pool opens at seven" not in facts(dee, findings=True)
+
+
+def book_table(place: str) -> str:
+    """Books a table, once the user has chosen a time."""
+    time = interrupt(f"At what time at {place}?")
+    return f"Booked {place} for {time}."
+
+
+def on(thread):
+    return {"configurable": {"thread_id": thread}}
+
+
+def resume(memory, saver, thread, answer):
+    """Answers the thread's interrupt after a run of upkeep, and returns the tool's result."""
+    purge(memory, saver)
+    model = ScriptedModel(replies=["Done."])
+    graph = build_graph(memory, model=model, tools=[book_table], checkpointer=saver)
+    assert graph.get_state(on(thread)).interrupts
+    result = graph.invoke(Command(resume=answer), on(thread), context={"user_id": "dee"})
+    assert "__interrupt__" not in result
+    assert result["messages"][-1].text == "Done."
+    return next(message.text for message in reversed(model.prompts[0]) if message.type == "tool")
+
+
+@format_3
+def test_a_waiting_yes_forgets_the_whole_message(old, memory, saver):
+    dee = memory.user("dee")
+    assert resume(memory, saver, "whole", "yes").startswith("Forgotten")
+    assert dee.get(["safe"]) == {}
+    assert dee.get(["debt"])["debt"].text == DEBT
+    purge(memory, saver)
+    assert "painting" not in checkpoints(saver, "whole")
+    assert on_disk(old / "store", "painting") == []
+
+
+@format_3
+def test_a_waiting_yes_forgets_only_the_quoted_sentence(old, memory, saver):
+    dee = memory.user("dee")
+    assert resume(memory, saver, "quoted", "yes").startswith("Forgotten")
+    assert dee.get(["debt"])["debt"].text == "I like rowing. [forgotten] I bake on Sundays."
+    assert dee.get(["safe"])
+    purge(memory, saver)
+    assert "owe Fay" not in checkpoints(saver, "quoted")
+    assert on_disk(old / "store", "owe Fay") == []
+
+
+@format_3
+@pytest.mark.parametrize("thread", ["whole", "quoted"])
+def test_a_waiting_no_forgets_nothing(memory, saver, made, thread):
+    assert "Nothing was forgotten" in resume(memory, saver, thread, "no")
+    before = made["transcripts"]["dee"][thread]
+    assert transcript(memory.user("dee"), thread)[: len(before)] == before
+
+
+@format_3
+def test_an_apps_tool_goes_on_from_its_own_interrupt(memory, saver):
+    booked = "Booked Luigi's for eight."
+    assert resume(memory, saver, "booking", "eight") == booked
+    recorded = texts(memory.user("dee").transcript("booking"))
+    assert recorded == ["Book a table at Luigi's.", booked, "Done."]
