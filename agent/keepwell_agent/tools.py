@@ -34,7 +34,6 @@ OUTPUT_TOKENS = 1_500
 MOST_PAGES = 20
 MOST_CONVERSATIONS = 100
 NOT_KEPT = "Not saved: the user has had that forgotten, or this app doesn't store such things."
-WAITS = "Noted. It will be checked, and takes effect shortly."
 
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
@@ -170,7 +169,7 @@ def save_fact(
         unit=short_name(unit) or None,
     )
     if not (saved := grounds.propose(fact)):
-        return WAITS if saved is None else NOT_KEPT
+        return NOT_KEPT
     return f"Saved as a {'finding' if fact.finding else 'fact'} [id {saved[0].id}]."
 
 
@@ -202,8 +201,6 @@ def correct_memory(
         else grounds.ending()
     )
     saved = grounds.propose(new, corrects=id)
-    if saved is None:
-        return WAITS
     return f"Corrected [id {saved[0].id}]." if saved else NOT_KEPT if text else "Retracted."
 
 
@@ -236,7 +233,7 @@ def relate_entities(
     )
     saved = grounds.propose(edge)
     if not saved:
-        return WAITS if saved is None else NOT_KEPT
+        return NOT_KEPT
     return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]."
 
 

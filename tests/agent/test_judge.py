@@ -67,15 +67,29 @@ def test_no_judge_makes_a_fact_without_the_users_words(memory, ana, message):
     assert ana.profile() == ""
 
 
-def test_a_claim_waits_for_a_judge_that_fails(memory, ana):
+def test_a_batch_stays_unread_if_the_judge_fails(memory, ana):
     ana.record([said("I keep bees")])
-    assert upkeep(memory, extracted("I keep bees"), judge=broken)["problems"]
-    assert ana.facts() == []
-    assert upkeep(memory)["prompts"] == []
+    titles = [{"conversation": 1, "title": "A hobby", "digest": "Beekeeping."}]
+    answer = extracted("I keep bees", titles=titles)
+    report = upkeep(memory, answer, judge=broken)
+    assert report["read"] == 0
+    assert "TimeoutError" in report["problems"][0]
+    assert [row["kind"] for row in ana.export()] == ["message"]
+
+    assert upkeep(memory, answer)["read"] == 1
     assert texts(ana.facts()) == ["I keep bees"]
 
 
-def test_a_waiting_claim_is_forgotten_with_its_message(memory, ana):
+def test_a_worker_puts_off_a_batch_whose_judge_failed(memory, ana):
+    ana.record([said("I keep bees")])
+    model = ScriptedModel(then=extracted("I keep bees"))
+    worker = build_upkeep(memory, model=model, judge=broken)
+    assert len(worker.invoke({"patient": True})["problems"]) == 1
+    assert worker.invoke({"patient": True})["problems"] == []
+    assert len(model.prompts) == 1
+
+
+def test_nothing_outlasts_a_message_whose_judge_failed(memory, ana):
     [id] = ana.record([said("I keep bees")])
     upkeep(memory, extracted("I keep bees"), judge=broken)
     ana.forget(id)
@@ -83,11 +97,30 @@ def test_a_waiting_claim_is_forgotten_with_its_message(memory, ana):
     assert "bees" not in str(list(ana.export()))
 
 
-def test_a_tools_claim_waits_too(memory, ana):
-    saving = call("save_fact", text="User keeps bees", quote="I keep bees")
-    Agent(memory, saving, judge=broken).say("I keep bees")
-    assert ana.facts() == []
+@pytest.mark.parametrize("tool", ["save_fact", "correct_memory", "relate_entities"])
+def test_a_tool_stores_nothing_and_says_to_try_again_if_the_judge_fails(memory, ana, tool):
+    old = ana.remember("User keeps wasps")
+    arguments = {
+        "save_fact": {"text": "User keeps bees", "quote": "I keep bees"},
+        "correct_memory": {"id": old.id, "text": "User keeps bees", "quote": "I keep bees"},
+        "relate_entities": {"subject": "Ana", "relation": "KEEPS", "object": "bees"},
+    }
+    agent = Agent(memory, call(tool, **arguments[tool]), judge=broken)
+    agent.say("I keep bees")
+    assert "Try again" in agent.model.prompts[-1][-1].text
     upkeep(memory)
+    assert ana.facts(findings=True) == [old]
+    assert ana.relations() == []
+
+
+def test_a_tool_that_tries_again_saves_once_the_judge_is_back(memory, ana):
+    def broken_once(claims):
+        asked.append(claims)
+        return broken(claims) if len(asked) == 1 else [True] * len(claims)
+
+    asked = []
+    tries = [call("save_fact", text="User keeps bees", quote="I keep bees") for _ in range(2)]
+    Agent(memory, *tries, judge=broken_once).say("I keep bees")
     assert texts(ana.facts()) == ["User keeps bees"]
 
 

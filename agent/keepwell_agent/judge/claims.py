@@ -37,7 +37,7 @@ class Claim:
 
 
 Judge = Callable[[list[Claim]], Sequence[bool]]
-"""Says of each claim whether it holds. If it raises, the claims wait and are judged later."""
+"""Says of each claim whether it holds. If it raises, none of them is stored."""
 
 
 def agree(claims: list[Claim]) -> list[bool]:

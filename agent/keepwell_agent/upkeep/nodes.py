@@ -122,9 +122,7 @@ class Upkeep:
         pause = state.get("pause", 0) if self._reader.extractor.batch_size > 1 else 0
         for user, queue in self._claimed(state["unfinished"], tally):
             user.embed_waiting()
-            if (waiting := queue.waiting()) and self._may_call(queue, tally):
-                tally.count(self._reader.judge_again(user, waiting))
-            elif batch := batches.next_batch(queue, self._reader.extractor, pause):
+            if batch := batches.next_batch(queue, self._reader.extractor, pause):
                 self._read(user, queue, batch, tally)
             elif (titles := queue.outdated()) and self._may_call(queue, tally):
                 try:
@@ -214,10 +212,7 @@ class _Tally:
     def count(self, outcome: BatchResult) -> None:
         self.add(read=outcome.read, facts=outcome.count(Fact), relations=outcome.count(Relation))
         self._update["rejected"] = _add_up(self._update["rejected"], outcome.rejected)
-        if outcome.judge_failed:
-            self.failure("The judge failed, so some claims wait", outcome.judge_failed)
-        else:
-            self.failures = 0
+        self.failures = 0
 
     def failure(self, what: str, error: Exception) -> None:
         self.failures += 1

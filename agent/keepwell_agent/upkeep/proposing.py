@@ -25,6 +25,7 @@ DISAGREED = (
     "Not saved: what was said doesn't bear that out. A fact about the user needs their words as "
     "`quote`, and `text` must keep to them."
 )
+TRY_AGAIN = "Not saved: it couldn't be checked just now. Try again."
 
 log = logging.getLogger(__name__)
 
@@ -72,11 +73,8 @@ class Grounds:
 
     def propose(
         self, statement: Fact | Relation | Ending, *, corrects: str | None = None
-    ) -> list[Fact | Relation] | None:
-        """Stores it if the judge agrees, and returns what it has added.
-
-        If the judge fails, it waits for upkeep, and this returns None.
-        """
+    ) -> list[Fact | Relation]:
+        """Stores the statement if the judge agrees, and returns what that has added."""
         turn, queue = self.turn, self.turn.user.work_queue()
         proposal = Proposal(
             statement=statement, client=bool(turn.client), ends=corrects, correction=bool(corrects)
@@ -89,9 +87,8 @@ class Grounds:
         try:
             judged = judge_all([proposal], turn.user, turn.setup.judge)
         except Exception as error:
-            log.warning("The judge failed, so a claim waits: %s", safe_cause(error))
-            queue.save([], (), Extracted(waiting=[proposal]))
-            return None
+            log.warning("The judge failed, so nothing was saved: %s", safe_cause(error))
+            raise InvalidInputError(TRY_AGAIN) from None
         if (
             judged.rejected
             or (saved := queue.save([], judged.seen, Extracted(judged.accepted))) is None

@@ -32,8 +32,6 @@ class BatchResult:
     """How many messages."""
     accepted: Sequence[Proposal] = ()
     rejected: Counter[str] = field(default_factory=Counter)
-    judge_failed: Exception | None = None
-    """Then the claims wait in the ledger."""
 
     def count(self, kind: type[Fact | Relation]) -> int:
         return sum(isinstance(proposal.statement, kind) for proposal in self.accepted)
@@ -75,13 +73,7 @@ class Reader:
                     return BatchResult()
                 raise
         extracted = Extracted(titles=found.titles, digests=found.digests)
-        try:
-            extracted.accepted, rejected, seen = judge_all(found.proposals, user, self._judge)
-        except Exception as error:
-            extracted.waiting = found.proposals
-            if queue.save(batch, found.seen, extracted) is not None:
-                put_off(queue, found.proposals, error)
-            return BatchResult(len(batch), rejected=found.rejected, judge_failed=error)
+        extracted.accepted, rejected, seen = judge_all(found.proposals, user, self._judge)
         if queue.save(batch, found.seen | seen, extracted) is None:
             return BatchResult()  # It is read again, without what was forgotten meanwhile.
         return BatchResult(len(batch), extracted.accepted, found.rejected + rejected)
@@ -114,22 +106,8 @@ class Reader:
         self.extractor = ModelExtractor(self.model, self._size, self._steering)
         return self._size != was
 
-    def judge_again(self, user: UserMemory, waiting: list[Proposal]) -> BatchResult:
-        queue = user.work_queue()
-        try:
-            accepted, rejected, seen = judge_all(waiting, user, self._judge)
-        except Exception as error:
-            put_off(queue, waiting, error)
-            return BatchResult(judge_failed=error)
-        if queue.save([], seen, Extracted(accepted, judged=waiting)) is None:
-            queue.failed(waiting)
-            return BatchResult()
-        return BatchResult(0, accepted, rejected)
 
-
-def put_off(
-    queue: WorkQueue, work: Sequence[Message | Fact | Proposal | Title], error: Exception
-) -> None:
+def put_off(queue: WorkQueue, work: Sequence[Message | Fact | Title], error: Exception) -> None:
     """If the endpoint is at fault, all of the user's work waits a while, and no batch shrinks."""
     if capacity.is_busy(error):
         queue.postpone(BUSY_FOR)
