@@ -62,7 +62,7 @@ def build_upkeep(
     )
     graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
     graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
-    graph.add_sequence([nodes.revalidate, nodes.compress])
+    graph.add_node(nodes.revalidate)
     graph.add_edge(START, "plan")
     graph.add_conditional_edges("extract", nodes.after_extract, ["purge", "revalidate"])
     return graph.compile(name="upkeep")

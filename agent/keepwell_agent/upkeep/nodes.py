@@ -48,7 +48,7 @@ class UpkeepInput(TypedDict, total=False):
     user_id: str | None
     """Only this user. By default, all who have work waiting."""
     patient: bool
-    """Leave what failed until its wait is over, and compress once a day. For a worker."""
+    """Leave what failed until its wait is over. For a worker."""
     pause: float
     """Leave a conversation that fills no batch until it has been silent for so many seconds."""
 
@@ -63,7 +63,6 @@ class UpkeepReport(TypedDict, total=False):
     rejected: Annotated[dict[str, int], _add_up]
     """How many of the model's candidates weren't stored, by reason."""
     revalidated: Count
-    compressed: Count
     calls: Count
     input_tokens: Count
     output_tokens: Count
@@ -156,11 +155,6 @@ class Upkeep:
                         put_off(queue, due, error)
                         tally.failure("Upkeep couldn't review facts, and will try again", error)
         return tally.update()
-
-    def compress(self, state: UpkeepState) -> UpkeepState:
-        users = self._claimed(state["users"], _Tally({}))
-        daily = bool(state.get("patient"))
-        return {"compressed": sum(queue.compress(daily=daily) for _, queue in users)}
 
     def _claimed(
         self, users: Sequence[str], tally: "_Tally"
