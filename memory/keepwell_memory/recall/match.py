@@ -1,5 +1,6 @@
 """One query held against one view: which rows may answer it, and how near each one is."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -16,134 +17,147 @@ from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Mask, Rows, best
 
 MAX_TERMS = 48
+MAX_YEARS = 20
+"""A date with no year is looked for in so many of the latest years."""
+MAX_PERIODS = 40
 PREFERENCE = 0.7
-"""How sure the probe must be that a message states one."""
+"""How sure the probe must be that a message states a preference."""
+
+Period = tuple[int, int]
+"""A first and a last day, as ordinals."""
 
 
 class Match:
-    """One query held against one view."""
+    """One query held against one view. Unless it takes `rows`, an array has all of the view's.
+
+    Args:
+        view: The user's rows.
+        query: What was asked.
+        allowed: Which rows may be found.
+        nearness: How near each row is to the entities that the search names.
+    """
 
     def __init__(self, view: SearchView, query: Query, allowed: Mask, nearness: Vectors) -> None:
         view.vectors.check(query.encoding.vector)
-        self.view, self.query, self.allowed, self.nearness = view, query, allowed, nearness
+        self.view = view
+        self.query = query
+        self.allowed = allowed
+        self.nearness = nearness
+
+        self.mean = view.vectors.mean
+        self.direction = unit(query.encoding.vector - self.mean)
+        """The query's vector, less what all of the user's texts share."""
         self.passage = np.full(len(allowed), NONE)
         """For each row whose meaning has been asked for, its best passage."""
         self._meaning = np.zeros(len(allowed), np.float32)
-        self.mean = view.vectors.mean
-        self.direction = unit(query.encoding.vector - self.mean)
 
-        named = {n: t for name, n in view.speakers.items() if (t := terms_of(name)[:1])}
-        named = {n: t for n, t in named.items() if t[0] in query.terms}
+        speakers = _named_speakers(view, query)
         self.speaker = np.zeros(len(allowed), bool)
-        for n in named:
-            self.speaker |= view["speaker"] == n
-        # A speaker's name says who, not what.
-        wanted = [term for term in query.terms if [term] not in named.values()] or query.terms
-        self.terms = sorted(wanted, key=view.keywords.rarity, reverse=True)[:MAX_TERMS]
-        self.shares = shares([view.keywords.rarity(term) for term in self.terms])
-        self.matches = view.keywords.matches(self.terms, query.stem)
-        self.words = (self.shares @ self.matches) * allowed
-        self.prefers = view["prefers"] | (view["like_a_preference"] > PREFERENCE)
-        self.dated = self._dated()
-        self.outdated = view.outdated(query.now)
+        """Which rows were said by someone whom the query names."""
+        for number in speakers:
+            self.speaker |= view["speaker"] == number
 
-    def _dated(self) -> dict[str, Mask]:
-        """Which rows were said on, just after or within the days asked about, or speak of them."""
-        day, query = self.view["day"], self.query
-        kinds = "said soon after", "said in that month", "speaks of then"
-        dated = {k: np.zeros(len(day), bool) for k in (*kinds, "that very day")}
-        self.days_asked, self.events = 0, np.zeros(len(day), bool)
-        self.said_then, has_a_day = np.zeros(len(day), bool), self.view["event"].copy()
-        if not query.days(range(2000, 2001)):
-            return dated
-        first_year, last_year = (date.fromordinal(d).year for d in (day.min(), day.max()))
-        asked = query.days(range(first_year, max(last_year, query.now.year) + 1)[-20:])[:40]
-        self.days_asked = max((last - first + 1 for first, last in asked), default=0)
-        self.events = filters.events(self.view, asked)
-        rows, begin, end = self.view.spoken_of().T
-        near = self.events.copy()
-        for first, last in asked:
-            self.said_then |= (first <= day) & (day <= last)
-            if last - first < 7:
-                dated["said soon after"] |= (first - 1 <= day) & (day <= last + 7)
-            if last - first < 31:
-                start = date.fromordinal(first).replace(day=1).toordinal()
-                dated["said in that month"] |= (start <= day) & (day <= max(last, start + 30) + 3)
-            overlaps = (begin <= last) & (first <= end)
-            is_narrow = end - begin <= max(7, last - first)
-            dated["speaks of then"][rows[overlaps & is_narrow]] = True
-            near[rows[overlaps]] = True
-        dated["speaks of then"] |= self.events
-        has_a_day[rows] = True
-        # "Yesterday we had tacos" is about the day before the one on which it was said.
-        for first, last in (*asked, *dates.weeks_back(query.text, query.now.date())):
-            if first == last:
-                dated["that very day"] |= (day == first) & (near | ~has_a_day)
-                dated["that very day"][rows[(begin == first) & (end == first)]] = True
-        return dated
+        # A speaker's name says who, not what.
+        wanted = [term for term in query.terms if term not in speakers.values()] or query.terms
+        self.terms = sorted(wanted, key=view.keywords.rarity, reverse=True)[:MAX_TERMS]
+        """The query's terms, rarest first."""
+        self.shares = shares([view.keywords.rarity(term) for term in self.terms])
+        """How much each term counts. They add up to 1."""
+        self.matches = view.keywords.matches(self.terms, query.stem)
+        """For each term and each row, how well the row has it."""
+        self.words = (self.shares @ self.matches) * allowed
+        """Each row's keyword score."""
+
+        self.prefers = view["prefers"] | (view["like_a_preference"] > PREFERENCE)
+        """Which rows state a preference."""
+        self.outdated = view.outdated(query.now)
+        """By the id of a message, the texts of the facts from it that have ended."""
+
+        periods = _periods_asked(view, query)
+        self.days_asked = max((last - first + 1 for first, last in periods), default=0)
+        """How long the longest period is that the query names, or 0."""
+        self.dated = Dated(view, query, periods)
+        self.events = self.dated.events
+        self.said_then = self.dated.said_then
 
     def candidates(self, count: int) -> Rows:
-        """Chroma and the keyword index propose. So do dates, preferences and facts, in fewer."""
-        view, allowed = self.view, self.allowed
-        then = (self.dated["said soon after"] | self.dated["speaks of then"]) & allowed
+        """The rows worth scoring: `count` by meaning, `count` by keywords, and a few of each kind
+        that a signal favours."""
+        vectors = self.view.vectors
+
+        def nearest_among(wanted: Mask, count: int) -> Rows:
+            return vectors.scan(self.direction, count, wanted & self.allowed)
+
         matched = np.flatnonzero(self.words)
-        favoured = 1 + self.speaker[matched] + self.dated["said in that month"][matched]
+        boost = 1 + self.speaker[matched] + self.dated.said_in_that_month[matched]
         proposed = [
-            view.vectors.nearest(self.direction, count, allowed),
-            matched[best(self.words[matched] * favoured, count)],
-            view.vectors.scan(self.direction, 20, then),
-            view.vectors.scan(self.direction, 20, self.dated["said in that month"] & allowed),
-            view.vectors.scan(self.direction, 10, view["fact"] & allowed),
+            vectors.nearest(self.direction, count, self.allowed),
+            matched[best(self.words[matched] * boost, count)],
+            nearest_among(self.dated.said_soon_after | self.dated.speaks_of_then, 20),
+            nearest_among(self.dated.said_in_that_month, 20),
+            nearest_among(self.view["fact"], 10),
         ]
         if self.nearness.any():
-            proposed.append(
-                view.vectors.scan(
-                    self.direction, 20, allowed & (self.nearness == self.nearness.max())
-                )
-            )
+            proposed.append(nearest_among(self.nearness == self.nearness.max(), 20))
         if self.query.wants_advice:
-            proposed.append(view.vectors.scan(self.direction, 20, self.prefers & allowed))
+            proposed.append(nearest_among(self.prefers, 20))
         return np.unique(np.concatenate(proposed))
 
     def with_neighbours(self, rows: Rows) -> Rows:
+        """The `rows`, and the allowed ones beside them in their threads."""
         around = self.view.around(rows).ravel()
-        return np.union1d(rows, around[(around != NONE) & self.allowed[around]])
+        is_there = (around != NONE) & self.allowed[around]
+        return np.union1d(rows, around[is_there])
 
     def meaning(self, rows: Rows) -> Vectors:
-        """The cosine, less what all texts share. For a long row, half at its best passage and half
-        at its first, or it would win by having more chances."""
-        if len(new := np.unique(rows[self.passage[rows] == NONE])):
-            passages, starts = self.view.vectors.passages(new)
-            vectors = self.view.vectors[passages]
-            distance = np.sqrt((1 - 2 * (vectors @ self.mean) + self.mean @ self.mean).clip(1e-4))
-            cosine = (vectors @ self.direction - self.mean @ self.direction) / distance
-            owner = np.repeat(starts, np.diff(starts, append=len(passages)))
-            top = np.lexsort((-cosine, owner))[starts]
-            self.passage[new] = passages[top]
-            self._meaning[new] = (cosine[top] + cosine[starts]) / 2 * self.query.understood
+        """Each row's cosine with the query, less what all texts share. It is worked out once."""
+        new = np.unique(rows[self.passage[rows] == NONE])
+        if len(new):
+            self._work_out_meaning(new)
         return self._meaning[rows]
 
+    def _work_out_meaning(self, rows: Rows) -> None:
+        """A long row counts half at its best passage and half at its first, or it would win by
+        having more chances."""
+        passages, starts = self.view.vectors.passages(rows)
+        vectors = self.view.vectors[passages]
+        # The cosine of `vectors - mean`, with no copy of them made.
+        length = np.sqrt((1 - 2 * (vectors @ self.mean) + self.mean @ self.mean).clip(1e-4))
+        cosine = (vectors @ self.direction - self.mean @ self.direction) / length
+        owner = np.repeat(starts, np.diff(starts, append=len(passages)))
+        top = np.lexsort((-cosine, owner))[starts]
+        self.passage[rows] = passages[top]
+        self._meaning[rows] = (cosine[top] + cosine[starts]) / 2 * self.query.understood
+
     def plain(self, rows: Rows) -> Vectors:
+        """A quick score for each row, from its meaning and its keywords alone."""
         return self.meaning(rows) + self.words[rows]
 
     def evidence(self, rows: Rows) -> Vectors:
         """How plainly each row matches. Unlike a score, it means the same for any query."""
-        centred, query = self.meaning(rows), self.query
+        query = self.query
+        centred = self.meaning(rows)
         cosine = self.view.vectors[self.passage[rows]] @ query.encoding.vector * query.understood
         # Some embedders put all texts close together; less what they share, they are far apart.
-        has = self.shares @ np.minimum(self.matches[:, rows], 1)
-        return np.asarray(np.minimum(cosine, centred + 0.25) + has * (1.5 - query.understood))
+        by_meaning = np.minimum(cosine, centred + 0.25)
+        by_words = self.shares @ np.minimum(self.matches[:, rows], 1)
+        return np.asarray(by_meaning + by_words * (1.5 - query.understood))
 
     def leaders(self, rows: Rows, count: int) -> Rows:
+        """The `count` best of the `rows`, by their quick scores and their speakers."""
         return rows[best(self.plain(rows) + 0.3 * self.speaker[rows], count)]
 
     def repeats(self, rows: Rows, scores: Vectors) -> Mask:
-        """Which rows say what a better one says. Only a reply may differ a little: of a user's
-        near twins, either could be the true one."""
+        """Which rows say what one with a better score says.
+
+        Only a reply may differ a little: of a user's near twins, either could be the true one.
+        """
         vectors = self.view.vectors[self.passage[rows]]
-        echo = np.where(self.view["assistant"][rows], 0.85, 0.999)
+        least_cosine = np.where(self.view["assistant"][rows], 0.85, 0.999)
+        says_the_same = _dots(vectors, vectors) > least_cosine
         rank = np.argsort(np.lexsort((rows, scores)))
-        repeats = ((_dots(vectors, vectors) > echo) & (rank[:, None] > rank)).any(axis=0)
+        is_better = rank[:, None] > rank
+        repeats = (says_the_same & is_better).any(axis=0)
         return np.asarray(repeats & ~self.view["event"][rows])  # Each has a date of its own.
 
     def word_meanings(self, rows: Rows) -> tuple[Vectors, Vectors]:
@@ -151,33 +165,129 @@ class Match:
 
         Returns the scores of the rows by themselves, and together with their neighbours.
         """
-        encoding, lexical = self.query.encoding, self.view.keywords
-        wanted = set(self.query.terms)
-        involved = self.with_neighbours(rows)
-        self.meaning(involved)
-        signs = self.view.vectors.signs(self.passage[involved])
-        width = len(encoding.vector)
-        counts = np.array([len(each) for each in signs]) // (width // 8)
-        rarity = np.array(
-            [
-                max(map(lexical.rarity, wanted.intersection(terms_of(w))), default=0)
-                for w in encoding.words
-            ]
-        )
+        rarity = self._rarity_of_words()
         telling = best(rarity, MAX_TERMS // 2)
-        asked = unit(encoding.word_vectors[telling]) / np.float32(np.sqrt(width))
+        involved = self.with_neighbours(rows)
+        closest = self._closest_words(telling, involved)
 
-        bits = np.unpackbits(np.frombuffer(b"".join(signs), np.uint8)).reshape(-1, width)
-        cosines = 2 * _dots(bits.astype(np.float32), asked).T - asked.sum(axis=1, keepdims=True)
-        closest = np.zeros((len(asked), len(involved) + 1), np.float32)
-        if len(worded := np.flatnonzero(counts)):
-            closest[:, worded] = np.maximum.reduceat(cosines, (counts.cumsum() - counts)[worded], 1)
-        around = self.view.around(rows)
-        there = (around != NONE) & self.allowed[around]
         own = closest[:, np.searchsorted(involved, rows)]
-        nearby = closest[:, np.where(there, np.searchsorted(involved, around), -1)].max(axis=1)
+        around = self.view.around(rows)
+        is_there = (around != NONE) & self.allowed[around]
+        columns = np.where(is_there, np.searchsorted(involved, around), -1)
+        nearby = closest[:, columns].max(axis=1)
         weights = shares(rarity[telling]) * self.query.understood
         return weights @ own, weights @ np.maximum(own, nearby)
+
+    def _rarity_of_words(self) -> NDArray[Any]:
+        """For each word of the query that has a vector, the rarity of its rarest term."""
+        wanted = set(self.query.terms)
+        rarities = []
+        for word in self.query.encoding.words:
+            terms = wanted.intersection(terms_of(word))
+            rarities.append(max(map(self.view.keywords.rarity, terms), default=0))
+        return np.array(rarities)
+
+    def _closest_words(self, words: Rows, rows: Rows) -> Vectors:
+        """For each of those `words` of the query and each row, the cosine of its closest word.
+
+        A last column of zeros stands for a neighbour that isn't there.
+        """
+        encoding = self.query.encoding
+        width = len(encoding.vector)
+        asked = unit(encoding.word_vectors[words]) / np.float32(np.sqrt(width))
+
+        self.meaning(rows)  # Finds each row's best passage.
+        # A stored word has one bit for each dimension of its vector: the sign.
+        signs = self.view.vectors.signs(self.passage[rows])
+        bits = np.unpackbits(np.frombuffer(b"".join(signs), np.uint8)).reshape(-1, width)
+        cosines = 2 * _dots(bits.astype(np.float32), asked).T - asked.sum(axis=1, keepdims=True)
+
+        word_counts = np.array([len(each) for each in signs]) // (width // 8)
+        first_words = word_counts.cumsum() - word_counts
+        with_words = np.flatnonzero(word_counts)
+        closest = np.zeros((len(asked), len(rows) + 1), np.float32)
+        if len(with_words):
+            closest[:, with_words] = np.maximum.reduceat(cosines, first_words[with_words], 1)
+        return closest
+
+
+class Dated:
+    """How each row of a view stands to the `periods` that a query names. Each field is a mask."""
+
+    def __init__(self, view: SearchView, query: Query, periods: Sequence[Period]) -> None:
+        size = len(view["day"])
+        self.said_then = np.zeros(size, bool)
+        """Said within a period."""
+        self.said_soon_after = np.zeros(size, bool)
+        """Said from the day before a short period to a week after it."""
+        self.said_in_that_month = np.zeros(size, bool)
+        self.events = np.zeros(size, bool)
+        """Facts that happen within a period."""
+        self.speaks_of_then = np.zeros(size, bool)
+        """The `events`, and texts that name a day within a period."""
+        self.that_very_day = np.zeros(size, bool)
+        """About a single day that the query names."""
+        if not _names_a_date(query):
+            return
+        self.events = filters.events(view, periods)
+        self._mark_when_said(view["day"], periods)
+        self._mark_what_is_spoken_of(view, query, periods)
+
+    def _mark_when_said(self, day: NDArray[Any], periods: Sequence[Period]) -> None:
+        for first, last in periods:
+            self.said_then |= (first <= day) & (day <= last)
+            if last - first < 7:
+                self.said_soon_after |= (first - 1 <= day) & (day <= last + 7)
+            if last - first < 31:
+                month_start = date.fromordinal(first).replace(day=1).toordinal()
+                month_end = max(last, month_start + 30)
+                self.said_in_that_month |= (month_start <= day) & (day <= month_end + 3)
+
+    def _mark_what_is_spoken_of(
+        self, view: SearchView, query: Query, periods: Sequence[Period]
+    ) -> None:
+        rows, begin, end = view.spoken_of().T  # One entry for each period that a text names.
+        self.speaks_of_then |= self.events
+        overlaps_a_period = self.events.copy()
+        for first, last in periods:
+            overlaps = (begin <= last) & (first <= end)
+            is_narrow = end - begin <= max(7, last - first)
+            self.speaks_of_then[rows[overlaps & is_narrow]] = True
+            overlaps_a_period[rows[overlaps]] = True
+
+        # "Yesterday we had tacos" is about the day before the one on which it was said.
+        names_a_day = view["event"].copy()
+        names_a_day[rows] = True
+        may_be_about_its_day = overlaps_a_period | ~names_a_day
+        for first, last in (*periods, *dates.weeks_back(query.text, query.now.date())):
+            if first == last:
+                self.that_very_day |= (view["day"] == first) & may_be_about_its_day
+                self.that_very_day[rows[(begin == first) & (end == first)]] = True
+
+
+def _names_a_date(query: Query) -> bool:
+    any_year = range(2000, 2001)
+    return bool(query.days(any_year))
+
+
+def _periods_asked(view: SearchView, query: Query) -> Sequence[Period]:
+    """The periods that the query names. A date with no year gives one for each year of the view."""
+    if not _names_a_date(query):
+        return []
+    first_year = date.fromordinal(view["day"].min()).year
+    last_year = max(date.fromordinal(view["day"].max()).year, query.now.year)
+    years = range(first_year, last_year + 1)[-MAX_YEARS:]
+    return query.days(years)[:MAX_PERIODS]
+
+
+def _named_speakers(view: SearchView, query: Query) -> dict[int, str]:
+    """By the number of each speaker whom the query names, the first term of their name."""
+    named = {}
+    for name, number in view.speakers.items():
+        terms = terms_of(name)
+        if terms and terms[0] in query.terms:
+            named[number] = terms[0]
+    return named
 
 
 def _dots(many: Vectors, few: Vectors) -> Vectors:
@@ -186,5 +296,6 @@ def _dots(many: Vectors, few: Vectors) -> Vectors:
 
 
 def shares(weights: Any) -> NDArray[np.float32]:
+    """The `weights`, scaled so that they add up to 1."""
     array = np.asarray(weights, np.float32)
     return array / np.float32(array.sum() or 1)

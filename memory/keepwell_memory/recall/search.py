@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from keepwell_memory.recall import ranking
 from keepwell_memory.recall.match import Match
-from keepwell_memory.recall.ranking import Signals
-from keepwell_memory.recall.signals import FINE_SIGNALS, SIGNALS, measure
+from keepwell_memory.recall.signals import Candidates, Stage
 from keepwell_memory.records import DIGEST, Message
 from keepwell_memory.views import filters
 from keepwell_memory.views.filters import Only
@@ -27,7 +26,6 @@ WIDENED = 20
 RESCORED = 35
 PLAINLY = 0.35
 """The evidence from which a text plainly matches."""
-REPEATS = "repeats a better hit"
 ANYTHING = Only()
 
 
@@ -104,24 +102,25 @@ def matching(store: UserStore, text: str, only: Only = ANYTHING) -> Iterator[Mat
         yield Match(view, query, allowed, nearness) if allowed.any() else None
 
 
-def gather(match: Match, limit: int) -> tuple[Rows, Signals]:
+def gather(match: Match, limit: int) -> Rows:
     """The candidates, and the neighbours of the best of them."""
     rows = match.candidates(max(CANDIDATES, 3 * limit))
-    rows = np.union1d(rows, match.with_neighbours(match.leaders(rows, WIDENED)))
-    return rows, measure(SIGNALS, match, rows)
+    return np.union1d(rows, match.with_neighbours(match.leaders(rows, WIDENED)))
 
 
 def rank(match: Match, limit: int) -> Ranked:
     """The best of the allowed rows."""
-    rows, signals = gather(match, limit)
-    stage = ranking.ROUGH
-    scores = ranking.weigh(signals, stage).sum(axis=0)
-    signals[REPEATS] = match.repeats(rows, scores)
-    top = best(ranking.weigh(signals, stage).sum(axis=0), max(RESCORED, limit))
-    rows, signals = rows[top], {name: values[top] for name, values in signals.items()}
-    if match.query.encoding.words:
-        signals, stage = signals | measure(FINE_SIGNALS, match, rows), ranking.FINE
-    parts = ranking.weigh(signals, stage)
+    candidates = Candidates(match, gather(match, limit))
+    signals = ranking.measure(candidates, Stage.FIRST)
+    candidates.scores = ranking.weigh(signals).sum(axis=0)
+    signals |= ranking.measure(candidates, Stage.SCORED)
+    top = best(ranking.weigh(signals).sum(axis=0), max(RESCORED, limit))
+    rows = candidates.rows[top]
+    signals = {name: values[top] for name, values in signals.items()}
+    has_word_vectors = bool(match.query.encoding.words)
+    if has_word_vectors:
+        signals |= ranking.measure(Candidates(match, rows), Stage.FINE)
+    parts = ranking.weigh(signals, fine=has_word_vectors)
     order = np.lexsort((-rows, -parts.sum(axis=0)))[:limit]
     return Ranked(rows[order], list(signals), parts[:, order])
 

@@ -11,6 +11,7 @@ from keepwell_memory.recall import describe, excerpts, profile, ranking, search
 from keepwell_memory.recall.clips import Clip, Kind, is_in_profile
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.pages import ABOUT_IT, Pages, asked_about
+from keepwell_memory.recall.signals import REPEATS
 from keepwell_memory.records import CUT, STANDING, Fact, Message, short_id
 from keepwell_memory.text import cues
 from keepwell_memory.text.strings import count_tokens, label, quote
@@ -124,7 +125,7 @@ class Selection:
             order = np.argsort(-view["importance"][standing], kind="stable")
             used += self._add(standing[order][:MOST_HITS], room // 3)
         ranked = search.rank(match, max(MOST_HITS, min(self._budget // 35, 200)))
-        rows = ranked.rows[ranked.parts[ranked.signals.index(search.REPEATS)] == 0]
+        rows = ranked.rows[ranked.parts[ranked.signals.index(REPEATS)] == 0]
         # A question with no topic is better served by the latest.
         wanted = (
             room // 3 if query.is_open else max(LEAST_TOKENS, int(room * self._likelihood(rows)))

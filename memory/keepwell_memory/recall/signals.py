@@ -1,9 +1,11 @@
 """The evidence that a row answers a query. A signal gives a number for each candidate row.
 
-To add one, write its function, name it in `SIGNALS`, and give it a weight in ranking.py.
+To add a signal, write its function and give it a row in `SIGNALS`, at the end of this file.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -18,13 +20,19 @@ from keepwell_memory.views.vectors import Rows
 Numbers = NDArray[Any]
 
 MONTH = 30 * 86_400
+"""In seconds."""
+REPEATS = "repeats a better hit"
 
 
 class Candidates:
     """The rows to be scored, and what several signals need to know of them."""
 
     def __init__(self, match: Match, rows: Rows) -> None:
-        self.match, self.query, self.rows = match, match.query, rows
+        self.match = match
+        self.query = match.query
+        self.rows = rows
+        self.scores: Numbers = np.zeros(len(rows), np.float32)
+        """Each row's score so far. Ranking fills it in for the signals of `Stage.SCORED`."""
 
     def __getitem__(self, trait: str) -> Numbers:
         """One of the columns in views/traits.py, such as "fact" or "since"."""
@@ -36,18 +44,19 @@ class Candidates:
 
     @cached_property
     def around(self) -> Rows:
-        """For each, the rows two and one before it in its thread, and one and two after."""
+        """Four neighbours for each row: the two before it in its thread, and the two after."""
         return self.match.view.around(self.rows)
 
     @cached_property
     def is_there(self) -> Numbers:
-        """Which of those exist, and may be found."""
+        """Which of the neighbours in `around` exist, and may be found."""
         return np.asarray((self.around != NONE) & self.match.allowed[self.around])
 
     @cached_property
     def before(self) -> Numbers:
         """How well the two rows before each one match."""
-        scores = self.match.plain(self.around[:2].ravel().clip(0)).reshape(2, -1)
+        earlier = self.around[:2].ravel().clip(0)
+        scores = self.match.plain(earlier).reshape(2, -1)
         return np.asarray(scores * self.is_there[:2])
 
     @cached_property
@@ -58,14 +67,25 @@ class Candidates:
     @cached_property
     def identifiers(self) -> list[bool]:
         """Which of the query's terms are versions or ticket numbers."""
-        return [(len(t) > 4 or "." in t) and any(map(str.isdigit, t)) for t in self.match.terms]
+        return [_is_identifier(term) for term in self.match.terms]
 
     @cached_property
     def word_meanings(self) -> tuple[Numbers, Numbers]:
+        """How near each row's words are to the query's: alone, and with its neighbours'."""
         return self.match.word_meanings(self.rows)
 
 
-# What it says
+def _only_if(condition: bool, numbers: Numbers) -> Numbers:
+    """The `numbers` for a query that meets the `condition`, and zeros for any other."""
+    return numbers if condition else np.zeros(len(numbers), numbers.dtype)
+
+
+def _is_identifier(term: str) -> bool:
+    has_a_digit = any(sign.isdigit() for sign in term)
+    return has_a_digit and (len(term) > 4 or "." in term)
+
+
+# What a row says
 
 
 def meaning(c: Candidates) -> Numbers:
@@ -73,26 +93,28 @@ def meaning(c: Candidates) -> Numbers:
 
 
 def words(c: Candidates) -> Numbers:
-    """A word of the query that no row has doesn't count against any."""
-    return shares(c.match.shares * c.match.matches.any(axis=1)) @ c.has
+    """The share of the query's words that a row has. A word that no row has is left out."""
+    is_in_some_row = c.match.matches.any(axis=1)
+    return shares(c.match.shares * is_in_some_row) @ c.has
 
 
 def the_keyword(c: Candidates) -> Numbers:
     """A query of one word, or with an identifier, is meant to the letter."""
     is_one_word = len(c.query.text.split()) == 1 and len(c.match.terms) <= 3
-    return words(c) * (is_one_word or any(c.identifiers))
+    return _only_if(is_one_word or any(c.identifiers), words(c))
 
 
 def identifier(c: Candidates) -> Numbers:
-    """The share of the query's identifiers that it has exactly."""
-    return np.asarray((c.has[c.identifiers] > 0.5).sum(axis=0) / max(sum(c.identifiers), 1))
+    """The share of the query's identifiers that a row has exactly."""
+    has_exactly = c.has[c.identifiers] > 0.5
+    return np.asarray(has_exactly.sum(axis=0) / max(sum(c.identifiers), 1))
 
 
 def near_the_entities(c: Candidates) -> Numbers:
     return c.match.nearness[c.rows]
 
 
-# What is around it
+# What is around a row
 
 
 def words_in_or_around(c: Candidates) -> Numbers:
@@ -120,22 +142,24 @@ def speaker(c: Candidates) -> Numbers:
 
 
 def assistant_unasked(c: Candidates) -> Numbers:
-    return c["assistant"] * (not c.query.about_assistant)
+    return _only_if(not c.query.about_assistant, c["assistant"])
 
 
 def assistant_on_them(c: Candidates) -> Numbers:
     """On the user's own life, a reply counts for still less than it does on their work."""
-    return assistant_unasked(c) * c.query.personal
+    return _only_if(c.query.personal, assistant_unasked(c))
 
 
 def assistants_words(c: Candidates) -> Numbers:
     """The query's words count more in a reply, where no one else has said them."""
     replies = c["assistant"] | c["tool"]
-    return np.asarray(replies * (c.match.shares * ~c.has[:, ~replies].any(axis=1) @ c.has))
+    is_said_by_others = c.has[:, ~replies].any(axis=1)
+    term_weights = c.match.shares * ~is_said_by_others
+    return np.asarray(replies * (term_weights @ c.has))
 
 
 def assistant_asked(c: Candidates) -> Numbers:
-    return c["assistant"] & c.query.about_assistant
+    return _only_if(c.query.about_assistant, c["assistant"])
 
 
 def tool_result(c: Candidates) -> Numbers:
@@ -144,23 +168,23 @@ def tool_result(c: Candidates) -> Numbers:
 
 
 def said_soon_after(c: Candidates) -> Numbers:
-    return c.match.dated["said soon after"][c.rows]
+    return c.match.dated.said_soon_after[c.rows]
 
 
 def said_in_that_month(c: Candidates) -> Numbers:
-    return c.match.dated["said in that month"][c.rows]
+    return c.match.dated.said_in_that_month[c.rows]
 
 
 def speaks_of_then(c: Candidates) -> Numbers:
-    return c.match.dated["speaks of then"][c.rows]
+    return c.match.dated.speaks_of_then[c.rows]
 
 
 def that_very_day(c: Candidates) -> Numbers:
-    return c.match.dated["that very day"][c.rows]
+    return c.match.dated.that_very_day[c.rows]
 
 
 def gives_a_time(c: Candidates) -> Numbers:
-    return c["has_time"] * c.query.asks_when
+    return _only_if(c.query.asks_when, c["has_time"])
 
 
 def recent(c: Candidates) -> Numbers:
@@ -168,7 +192,7 @@ def recent(c: Candidates) -> Numbers:
     return np.asarray(np.exp2(-age / MONTH))
 
 
-# What kind of thing it is
+# What kind of thing a row is
 
 
 def preference_for_advice(c: Candidates) -> Numbers:
@@ -176,16 +200,16 @@ def preference_for_advice(c: Candidates) -> Numbers:
     near = meaning(c)
     prefers = c.match.prefers[c.rows]
     nearer_ones = (near[prefers] > near[:, None]).sum(axis=1)
-    return np.asarray(prefers * c.query.wants_advice * 10 / (10 + nearer_ones))
+    return _only_if(c.query.wants_advice, prefers * 10 / (10 + nearer_ones))
 
 
 def like_a_preference(c: Candidates) -> Numbers:
     """A request for something is no preference, however much it sounds like one."""
-    return np.asarray(c["like_a_preference"] * ~c["asks"] * c.query.wants_advice)
+    return _only_if(c.query.wants_advice, c["like_a_preference"] * ~c["asks"])
 
 
 def tells_what_was_done(c: Candidates) -> Numbers:
-    return c["did"] * (not c.query.wants_advice)
+    return _only_if(not c.query.wants_advice, c["did"])
 
 
 def ends_with_a_question(c: Candidates) -> Numbers:
@@ -223,11 +247,15 @@ def importance(c: Candidates) -> Numbers:
 
 def no_longer_true(c: Candidates) -> Numbers:
     outdated = np.array([item.id in c.match.outdated for item in c.items], bool)
-    return np.asarray(outdated * (not c.query.looks_back))
+    return _only_if(not c.query.looks_back, outdated)
 
 
 def often_used(c: Candidates) -> Numbers:
     return np.asarray(c["uses"] / (c["uses"] + 5))
+
+
+def repeats_a_better_hit(c: Candidates) -> Numbers:
+    return c.match.repeats(c.rows, c.scores)
 
 
 # Each word of the query against its closest word in the row. These cost more.
@@ -241,51 +269,85 @@ def word_meanings_in_or_around(c: Candidates) -> Numbers:
     return c.word_meanings[1]
 
 
-Signal = Callable[[Candidates], Numbers]
+# The table
 
-SIGNALS: dict[str, Signal] = {
-    "meaning": meaning,
-    "words": words,
-    "the keyword": the_keyword,
-    "identifier": identifier,
-    "near the entities": near_the_entities,
-    "words in it or around it": words_in_or_around,
-    "messages before it": messages_before,
-    "the question it answers": question_it_answers,
-    "opens its thread": opens_its_thread,
-    "speaker": speaker,
-    "assistant, unasked": assistant_unasked,
-    "assistant, on their life": assistant_on_them,
-    "words that only a reply has": assistants_words,
-    "assistant, asked": assistant_asked,
-    "said soon after": said_soon_after,
-    "said in that month": said_in_that_month,
-    "speaks of then": speaks_of_then,
-    "that very day": that_very_day,
-    "a tool's result": tool_result,
-    "advice: like a preference": like_a_preference,
-    "gives a time": gives_a_time,
-    "recent": recent,
-    "advice: a preference": preference_for_advice,
-    "tells what was done": tells_what_was_done,
-    "ends with a question": ends_with_a_question,
-    "new words": new_words,
-    "new words, for its length": density_of_new_words,
-    "has a number": has_a_number,
-    "length": length,
-    "length, squared": length_squared,
-    "fact": fact,
-    "importance": importance,
-    "no longer true": no_longer_true,
-    "often used": often_used,
+Measure = Callable[[Candidates], Numbers]
+
+
+class Stage(Enum):
+    """When a signal is measured."""
+
+    FIRST = auto()
+    """For all candidates."""
+    SCORED = auto()
+    """For all candidates, once the first signals have given each a score."""
+    FINE = auto()
+    """For the best candidates, and only where the embedder gives a vector for each word."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Two weights that `uv run benchmarks/fit.py DATA` rewrites in place."""
+
+    rough: float
+    """Ranks all candidates."""
+    fine: float
+    """Ranks the best of them again, together with the signals of `Stage.FINE`."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A row of `SIGNALS`."""
+
+    measure: Measure
+    weight: Fitted | float
+    """A plain number is chosen, where the public sets can't teach one. Fitting leaves it alone."""
+    group: str | None = None
+    """The name that people see it under, if not its own. Signals that overlap are shown as their
+    sum, since one of them alone can even be negative."""
+    stage: Stage = Stage.FIRST
+
+
+# A good match scores about 15. A running program may add a bare function here, and give its weight
+# in `ranking.CHOSEN`.
+SIGNALS: dict[str, Signal | Measure] = {
+    "meaning": Signal(meaning, Fitted(5.83, 1.74)),
+    "words": Signal(words, Fitted(1.99, 0.31)),
+    "the keyword": Signal(the_keyword, 4.0, "words"),
+    "identifier": Signal(identifier, 8.0),
+    "near the entities": Signal(near_the_entities, 8.0),
+    "words in it or around it": Signal(words_in_or_around, Fitted(3.83, 0.72), "words"),
+    "messages before it": Signal(messages_before, Fitted(0.45, 0.39), "context"),
+    "the question it answers": Signal(question_it_answers, Fitted(0.67, 0.81), "context"),
+    "opens its thread": Signal(opens_its_thread, Fitted(1.39, 1.24), "context"),
+    "speaker": Signal(speaker, Fitted(2.18, 2.35)),
+    "assistant, unasked": Signal(assistant_unasked, Fitted(-1.26, -1.35), "assistant"),
+    "assistant, on their life": Signal(assistant_on_them, Fitted(-2.11, -1.84), "assistant"),
+    "words that only a reply has": Signal(assistants_words, 5.0, "words"),
+    "assistant, asked": Signal(assistant_asked, Fitted(0.24, 0.3), "assistant"),
+    "said soon after": Signal(said_soon_after, Fitted(2.16, 2.21), "date"),
+    "said in that month": Signal(said_in_that_month, Fitted(3.01, 3.05), "date"),
+    "speaks of then": Signal(speaks_of_then, Fitted(1.57, 1.45), "date"),
+    "that very day": Signal(that_very_day, 2.0, "date"),
+    "a tool's result": Signal(tool_result, -5.0),
+    "advice: like a preference": Signal(like_a_preference, Fitted(4.52, 5.35), "preference"),
+    "gives a time": Signal(gives_a_time, Fitted(1.28, 1.09)),
+    "recent": Signal(recent, 0.3),
+    "advice: a preference": Signal(preference_for_advice, Fitted(1.73, 1.42), "preference"),
+    "tells what was done": Signal(tells_what_was_done, Fitted(0.37, 0.33), "phrasing"),
+    "ends with a question": Signal(ends_with_a_question, Fitted(-0.43, -0.41), "phrasing"),
+    "new words": Signal(new_words, Fitted(0.33, 0.37)),
+    "new words, for its length": Signal(density_of_new_words, Fitted(0.34, 0.25), "new words"),
+    "has a number": Signal(has_a_number, Fitted(0.43, 0.46), "phrasing"),
+    "length": Signal(length, Fitted(0.73, 0.03)),
+    "length, squared": Signal(length_squared, Fitted(-0.39, -0.22), "length"),
+    "fact": Signal(fact, 1.0),
+    "importance": Signal(importance, 1.0),
+    "no longer true": Signal(no_longer_true, -3.0),
+    "often used": Signal(often_used, 0.3),
+    REPEATS: Signal(repeats_a_better_hit, -5.0, stage=Stage.SCORED),
+    "word meanings": Signal(word_meanings, Fitted(0.0, 6.96), "meaning", stage=Stage.FINE),
+    "word meanings in it or around it": Signal(
+        word_meanings_in_or_around, Fitted(0.0, 10.35), "meaning", stage=Stage.FINE
+    ),
 }
-FINE_SIGNALS: dict[str, Signal] = {
-    "word meanings": word_meanings,
-    "word meanings in it or around it": word_meanings_in_or_around,
-}
-"""Only for the best candidates, and only where the embedder gives a vector for each word."""
-
-
-def measure(signals: dict[str, Signal], match: Match, rows: Rows) -> dict[str, Numbers]:
-    candidates = Candidates(match, rows)
-    return {name: signal(candidates) for name, signal in signals.items()}
