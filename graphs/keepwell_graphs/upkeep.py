@@ -12,14 +12,15 @@ from pydantic import BaseModel
 from keepwell_agent import Judge
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep.nodes import Upkeep, UpkeepInput, UpkeepReport, UpkeepState
+from keepwell_agent.upkeep.options import ExtractionOptions
 from keepwell_agent.upkeep.savers import Saver
-from keepwell_agent.upkeep.steering import Steering
 from keepwell_graphs.models import resolved
 from keepwell_memory import CALLS_A_DAY, Memory, safe_cause
 
 UpkeepGraph = CompiledStateGraph[UpkeepState, None, UpkeepInput, UpkeepReport]
 
 INTERVAL = 10.0
+"""The seconds between a worker's runs."""
 PAUSE = 6
 """A conversation is read once it has been silent for so many intervals, or fills a batch."""
 LAST_RUN = 30.0
@@ -54,11 +55,11 @@ def build_upkeep(
     nodes = Upkeep(
         memory,
         resolved(model),
-        checkpointer,
-        calls_a_day,
-        drop,
-        judge,
-        Steering(instructions, schema),
+        checkpointer=checkpointer,
+        calls_a_day=calls_a_day,
+        drop=drop,
+        judge=judge,
+        options=ExtractionOptions(instructions, schema),
     )
     graph = StateGraph(UpkeepState, input_schema=UpkeepInput, output_schema=UpkeepReport)
     graph.add_sequence([nodes.plan, nodes.purge, nodes.extract])
@@ -83,7 +84,7 @@ def start_upkeep(
 
     Args:
         memory, model, judge, checkpointer, calls_a_day: As for `build_upkeep`.
-        instructions, schema: Likewise.
+        instructions, schema: As for `build_upkeep`.
         interval: The seconds between runs. A conversation is read after a silence of six of them.
     """
     graph = build_upkeep(
@@ -99,38 +100,50 @@ def start_upkeep(
 
 
 class Worker:
+    """Runs the upkeep graph in a thread of its own, every `interval` seconds, from now on.
+
+    As a context manager, it finishes at the end of the block.
+    """
+
     def __init__(self, memory: Memory, graph: UpkeepGraph, interval: float = INTERVAL) -> None:
-        self._memory, self._graph, self._interval = memory, graph, interval
-        self._stopped, self._last = threading.Event(), threading.Event()
+        self._memory = memory
+        self._graph = graph
+        self._interval = interval
+        self._finishing = threading.Event()
+        self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._work, name="keepwell-upkeep", daemon=True)
         self._thread.start()
 
     def finish(self, timeout: float = LAST_RUN) -> None:
-        """One last run, now, for at most so many seconds. It waits for no pause."""
+        """Makes one last run, now, for at most so many seconds. The run waits for no pause."""
         if timeout:
-            self._last.set()
+            self._finishing.set()
             self._thread.join(timeout)
         self.stop()
 
     def stop(self) -> None:
-        """Doesn't wait: a batch that is cut short is read again by the next worker."""
+        """Stops without waiting. A batch that is cut short is read again by the next worker."""
         self._stopped.set()
-        self._last.set()
+        self._finishing.set()
 
     def _work(self) -> None:
-        last = False
-        while not last:
-            last = self._last.wait(self._interval)
-            try:
-                steps = self._graph.stream(
-                    {"patient": True, "pause": 0 if last else PAUSE * self._interval}
-                )
-                while not self._is_over() and next(steps, None):
-                    pass
-            except Exception as error:
-                if not self._is_over():
-                    log.warning("Upkeep failed, and will try again: %s", safe_cause(error))
-            last |= self._is_over()
+        while not self._is_over():
+            is_last_run = self._finishing.wait(self._interval)
+            self._run(pause=0 if is_last_run else PAUSE * self._interval)
+            if is_last_run:
+                return
+
+    def _run(self, pause: float) -> None:
+        """Runs the graph once, a step at a time, so that it can be stopped between steps."""
+        if self._is_over():
+            return
+        try:
+            for _ in self._graph.stream({"patient": True, "pause": pause}):
+                if self._is_over():
+                    return
+        except Exception as error:
+            if not self._is_over():
+                log.warning("Upkeep failed, and will try again: %s", safe_cause(error))
 
     def _is_over(self) -> bool:
         return self._stopped.is_set() or self._memory.closed
@@ -138,5 +151,8 @@ class Worker:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.finish(0 if kind or self._is_over() else LAST_RUN)
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type or self._is_over():
+            self.stop()
+        else:
+            self.finish()

@@ -21,7 +21,7 @@ class Claim:
     replaces: str | None = None
     """If set, the question is instead whether what was said ends this known fact."""
     details: str = ""
-    """Its topic, date and amount, where it has them."""
+    """The fact's topic, date and amount, where it has them."""
     on: date | None = None
     """The day of the message."""
     earlier: str = ""
@@ -31,9 +31,12 @@ class Claim:
 
     @property
     def ends(self) -> str | None:
-        """What it replaces or retracts, if it does."""
-        retracted = self.text.removeprefix(ENDED) if self.text.startswith(ENDED) else None
-        return self.replaces or retracted
+        """The text of the known fact that the claim replaces or retracts, if it does."""
+        if self.replaces:
+            return self.replaces
+        if self.text.startswith(ENDED):
+            return self.text.removeprefix(ENDED)
+        return None
 
 
 Judge = Callable[[list[Claim]], Sequence[bool]]
@@ -41,5 +44,5 @@ Judge = Callable[[list[Claim]], Sequence[bool]]
 
 
 def agree(claims: list[Claim]) -> list[bool]:
-    """For when there is no model to ask. Then only provenance is checked."""
+    """The judge that agrees with all claims, for when there is no model to ask."""
     return [True] * len(claims)

@@ -1,10 +1,15 @@
 """The default judge, which asks a chat model."""
 
 from keepwell_agent.judge.claims import Claim, Judge
-from keepwell_agent.judge.task import Reading, Verdicts, prompt
+from keepwell_agent.judge.task import Reading, Verdict, Verdicts, prompt
 from keepwell_agent.models import capacity
+from keepwell_agent.models.halving import in_halves, split_list
 from keepwell_agent.models.structured import CutOffError, DeclinedError, Structured, UnreadableError
 from keepwell_agent.models.wrappers import ChatModel
+
+
+class MisnumberedError(UnreadableError):
+    """The answer doesn't have exactly one verdict for each claim."""
 
 
 def model_judge(model: ChatModel) -> Judge:
@@ -12,32 +17,41 @@ def model_judge(model: ChatModel) -> Judge:
     structured = Structured(model, Verdicts)
     with_examples = capacity.needs_examples(capacity.context_tokens(model))
 
-    def read(claims: list[Claim]) -> list[Reading]:
+    def ask(claims: list[Claim]) -> list[Reading]:
         try:
-            verdicts = structured.ask(prompt(claims, with_examples)).verdicts
-        except DeclinedError:  # In halves, until the claim that it declines stands alone.
-            if len(claims) == 1:
-                return ["unrelated"]
-            verdicts = []
-        except Exception as error:
-            if len(claims) == 1 or not (
-                capacity.is_overflow(error) or isinstance(error, CutOffError)
-            ):
+            answer = structured.ask(prompt(claims, with_examples))
+        except DeclinedError:
+            if len(claims) > 1:
                 raise
-            verdicts = []
-        verdicts.sort(key=lambda verdict: verdict.claim)
-        # Some models count from 0, so with a number missing, no verdict is sure of its claim.
-        numbers, count = [verdict.claim for verdict in verdicts], len(claims)
-        if numbers in (list(range(count)), list(range(1, count + 1))):
-            return [verdict.reading for verdict in verdicts]
-        if count == 1:
-            raise UnreadableError
-        return read(claims[: count // 2]) + read(claims[count // 2 :])
+            return ["unrelated"]  # The claim that the model declines now stands alone.
+        return _in_order(answer.verdicts, len(claims))
 
     def judge(claims: list[Claim]) -> list[bool]:
-        return [
-            reading == ("contradicted" if claim.ends else "stated")
-            for claim, reading in zip(claims, read(claims), strict=True)
-        ]
+        readings: list[Reading] = []
+        for _, answer in in_halves(claims, ask, split=split_list, on=_fewer_claims_may_help):
+            readings += answer
+        return [_holds(claim, reading) for claim, reading in zip(claims, readings, strict=True)]
 
     return judge
+
+
+def _in_order(verdicts: list[Verdict], count: int) -> list[Reading]:
+    """The readings of `count` claims, in the order of the claims.
+
+    Some models count from 0, so with a number missing, no verdict is sure of its claim.
+    """
+    verdicts = sorted(verdicts, key=lambda verdict: verdict.claim)
+    numbers = [verdict.claim for verdict in verdicts]
+    if numbers not in (list(range(count)), list(range(1, count + 1))):
+        raise MisnumberedError
+    return [verdict.reading for verdict in verdicts]
+
+
+def _fewer_claims_may_help(error: Exception) -> bool:
+    is_bad_answer = isinstance(error, DeclinedError | CutOffError | MisnumberedError)
+    return is_bad_answer or capacity.is_overflow(error)
+
+
+def _holds(claim: Claim, reading: Reading) -> bool:
+    """A claim that ends a known fact holds if the message contradicts that fact."""
+    return reading == ("contradicted" if claim.ends else "stated")

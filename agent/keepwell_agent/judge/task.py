@@ -54,11 +54,13 @@ class Verdicts(BaseModel):
 
 
 def prompt(claims: list[Claim], with_examples: bool) -> list[AnyMessage]:
-    return [SystemMessage(TASK), *(EXAMPLES if with_examples else []), _listed(claims)]
+    """The judge's whole prompt. The examples are for a small model."""
+    examples = EXAMPLES if with_examples else []
+    return [SystemMessage(TASK), *examples, _listed(claims)]
 
 
 def _listed(claims: Iterable[Claim]) -> HumanMessage:
-    """Claims that follow each other and are of one message share it."""
+    """The claims, numbered from 1. Neighbours that are of one message stand under it together."""
     parts = []
     for _, group in groupby(enumerate(claims, 1), lambda pair: _message(pair[1])):
         numbered = dict(group)
@@ -66,15 +68,22 @@ def _listed(claims: Iterable[Claim]) -> HumanMessage:
         first = next(iter(numbered.values()))
         lines = [*(f"Known: {quote(fact)}" for fact in known), _message(first)]
         lines += [f"Claim {number}: {_stated(claim)}" for number, claim in numbered.items()]
-        parts.append("\n".join(lines if first.role == "user" else [*lines, NOT_THE_USERS]))
+        if first.role != "user":
+            lines.append(NOT_THE_USERS)
+        parts.append("\n".join(lines))
     return HumanMessage("\n\n".join(parts))
 
 
 def _message(claim: Claim) -> str:
-    lines = [f"The user had written: {quote(claim.earlier)}"] if claim.earlier else []
-    lines += [f"The assistant had said: {quote(claim.asked)}"] if claim.asked else []
+    """The message that a claim rests on, after what was said just before it."""
+    lines = []
+    if claim.earlier:
+        lines.append(f"The user had written: {quote(claim.earlier)}")
+    if claim.asked:
+        lines.append(f"The assistant had said: {quote(claim.asked)}")
     day = f" on {claim.on:%A %Y-%m-%d}" if claim.on else ""
-    return "\n".join([*lines, f"The {claim.role} wrote{day}: {quote(claim.said)}"])
+    lines.append(f"The {claim.role} wrote{day}: {quote(claim.said)}")
+    return "\n".join(lines)
 
 
 def _stated(claim: Claim) -> str:
@@ -85,7 +94,7 @@ def _stated(claim: Claim) -> str:
 def _example(
     said: str, readings: dict[str, Reading], *, asked: str = "", role: str = "user"
 ) -> list[AnyMessage]:
-    """One message and its claims. A known fact is written after `ENDED`."""
+    """A question and its answer, for one message. A known fact is written after `ENDED`."""
     verdicts = [{"claim": n, "reading": each} for n, each in enumerate(readings.values(), 1)]
     claims = [Claim(text, said, asked, role) for text in readings]
     return [_listed(claims), AIMessage(json.dumps({"verdicts": verdicts}))]

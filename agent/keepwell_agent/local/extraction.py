@@ -1,7 +1,7 @@
 """Reading messages with a model as small as the keyless one.
 
-It can't be trusted to word a fact, so it only points at the user's own words. It learns the task
-from examples, and its prefix cache reads those once.
+Such a model can't be trusted to word a fact, so it only points at the user's own words. It learns
+the task from examples, and its prefix cache reads those once.
 """
 
 import json
@@ -64,6 +64,7 @@ EXAMPLES: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
     "sort this list: 3, 1, 2": ({}, ()),
     "Who painted Guernica?": ({}, ()),
 }
+"""By each example's text: its facts, as quotes with their kinds, and its dependency if any."""
 KINDS: dict[str, dict[str, str]] = {
     "health": {"category": "health", "standing": "health"},
     "diet": {"category": "preference", "standing": "diet"},
@@ -74,6 +75,7 @@ KINDS: dict[str, dict[str, str]] = {
     "job": {"category": "work", "key": "job"},
     "other": {"category": "other"},
 }
+"""By each kind that the model may name, the fields that its fact gets."""
 
 
 class Quoted(Strict):
@@ -95,25 +97,31 @@ class Brief(BaseModel):
 
 
 class SmallExtractor:
-    batch_size, batch_tokens = 1, 300
+    """The extractor for a very small model. It reads one message at a time, with no known facts."""
+
+    batch_size = 1
+    batch_tokens = 300
 
     def __init__(self, model: ChatModel) -> None:
         self._structured = Structured(model, Brief)
 
-    def shown(self, message: Message) -> str:
-        return (
-            excerpt(message.text, self.batch_tokens) if message.role in ("user", "document") else ""
-        )
+    def text_of(self, message: Message) -> str:
+        if message.role not in ("user", "document"):
+            return ""
+        return excerpt(message.text, self.batch_tokens)
 
     def digest(self, batch: Sequence[Message]) -> Proposed:
-        """It can't be trusted to write one."""
+        """Gives nothing: so small a model can't be trusted to write a digest."""
         return Proposed()
 
     def read(self, batch: Sequence[Message], queue: WorkQueue) -> Proposed:
         [message] = batch
-        text = self.shown(message)
+        text = self.text_of(message)
         answer = self._structured.ask(_prompt(text))
-        picks = {words: each.kind for each in answer.facts if (words := quoted(each.quote, text))}
+        picks = {}  # The kind of each quote that the text really has.
+        for fact in answer.facts:
+            if words := quoted(fact.quote, text):
+                picks[words] = fact.kind
         facts = [
             FactCandidate.model_validate(
                 {"quote": words, "text": _in_context(words, picks, text), **KINDS[kind]}
@@ -125,13 +133,18 @@ class SmallExtractor:
             for each in answer.relations
             if names_it(each.subject, text) and names_it(each.object, text)
         ]
-        return provenance.trace(Extraction(facts=facts, relations=relations), batch, {})
+        return provenance.proposals_from(Extraction(facts=facts, relations=relations), batch, {})
 
 
 def _in_context(words: str, picks: Collection[str], text: str) -> str:
-    """Its whole sentence, so that an "if" or a "she said" stays. Not if that has other facts."""
-    for sentence in (text[start:end] for start, end in split_sentences(text)):
-        if [pick for pick in picks if pick in sentence] == [words] and len(sentence) <= 300:
+    """The whole sentence around some `words`, so that an "if" or a "she said" stays.
+
+    If the sentence is long, or has other `picks` too, only the words are kept.
+    """
+    for start, end in split_sentences(text):
+        sentence = text[start:end]
+        picked_here = [pick for pick in picks if pick in sentence]
+        if picked_here == [words] and len(sentence) <= 300:
             return sentence
     return words
 

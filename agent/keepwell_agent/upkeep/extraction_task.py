@@ -85,19 +85,28 @@ Reply with JSON on one line."""
 
 QUESTION = "What do these messages add, change and end?"
 TASK_TOKENS = 2_400
-"""For the task and the schema together. The examples take half as much again."""
+"""The tokens of the task and the schema together. The examples take half as much again."""
 
 
-def prompt(material: str, with_examples: bool, more: str = "") -> list[AnyMessage]:
-    """`material` is the known facts and the messages, as in the examples. `more` is the app's."""
+def prompt(records: str, with_examples: bool, apps_task: str = "") -> list[AnyMessage]:
+    """The extractor's whole prompt.
+
+    Args:
+        records: The known facts and the messages, laid out as in the examples.
+        with_examples: For a small model.
+        apps_task: What the app adds to the task.
+    """
     examples = EXAMPLES if with_examples else []
-    return [SystemMessage(TASK + more), *examples, HumanMessage(f"{material}\n\n{QUESTION}")]
+    return [SystemMessage(TASK + apps_task), *examples, HumanMessage(f"{records}\n\n{QUESTION}")]
 
 
 def _example(
     said: str, title: str, *found: FactCandidate | RelationCandidate, known: str = "none"
 ) -> list[AnyMessage]:
-    """With every null written out: a strict schema asks for each field, and would get a guess."""
+    """A question and its answer, for one message.
+
+    Every null is written out: a strict schema asks for each field, and would get a guess.
+    """
     answer = Extraction(
         facts=[each for each in found if isinstance(each, FactCandidate)],
         relations=[each for each in found if isinstance(each, RelationCandidate)],

@@ -15,10 +15,11 @@ from keepwell_memory.text import count_tokens
 
 
 class _Meter(BaseCallbackHandler):
-    """Where an endpoint reports no tokens, they are estimated. A call that fails isn't counted."""
+    """Counts the calls that succeed. Where an endpoint reports no tokens, they are estimated."""
 
     def __init__(self) -> None:
-        self.used, self._prompt = Counter[str](), ""
+        self.used = Counter[str]()
+        self._prompt = ""
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **_: Any
@@ -26,9 +27,11 @@ class _Meter(BaseCallbackHandler):
         self._prompt = "".join(message.text for message in messages[0])
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
-        reply = getattr(response.generations[0][0], "message", None)
+        generation = response.generations[0][0]
+        reply = getattr(generation, "message", None)
         usage = getattr(reply, "usage_metadata", None) or {}
-        written = f"{response.generations[0][0].text}{getattr(reply, 'tool_calls', None) or ''}"
+        tool_calls = getattr(reply, "tool_calls", None) or ""
+        written = f"{generation.text}{tool_calls}"
         self.used.update(
             calls=1,
             input_tokens=usage.get("input_tokens") or count_tokens(self._prompt),
@@ -42,8 +45,9 @@ register_configure_hook(_current, inheritable=True)
 
 @contextmanager
 def metering() -> Iterator[Counter[str]]:
-    """The counter has what is used within the block."""
-    token = _current.set(meter := _Meter())
+    """Yields a counter of the `calls`, `input_tokens` and `output_tokens` used in the block."""
+    meter = _Meter()
+    token = _current.set(meter)
     try:
         yield meter.used
     finally:

@@ -1,11 +1,11 @@
 """What a tool wants to store goes the way of upkeep's finds: provenance first, then the judge."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from keepwell_agent.judge.checks import judge_all
 from keepwell_agent.turn.turn import Turn
-from keepwell_agent.upkeep.judging import judge_all
 from keepwell_agent.upkeep.provenance import amount_in, said_in, sources_of
 from keepwell_memory import (
     Extracted,
@@ -36,79 +36,111 @@ class Grounds:
 
     turn: Turn
     message: Message | None = None
+    """The user's message that states it, if there is one."""
     words: str = ""
+    """The quote, as that message has it."""
 
     @property
     def are_the_users(self) -> bool:
+        """Whether the user said it, or a client did on their behalf."""
         return bool(self.message or self.turn.client)
 
     def fields(self) -> dict[str, Any]:
-        """Those of a fact or an edge that it has from here. It holds from now."""
-        context, now = self.turn.context, self.turn.user.now()
+        """The fields that a fact or an edge has from these grounds. It holds from now."""
+        context = self.turn.context
         metadata = validation.metadata(context.metadata)
-        own = {"metadata": metadata, "project": project_of(metadata, context.where or {})}
-        return (said_in(self.message, self.words) if self.message else own) | {
-            "since": now,
-            "stated": (now,),
-        }
+        if self.message:
+            fields = said_in(self.message, self.words)
+        else:
+            fields = {"metadata": metadata, "project": project_of(metadata, context.where or {})}
+        now = self.turn.user.now()
+        return fields | {"since": now, "stated": (now,)}
 
     def fact(self, text: str, **details: Any) -> Fact:
-        text, finding = (
-            validation.content(text, "The fact", validation.MAX_FACT),
-            not self.are_the_users,
+        """A fact on these grounds. Unless they are the user's, it is a finding."""
+        return Fact(
+            text=validation.content(text, "The fact", validation.MAX_FACT),
+            finding=not self.are_the_users,
+            source=self.turn.client,
+            **details,
+            **self.fields(),
         )
-        return Fact(text=text, finding=finding, source=self.turn.client, **details, **self.fields())
 
     def amount(self, value: float | None) -> float | None:
-        """It must stand in the user's words, if it rests on any."""
-        if (amount := amount_in(value, self.words)) is None and value is not None:
+        """The `value` as it is stored. It must stand in the user's words, if there are any."""
+        amount = amount_in(value, self.words)
+        if value is not None and amount is None:
             raise InvalidInputError("That number isn't in the quote. Give it as the user said it.")
         return amount
 
     def ending(self) -> Ending:
-        said = self.fields()
+        """The statement, on these grounds, that something no longer holds."""
+        fields = self.fields()
         return Ending(
-            at=said["since"], sources=said.get("sources", ()), quotes=said.get("quotes", {})
+            at=fields["since"], sources=fields.get("sources", ()), quotes=fields.get("quotes", {})
         )
 
     def propose(
         self, statement: Fact | Relation | Ending, *, corrects: str | None = None
     ) -> list[Fact | Relation]:
-        """Stores the statement if the judge agrees, and returns what that has added."""
-        turn, queue = self.turn, self.turn.user.work_queue()
-        proposal = Proposal(
-            statement=statement, client=bool(turn.client), ends=corrects, correction=bool(corrects)
-        )
-        if not self.are_the_users and any(m.original for m in _users_messages(turn)):
+        """Stores the `statement` if the judge agrees, and returns what that has added.
+
+        If the judge disagrees or fails, nothing is stored, and the error tells the model so.
+
+        Args:
+            statement: What the tool wants to store.
+            corrects: The id of the fact or edge that it corrects or ends.
+        """
+        turn = self.turn
+        if not self.are_the_users and any(message.original for message in _users_messages(turn)):
             return []  # It may be what the app's screen has withheld, in other words.
-        if not self.message:  # The judge sees the end of the turn so far.
-            latest = [excerpt(message.text, 500) for message in turn.messages[-6:] if message.text]
-            proposal = replace(proposal, grounds=mask("\n".join(latest)))
+        proposal = Proposal(
+            statement=statement,
+            grounds="" if self.message else _end_of_the_turn(turn),
+            client=bool(turn.client),
+            ends=corrects,
+            correction=bool(corrects),
+        )
         try:
             judged = judge_all([proposal], turn.user, turn.setup.judge)
         except Exception as error:
             log.warning("The judge failed, so nothing was saved: %s", safe_cause(error))
             raise InvalidInputError(TRY_AGAIN) from None
-        if (
-            judged.rejected
-            or (saved := queue.save([], judged.seen, Extracted(judged.accepted))) is None
-        ):
+        if judged.rejected:
+            raise InvalidInputError(DISAGREED)
+        saved = turn.user.work_queue().save([], judged.seen, Extracted(judged.accepted))
+        if saved is None:  # What it rests on was forgotten or edited meanwhile.
             raise InvalidInputError(DISAGREED)
         turn.user.get(item.id for item in saved)  # So that this thread is known to hold them.
         return saved
 
 
 def quoting(turn: Turn, words: str) -> Grounds:
-    """The user's latest message in the window that has these words, if there is one."""
-    return Grounds(turn, *next(iter(sources_of(mask(words), _users_messages(turn))), ()))
+    """The grounds in the user's latest message of the window that has these `words`, if any."""
+    sources = sources_of(mask(words), _users_messages(turn))
+    if not sources:
+        return Grounds(turn)
+    message, as_written = sources[0]
+    return Grounds(turn, message, as_written)
 
 
 def naming(turn: Turn, *names: str) -> Grounds:
-    """Likewise, the latest that has all of these names."""
-    having = (m for m in _users_messages(turn) if all(names_it(n, m.text[:20_000]) for n in names))
-    return Grounds(turn, next(having, None))
+    """The grounds in the user's latest message of the window that has all the `names`, if any."""
+    for message in _users_messages(turn):
+        if all(names_it(name, message.text[:20_000]) for name in names):
+            return Grounds(turn, message)
+    return Grounds(turn)
 
 
 def _users_messages(turn: Turn) -> list[Message]:
-    asked = [message for message in reversed(turn.messages) if message.type == "human"]
-    return [message for message in turn.stored(asked) if message.role == "user"] if asked else []
+    """The user's messages in the window, as they are stored, with the latest first."""
+    in_window = [message for message in reversed(turn.messages) if message.type == "human"]
+    if not in_window:
+        return []
+    return [message for message in turn.stored(in_window) if message.role == "user"]
+
+
+def _end_of_the_turn(turn: Turn) -> str:
+    """The latest messages, which the judge sees where a statement quotes none."""
+    latest = [excerpt(message.text, 500) for message in turn.messages[-6:] if message.text]
+    return mask("\n".join(latest))

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -24,12 +23,15 @@ from keepwell_memory.text import quoted, relation_name, stands_in
 
 Candidate = FactCandidate | EndingCandidate | RelationCandidate
 Numbered = Mapping[int, Fact | Relation]
+"""Facts and edges, by the numbers that the model knows them under."""
 
 LONGEST_FACT = 1_000
 LONGEST_TOPIC = 100
+LONGEST_TYPE = 40
 CONFIDENCE = 0.6
-"""Of an edge that a model has read from a text."""
+"""The confidence of an edge that a model has read from a text."""
 
+# Why a candidate was rejected, as upkeep's report gives it.
 NO_QUOTE = "the quote is in no message"
 NOT_THE_USERS = "it isn't from the user"
 MALFORMED = "it is empty or too long"
@@ -38,7 +40,7 @@ NO_AMOUNT = "its amount isn't in its quote, so only its text is kept"
 
 
 class _UnfitError(InvalidInputError):
-    pass
+    """A value can't go in the field of the app's schema that it was given for."""
 
 
 @dataclass
@@ -47,99 +49,104 @@ class Proposed:
 
     proposals: list[Proposal] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
-    """By reason."""
+    """How many candidates, by reason."""
     titles: dict[str, str] = field(default_factory=dict)
+    """Each conversation's title, by its thread."""
     digests: dict[str, str] = field(default_factory=dict)
+    """Each conversation's digest, by its thread."""
     seen: set[str] = field(default_factory=set)
     """The ids of the stored items that the model had in view."""
 
-    def __add__(self, other: "Proposed") -> "Proposed":
+    def __add__(self, later: "Proposed") -> "Proposed":
+        """Both readings as one. Of two titles or digests for a thread, the earlier stays."""
         return Proposed(
-            self.proposals + other.proposals,
-            self.rejected + other.rejected,
-            other.titles | self.titles,
-            other.digests | self.digests,
-            self.seen | other.seen,
+            proposals=self.proposals + later.proposals,
+            rejected=self.rejected + later.rejected,
+            titles=later.titles | self.titles,
+            digests=later.digests | self.digests,
+            seen=self.seen | later.seen,
         )
 
 
-def trace(
+def proposals_from(
     answer: Extraction,
     batch: Sequence[Message],
     known: Numbered,
     schema: type[BaseModel] | None = None,
 ) -> Proposed:
-    """A proposal for each candidate whose quote a message has. Facts may refer to earlier ones."""
-    found, numbered, messages = Proposed(), dict(known), dict(enumerate(batch, 1))
-    candidates: list[Candidate] = [*answer.facts, *(answer.endings or ()), *answer.relations]
-    # A small model may give one several times.
-    distinct = {each.model_dump_json(): each for each in candidates}.values()
-    for candidate in sorted(distinct, key=_in_order):
-        named = [messages[candidate.message]] if candidate.message in messages else []
-        having = sources_of(candidate.quote, named) or sources_of(candidate.quote, batch)
-        fitting = [(m, words) for m, words in having if _may_state(m, candidate)]
-        if not fitting:
-            found.rejected[NOT_THE_USERS if having else NO_QUOTE] += 1
-        try:
-            proposals = [_proposal(candidate, *source, numbered, schema) for source in fitting]
-        except InvalidInputError as error:
-            found.rejected[UNFIT if isinstance(error, _UnfitError) else MALFORMED] += 1
+    """A proposal for each of a model's candidates, and each message that has its quote.
+
+    Args:
+        answer: What the model found.
+        batch: The messages that it read.
+        known: What it was shown. A candidate may refer to these, and to earlier candidates.
+        schema: The app's typed profile, if it has one.
+    """
+    proposed = Proposed()
+    numbered = dict(known)
+    for candidate in _candidates(answer):
+        having_quote = _messages_with_its_quote(candidate, batch)
+        sources = [(m, words) for m, words in having_quote if _may_state(m, candidate)]
+        if not sources:
+            proposed.rejected[NOT_THE_USERS if having_quote else NO_QUOTE] += 1
             continue
-        found.proposals += proposals
-        fact = proposals[0].statement if proposals else None
+        try:
+            proposals = [_proposal(candidate, m, words, numbered, schema) for m, words in sources]
+        except InvalidInputError as error:
+            proposed.rejected[UNFIT if isinstance(error, _UnfitError) else MALFORMED] += 1
+            continue
+        proposed.proposals += proposals
+        fact = proposals[0].statement
         if isinstance(candidate, FactCandidate) and isinstance(fact, Fact):
-            numbered.setdefault(candidate.number or -1, fact)
-            if type(candidate.value) in (int, float) and fact.value is None:
-                found.rejected[NO_AMOUNT] += 1
-    return found
+            if candidate.number:
+                numbered.setdefault(candidate.number, fact)
+            if _is_number(candidate.value) and fact.value is None:
+                proposed.rejected[NO_AMOUNT] += 1
+    return proposed
 
 
-def _in_order(candidate: Candidate) -> tuple[bool, int]:
-    """The facts first, since the others may refer to them."""
-    return not isinstance(candidate, FactCandidate), candidate.message or 0
+def _candidates(answer: Extraction) -> list[Candidate]:
+    """An answer's candidates by message, with the facts first, since others may refer to them."""
+    given: list[Candidate] = [*answer.facts, *(answer.endings or ()), *answer.relations]
+    # A small model may give one several times.
+    distinct = {candidate.model_dump_json(): candidate for candidate in given}
+
+    def order(candidate: Candidate) -> tuple[bool, int]:
+        return not isinstance(candidate, FactCandidate), candidate.message or 0
+
+    return sorted(distinct.values(), key=order)
 
 
-def _proposal(
-    candidate: Candidate,
-    message: Message,
-    words: str,
-    known: Numbered,
-    schema: type[BaseModel] | None,
-) -> Proposal:
+# Whose words
+
+
+def _messages_with_its_quote(
+    candidate: Candidate, batch: Sequence[Message]
+) -> list[tuple[Message, str]]:
+    """The message that a candidate names, if that has its quote, or else any others that do."""
+    named = [message for number, message in enumerate(batch, 1) if number == candidate.message]
+    return sources_of(candidate.quote, named) or sources_of(candidate.quote, batch)
+
+
+def sources_of(quote: str, messages: Sequence[Message]) -> list[tuple[Message, str]]:
+    """The messages that have a `quote`, each with the quote as it is written there.
+
+    If the user said it, a reply that has it is an echo, and is left out.
+    """
+    sources = []
+    for message in messages:
+        if words := quoted(quote, message.text):
+            sources.append((message, words))
+    from_the_user = [(message, words) for message, words in sources if message.role == "user"]
+    return from_the_user or sources
+
+
+def _may_state(message: Message, candidate: Candidate) -> bool:
     if isinstance(candidate, RelationCandidate):
-        return _edge(candidate, message, words)
-    uses = tuple(known[number].id for number in candidate.uses or () if number in known)
-    if isinstance(candidate, FactCandidate):
-        is_a_field = schema and candidate.key in schema.model_fields
-        key = candidate.key if is_a_field or candidate.key in get_args(Key) else None
-        proposal = _fact(candidate.model_copy(update={"key": key}), message, words, known)
-        if schema and is_a_field and isinstance(fact := proposal.statement, Fact) and fact.key:
-            proposal = replace(
-                proposal, statement=_as_field(fact, candidate, schema), restates=None
-            )
-        return replace(proposal, uses=uses)
-    ending = Ending(at=message.at, sources=(message.id,), quotes={message.id: words})
-    ended = known.get(candidate.ends)
-    return Proposal(statement=ending, ends=ended.id if ended else None, uses=uses)
-
-
-def _as_field(fact: Fact, candidate: FactCandidate, schema: type[BaseModel]) -> Fact:
-    """With its value as the app's field takes it. It is in every prompt."""
-    try:
-        value = field_value(schema, str(candidate.key), validation.masked(candidate.value))
-    except InvalidInputError:
-        raise _UnfitError from None
-    if value is None or (type(value) in (int, float) and amount_in(value, candidate.quote) is None):
-        raise _UnfitError
-    return replace(fact, value=value, importance=max(fact.importance, STANDING), changeable=False)
-
-
-def amount_in(value: Any, words: str) -> float | None:
-    """The value, if it stands in the words. For one that is spelled out, the judge says."""
-    if type(value) not in (int, float) or not (amount := Decimal(str(value))).is_finite():
-        return None
-    is_borne_out = stands_in(amount, words) or not any(map(str.isdecimal, words))
-    return validation.fact_value(amount) if is_borne_out else None
+        return message.role in ("user", "document")
+    if message.role == "assistant":
+        return not message.recalled  # A reply that was made from memory would only give it back.
+    return message.role in ("user", "tool")
 
 
 def said_in(message: Message, words: str) -> dict[str, Any]:
@@ -154,37 +161,84 @@ def said_in(message: Message, words: str) -> dict[str, Any]:
     }
 
 
-def sources_of(quote: str, messages: Sequence[Message]) -> list[tuple[Message, str]]:
-    """Each with the quote as it has it. If the user said it, a reply that has it is an echo."""
-    having = [(m, words) for m in messages if (words := quoted(quote, m.text))]
-    return [each for each in having if each[0].role == "user"] or having
+# From a candidate to a proposal
 
 
-def _may_state(message: Message, candidate: Candidate) -> bool:
+def _proposal(
+    candidate: Candidate,
+    message: Message,
+    words: str,
+    known: Numbered,
+    schema: type[BaseModel] | None,
+) -> Proposal:
     if isinstance(candidate, RelationCandidate):
-        return message.role in ("user", "document")
-    # A reply that was made from memory would only give it back.
-    return message.role in ("user", "tool") or (
-        message.role == "assistant" and not message.recalled
+        return _edge(candidate, message, words)
+    if isinstance(candidate, EndingCandidate):
+        return _ending(candidate, message, words, known)
+    return _fact(candidate, message, words, known, schema)
+
+
+def _edge(candidate: RelationCandidate, message: Message, words: str) -> Proposal:
+    subject = validation.entity(candidate.subject)
+    object = validation.entity(candidate.object)
+    verb = relation_name(validation.name(candidate.relation, "The relation"))
+    if not all(relation_name(name) for name in (subject, verb, object)):
+        raise InvalidInputError("A name has no letter or digit in it.")
+    edge = Relation(
+        subject=subject,
+        relation=verb,
+        object=object,
+        origins={MODEL: CONFIDENCE},
+        **said_in(message, words),
+    )
+    if candidate.ended:
+        letting_go = (MODEL, STATED) if message.role == "user" else (MODEL,)
+        ending = Ending(at=message.at, sources=edge.sources, quotes=edge.quotes, origins=letting_go)
+        edge = replace(edge, endings=(ending,))
+    given_types = {subject: candidate.subject_type, object: candidate.object_type}
+    types = {name: type.lower()[:LONGEST_TYPE] for name, type in given_types.items() if type}
+    return Proposal(statement=edge, types=types)
+
+
+def _ending(candidate: EndingCandidate, message: Message, words: str, known: Numbered) -> Proposal:
+    ended = known.get(candidate.ends)
+    return Proposal(
+        statement=Ending(at=message.at, sources=(message.id,), quotes={message.id: words}),
+        ends=ended.id if ended else None,
+        uses=_ids(candidate.uses, known),
     )
 
 
-def _fact(candidate: FactCandidate, message: Message, words: str, known: Numbered) -> Proposal:
-    text = validation.content(candidate.text.strip(), "The fact", LONGEST_FACT)
-    details: dict[str, Any] = {"category": candidate.category or "other", "finding": True}
-    restated, replaced = known.get(candidate.restates or 0), known.get(candidate.replaces or 0)
-    if message.role == "user":
-        details = _about_the_user(candidate, message)
-        if message.speaker and message.speaker not in text:
-            text = f"{message.speaker}: {text}"
-    details |= _filing(candidate, words) | _dates(candidate, message) | said_in(message, words)
-    fact = Fact(text=text, source=message.source, **details)
+def _fact(
+    candidate: FactCandidate,
+    message: Message,
+    words: str,
+    known: Numbered,
+    schema: type[BaseModel] | None,
+) -> Proposal:
+    is_a_field = schema is not None and candidate.key in schema.model_fields
+    if not is_a_field and candidate.key not in get_args(Key):
+        candidate = candidate.model_copy(update={"key": None})
+    fact = Fact(
+        text=_text(candidate, message),
+        source=message.source,
+        **_kind(candidate, message),
+        **_topic_and_amount(candidate, words),
+        **_dates(candidate, message),
+        **said_in(message, words),
+    )
+    restated = known.get(candidate.restates or 0)
+    if schema and is_a_field and fact.key:
+        fact = _as_field(fact, candidate, schema)
+        restated = None  # A field's key and value show whether it is new.
+    if not (isinstance(restated, Fact) and _may_restate(fact, restated)):
+        restated = None
+    replaced = known.get(candidate.replaces or 0)
     return Proposal(
         statement=fact,
-        restates=restated.id
-        if isinstance(restated, Fact) and _may_restate(fact, restated)
-        else None,
+        restates=restated.id if restated else None,
         ends=replaced.id if replaced else None,
+        uses=_ids(candidate.uses, known),
     )
 
 
@@ -192,49 +246,114 @@ def _may_restate(new: Fact, old: Fact) -> bool:
     return _numbers(new.text) <= _numbers(old.text) and new.value in (None, old.value)
 
 
-def _about_the_user(candidate: FactCandidate, message: Message) -> dict[str, Any]:
+def _numbers(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))
+
+
+def _ids(numbers: Sequence[int] | None, known: Numbered) -> tuple[str, ...]:
+    return tuple(known[number].id for number in numbers or () if number in known)
+
+
+# A fact's fields
+
+
+def _text(candidate: FactCandidate, message: Message) -> str:
+    """A fact's text. In a group chat, it names the speaker."""
+    text = validation.content(candidate.text.strip(), "The fact", LONGEST_FACT)
+    if message.speaker and message.speaker not in text:
+        return f"{message.speaker}: {text}"
+    return text
+
+
+def _kind(candidate: FactCandidate, message: Message) -> dict[str, Any]:
+    """The fields that say what kind of fact it is. All but the user's words make a finding."""
+    if message.role != "user":
+        return {"category": candidate.category or "other", "finding": True}
     key: str | None = candidate.key
+    importance = 0.5
+    if candidate.standing:
+        importance = 1.0 if key == "name" else ALWAYS
     return {
         "category": candidate.standing or candidate.category or "other",
-        "importance": 0.5 if not candidate.standing else 1.0 if key == "name" else ALWAYS,
+        "importance": importance,
         "key": f"{message.speaker} {key}" if key and message.speaker else key,
         "changeable": key not in (None, "name", "birthday"),
     }
 
 
-def _filing(candidate: FactCandidate, words: str) -> dict[str, Any]:
-    value = amount_in(candidate.value, words)
+def _topic_and_amount(candidate: FactCandidate, words: str) -> dict[str, Any]:
+    tag = short_name(candidate.tag)
+    amount = amount_in(candidate.value, words)
+    unit = short_name(candidate.unit) if amount is not None else ""
     return {
         "topic": short_name(candidate.topic),
         "topic_from": "model",
-        "tags": (tag,) if (tag := short_name(candidate.tag)) else (),
-        "value": value,
-        "unit": None if value is None else short_name(candidate.unit) or None,
+        "tags": (tag,) if tag else (),
+        "value": amount,
+        "unit": unit or None,
     }
 
 
-def short_name(text: str | None) -> str:
-    """A model's name for a topic, a tag or a unit, on one line."""
-    return (
-        validation.topic(name)[:LONGEST_TOPIC] if (name := " ".join((text or "").split())) else ""
-    )
-
-
 def _dates(candidate: FactCandidate, message: Message) -> dict[str, Any]:
-    on, through = _day(candidate.date), _day(candidate.last_date)
-    expires, review = (later_day(day, message.at) for day in (candidate.expires, candidate.review))
-    if candidate.standing:  # A limit is no event. It holds from when it is told, to its last day.
-        expires = expires or (
-            later_day(str(through + timedelta(1)), message.at) if through else None
-        )
-    if on and (not candidate.standing or candidate.key == "birthday"):
+    """The days of an event, or else when a state expires or is to be reviewed."""
+    on = _day(candidate.date)
+    through = _day(candidate.last_date)
+    is_birthday = candidate.key == "birthday"
+    if on and (is_birthday or not candidate.standing):
         # An event is found by its date for good, so it doesn't expire.
         return {
             "on": on,
             "through": through if through and through > on else None,
-            "yearly": bool(candidate.yearly) or candidate.key == "birthday",
+            "yearly": bool(candidate.yearly) or is_birthday,
         }
-    return {"expires": expires, "review": None if expires else review}
+    expires = later_day(candidate.expires, message.at)
+    if candidate.standing and through and not expires:
+        # A limit is no event. It holds from when it is told, to its last day.
+        expires = later_day(str(through + timedelta(days=1)), message.at)
+    if expires:
+        return {"expires": expires}
+    return {"review": later_day(candidate.review, message.at)}
+
+
+def _as_field(fact: Fact, candidate: FactCandidate, schema: type[BaseModel]) -> Fact:
+    """The fact with its value as the app's field takes it. Such a fact is in every prompt."""
+    try:
+        value = field_value(schema, str(candidate.key), validation.masked(candidate.value))
+    except InvalidInputError:
+        raise _UnfitError from None
+    if value is None:
+        raise _UnfitError
+    if _is_number(value) and amount_in(value, candidate.quote) is None:
+        raise _UnfitError
+    return replace(fact, value=value, importance=max(fact.importance, STANDING), changeable=False)
+
+
+def amount_in(value: Any, words: str) -> float | None:
+    """The `value`, if it is a number that stands in the `words`, or else None.
+
+    Where the words have no digits, the number may be spelled out. Then the judge checks it.
+    """
+    if not _is_number(value):
+        return None
+    amount = Decimal(str(value))
+    if not amount.is_finite():
+        return None
+    has_digits = any(sign.isdecimal() for sign in words)
+    if has_digits and not stands_in(amount, words):
+        return None
+    stored: float = validation.fact_value(amount)
+    return stored
+
+
+def _is_number(value: Any) -> bool:
+    """Unlike with `isinstance`, True and False aren't numbers."""
+    return type(value) in (int, float)
+
+
+def short_name(text: str | None) -> str:
+    """A model's name for a topic, a tag or a unit, on one line. Empty if it gave none."""
+    name = " ".join((text or "").split())
+    return validation.topic(name)[:LONGEST_TOPIC] if name else ""
 
 
 def later_day(text: str | None, at: datetime) -> datetime | None:
@@ -244,31 +363,13 @@ def later_day(text: str | None, at: datetime) -> datetime | None:
 
 
 def _day(text: str | None) -> date | None:
-    """A birthday may come with no year, as --03-04."""
-    with suppress(ValueError):
-        day = date.fromisoformat(re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")[:10])
-        return day if 1000 < day.year < 9000 else None
-    return None
+    """A model's ISO date, or None if it isn't one.
 
-
-def _numbers(text: str) -> set[str]:
-    return set(re.findall(r"\d+", text))
-
-
-def _edge(candidate: RelationCandidate, message: Message, words: str) -> Proposal:
-    subject, object = validation.entity(candidate.subject), validation.entity(candidate.object)
-    verb = relation_name(validation.name(candidate.relation, "The relation"))
-    if not all(map(relation_name, (subject, verb, object))):
-        raise InvalidInputError("A name has no letter or digit in it.")
-    types = {subject: candidate.subject_type, object: candidate.object_type}
-    said = said_in(message, words)
-    edge = Relation(
-        subject=subject, relation=verb, object=object, origins={MODEL: CONFIDENCE}, **said
-    )
-    if candidate.ended:
-        letting_go = (MODEL, STATED) if message.role == "user" else (MODEL,)
-        ending = Ending(at=message.at, sources=edge.sources, quotes=edge.quotes, origins=letting_go)
-        edge = replace(edge, endings=(ending,))
-    return Proposal(
-        statement=edge, types={name: type.lower()[:40] for name, type in types.items() if type}
-    )
+    A birthday may come with no year, as --03-04, 0000-03-04 or 03-04. It gets the year 2000.
+    """
+    with_year = re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")
+    try:
+        day = date.fromisoformat(with_year[:10])
+    except ValueError:
+        return None
+    return day if 1000 < day.year < 9000 else None

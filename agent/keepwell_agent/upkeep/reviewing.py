@@ -1,6 +1,6 @@
 """Going over stale facts, a full profile and unnamed topics, in one call. No message is read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,10 +10,10 @@ from keepwell_agent import window
 from keepwell_agent.models import capacity
 from keepwell_agent.models.structured import Structured
 from keepwell_agent.models.wrappers import ChatModel
-from keepwell_agent.upkeep import material
+from keepwell_agent.upkeep import layout
 from keepwell_agent.upkeep.provenance import Numbered, later_day, short_name
-from keepwell_agent.upkeep.schema import Review
-from keepwell_memory import Fact, UserMemory, amended, is_in_profile
+from keepwell_agent.upkeep.schema import Decision, Review
+from keepwell_memory import Fact, Relation, UserMemory, amended, is_in_profile
 from keepwell_memory.records import UNNAMED, Ending
 
 TASK = """You keep a user's long-term memory true. Go over the facts in question, beside the other \
@@ -35,77 +35,106 @@ TOO_FULL = """The profile is too full, by {count} facts or more, so every standi
 question. Keep who the user is, what could harm them if it were overlooked, their limits and their \
 instructions. Let what has passed, is minor or is said twice give way."""
 MINOR = 0.5
-"""The importance of what has given way."""
+"""The importance of a fact that has given way in the profile."""
 
 
 class Reviewer:
+    """Asks a model what becomes of the facts that are due for review. A very small one is never
+    asked."""
+
     def __init__(self, model: ChatModel) -> None:
-        size = capacity.context_tokens(model)
+        context = capacity.context_tokens(model)
         self._structured = None if capacity.is_small(model) else Structured(model, Review)
-        self._profile, self._known = (
-            window.limits_for(size).profile,
-            min((size or 16_000) // 3, 8_000),
-        )
+        self._profile_tokens = window.limits_for(context).profile
+        self._known_tokens = min((context or 16_000) // 3, 8_000)
 
     def questions(self, user: UserMemory, due: Sequence[Fact]) -> tuple[list[Fact], int]:
-        """Those of the facts that need a model, and how many don't fit in the profile."""
+        """The `due` facts that need a model, and how many facts don't fit in the profile."""
         if not self._structured:
             return [], 0
-        now, where = user.now(), due[0].project
+        now = user.now()
         latest = max((topic.last for topic in user.topics()), default=now)
-        asked = [f for f in due if f.holds(now) and _is_in_question(f, latest, now)]
-        clips = user.choose("", budget=0, profile_budget=self._profile, where=where, ids=True)
-        return asked, sum(clip.get("more", 0) for clip in clips if is_in_profile(clip))
+        in_question = [fact for fact in due if _is_in_question(fact, latest, now)]
+        clips = user.choose(
+            "", budget=0, profile_budget=self._profile_tokens, where=due[0].project, ids=True
+        )
+        overflow = sum(clip.get("more", 0) for clip in clips if is_in_profile(clip))
+        return in_question, overflow
 
     def review(
-        self, user: UserMemory, due: Sequence[Fact], asked: Sequence[Fact], over: int
+        self, user: UserMemory, due: Sequence[Fact], in_question: Sequence[Fact], overflow: int
     ) -> None:
+        """Asks the model, and stores what it decides.
+
+        Args:
+            user: Whose facts they are.
+            due: One project's facts that are due. All are marked as reviewed.
+            in_question, overflow: As `questions` gave them.
+        """
         assert self._structured, "it had questions"
-        queue, now = user.work_queue(), user.now()
-        known = queue.known(due, self._known)
-        shown = {fact.id: fact for fact in (*known.facts, *asked)}
+        queue = user.work_queue()
+        now = user.now()
+        known = queue.known(due, self._known_tokens)
+        shown = {fact.id: fact for fact in (*known.facts, *in_question)}
         known = replace(known, facts=list(shown.values()), relations=[])
-        numbered, stale = (
-            material.numbered(known),
-            {fact.id for fact in asked if fact.unconfirmed(now)},
-        )
-        lines = [f"Today is {now:%A %Y-%m-%d}.", "Known facts:", *material.known_facts(known), ""]
+        numbered = layout.numbered(known)
+        stale = {fact.id for fact in in_question if fact.unconfirmed(now)}
+
+        lines = [f"Today is {now:%A %Y-%m-%d}.", "Known facts:", *layout.known_facts(known), ""]
         lines.append(f"In question: {[n for n, fact in numbered.items() if fact.id in stale]}")
-        lines += [TOO_FULL.format(count=over)] * bool(over)
+        if overflow:
+            lines.append(TOO_FULL.format(count=overflow))
         answer = self._structured.ask([SystemMessage(TASK), HumanMessage("\n".join(lines))])
-        names = {each.old: short_name(each.new) for each in answer.topics or ()}
-        queue.reviewed(
-            list((shown | {fact.id: fact for fact in due}).values()),
-            [
-                f
-                for f in _decided(answer, numbered, now)
-                if f.id in stale or (over and f.is_standing)
-            ],
-            {old: new for old, new in names.items() if old.startswith(UNNAMED) and new},
-        )
+
+        changed = []
+        for decision in answer.decisions:
+            fact = _changed(decision, numbered, now)
+            if fact and (fact.id in stale or (overflow and fact.is_standing)):
+                changed.append(fact)
+        reviewed = shown | {fact.id: fact for fact in due}
+        queue.reviewed(list(reviewed.values()), changed, _new_names(answer))
 
 
 def _is_in_question(fact: Fact, latest: datetime, now: datetime) -> bool:
-    """A changeable one is if something was said since, unless the extractor has had it in view."""
+    """Whether a fact needs a model's decision. `latest` is when any fact was last stated."""
+    if not fact.holds(now):
+        return False
+    if fact.topic.startswith(UNNAMED):
+        return True
+    # The extractor has had a fact in view if it named its topic, and would have ended it.
     may_be_superseded = fact.confirmed < latest and fact.topic_from != "model"
-    is_stale = fact.unconfirmed(now) and bool(fact.review or may_be_superseded)
-    return is_stale or fact.topic.startswith(UNNAMED)
+    return fact.unconfirmed(now) and (fact.review is not None or may_be_superseded)
 
 
-def _decided(answer: Review, numbered: Numbered, now: datetime) -> Iterator[Fact]:
-    """A superseded fact ends on the words of the later one, and holds again if those go."""
-    for each in answer.decisions:
-        fact, later = numbered.get(each.number), numbered.get(each.by or 0)
-        if not isinstance(fact, Fact):
-            continue
-        if each.verdict == "gives way":
-            yield amended(fact, importance=min(fact.importance, MINOR))
-        elif each.verdict == "over" and fact.review and fact.review < now:
-            yield amended(fact, expires=fact.review, review=None)
-        elif each.verdict == "holds" and fact.review:
-            yield amended(fact, review=later_day(each.review, now))
-        elif each.verdict == "superseded" and isinstance(later, Fact):
-            said = (later.statements or [later])[-1]
-            if said.since > fact.confirmed and not later.finding:
-                ending = Ending(at=said.since, sources=said.sources, quotes=said.quotes)
-                yield replace(fact, endings=(*fact.endings, ending))
+def _changed(decision: Decision, numbered: Numbered, now: datetime) -> Fact | None:
+    """The fact as a `decision` leaves it, or None if the decision can't apply to it."""
+    fact = numbered.get(decision.number)
+    if not isinstance(fact, Fact):
+        return None
+    match decision.verdict:
+        case "gives way":
+            return amended(fact, importance=min(fact.importance, MINOR))
+        case "over" if fact.review and fact.review < now:
+            return amended(fact, expires=fact.review, review=None)
+        case "holds" if fact.review:
+            return amended(fact, review=later_day(decision.review, now))
+        case "superseded":
+            return _superseded(fact, by=numbered.get(decision.by or 0))
+    return None
+
+
+def _superseded(fact: Fact, by: Fact | Relation | None) -> Fact | None:
+    """The fact, ended on the words of a later one of the user's. It holds again if those go."""
+    if not isinstance(by, Fact) or by.finding:
+        return None
+    statement = by.statements[-1] if by.statements else by
+    if statement.since <= fact.confirmed:
+        return None
+    ending = Ending(at=statement.since, sources=statement.sources, quotes=statement.quotes)
+    return replace(fact, endings=(*fact.endings, ending))
+
+
+def _new_names(answer: Review) -> dict[str, str]:
+    """By the old name of each unnamed topic, the name that the model gave it."""
+    names = {topic.old: short_name(topic.new) for topic in answer.topics or ()}
+    return {old: new for old, new in names.items() if old.startswith(UNNAMED) and new}

@@ -17,6 +17,7 @@ _EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 
 
 def latest(saver: Saver, config: RunnableConfig) -> CheckpointTuple | None:
+    """A thread's latest checkpoint, if it has one."""
     try:
         return saver.get_tuple(config)
     except NotImplementedError:
@@ -27,10 +28,12 @@ def latest(saver: Saver, config: RunnableConfig) -> CheckpointTuple | None:
 
 
 def delete(saver: Any, thread: str) -> None:
-    if not any(kind.__name__ == "ValkeySaver" for kind in type(saver).__mro__):
+    """Deletes all of a thread's checkpoints."""
+    is_valkey = any(kind.__name__ == "ValkeySaver" for kind in type(saver).__mro__)
+    if not is_valkey:
         saver.delete_thread(thread)
         return
-    # Its own `delete_thread` takes the id for a pattern, and misreads one that has a colon.
+    # Valkey's `delete_thread` takes the id for a pattern, and misreads one that has a colon.
     literal = re.sub(r"[][*?\\]", r"\\\g<0>", thread)
     for kind in ("checkpoint", "writes", "thread"):
         for key in saver.client.scan_iter(f"{kind}:{{{literal}}}:*", count=1_000):
@@ -38,20 +41,28 @@ def delete(saver: Any, thread: str) -> None:
 
 
 def compact(saver: Saver) -> None:
-    """Only rewriting a SQLite file gets all that was deleted out of it."""
-    busy = False
+    """Rewrites a SQLite checkpointer's file, since only that gets all deleted text out of it."""
     if isinstance(saver, SqliteSaver):
-        with saver.lock:
-            saver.conn.executescript("VACUUM")
-            [(busy, *_)] = saver.conn.execute(_EMPTY_LOG).fetchall()
+        is_busy = _vacuum(saver)
     elif isinstance(saver, AsyncSqliteSaver):
-
-        async def run() -> bool:
-            async with saver.lock:
-                await saver.conn.executescript("VACUUM")
-                [(busy, *_)] = await saver.conn.execute_fetchall(_EMPTY_LOG)
-                return bool(busy)
-
-        busy = asyncio.run_coroutine_threadsafe(run(), saver.loop).result()
-    if busy:
+        is_busy = asyncio.run_coroutine_threadsafe(_avacuum(saver), saver.loop).result()
+    else:
+        return
+    if is_busy:
         raise StoreError("A long read keeps deleted text in the checkpointer's log.")
+
+
+def _vacuum(saver: SqliteSaver) -> bool:
+    """Rewrites the file and empties its log. Returns whether a reader kept the log in use."""
+    with saver.lock:
+        saver.conn.executescript("VACUUM")
+        [row] = saver.conn.execute(_EMPTY_LOG).fetchall()
+    return bool(row[0])
+
+
+async def _avacuum(saver: AsyncSqliteSaver) -> bool:
+    """`_vacuum`, for the asynchronous checkpointer."""
+    async with saver.lock:
+        await saver.conn.executescript("VACUUM")
+        [row] = await saver.conn.execute_fetchall(_EMPTY_LOG)
+    return bool(row[0])

@@ -1,4 +1,7 @@
-"""What the models of upkeep answer with. Their tasks explain each field."""
+"""What the models of upkeep answer with. Their tasks explain each field.
+
+A class's name and docstring go to the model with its schema, so notes for people are comments.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -25,6 +28,7 @@ FieldValue = Annotated[
     Any,
     WithJsonSchema({"anyOf": [{"type": each} for each in ("string", "number", "boolean", "null")]}),
 ]
+"""The value for a field of an app's schema. A list or an object comes as JSON text."""
 
 
 def _or_none(given: Any, validate: Any) -> Any:
@@ -35,9 +39,11 @@ def _or_none(given: Any, validate: Any) -> Any:
 
 
 Lenient = WrapValidator(_or_none)
-"""Not every endpoint holds a model to the schema, and one odd label must not fail a batch."""
+"""Makes a value that doesn't fit None. Not every endpoint holds a model to the schema, and one odd
+label must not fail a batch."""
 
 
+# The schema of a subclass allows no other fields, as some endpoints demand.
 class Strict(BaseModel):
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 

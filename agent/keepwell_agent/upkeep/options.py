@@ -17,28 +17,37 @@ value. Write a list or an object as JSON text.
 
 
 @dataclass(frozen=True)
-class Steering:
+class ExtractionOptions:
+    """What an app asks of the extractor, through `build_upkeep`."""
+
     instructions: str | None = None
+    """What to look for and what to pass over."""
     schema: type[BaseModel] | None = None
+    """A typed profile. Each of its fields is a key."""
 
     def __post_init__(self) -> None:
-        if self.schema and not (
-            isinstance(self.schema, type) and issubclass(self.schema, BaseModel)
-        ):
+        is_a_model = isinstance(self.schema, type) and issubclass(self.schema, BaseModel)
+        if self.schema and not is_a_model:
             raise InvalidInputError("`schema` must be a pydantic model's class.")
 
-    @property
-    def task(self) -> str:
-        """To follow the extractor's own."""
-        parts = [INSTRUCTIONS.format(instructions=self.instructions)] if self.instructions else []
-        if self.schema:
-            shape = self.schema.model_json_schema(by_alias=False)
-            parts.append(FIELDS.format(schema=json.dumps(shape, ensure_ascii=False)))
-        return "".join(f"\n\n{part}" for part in parts)
+    def instructions_text(self) -> str:
+        """The app's instructions, to be appended to a task. Empty if it has none."""
+        if not self.instructions:
+            return ""
+        return "\n\n" + INSTRUCTIONS.format(instructions=self.instructions)
 
-    @property
-    def answer(self) -> type[Extraction]:
-        """With a schema, a fact's key may be any name, and its value need not be a number."""
+    def fields_text(self) -> str:
+        """How to fill the app's schema, to be appended to a task. Empty if it has none."""
+        if not self.schema:
+            return ""
+        shape = self.schema.model_json_schema(by_alias=False)
+        return "\n\n" + FIELDS.format(schema=json.dumps(shape, ensure_ascii=False))
+
+    def answer_type(self) -> type[Extraction]:
+        """What the model answers with.
+
+        With a schema, a fact's key may be any name, and its value need not be a number.
+        """
         if not self.schema:
             return Extraction
         fact: Any = create_model(

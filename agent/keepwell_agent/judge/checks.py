@@ -1,0 +1,367 @@
+"""Putting proposals to the judge. Upkeep and the model's tools both come through here.
+
+Each proposal becomes a case, with the known facts that it may end or restate. The judge answers
+the questions of all cases in one call, and its answers decide what is stored.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+from keepwell_agent.judge.claims import ENDED, Claim, Judge
+from keepwell_memory import Fact, Message, Relation, UserMemory, WorkQueue
+from keepwell_memory.recall import describe
+from keepwell_memory.records import INSTRUCTION, Ending, Item, Proposal, is_the_models_own
+from keepwell_memory.text import quote
+
+AROUND = 600
+"""How many characters the judge sees on each side of a quote."""
+DISAGREED = "the judge disagreed"
+
+
+@dataclass
+class Judged:
+    """What came of some proposals."""
+
+    accepted: list[Proposal] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    """How many proposals, by reason."""
+    seen: set[str] = field(default_factory=set)
+    """The ids of the stored facts and edges that the verdicts rest on."""
+
+
+class _Question(Enum):
+    HOLDS = auto()
+    """Does the message state this?"""
+    REPLACES = auto()
+    """Does the message end the rival?"""
+    RESTATES = auto()
+    """Does the message state the known fact that this seems to repeat?"""
+    ADDS_NOTHING = auto()
+    """Does that known fact say all of this? "No meat or fish" says "no meat", and more."""
+
+
+@dataclass
+class _Case:
+    """A proposal, and the known facts that it bears on."""
+
+    proposal: Proposal
+    rival: Fact | Relation | None = None
+    """The fact or edge that the proposal may end."""
+    same: Fact | None = None
+    """The fact that the proposal may say again."""
+    is_sure: bool = False
+    """The values show that it repeats `same` or replaces `rival`, so the judge isn't asked that."""
+    questions: dict[_Question, Claim] = field(default_factory=dict)
+
+
+def judge_all(proposals: Sequence[Proposal], user: UserMemory, judge: Judge) -> Judged:
+    """Decides on the `proposals` with one call to the judge, and stores nothing.
+
+    A proposal may end or restate the fact of an earlier one. If the judge raises, so does this.
+    """
+    proposals = sorted(proposals, key=lambda proposal: proposal.statement.time)
+    stored = user.get(id for proposal in proposals for id in _cited_ids(proposal))
+    cases = _cases(proposals, stored, user)
+    claims = list(dict.fromkeys(claim for case in cases for claim in case.questions.values()))
+    verdicts = dict(zip(claims, judge(claims), strict=True)) if claims else {}
+    judged = _decide(cases, verdicts)
+
+    used = {id for proposal in proposals for id in proposal.uses if id in stored}
+    compared = user.get(known.id for case in cases for known in (case.rival, case.same) if known)
+    judged.seen = used | set(compared)
+    return judged
+
+
+def _cited_ids(proposal: Proposal) -> list[str]:
+    ids = [*proposal.statement.sources, *proposal.uses, proposal.ends, proposal.restates]
+    return [id for id in ids if id]
+
+
+# What each proposal bears on
+
+
+def _cases(
+    proposals: Sequence[Proposal], stored: Mapping[str, Item], user: UserMemory
+) -> list[_Case]:
+    queue = user.work_queue()
+    items = dict(stored)  # Both grow by each new fact, which a later proposal may refer to.
+    keyed = _facts_with_keys(proposals, user)
+    cases = []
+    for proposal in proposals:
+        case = _as_proposed(proposal, items)
+        source = _source(proposal, items)
+        if isinstance(proposal.statement, Ending) and not case.rival:
+            continue  # What it was to end is gone.
+        if isinstance(proposal.statement, Fact):
+            fact = _match_with_twin(case, proposal.statement, queue)
+            if fact.key and source:  # It ends the last fact with that key, so that is judged too.
+                case.rival = case.rival or _last_with_its_key(fact, keyed)
+                keyed.append(fact)
+            _compare_with_rival(case, fact)
+            items[fact.id] = fact
+        claim = _claim(case, source, items, queue)
+        if case.same and case.same.finding == (claim.role == "user"):
+            case.same = None  # A finding and a fact of the user's never confirm each other.
+        case.questions = _questions(case, claim)
+        cases.append(case)
+    return cases
+
+
+def _facts_with_keys(proposals: Sequence[Proposal], user: UserMemory) -> list[Fact]:
+    """The user's facts that have a key. They are only read if a proposal has a key too."""
+    if not any(isinstance(each.statement, Fact) and each.statement.key for each in proposals):
+        return []
+    return [fact for fact in user.facts() if fact.key]
+
+
+def _as_proposed(proposal: Proposal, items: Mapping[str, Item]) -> _Case:
+    """The case with what the model itself says that the proposal ends and restates."""
+    rival = items.get(proposal.ends or "")
+    same = items.get(proposal.restates or "")
+    return _Case(
+        proposal,
+        rival=rival if isinstance(rival, Fact | Relation) else None,
+        same=same if isinstance(same, Fact) else None,
+    )
+
+
+def _source(proposal: Proposal, items: Mapping[str, Item]) -> Message | None:
+    """The message that is supposed to state the proposal."""
+    for id in proposal.statement.sources:
+        item = items.get(id)
+        if isinstance(item, Message):
+            return item
+    return None
+
+
+def _match_with_twin(case: _Case, fact: Fact, queue: WorkQueue) -> Fact:
+    """Notes on the case a stored fact from the same words, as when a tool saved it before upkeep.
+
+    Returns the new fact, which takes the twin's time if it corrects the twin.
+    """
+    twin = None if case.rival else queue.twin(fact)
+    if not twin:
+        return fact
+    if fact.value not in (None, twin.value):  # It adds the amount.
+        fact = replace(fact, since=twin.confirmed, stated=(twin.confirmed,))
+        case.proposal = replace(case.proposal, statement=fact, correction=True)
+        case.rival = twin
+    else:
+        case.same = twin
+        # Two facts may come of one sentence, but not two of the same amount.
+        case.is_sure = twin.amount is not None
+    return fact
+
+
+def _last_with_its_key(fact: Fact, keyed: Sequence[Fact]) -> Fact | None:
+    return next((old for old in reversed(keyed) if _share_a_key(old, fact)), None)
+
+
+def _compare_with_rival(case: _Case, fact: Fact) -> None:
+    """Notes on the case what needs no judge: the rival is the same fact, or has its key."""
+    rival = case.rival
+    if not isinstance(rival, Fact):
+        return
+    if fact.gist == rival.gist and not case.proposal.correction:
+        case.rival = None
+    elif fact.value is not None and _share_a_key(rival, fact):
+        case.is_sure = True  # A field has one value.
+        case.same = None
+        if rival.value == fact.value:
+            case.rival = None
+            case.same = rival
+
+
+def _share_a_key(old: Fact, new: Fact) -> bool:
+    if not (old.key and new.key):
+        return False
+    return old.key.casefold() == new.key.casefold() and old.is_of(new.project)
+
+
+# What the judge is asked
+
+
+def _questions(case: _Case, claim: Claim) -> dict[_Question, Claim]:
+    questions = {_Question.HOLDS: claim}
+    if case.rival and not _ends_if_it_holds(case, claim):
+        questions[_Question.REPLACES] = replace(
+            claim, replaces=describe.text(case.rival), details=_details(case.rival)
+        )
+    if case.same and not case.is_sure and case.same.text != claim.text:
+        questions[_Question.RESTATES] = replace(claim, text=case.same.text, details="")
+        questions[_Question.ADDS_NOTHING] = Claim(claim.text, case.same.text)
+    return questions
+
+
+def _ends_if_it_holds(case: _Case, claim: Claim) -> bool:
+    """Whether the rival's end follows from the claim, and so needs no question of its own."""
+    return case.proposal.correction or bool(claim.ends) or case.is_sure
+
+
+def _claim(
+    case: _Case, source: Message | None, items: Mapping[str, Item], queue: WorkQueue
+) -> Claim:
+    """The proposal as the judge sees it, beside what was said."""
+    proposal = case.proposal
+    statement = proposal.statement
+    claim = Claim(
+        text=_wording(statement, case.rival),
+        said=proposal.grounds,
+        details=_details(case.rival if isinstance(statement, Ending) else statement),
+        known=tuple(describe.text(items[id]) for id in proposal.uses if id in items),
+    )
+    if source:
+        return _with_its_message(claim, statement.quotes.get(source.id, ""), source, queue)
+    return claim if proposal.client else replace(claim, role="assistant")
+
+
+def _wording(statement: Fact | Relation | Ending, rival: Fact | Relation | None) -> str:
+    if isinstance(statement, Fact):
+        return statement.text
+    if isinstance(statement, Relation):
+        edge = f"{statement.subject} {statement.relation} {statement.object}"
+        return ENDED + edge if statement.endings else edge
+    return ENDED + (describe.text(rival) if rival else "")
+
+
+def _details(item: Fact | Relation | None) -> str:
+    """A fact's topic, days and value. An edge has none."""
+    if not isinstance(item, Fact):
+        return ""
+    topic = [f"in {quote(item.topic)}"] if item.has_named_topic else []
+    return ", ".join(topic + days_and_value(item))
+
+
+def days_and_value(fact: Fact) -> list[str]:
+    """What a fact says besides its text, as the judge and the extractor are both shown it."""
+    parts = []
+    if fact.on and fact.through:
+        parts.append(f"on {fact.on} to {fact.through}")
+    elif fact.on:
+        parts.append(f"on {fact.on}")
+    if fact.value is not None:
+        parts.append(f"value {describe.value(fact)}")
+    return parts
+
+
+def _with_its_message(claim: Claim, words: str, source: Message, queue: WorkQueue) -> Claim:
+    before = queue.before(source, 2) if source.role == "user" else []
+    text_by_role = {message.role: message.text for message in before}
+    return replace(
+        claim,
+        said=_around(words, source),
+        role=source.role,
+        on=source.at.date(),
+        asked=text_by_role.get("assistant", "")[-AROUND:],
+        earlier=text_by_role.get("user", "")[: AROUND // 2],
+    )
+
+
+def _around(words: str, message: Message) -> str:
+    """The part of a message around some of its `words`.
+
+    The message's start is always there, since it may say that all the rest is pasted or made up.
+    """
+    text = message.text
+    position = max(0, text.find(words))
+    end = position + len(words) + AROUND
+    if position > 2 * AROUND:
+        part = f"{text[:AROUND]} … {text[position - AROUND : end]}"
+    else:
+        part = text[:end]
+    return f"{message.speaker}: {part}" if message.speaker else part
+
+
+# What follows from its answers
+
+
+def _decide(cases: Sequence[_Case], verdicts: Mapping[Claim, bool]) -> Judged:
+    judged = Judged()
+    outcomes: dict[str, Fact | None] = {}  # By the id of each new fact, what is stored of it.
+    for case in cases:
+        agreed = {question for question, claim in case.questions.items() if verdicts[claim]}
+        if _Question.HOLDS not in agreed:
+            judged.rejected[DISAGREED] += 1
+        if case.same:
+            is_same = agreed >= case.questions.keys() - {_Question.REPLACES}
+            case.same = outcomes.get(case.same.id, case.same) if is_same else None
+        if case.rival:
+            case.rival = outcomes.get(case.rival.id, case.rival)
+        accepted = _accepted(case, agreed)
+        judged.accepted += accepted
+        if isinstance(case.proposal.statement, Fact):
+            facts = [each.statement for each in accepted if isinstance(each.statement, Fact)]
+            outcomes[case.proposal.statement.id] = facts[0] if facts else None
+    return judged
+
+
+def _accepted(case: _Case, agreed: set[_Question]) -> list[Proposal]:
+    """What is to be stored of a case, given the questions to which the judge said yes."""
+    holds = _Question.HOLDS in agreed
+    ends_rival = _ends_its_rival(case, agreed)
+    match case.proposal.statement:
+        case Fact() as fact:
+            return _accepted_of_a_fact(case, fact, holds, ends_rival)
+        case Relation():
+            return [case.proposal] if holds or ends_rival else []
+        case Ending():
+            return [case.proposal] if ends_rival else []
+
+
+def _ends_its_rival(case: _Case, agreed: set[_Question]) -> bool:
+    if not case.rival:
+        return False
+    claim = case.questions[_Question.HOLDS]
+    if claim.role != "user" and not is_the_models_own(case.rival):
+        return False  # Only the user's words end what the user has said.
+    if _Question.REPLACES in agreed:
+        return True
+    return _Question.HOLDS in agreed and _ends_if_it_holds(case, claim)
+
+
+def _accepted_of_a_fact(case: _Case, fact: Fact, holds: bool, ends_rival: bool) -> list[Proposal]:
+    """The new fact, the end of its rival, both or neither. An ending stands or falls by itself."""
+    proposal, rival = case.proposal, case.rival
+    is_new_fact = holds and not case.same
+    if is_new_fact and ends_rival and isinstance(rival, Fact) and _is_version(case, fact, rival):
+        return [replace(proposal, statement=_in_place_of(rival, fact, proposal))]
+
+    accepted = []
+    if rival and ends_rival:
+        ending = Ending(at=fact.since, sources=fact.sources, quotes=fact.quotes)
+        accepted.append(Proposal(statement=ending, ends=rival.id))
+    if holds:
+        if case.same:
+            fact = fact.as_restatement(case.same)
+        elif isinstance(rival, Fact) and not ends_rival and _share_a_key(rival, fact):
+            fact = replace(fact, key=None)  # Both hold, so the key was wrong.
+        accepted.append(replace(proposal, statement=fact))
+    return accepted
+
+
+def _is_version(case: _Case, new: Fact, old: Fact) -> bool:
+    """Whether `new` is the next version of the `old` fact that it ends.
+
+    An event may end a standing fact, or the other way round, but is no version of it.
+    """
+    if case.proposal.correction:
+        return True
+    if new.on and not old.on:
+        return not old.is_standing
+    if old.on and not new.on:
+        return not new.is_standing
+    return True
+
+
+def _in_place_of(old: Fact, new: Fact, proposal: Proposal) -> Fact:
+    """`new`, as the version that follows `old`."""
+    if proposal.correction:  # It keeps the old metadata. What upkeep finds has its message's.
+        new = replace(new, metadata={**old.metadata, **new.metadata}, changeable=old.changeable)
+        new = new.correcting(old)
+    else:
+        new = new.in_place_of(old)
+    if proposal.client and new.category == INSTRUCTION:  # Only the user's own words make one.
+        return replace(new, category="preference")
+    return new

@@ -1,0 +1,109 @@
+"""How known facts and messages are laid out for a model, numbered so that it can refer to them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+
+from keepwell_agent.judge.checks import days_and_value
+from keepwell_memory import Fact, Known, Message, Relation
+from keepwell_memory.recall import describe
+from keepwell_memory.records import topic_key
+from keepwell_memory.text import excerpt, listing, quote
+
+TOPIC_TOKENS = 1_500
+"""The room for the names of the topics of which no fact is shown."""
+
+
+def numbered(known: Known) -> dict[int, Fact | Relation]:
+    """The known facts and edges by their numbers, from 1. A topic's facts stand together."""
+    by_topic = defaultdict(list)
+    for fact in known.facts:
+        by_topic[topic_key(fact.topic)].append(fact)
+    facts = [fact for group in by_topic.values() for fact in group]
+    items: list[Fact | Relation] = [*facts, *known.relations]
+    return dict(enumerate(items, 1))
+
+
+def known_facts(known: Known) -> list[str]:
+    """The lines that list the known facts by topic, then the edges, then the other topics."""
+    unshown = {topic_key(name): count for name, count in known.topics.items()}
+    lines = []
+    for key, group in groupby(numbered(known).items(), lambda pair: _topic_key_of(pair[1])):
+        items = dict(group)
+        first = next(iter(items.values()))
+        if isinstance(first, Fact):
+            lines.append(_heading(first.topic, left_out=unshown.pop(key, 0) - len(items)))
+        else:
+            lines.append("Relations:")
+        lines += [f"{number}. {_line(item)}" for number, item in items.items()]
+    other_topics = [quote(name) for name in known.topics if topic_key(name) in unshown]
+    if other_topics:
+        lines.append("Other topics: " + listing(other_topics, TOPIC_TOKENS).replace("\n", ", "))
+    return lines or ["none"]
+
+
+def conversations(
+    batch: Sequence[Message],
+    text_of: Callable[[Message], str],
+    known: Known,
+    before: Mapping[str, Sequence[Message]],
+) -> Iterator[str]:
+    """The lines that list a batch by conversation and by day.
+
+    Args:
+        batch: The messages. Each is numbered by its place in this.
+        text_of: Gives what the model reads of a message.
+        known: Has the conversations' titles and digests so far.
+        before: By thread, the assistant's question that its first message here may answer.
+    """
+    threads = defaultdict(list)
+    for number, message in enumerate(batch, 1):
+        threads[message.thread].append((number, message))
+    for conversation, (thread, messages) in enumerate(threads.items(), 1):
+        _, first = messages[0]
+        if first.spoken and thread not in known.titled:
+            yield f"Conversation {conversation} (untitled):"
+        else:
+            yield f"Conversation {conversation}:"
+        if digest := known.digests.get(thread):
+            yield f"Its digest so far: {quote(digest.text)}"
+        for reply in before.get(thread, ()):
+            yield f"The assistant had said: {quote(excerpt(reply.text, 200))}"
+        for day, on_that_day in groupby(messages, lambda pair: pair[1].at.date()):
+            yield f"{day:%A %Y-%m-%d}"
+            for number, message in on_that_day:
+                name = f" {quote(message.name)}" if message.name else ""
+                yield f"#{number} {message.role}{name}: {quote(text_of(message))}"
+
+
+def _topic_key_of(item: Fact | Relation) -> str:
+    return topic_key(item.topic) if isinstance(item, Fact) else ""
+
+
+def _heading(topic: str, left_out: int) -> str:
+    if left_out > 0:
+        return f"In {quote(topic)} ({left_out:,} more not shown):"
+    return f"In {quote(topic)}:"
+
+
+def _line(item: Fact | Relation) -> str:
+    line = f"since {item.since.date()}: {quote(excerpt(describe.text(item), 300))}"
+    notes = _notes(item) if isinstance(item, Fact) else []
+    if item.until:
+        notes.append(f"ended {item.until.date()}")
+    return f"{line} ({', '.join(notes)})" if notes else line
+
+
+def _notes(fact: Fact) -> list[str]:
+    notes = days_and_value(fact)
+    if fact.tags:
+        notes.append(f"tag {quote(fact.tags[0])}")
+    if fact.expires:
+        notes.append(f"expires {fact.expires.date()}")
+    if fact.review:
+        notes.append(f"review {fact.review.date()}")
+    if fact.is_standing:
+        notes.append("standing")
+    if fact.finding:
+        notes.append("the assistant's finding")
+    return notes
