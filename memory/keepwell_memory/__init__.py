@@ -37,6 +37,7 @@ from keepwell_memory.thread import ThreadMemory
 from keepwell_memory.timelines import amended
 from keepwell_memory.typed import field_value
 from keepwell_memory.upkeep.known import Known
+from keepwell_memory.upkeep.sameness import Sameness, sameness, share_a_key
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.upkeep.status import Status
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
@@ -78,6 +79,7 @@ __all__ = [
     "Relation",
     "Report",
     "Said",
+    "Sameness",
     "SetupError",
     "Shelf",
     "Stamp",
@@ -100,4 +102,6 @@ __all__ = [
     "is_in_profile",
     "mask",
     "safe_cause",
+    "sameness",
+    "share_a_key",
 ]

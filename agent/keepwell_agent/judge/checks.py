@@ -10,7 +10,16 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from keepwell_agent.judge.claims import ENDED, Claim, Judge
-from keepwell_memory import Fact, Message, Relation, UserMemory, WorkQueue
+from keepwell_memory import (
+    Fact,
+    Message,
+    Relation,
+    Sameness,
+    UserMemory,
+    WorkQueue,
+    sameness,
+    share_a_key,
+)
 from keepwell_memory.recall import describe
 from keepwell_memory.records import INSTRUCTION, Ending, Item, Proposal, is_the_models_own
 from keepwell_memory.text import quote
@@ -144,19 +153,18 @@ def _match_with_twin(case: _Case, fact: Fact, queue: WorkQueue) -> Fact:
     twin = None if case.rival else queue.twin(fact)
     if not twin:
         return fact
-    if fact.value not in (None, twin.value):  # It adds the amount.
+    if sameness(fact, twin) is Sameness.ADDS_A_VALUE:
         fact = replace(fact, since=twin.confirmed, stated=(twin.confirmed,))
         case.proposal = replace(case.proposal, statement=fact, correction=True)
         case.rival = twin
     else:
         case.same = twin
-        # Two facts may come of one sentence, but not two of the same amount.
-        case.is_sure = twin.amount is not None
+        case.is_sure = twin.amount is not None  # Else the words of one amount could count twice.
     return fact
 
 
 def _last_with_its_key(fact: Fact, keyed: Sequence[Fact]) -> Fact | None:
-    return next((old for old in reversed(keyed) if _share_a_key(old, fact)), None)
+    return next((old for old in reversed(keyed) if share_a_key(fact, old)), None)
 
 
 def _compare_with_rival(case: _Case, fact: Fact) -> None:
@@ -164,20 +172,14 @@ def _compare_with_rival(case: _Case, fact: Fact) -> None:
     rival = case.rival
     if not isinstance(rival, Fact):
         return
-    if fact.gist == rival.gist and not case.proposal.correction:
+    if sameness(fact, rival) is Sameness.SAME and not case.proposal.correction:
         case.rival = None
-    elif fact.value is not None and _share_a_key(rival, fact):
-        case.is_sure = True  # A field has one value.
-        case.same = None
-        if rival.value == fact.value:
-            case.rival = None
+        if fact.value is not None:  # With no value, the words are the same, and saving joins them.
             case.same = rival
-
-
-def _share_a_key(old: Fact, new: Fact) -> bool:
-    if not (old.key and new.key):
-        return False
-    return old.key.casefold() == new.key.casefold() and old.is_of(new.project)
+            case.is_sure = True
+    elif fact.value is not None and share_a_key(fact, rival):  # A key has one value.
+        case.same = None
+        case.is_sure = True
 
 
 # What the judge is asked
@@ -335,7 +337,7 @@ def _accepted_of_a_fact(case: _Case, fact: Fact, holds: bool, ends_rival: bool) 
     if holds:
         if case.same:
             fact = fact.as_restatement(case.same)
-        elif isinstance(rival, Fact) and not ends_rival and _share_a_key(rival, fact):
+        elif isinstance(rival, Fact) and not ends_rival and share_a_key(fact, rival):
             fact = replace(fact, key=None)  # Both hold, so the key was wrong.
         accepted.append(replace(proposal, statement=fact))
     return accepted

@@ -17,7 +17,16 @@ from keepwell_agent.upkeep.schema import (
     Key,
     RelationCandidate,
 )
-from keepwell_memory import Fact, InvalidInputError, Message, Relation, field_value, validation
+from keepwell_memory import (
+    Fact,
+    InvalidInputError,
+    Message,
+    Relation,
+    Sameness,
+    field_value,
+    sameness,
+    validation,
+)
 from keepwell_memory.records import ALWAYS, MODEL, STANDING, STATED, Ending, Proposal
 from keepwell_memory.text import quoted, relation_name, stands_in
 
@@ -227,27 +236,27 @@ def _fact(
         **_dates(candidate, message),
         **said_in(message, words),
     )
-    restated = known.get(candidate.restates or 0)
     if schema and is_a_field and fact.key:
         fact = _as_field(fact, candidate, schema)
-        restated = None  # A field's key and value show whether it is new.
-    if not (isinstance(restated, Fact) and _may_restate(fact, restated)):
-        restated = None
+        restates = None  # A field's key and value show whether it is new.
+    else:
+        restates = _restated_id(fact, known.get(candidate.restates or 0))
     replaced = known.get(candidate.replaces or 0)
     return Proposal(
         statement=fact,
-        restates=restated.id if restated else None,
+        restates=restates,
         ends=replaced.id if replaced else None,
         uses=_ids(candidate.uses, known),
     )
 
 
-def _may_restate(new: Fact, old: Fact) -> bool:
-    return _numbers(new.text) <= _numbers(old.text) and new.value in (None, old.value)
-
-
-def _numbers(text: str) -> set[str]:
-    return set(re.findall(r"\d+", text))
+def _restated_id(new: Fact, named: Fact | Relation | None) -> str | None:
+    """The id of the fact that the model `named` as restated, unless their fields rule that out."""
+    if not isinstance(named, Fact):
+        return None
+    if sameness(new, named) in (Sameness.DIFFERENT, Sameness.ADDS_A_VALUE):
+        return None
+    return named.id
 
 
 def _ids(numbers: Sequence[int] | None, known: Numbered) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import DIGEST, Ending, Fact, Message, Proposal, Relation, Title
 from keepwell_memory.text.terms import terms_of
+from keepwell_memory.upkeep.sameness import Sameness, sameness
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, relations
 from keepwell_memory.writes.entities import Directory, editing
@@ -93,17 +94,16 @@ def _is_barred(proposal: Proposal, said: dict[str, Message]) -> bool:
 def _once(transaction: UserTransaction, proposal: Proposal) -> Proposal:
     """A tool and upkeep may both replace a fact on the same words. The second only restates."""
     new = proposal.statement
-    if isinstance(new, Fact) and (
-        old := transaction.get([new.replaces or ""]).get(new.replaces or "")
-    ):
-        for other in transaction.get(getattr(old, "rivals", ())).values():
-            if (
-                isinstance(other, Fact)
-                and not other.until
-                and (other.on, other.value) == (new.on, new.value)
-                and new.shares_words_with(other)
-            ):
-                return replace(proposal, statement=new.as_restatement(other))
+    if not (isinstance(new, Fact) and new.replaces):
+        return proposal
+    old = transaction.get([new.replaces]).get(new.replaces)
+    rivals = old.rivals if isinstance(old, Fact) else ()
+    for other in transaction.get(rivals).values():
+        if not isinstance(other, Fact) or other.until or not new.shares_words_with(other):
+            continue
+        # No judge is asked here, so neither may have a day or a value that the other lacks.
+        if {sameness(new, other), sameness(other, new)} <= {Sameness.SAME, Sameness.POSSIBLE}:
+            return replace(proposal, statement=new.as_restatement(other))
     return proposal
 
 

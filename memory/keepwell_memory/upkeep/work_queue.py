@@ -16,6 +16,7 @@ from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import DAY, Fact, Message, Proposal, Relation, Title
 from keepwell_memory.timelines import amended
 from keepwell_memory.upkeep import compression, known, saving
+from keepwell_memory.upkeep.sameness import Sameness, sameness
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
@@ -143,11 +144,13 @@ class WorkQueue:
         """The fact that a `new` one says again: from the same words, as when a tool saved it."""
         with self.store.search() as view:
             cited = [f for f in view.facts.values() if f.quotes.keys() & new.quotes.keys()]
-        for fact in (f for f in cited if not (f.until or f.aside) and new.shares_words_with(f)):
-            if None not in (fact.amount, new.amount):
-                if fact.amount == new.amount:
-                    return fact
-            elif fact.on in (None, new.on) or not new.on:
+        for fact in cited:
+            if fact.until or fact.aside or not new.shares_words_with(fact):
+                continue
+            found = sameness(new, fact)
+            if found is Sameness.SAME:
+                return fact
+            if found is not Sameness.DIFFERENT:  # Their wordings decide.
                 one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
                 if one @ other >= TWIN:
                     return fact
