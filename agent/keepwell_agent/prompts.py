@@ -5,7 +5,7 @@ from datetime import date
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
 
-from keepwell_agent.sequence import joined, sendable
+from keepwell_agent.models.sequence import joined, sendable
 from keepwell_agent.window import question_at
 from keepwell_memory.text import quote, text_of
 

@@ -19,7 +19,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, SkipValidation
 
 from keepwell_agent.judge.task import EARLIER, Reading, Verdict, Verdicts
-from keepwell_agent.turn.review import Ticks
+from keepwell_agent.toolbox.review import Ticks
 
 Reply = str | AIMessage | BaseException
 Script = Reply | Callable[[list[BaseMessage]], Reply]

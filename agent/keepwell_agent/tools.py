@@ -11,10 +11,10 @@ from typing import Annotated, Any
 from langchain_core.tools import BaseTool
 
 from keepwell_agent.judge import Judge, agree
-from keepwell_agent.turn import confirmation
-from keepwell_agent.turn.toolbox import as_tool
+from keepwell_agent.toolbox import confirmation
+from keepwell_agent.toolbox.proposing import NO_QUOTE, naming, quoting
+from keepwell_agent.toolbox.wrapping import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
-from keepwell_agent.upkeep.proposing import NO_QUOTE, naming, quoting
 from keepwell_agent.upkeep.provenance import CONFIDENCE, short_name
 from keepwell_memory import (
     By,
@@ -34,14 +34,14 @@ OUTPUT_TOKENS = 1_500
 MOST_PAGES = 20
 MOST_CONVERSATIONS = 100
 NOT_KEPT = "Not saved: the user has had that forgotten, or this app doesn't store such things."
-WAITS = "Noted. It will be checked, and takes effect shortly."
 
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
 ]
 Name = Annotated[str, "The entity, such as billing-service."]
 Ids = Annotated[
-    list[str], "From the notes or a tool: every item that has what must go, or a conversation's."
+    list[str],
+    "From the notes or a tool: every item that has what must go. Or one conversation or topic.",
 ]
 Sentences = Annotated[
     str | None, "To forget only some sentences of a message, their words, copied exactly."
@@ -170,7 +170,7 @@ def save_fact(
         unit=short_name(unit) or None,
     )
     if not (saved := grounds.propose(fact)):
-        return WAITS if saved is None else NOT_KEPT
+        return NOT_KEPT
     return f"Saved as a {'finding' if fact.finding else 'fact'} [id {saved[0].id}]."
 
 
@@ -202,8 +202,6 @@ def correct_memory(
         else grounds.ending()
     )
     saved = grounds.propose(new, corrects=id)
-    if saved is None:
-        return WAITS
     return f"Corrected [id {saved[0].id}]." if saved else NOT_KEPT if text else "Retracted."
 
 
@@ -236,7 +234,7 @@ def relate_entities(
     )
     saved = grounds.propose(edge)
     if not saved:
-        return WAITS if saved is None else NOT_KEPT
+        return NOT_KEPT
     return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]."
 
 

@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from keepwell_agent import client_tools
-from keepwell_agent.turn.toolbox import declare
+from keepwell_agent.toolbox.wrapping import declare
 from keepwell_memory import KeepwellError, Memory, Receipt
 
 CLIENT = "an MCP client"

@@ -39,6 +39,7 @@ from keepwell_memory.records import (
     KeyedValue,
     Message,
     Passage,
+    Readable,
     Relation,
     validation,
 )
@@ -46,6 +47,7 @@ from keepwell_memory.records.timelines import amended
 from keepwell_memory.records.typed import field_value
 from keepwell_memory.thread import ThreadMemory
 from keepwell_memory.upkeep.known import Known
+from keepwell_memory.upkeep.sameness import Sameness, sameness, share_a_key
 from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.upkeep.status import Status
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
@@ -86,10 +88,12 @@ __all__ = [
     "Passage",
     "Purge",
     "Reached",
+    "Readable",
     "Receipt",
     "Relation",
     "Report",
     "Said",
+    "Sameness",
     "SetupError",
     "Shelf",
     "Stamp",
@@ -112,5 +116,7 @@ __all__ = [
     "is_in_profile",
     "mask",
     "safe_cause",
+    "sameness",
+    "share_a_key",
     "validation",
 ]

@@ -1,6 +1,7 @@
 """A thread's handle: an agent's one door to memory."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from keepwell_memory.forgetting import notes
 from keepwell_memory.forgetting.notes import Watch
 from keepwell_memory.ledger import checkpointed, starts
 from keepwell_memory.ledger.reading import Stamp
+from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.reader import MemoryReader
 from keepwell_memory.recall import context, profile
 from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
@@ -96,6 +98,7 @@ class ThreadMemory(MemoryReader):
         shown = seen(recalled)
         planned_at = self._store.views().head
         new = self._planned(self._store, window, shown, rewound, {})
+        opened: AbstractContextManager[UserTransaction]
         if any(new.changes):
             opened = self._store.write(new.admitted, thread=self.id, embed=False)
         else:

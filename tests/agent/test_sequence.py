@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from keepwell_agent import prompts
-from keepwell_agent.sequence import answering, sendable
+from keepwell_agent.models.sequence import answering, sendable
 from keepwell_agent.turn.repair import pair_calls
 from keepwell_agent.window import question_at
 from support import assert_acceptable

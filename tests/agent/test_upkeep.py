@@ -4,7 +4,6 @@ import pytest
 
 from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import build_upkeep
-from keepwell_memory.upkeep import compression
 from support import believing, edge, extracted, names, said, texts, upkeep
 
 pytestmark = pytest.mark.conformance
@@ -169,45 +168,6 @@ def test_prose_is_recalled_and_its_edges_are_a_models(memory, ana, tmp_path):
     assert [r.subject for r in ana.ingest(docs).retired] == ["mailer"]
     assert names(ana.impact("db")) == {"web"}
     assert not any("mailer" in hit.text for hit in ana.recall("mailer"))
-
-
-def test_numbers_with_another_sign_are_no_repeats(ana, monkeypatch):
-    monkeypatch.setattr(compression, "FROM_SIZE", 1)
-    readings = [f"The cold room reads {value} degrees" for value in ("5", "-5", "<5")]
-    ana.record([said(text, at="2024-05-01") for text in readings])
-    assert ana.work_queue().compress() == 0
-
-
-def test_messages_with_another_emoji_are_no_repeats(ana, monkeypatch):
-    monkeypatch.setattr(compression, "FROM_SIZE", 1)
-    ana.record([said(f"Nightly backup result {sign}", at="2024-05-01") for sign in "✅✅❌"])
-    assert ana.work_queue().compress() == 0
-
-
-def test_old_repeats_get_one_summary(memory, ana, monkeypatch):
-    monkeypatch.setattr(compression, "FROM_SIZE", 10)
-    repeats = [
-        "The nightly backup finished without errors",
-        "Nightly backup finished without errors!",
-    ]
-    others = [
-        "The nightly backup finished with errors",
-        "The nightly backup 7 finished without errors",
-    ]
-    ids = ana.record(
-        [said(text, at=f"2024-05-{n + 1:02}") for n, text in enumerate(repeats * 5 + others)]
-    )
-    assert upkeep(memory)["compressed"] == 10
-    assert ana.work_queue().compress() == 0
-    recalled = set(texts(ana.recall("backup")))
-    (summary,) = recalled - set(others)
-    assert len(recalled) == 3
-    assert "10 times since 2024-05-01" in summary
-    assert len(ana.transcript("default")) == 12
-    assert ana.recall("What finished on 3 May 2024?")[0].id == ids[2]
-    ana.forget(ids[0])
-    assert summary not in texts(ana.recall("backup", limit=20))
-    assert len(ana.recall("backup", limit=20)) == 11
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from keepwell_agent.testing import ScriptedModel
-from keepwell_agent.turn.review import reviewed
+from keepwell_agent.toolbox.review import reviewed
 from keepwell_graphs import KeepwellStore
 from keepwell_memory import Checklist
 from keepwell_memory.imports import import_file

@@ -13,8 +13,8 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from keepwell_agent import local, sequence, window
-from keepwell_agent.models import capacity, dialects
+from keepwell_agent import local, window
+from keepwell_agent.models import capacity, dialects, sequence
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, profile
 from keepwell_agent.window import Limits

@@ -18,6 +18,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.config import get_config, get_stream_writer
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.runtime import get_runtime
 
 from keepwell_agent import marks, window
@@ -74,6 +75,7 @@ class Setup:
             thread=str(config.get("configurable", {}).get("thread_id") or DEFAULT_THREAD),
             context=context,
             rewound=bool(config.get("metadata", {}).get("checkpoint_id")),
+            has_checkpoints=bool(config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)),
             check=check,
         )
 
@@ -101,11 +103,12 @@ class Turn:
         thread: str,
         context: Context,
         rewound: bool,
+        has_checkpoints: bool = True,
         check: bool = True,
     ) -> None:
         self.setup, self.context = setup, context
         self.user = setup.memory_of(user, context.timezone)
-        self.thread = self.user.thread(thread)
+        self.thread = self.user.thread(thread, has_checkpoints=has_checkpoints)
         self._state, self.all_messages, self._rewound = state, messages, rewound
         self._read(check)
 
@@ -152,8 +155,7 @@ class Turn:
             self._read()
         if not self._state.get("owner"):
             self.user.shelf().gather()
-        if get_config()["configurable"].get("__pregel_checkpointer"):
-            self.thread.note_checkpoints()
+        self.thread.note_checkpoints()
 
     def record_new_messages(self) -> None:
         """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
@@ -279,7 +281,7 @@ class Turn:
     def _before_tools(self) -> Watch:
         self._check_reply()
         self._note_hidden_quotes()
-        return self.thread.watch(self.context.where)
+        return self.thread.watch(self.context.where, self.context.metadata)
 
     def _check_reply(self) -> None:
         """If a note was forgotten while the model answered from it, the answer is blanked too."""

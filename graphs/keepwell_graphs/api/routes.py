@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from keepwell_graphs.api import shapes
 from keepwell_graphs.api.access import User
 from keepwell_graphs.api.shapes import Json, Page, Paging, picked
-from keepwell_memory import Checklist, InvalidInputError, NotFoundError, Receipt
+from keepwell_memory import Checklist, InvalidInputError, NotFoundError, Receipt, UserMemory
 
 router = APIRouter(prefix="/memory")
 
@@ -45,12 +45,13 @@ def profile(user: User, budget: Annotated[int, Query(ge=0)] = 1_000) -> Json:
 @router.get("/facts", response_model=Page[shapes.Fact])
 def facts(user: User, given: Annotated[shapes.FactsWanted, Query()]) -> Json:
     """The facts that hold, oldest first."""
-    return given.page(shapes.Fact, user.facts(**given.options("limit", "offset")))
+    up_to_the_next = user.facts(**given.options("limit", "offset"), limit=given.enough)
+    return given.page(shapes.Fact, up_to_the_next)
 
 
 @router.post("/facts", response_model=shapes.Fact | None)
 def remember(user: User, given: shapes.NewFact) -> Json:
-    """Stores a fact. It gives null if the app's screen withholds it."""
+    """Stores a fact. Gives null if the app's screen withholds it."""
     fact = user.remember(**given.options())
     return Json(fact and picked(shapes.Fact, fact))
 
@@ -69,7 +70,7 @@ def retract(user: User, id: shapes.Name) -> None:
 
 @router.get("/topics", response_model=Page[shapes.Topic])
 def topics(user: User, given: Paged) -> Json:
-    """The latest first."""
+    """The topics, the latest first."""
     return given.page(shapes.Topic, user.topics())
 
 
@@ -81,19 +82,19 @@ def tally(user: User, given: Annotated[shapes.TallyWanted, Query()]) -> Json:
 
 @router.post("/topics/rename", status_code=204)
 def rename_topic(user: User, given: shapes.Renaming) -> None:
-    """If another topic has the new name, the two become one."""
+    """Renames a topic. If another has the new name, the two become one."""
     user.rename_topic(given.old, given.new)
 
 
 @router.get("/conversations", response_model=Page[shapes.Conversation])
 def conversations(user: User, given: Paged) -> Json:
-    """The one with the latest message first."""
-    return given.page(shapes.Conversation, user.conversations(limit=given.offset + given.limit + 1))
+    """The conversations, the one with the latest message first."""
+    return given.page(shapes.Conversation, user.conversations(limit=given.enough))
 
 
 @router.get("/conversations/{id:path}", response_model=Page[shapes.Message])
 def transcript(user: User, id: shapes.Name, given: Paged) -> Json:
-    """Its messages, oldest first."""
+    """A conversation's messages, oldest first."""
     if not (said := user.transcript(id)):
         raise NotFoundError(f"No conversation has the id {id!r}.")
     return given.page(shapes.Message, said)
@@ -101,7 +102,7 @@ def transcript(user: User, id: shapes.Name, given: Paged) -> Json:
 
 @router.get("/documents", response_model=Page[shapes.Document])
 def documents(user: User, given: Paged) -> Json:
-    """Oldest first."""
+    """The documents, oldest first."""
     return given.page(shapes.Document, user.documents())
 
 
@@ -120,29 +121,33 @@ def remove_document(user: User, id: shapes.Name) -> None:
 @router.post("/forget", response_model=shapes.Forgotten)
 def forget(user: User, given: shapes.Forgetting) -> Json:
     """Destroys items for good. A dry run gives a checklist, to send back with a person's ticks."""
-    if [bool(given.ids), bool(given.thread), bool(given.checklist)].count(True) != 1:
-        raise InvalidInputError("Give one of `ids`, `thread` and `checklist`.")
-    result: Checklist | Receipt
-    if listed := given.checklist:
-        if unknown := set(given.ticked or ()) - {step.id for step in listed.steps}:
-            raise InvalidInputError(f"`ticked` has {min(unknown)!r}, which isn't on the checklist.")
-        listed = listed if given.ticked is None else listed.with_ticks(given.ticked)
-        result = listed.planned(user) if given.dry_run else listed.confirm(user)
-    else:
-        result = Checklist.of(user, **given.options("dry_run", "ticked", "checklist"))
-        result = result if given.dry_run else result.confirm(user)
-    if isinstance(result, Checklist):
-        return Json(
-            {
-                "done": False,
-                "receipt": None,
-                "checklist": asdict(result),
-                "lines": result.lines(user),
-            }
+    result: Checklist | Receipt = _checklist(user, given)
+    if isinstance(result, Checklist) and not given.dry_run:
+        result = result.confirm(user)
+    if isinstance(result, Receipt):
+        receipt = picked(shapes.Receipt, result)
+        return Json({"done": True, "receipt": receipt, "checklist": None, "lines": {}})
+    lines = result.lines(user)
+    return Json({"done": False, "receipt": None, "checklist": asdict(result), "lines": lines})
+
+
+def _checklist(user: UserMemory, given: shapes.Forgetting) -> Checklist:
+    """The list for a new request, or the one that has come back with a person's ticks."""
+    request = given.options("dry_run", "ticked", "checklist")
+    listed = given.checklist
+    if not listed:
+        if given.ticked is not None:
+            raise InvalidInputError("`ticked` needs the `checklist` of a dry run.")
+        return Checklist.of(user, **request)
+    if request:
+        raise InvalidInputError(
+            f"A `checklist` has its own request, so it takes no `{min(request)}`."
         )
-    return Json(
-        {"done": True, "receipt": picked(shapes.Receipt, result), "checklist": None, "lines": {}}
-    )
+    if given.ticked is not None:
+        if unknown := set(given.ticked) - {step.id for step in listed.steps}:
+            raise InvalidInputError(f"`ticked` has {min(unknown)!r}, which isn't on the checklist.")
+        listed = listed.with_ticks(given.ticked)
+    return listed.planned(user) if given.dry_run else listed
 
 
 @router.get("/export", response_class=StreamingResponse)

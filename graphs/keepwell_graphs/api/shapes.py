@@ -37,7 +37,7 @@ Role = Literal[
 
 
 class Json(Response):
-    """In ASCII, since a stored text may not be valid Unicode."""
+    """A response in ASCII, since a stored text may not be valid Unicode."""
 
     media_type = "application/json"
 
@@ -122,6 +122,11 @@ class Paging(Given):
     limit: Limit = 100
     offset: int = Field(0, ge=0, le=10**9)
 
+    @property
+    def enough(self) -> int:
+        """How many items tell this page, and whether there is a next."""
+        return self.offset + self.limit + 1
+
     def page(self, shape: type[BaseModel], found: Iterable[object]) -> Json:
         every: Sequence[object] = list(found)
         end = self.offset + self.limit
@@ -156,10 +161,11 @@ class NewDocument(Given):
 
 
 class Forgetting(Given):
-    """Give `ids` or a `thread`, or else the `checklist` of a dry run."""
+    """Give `ids`, a `thread` or a `topic`, or else the `checklist` of a dry run."""
 
     ids: list[Name] | None = Field(None, max_length=MOST)
     thread: Name | None = None
+    topic: Name | None = None
     quote: FactText | None = None
     keep: list[Name] | None = None
     dry_run: bool | None = None

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from keepwell_graphs.browse.pages import histories_of, the_user
+from keepwell_graphs.browse.pages import the_user
 from keepwell_memory import Checklist, Fact, InvalidInputError
 from keepwell_memory.records import ALWAYS, HEALTH, INSTRUCTION
 
@@ -78,12 +78,19 @@ def rename() -> Response:
 
 @changes.get("/forget")
 def confirm() -> str:
-    user, ids = the_user(), request.args.getlist("id")
-    if passage := request.args.get("document"):
+    user = the_user()
+    asked = request.args
+    ids = asked.getlist("id")
+    if passage := asked.get("document"):
         ids = next((each.passages for each in user.documents() if passage in each.passages), [])
-    if topic := request.args.get("topic"):
-        ids = [history[0].id for history in histories_of(topic)]
-    checklist = Checklist.of(user, ids, thread=request.args.get("thread"))
+    checklist = Checklist.of(
+        user,
+        ids,
+        thread=asked.get("thread"),
+        topic=asked.get("topic"),
+        quote=asked.get("quote"),
+        keep=asked.getlist("keep"),
+    )
     return _listed(current_app.config["REVIEW"](checklist))
 
 

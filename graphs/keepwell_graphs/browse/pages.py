@@ -13,7 +13,7 @@ from werkzeug import Response
 from keepwell_graphs.browse import chart, drawing, markup
 from keepwell_memory import Conversation, Fact, NotFoundError, UserMemory
 from keepwell_memory.recall import describe
-from keepwell_memory.records import DIGEST, topic_key
+from keepwell_memory.records import topic_key
 from keepwell_memory.text import fold, names_it
 
 T = TypeVar("T")
@@ -150,8 +150,9 @@ def threads() -> str:
 
 @pages.get("/thread")
 def thread() -> str | Response:
-    id, wanted = request.args["id"].removeprefix(DIGEST), request.args.get("message")
-    if not (messages := [message for message in the_user().transcript(id) if not message.until]):
+    id = request.args["id"]
+    wanted = request.args.get("message")
+    if not (messages := the_user().transcript(id)):
         return redirect(url_for(".threads"))
     chat = next((chat for chat in _conversations() if chat.id == id), None)
     position = next((n for n, message in enumerate(messages) if message.id == wanted), 0)

@@ -16,6 +16,7 @@ from keepwell_graphs.cli import display, jobs, pictures, terminal
 from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
 from keepwell_memory import (
     By,
+    Checklist,
     InvalidInputError,
     Memory,
     NotFoundError,
@@ -221,16 +222,20 @@ def topics(
 def forget(
     ids: Annotated[list[str] | None, typer.Argument(help="From `recall` or `facts`.")] = None,
     thread: Annotated[str | None, typer.Option(help="Forget this whole conversation.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Forget this topic and its facts.")] = None,
     quote: Annotated[str | None, typer.Option(help="Only the sentences with these words.")] = None,
     keep: Annotated[list[str] | None, typer.Option(help="Spare the item with this id.")] = None,
     user: User = LOCAL_USER,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
-    """Destroy items or a conversation for good. It lists what would go, and asks."""
+    """Destroy items, a conversation or a topic for good. It lists what would go, and asks."""
     with _open() as memory:
-        receipt = jobs.forget(memory.user(user), ids or [], thread, quote, keep or [], ask=not yes)
-        receipt = jobs.purged(memory, user, receipt)
+        handle = memory.user(user)
+        checklist = Checklist.of(
+            handle, ids or [], thread=thread, topic=topic, quote=quote, keep=keep or []
+        )
+        receipt = jobs.purged(memory, user, jobs.forget(handle, checklist, ask=not yes))
     display.as_json(receipt) if json else display.receipt(receipt)
 
 

@@ -82,7 +82,7 @@ def status(found: Status) -> None:
     )
     age = f", the oldest said {timedelta(seconds=found.backlog_seconds)} ago" * bool(found.unread)
     terminal.out(f"Unread messages: {found.unread:,}{age}.")
-    terminal.out(f"Failed, and to be tried again: {found.failing:,}. Unjudged: {found.unjudged:,}.")
+    terminal.out(f"Failed, and to be tried again: {found.failing:,}.")
     terminal.out(f"Threads that wait to be purged: {found.purges:,}.")
     terminal.out(
         f"Upkeep today: {found.calls_today:,} calls, {found.input_tokens_today:,} tokens in and "

@@ -33,25 +33,18 @@ REVIEW_SECONDS = 30
 """How long a person waits for a model to tick suspects."""
 
 
-def forget(
-    user: UserMemory,
-    ids: list[str],
-    thread: str | None,
-    quote: str | None,
-    keep: list[str],
-    *,
-    ask: bool,
-) -> Receipt:
-    if bool(ids) == bool(thread):
-        raise InvalidInputError("Give the ids of some items, or else --thread.")
-    result: Checklist | Receipt = Checklist.of(user, ids, thread=thread, quote=quote, keep=keep)
+def forget(user: UserMemory, checklist: Checklist, *, ask: bool) -> Receipt:
+    """Carries out a list, once a person has confirmed it if they are to be asked."""
+    if ask:
+        return confirm_forgetting(user, checklist, sys.stdin)
+    result: Checklist | Receipt = checklist
     while isinstance(result, Checklist):
-        result = confirm_forgetting(user, result, sys.stdin) if ask else result.confirm(user)
+        result = result.confirm(user)
     return result
 
 
 def confirm_forgetting(user: UserMemory, checklist: Checklist, answers: Iterator[str]) -> Receipt:
-    from keepwell_agent.turn import confirmation
+    from keepwell_agent.toolbox import confirmation
 
     def answer(shown: Checklist, question: str) -> str:
         terminal.ask(display.confirmation(confirmation.request(shown, user, question)))
@@ -64,7 +57,7 @@ def confirm_forgetting(user: UserMemory, checklist: Checklist, answers: Iterator
 
 def reviewed_by_model(user: UserMemory, checklist: Checklist) -> Checklist:
     """With the suspects ticked that the configured model picks, if there is a capable one."""
-    from keepwell_agent.turn.review import reviewed
+    from keepwell_agent.toolbox.review import reviewed
 
     settings, done = Settings.read(), SimpleQueue[Checklist]()
     is_in_doubt = checklist.suspects or checklist.cut_replies

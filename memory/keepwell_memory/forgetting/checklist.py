@@ -23,8 +23,6 @@ from keepwell_memory.views.user_store import UserStore
 
 MOST_SUSPECTS = 25
 """How many suspects are listed for each reason."""
-THE_REQUEST = "It asks for this, and names it."
-BY_THE_MODEL = "The model ticked it, as one that gives it away."
 NO_REVIEW = "The model couldn't review this list, so it has ticked nothing. Read the suspects."
 ELSEWHERE = "Something outside this project."
 
@@ -40,7 +38,7 @@ class Handle(Protocol):
 
 @dataclass(frozen=True)
 class Checklist(Listing):
-    """A request and its numbered steps. It quotes no item, so a checkpoint or a form can keep it."""
+    """A request and its numbered steps. It quotes no item, so a form or checkpoint can keep it."""
 
     restored: tuple[str, ...] = ()
     """The ids of the facts and edges that would hold again."""

@@ -13,7 +13,7 @@ from keepwell_memory.recall import search
 from keepwell_memory.records import KeyedValue, Namespace, new_id, validation
 from keepwell_memory.records.screening import Admitted
 from keepwell_memory.views import fields
-from keepwell_memory.views.filters import Only
+from keepwell_memory.views.filters import SearchFilter
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import NOTHING, UserStore
 
@@ -112,7 +112,7 @@ class Shelf:
             oldest_first = rows[np.argsort(view["serial"][rows], kind="stable")]
             scores = {}
             if query and len(rows):
-                only = Only(where=conditions, namespaces=under, exclude=others)
+                only = SearchFilter(where=conditions, namespaces=under, exclude=others)
                 scores = _scores(store, validation.query(query), only, limit)
             chosen = dict.fromkeys([*scores, *oldest_first[: limit + len(scores)].tolist()])
             found = {row: cast(KeyedValue, view.items[row]) for row in list(chosen)[:limit]}
@@ -162,7 +162,7 @@ def _is_a_person(store: UserStore) -> bool:
         return namespaces.is_a_person(transaction)
 
 
-def _scores(store: UserStore, query: str, only: Only, limit: int) -> dict[int, float]:
+def _scores(store: UserStore, query: str, only: SearchFilter, limit: int) -> dict[int, float]:
     """The scores by row, best first. A score doesn't depend on `limit`, so pages don't overlap."""
     with search.matching(store, query, only) as match:
         if not match:

@@ -26,7 +26,7 @@ class Reader:
 
     @property
     def _store(self) -> UserStore:
-        """The store or, while a run's tool is at work, as much of it as the run's filter lets in."""
+        """The store or, while a run's tool is at work, what the run's filter lets through."""
         watch = Watch.current(self._whole.user)
         return replace(self._whole, fence=watch.fence) if watch else self._whole
 

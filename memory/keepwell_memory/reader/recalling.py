@@ -9,12 +9,12 @@ from keepwell_memory.reader.base import Reader
 from keepwell_memory.recall import context, profile, search
 from keepwell_memory.recall.clips import Clip, seen
 from keepwell_memory.recall.search import Hit
-from keepwell_memory.recall.selection import Wishes
+from keepwell_memory.recall.selection import ContextOptions
 from keepwell_memory.records import validation
 from keepwell_memory.records.validation import Time
 from keepwell_memory.tables import Table
 from keepwell_memory.views import fields
-from keepwell_memory.views.filters import Only
+from keepwell_memory.views.filters import SearchFilter
 from keepwell_memory.views.traits import ROLES
 
 
@@ -79,7 +79,7 @@ class Recalling(Reader):
             as_of, where, since, until, thread, roles: As for `recall`.
         """
         only = self._only(as_of, where, since, until, thread, roles)
-        clips = self._choose(query, only, Wishes(budget, reasons=False, where=where))
+        clips = self._choose(query, only, ContextOptions(budget, reasons=False, where=where))
         return "\n".join(self.render(clips, as_of=as_of).values())
 
     def choose(
@@ -113,7 +113,7 @@ class Recalling(Reader):
         """
         only = replace(self._only(as_of, where, since, until, thread, roles), exclude=exclude)
         return self._choose(
-            query, only, Wishes(budget, profile_budget, weak, earlier, ids, reasons, where)
+            query, only, ContextOptions(budget, profile_budget, weak, earlier, ids, reasons, where)
         )
 
     def render(self, clips: Sequence[Clip], *, as_of: Time | None = None) -> dict[str, str]:
@@ -136,16 +136,16 @@ class Recalling(Reader):
         """
         at = self._optional_time(as_of)
         room = validation.count(budget, "The budget")
-        only = Only(at, where=self._store.fence.where)
+        only = SearchFilter(at, where=self._store.fence.where)
         clips, _ = context.choose_profile(self._store, only, room)
         return profile.text(clips, self.render(clips, as_of=at))
 
-    def _choose(self, query: str, only: Only, wishes: Wishes) -> list[Clip]:
-        validation.count(wishes.budget, "The budget")
-        wishes = replace(wishes, thread=self._thread)
+    def _choose(self, query: str, only: SearchFilter, options: ContextOptions) -> list[Clip]:
+        validation.count(options.budget, "The budget")
+        options = replace(options, thread=self._thread)
         query = validation.query(query)
         with self._store.traced("search_memory", query) as counts:
-            clips = context.choose(self._store.pinned(), query, only, wishes)
+            clips = context.choose(self._store.pinned(), query, only, options)
             counts["records"] = len(clips)
         return clips
 
@@ -157,11 +157,11 @@ class Recalling(Reader):
         until: Time | None,
         thread: str | Iterable[str],
         roles: Iterable[str],
-    ) -> Only:
+    ) -> SearchFilter:
         roles = validation.labels(roles or (), "A role")
         if unknown := set(roles).difference(ROLES):
             raise InvalidInputError(f"{min(unknown)!r} is none of the roles {', '.join(ROLES)}.")
-        return Only(
+        return SearchFilter(
             as_of=self._optional_time(as_of),
             where=(*fields.parse(where), *self._store.fence.where),
             since=self._optional_time(since),

@@ -9,12 +9,12 @@ from typing import get_args
 from keepwell_memory.recall import describe, profile, search
 from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.pages import Pages, topic_list
-from keepwell_memory.recall.selection import Ended, Selection, Wishes, line
+from keepwell_memory.recall.selection import ContextOptions, Ended, Selection, line
 from keepwell_memory.records import TOPICS, Fact, validation
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.upkeep.work_queue import backlog
 from keepwell_memory.views import fields, topics
-from keepwell_memory.views.filters import Only
+from keepwell_memory.views.filters import SearchFilter
 from keepwell_memory.views.query import is_follow_up
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.topics import Part
@@ -26,19 +26,19 @@ TOPICS_FROM = 500
 """A smaller budget has no room for pages."""
 
 
-def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Clip]:
+def choose(store: UserStore, query: str, only: SearchFilter, options: ContextOptions) -> list[Clip]:
     """What to show, in order: the profile, topics, facts, entities named, then messages by time."""
     at = only.as_of or store.now()
-    room = wishes.budget
-    if wishes.profile_budget is None:
-        clips, used = choose_profile(store, only, room // 2, ids=wishes.ids)
+    room = options.budget
+    if options.profile_budget is None:
+        clips, used = choose_profile(store, only, room // 2, ids=options.ids)
         room -= used
     else:
-        clips, _ = choose_profile(store, only, wishes.profile_budget, ids=wishes.ids)
+        clips, _ = choose_profile(store, only, options.profile_budget, ids=options.ids)
     exclude = {*only.exclude, *(clip["id"] for clip in clips if "scope" not in clip)}
     queries = [query] if any(map(str.isalnum, query)) else []
-    if wishes.earlier and is_follow_up(query, store.embedder):
-        queries.append(validation.query(f"{wishes.earlier} {query}"))
+    if options.earlier and is_follow_up(query, store.embedder):
+        queries.append(validation.query(f"{options.earlier} {query}"))
 
     if replace(only, as_of=None, exclude=()) == search.ANYTHING:  # No filter can reach an edge.
         entities, used = _entities(store, " ".join(queries), room * 3 // 4, at, exclude)
@@ -47,9 +47,9 @@ def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Cli
 
     # A search for matches, or one within a time, a thread or a role, wants no overview.
     is_wide = replace(only, as_of=None, exclude=(), where=()) == search.ANYTHING
-    overview = is_wide and not wishes.weak and wishes.budget >= TOPICS_FROM
+    overview = is_wide and not options.weak and options.budget >= TOPICS_FROM
     with store.search() as view:
-        exclude.update(digest.id for digest in view.digests(wishes.thread))
+        exclude.update(digest.id for digest in view.digests(options.thread))
         has_topics = overview and any(fact.has_named_topic for fact in view.facts.values())
         if has_topics:
             clips.append(Clip(kind="topics", id=TOPICS, tokens=room // 5))
@@ -59,20 +59,20 @@ def choose(store: UserStore, query: str, only: Only, wishes: Wishes) -> list[Cli
     for done, (user, each) in enumerate(stores.items()):
         share = room // (len(stores) - done)
         if user == store.user:
-            selection = Selection(wishes, None, _ended(each, at))
+            selection = Selection(options, None, _ended(each, at))
             its = replace(only, exclude=exclude)
             room -= _fill(selection, each, queries, its, share, pages=has_topics, events=overview)
         else:
-            selection = Selection(wishes, user, _ended(each, at))
+            selection = Selection(options, user, _ended(each, at))
             its = replace(only, exclude=[c["id"] for c in clips if c.get("scope") == user])
             room -= _fill(selection, each, queries, its, share, pages=False, events=False)
         clips += selection.in_time_order()
 
     for clip in clips:
-        if clip["kind"] in ("topics", "page") and wishes.ids:
+        if clip["kind"] in ("topics", "page") and options.ids:
             clip["cited"] = True
-        if clip["kind"] in ("topics", "page") and wishes.where:
-            clip["where"] = dict(wishes.where)
+        if clip["kind"] in ("topics", "page") and options.where:
+            clip["where"] = dict(options.where)
     return sorted(clips, key=lambda clip: get_args(Kind).index(clip["kind"]))
 
 
@@ -80,14 +80,14 @@ def _fill(
     selection: Selection,
     store: UserStore,
     queries: Sequence[str],
-    only: Only,
+    only: SearchFilter,
     room: int,
     *,
     pages: bool,
     events: bool,
 ) -> int:
     """Adds what the queries find in one user's memory. Returns the tokens that it takes."""
-    used, wishes = 0, selection.wishes
+    used, options = 0, selection.options
     for number, text in enumerate(queries, 1):
         # The message's own hits come first, and leave a third for those of the turn before.
         up_to = room if number == len(queries) else used + (room - used) * 2 // 3
@@ -95,9 +95,9 @@ def _fill(
             if not match:
                 continue
             if pages:
-                unread = backlog(store, match.view, wishes.thread)
+                unread = backlog(store, match.view, options.thread)
                 filed = _filed(match.view, only)
-                book = Pages(match.view, filed, match.query.now, wishes.ids, unread)
+                book = Pages(match.view, filed, match.query.now, options.ids, unread)
                 used += selection.add_pages(match, book, up_to - used)
             if events and number == 1 and not match.days_asked:
                 used += selection.add_coming_events(match, up_to - used)
@@ -105,12 +105,12 @@ def _fill(
     return used
 
 
-def _filed(view: SearchView, only: Only) -> Mask:
+def _filed(view: SearchView, only: SearchFilter) -> Mask:
     """The facts that a page may have."""
-    return Only(only.as_of, where=only.where).allowed(view) & view.of_role("fact")
+    return SearchFilter(only.as_of, where=only.where).allowed(view) & view.of_role("fact")
 
 
-def _overview(view: SearchView, clip: Clip, only: Only, at: datetime) -> str:
+def _overview(view: SearchView, clip: Clip, only: SearchFilter, at: datetime) -> str:
     """The list of topics, or a page."""
     allowed = _filed(view, only)
     if clip["kind"] == "topics":
@@ -122,7 +122,7 @@ def _overview(view: SearchView, clip: Clip, only: Only, at: datetime) -> str:
 
 
 def choose_profile(
-    store: UserStore, only: Only, room: int, *, ids: bool = False
+    store: UserStore, only: SearchFilter, room: int, *, ids: bool = False
 ) -> tuple[list[Clip], int]:
     """The profile's clips, and their tokens. Shared scopes get up to half of the room.
 
@@ -169,7 +169,9 @@ def render(store: UserStore, clips: Sequence[Clip], as_of: datetime | None) -> d
                 row = view.rows.get(clip["id"])
                 if clip["kind"] in ("topics", "page"):
                     where = (*fields.parse(clip.get("where")), *each.fence.where)
-                    lines[clip_key(clip)] = _overview(view, clip, Only(as_of, where=where), at)
+                    lines[clip_key(clip)] = _overview(
+                        view, clip, SearchFilter(as_of, where=where), at
+                    )
                 elif row is not None and live[row] and each.fence.admits_row(view, row):
                     lines[clip_key(clip)] = line(view.items[row], clip, ended, at)
     return {id: text for id, text in lines.items() if text}

@@ -11,6 +11,7 @@ from keepwell_memory.recall import describe, excerpts, profile, ranking, search
 from keepwell_memory.recall.clips import Clip, Kind, is_in_profile
 from keepwell_memory.recall.match import Match
 from keepwell_memory.recall.pages import ABOUT_IT, Pages, asked_about
+from keepwell_memory.recall.signals import REPEATS
 from keepwell_memory.records import CUT, STANDING, Digest, Fact, Indexed, Passage, short_id
 from keepwell_memory.text import cues
 from keepwell_memory.text.strings import count_tokens, label, quote
@@ -34,7 +35,7 @@ Ended = Mapping[str, list[str]]
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ContextOptions:
     """How a context is to be filled. `MemoryReader.choose` says what each of these means."""
 
     budget: int
@@ -89,12 +90,12 @@ class Selection:
 
     _match: Match
 
-    def __init__(self, wishes: Wishes, scope: str | None, ended: Ended) -> None:
+    def __init__(self, options: ContextOptions, scope: str | None, ended: Ended) -> None:
         self._clips: dict[int, Clip] = {}
         self._pages: list[Clip] = []
         self._paged: set[str] = set()
         self._times: dict[int, tuple[float, int]] = {}
-        self.wishes, self._budget = wishes, wishes.budget
+        self.options, self._budget = options, options.budget
         self._scope, self._ended = scope, ended
         self._said: set[tuple[object, str]] = set()
 
@@ -130,7 +131,7 @@ class Selection:
             order = np.argsort(-view["importance"][standing], kind="stable")
             used += self._add(standing[order][:MOST_HITS], room // 3)
         ranked = search.rank(match, max(MOST_HITS, min(self._budget // 35, 200)))
-        rows = ranked.rows[ranked.parts[ranked.signals.index(search.REPEATS)] == 0]
+        rows = ranked.rows[ranked.parts[ranked.signals.index(REPEATS)] == 0]
         # A question with no topic is better served by the latest.
         wanted = (
             room // 3 if query.is_open else max(LEAST_TOKENS, int(room * self._likelihood(rows)))
@@ -138,7 +139,7 @@ class Selection:
         used += self._add(
             _with_questions(match, rows.tolist()), min(wanted, room - used), FIRST_FEW
         )
-        for place, row in enumerate(ranked.rows.tolist() if self.wishes.reasons else ()):
+        for place, row in enumerate(ranked.rows.tolist() if self.options.reasons else ()):
             if (clip := self._clips.get(row)) and "score" not in clip:
                 why = ranked.why(place)
                 clip["score"] = sum(why.values())
@@ -170,7 +171,7 @@ class Selection:
     def _likelihood(self, rows: Rows) -> float:
         """From 0 to 1, that more than the best few matter. A kind of question only raises it."""
         match, query = self._match, self._match.query
-        if self.wishes.weak or query.personal or match.speaker.any() or match.days_asked:
+        if self.options.weak or query.personal or match.speaker.any() or match.days_asked:
             return 1
         # Replies touch on every topic.
         evidence = match.evidence(rows) - 0.2 * match.view["assistant"][rows]
@@ -257,7 +258,7 @@ class Selection:
             clip["spans"] = [list(span) for span in excerpts.choose(self._match, row, tokens)]
         if self._scope:
             clip["scope"] = self._scope
-        elif self.wishes.ids:
+        elif self.options.ids:
             clip["cited"] = True
         if repeated := self._match.view.repeated(row, self._match.groups):
             clip["repeated"] = str(repeated)

@@ -173,6 +173,14 @@ class Fact(StoredClaim):
 
     # Saying it again, or otherwise
 
+    def redacted(self, text: str) -> Self:
+        """The fact with a text that has lost words. An amount goes with its number."""
+        amount = self.amount
+        had_it = amount is not None and amounts.stands_in(amount, self.text)
+        if amount is not None and had_it and not amounts.stands_in(amount, text):
+            return replace(self, text=text, value=None, unit=None)
+        return replace(self, text=text)
+
     def as_restatement(self, same: "Fact") -> Self:
         """This statement, so worded that it is one more statement of the `same` fact."""
         filed = self if self.has_named_topic and not same.has_named_topic and same.key else same

@@ -9,7 +9,6 @@ from keepwell_memory.errors import SetupError
 from keepwell_memory.records import validation, words
 from keepwell_memory.records.facts import Fact
 from keepwell_memory.records.words import WITHHELD, Holds
-from keepwell_memory.text import amounts
 
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
@@ -35,7 +34,7 @@ class Screen:
     """
 
     rule: Callable[[str], str | None] | None = None
-    known: Container[str | None] = field(default=frozenset(), repr=False)
+    known: Container[str] = field(default=frozenset(), repr=False)
     """Texts that are let through as they are, since they are stored or admitted already."""
 
     def admit(self, records: Iterable[T]) -> Admitted[T]:
@@ -48,7 +47,7 @@ class Screen:
     def record(self, record: T) -> T | None:
         """What may be stored of a record, or None if nothing may."""
         changes, names = {}, []
-        for name, holds in words.declared(type(record)).items():
+        for name, holds in words.declared(record).items():
             if not (given := getattr(record, name)):
                 continue
             allowed = self._field(holds, given)
@@ -63,8 +62,8 @@ class Screen:
         is_new = any(name not in self.known for name in names)
         if len(names) > 1 and is_new and self._whole(" ".join(names)) is None:
             return None
-        if isinstance(record, Fact) and _loses_its_number(record, changes.get("text")):
-            changes |= {"value": None, "unit": None}
+        if isinstance(record, Fact) and "text" in changes:
+            record = record.redacted(changes["text"])
         return replace(record, **changes) if changes else record  # type: ignore[type-var]
 
     def _field(self, holds: Holds, given: Any) -> Any:
@@ -123,10 +122,3 @@ class Screen:
         if value and isinstance(value, str):
             return self._by_rule(value) or WITHHELD
         return value
-
-
-def _loses_its_number(fact: Fact, text: str | None) -> bool:
-    """Whether a changed text lacks the number that a fact's amount stood for."""
-    if text is None or fact.amount is None:
-        return False
-    return amounts.stands_in(fact.amount, fact.text) and not amounts.stands_in(fact.amount, text)

@@ -96,6 +96,7 @@ class Passage(_Text):
     """A part of a document that an app has added, or of a file that was ingested."""
 
     role: ClassVar[str] = "document"
+    speaker: ClassVar[None] = None
 
     document: OptionalId = None
     """The id that `add_document` was given."""

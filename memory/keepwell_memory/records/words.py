@@ -55,9 +55,14 @@ Ids = Annotated[tuple[str, ...], Holds.ID]
 Metadata = Annotated[Mapping[str, Any], Holds.METADATA]
 
 
+def declared(record: Any) -> dict[str, Holds]:
+    """By name, what each of a record's fields holds, if that is words or other records."""
+    kind: Any = type(record)
+    return _declared_by(kind)
+
+
 @cache
-def declared(kind: Any) -> dict[str, Holds]:
-    """By name, what each of a record type's fields holds, if that is words or other records."""
+def _declared_by(kind: Any) -> dict[str, Holds]:
     hints = get_type_hints(kind, include_extras=True)
     found = {}
     for field in fields(kind):
@@ -84,7 +89,7 @@ def parts(record: Any, besides: Collection[str] = ()) -> Iterator[tuple[str, Any
         record: Of any type.
         besides: The names of fields to pass over.
     """
-    for name, holds in declared(type(record)).items():
+    for name, holds in declared(record).items():
         value = getattr(record, name)
         if not value or name in besides:
             continue
@@ -114,7 +119,7 @@ def text_of(value: Any) -> str:
 def cleared(record: R, places: Collection[str]) -> R:
     """A record without the words in some of its places. A `DETAIL` shows that it was cut."""
     changes: dict[str, Any] = {}
-    for name, holds in declared(type(record)).items():
+    for name, holds in declared(record).items():
         value = getattr(record, name)
         if not value:
             continue

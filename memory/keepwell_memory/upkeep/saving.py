@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Digest, Ending, Fact, Proposal, Readable, Relation, Text, Title
 from keepwell_memory.text.terms import terms_of
+from keepwell_memory.upkeep.sameness import Sameness, sameness
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims, relations, titles
 from keepwell_memory.writes.entities import Directory, editing
@@ -86,7 +87,7 @@ def _store_all(
 def _rehomed(proposal: Proposal, homes: Mapping[str, str]) -> Proposal:
     """A proposal that refers to earlier ones by the ids that they are stored under."""
     said = proposal.statement
-    if isinstance(said, Fact) and said.replaces in homes:
+    if isinstance(said, Fact) and said.replaces and said.replaces in homes:
         said = replace(said, replaces=homes[said.replaces])
     return replace(proposal, statement=said, ends=homes.get(proposal.ends or "", proposal.ends))
 
@@ -94,17 +95,16 @@ def _rehomed(proposal: Proposal, homes: Mapping[str, str]) -> Proposal:
 def _once(transaction: UserTransaction, proposal: Proposal) -> Proposal:
     """A tool and upkeep may both replace a fact on the same words. The second only restates."""
     new = proposal.statement
-    if isinstance(new, Fact) and (
-        old := transaction.get([new.replaces or ""]).get(new.replaces or "")
-    ):
-        for other in transaction.get(getattr(old, "rivals", ())).values():
-            if (
-                isinstance(other, Fact)
-                and not other.until
-                and (other.on, other.value) == (new.on, new.value)
-                and new.shares_words_with(other)
-            ):
-                return replace(proposal, statement=new.as_restatement(other))
+    if not (isinstance(new, Fact) and new.replaces):
+        return proposal
+    old = transaction.get([new.replaces]).get(new.replaces)
+    rivals = old.rivals if isinstance(old, Fact) else ()
+    for other in transaction.get(rivals).values():
+        if not isinstance(other, Fact) or other.until or not new.shares_words_with(other):
+            continue
+        # No judge is asked here, so neither may have a day or a value that the other lacks.
+        if {sameness(new, other), sameness(other, new)} <= {Sameness.SAME, Sameness.POSSIBLE}:
+            return replace(proposal, statement=new.as_restatement(other))
     return proposal
 
 

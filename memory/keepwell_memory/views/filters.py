@@ -21,7 +21,7 @@ HOPS = 2
 
 
 @dataclass(frozen=True)
-class Only:
+class SearchFilter:
     """What a search may find. `recall` says what each of these means."""
 
     as_of: datetime | None = None

@@ -49,7 +49,7 @@ class Groups(NamedTuple):
     def beside(self, row: int) -> Rows:
         """The rows of one's group, oldest first. Empty if it is in none."""
         found = self.numbers[self.rows == row]
-        return self.rows[self.numbers == found[0]] if len(found) else self.rows[:0]
+        return np.asarray(self.rows[self.numbers == found[0]] if len(found) else self.rows[:0])
 
 
 NO_GROUPS = Groups(np.zeros(0, np.intp), np.zeros(0, np.intp))

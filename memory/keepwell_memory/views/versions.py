@@ -33,7 +33,7 @@ def ended_for_good(ended: list[Fact], facts: Mapping[str, Fact], at: datetime) -
         return
     texts = {fact.text for fact in ended}
     related = (f for f in facts.values() if f.key or f.rivals or f.text in texts)
-    true_again = set()
+    true_again: set[str] = set()
     for history in histories(fact for fact in related if fact.since <= at):
         if history[0].holds(at):
             true_again.update(_gone_back_to(history))

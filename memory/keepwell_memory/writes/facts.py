@@ -23,7 +23,7 @@ from keepwell_memory.writes import claims
 
 def remember(store: UserStore, given: Fact, quote: str | None) -> Fact | None:
     """Stores an app's fact, unless the screen withholds it. The screen doesn't see its key."""
-    admitted = replace(store.screen, known={given.key}).admit([given])
+    admitted = replace(store.screen, known={given.key or ""}).admit([given])
     if not admitted.records:
         return None
     with store.traced("create_memory"), store.write(admitted) as transaction:

@@ -1,4 +1,4 @@
-"""Writing what is new in an agent's window. This is on the path of every turn, so it does little."""
+"""Writing what is new in an agent's window. Every turn waits for this, so it does little."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -2,20 +2,28 @@
 
 import secrets
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
+from keepwell_agent.clients.turn import ClientTurn
+from keepwell_agent.toolbox import confirmation
+from keepwell_agent.toolbox.wrapping import arguments_of, declare
 from keepwell_agent.tools import TOOLS, Ids, Sentences, forget_memory, set_up
-from keepwell_agent.turn import confirmation
-from keepwell_agent.turn.client import ClientTurn
-from keepwell_agent.turn.toolbox import arguments_of, declare
 from keepwell_memory import Checklist, InvalidInputError, Memory, Receipt
 
 ASK_FIRST = (
     "Nothing is forgotten yet. Show the user this list. Only if they agree, call again with the "
-    'same ids and confirm="{code}". To add an unticked item, start again with its id among the ids.'
+    'same arguments and confirm="{code}". To add an unticked item, start again with its id among '
+    "the ids. To spare a ticked one, start again with its id in `keep`."
 )
 MOST_LISTS = 1_000
-"""That wait to be confirmed, of all users together."""
+"""How many lists may wait to be confirmed, of all users together."""
+
+
+class _Listed(NamedTuple):
+    """A list that a client was given, and the arguments that it was for."""
+
+    arguments: object
+    checklist: Checklist
 
 
 def client_tools(
@@ -35,29 +43,32 @@ def client_tools(
         client: The `source` of what they save.
         purge: Takes what is forgotten out of checkpoints at once. Otherwise upkeep does.
     """
-    setup, listed = set_up(memory)[0], dict[tuple[str, str | None], tuple[object, Checklist]]()
+    setup = set_up(memory)[0]
+    waiting: dict[tuple[str, str], _Listed] = {}
 
     def forget(
         turn: ClientTurn,
         ids: Ids,
         quote: Sentences = None,
+        keep: Annotated[list[str] | None, "The ids of listed items that are to stay."] = None,
         confirm: Annotated[
             str | None, "The code from the first call, once the user agrees."
         ] = None,
     ) -> str:
-        asked, key = (set(map(turn.user.resolve, ids)), quote or None), (turn.user.id, confirm)
-        if key not in listed:
-            result: Checklist | Receipt = confirmation.listed(turn.user, [(ids, quote)])
-        elif listed[key][0] != asked:
+        arguments = set(map(turn.user.resolve, ids)), quote or None, set(keep or ())
+        key = turn.user.id, confirm or ""
+        if key not in waiting:
+            result: Checklist | Receipt = confirmation.listed(turn.user, [(ids, quote)], keep or ())
+        elif waiting[key].arguments != arguments:
             raise InvalidInputError("Nothing is forgotten: that code is for other ids or words.")
         else:
-            result = listed.pop(key)[1].confirm(turn.user)
+            result = waiting.pop(key).checklist.confirm(turn.user)
         if isinstance(result, Receipt):
             return confirmation.done(purge(result))
-        if len(listed) >= MOST_LISTS:
-            listed.pop(next(iter(listed)), None)
+        if len(waiting) >= MOST_LISTS:
+            waiting.pop(next(iter(waiting)), None)
         code = secrets.token_hex(4)
-        listed[turn.user.id, code] = asked, result
+        waiting[turn.user.id, code] = _Listed(arguments, result)
         lines = [f"{line} [id {id}]" for id, line in result.lines(turn.user).items()]
         return "\n".join([*lines, *result.remarks(turn.user), ASK_FIRST.format(code=code)])
 
@@ -65,9 +76,8 @@ def client_tools(
         function = forget if tool is forget_memory else tool
 
         def run(**arguments: Any) -> str:
-            return function(
-                ClientTurn(setup, user() if callable(user) else user, client), **arguments
-            )
+            turn = ClientTurn(setup, user() if callable(user) else user, client)
+            return function(turn, **arguments)
 
         declare(run, arguments_of(function))
         run.__name__, run.__doc__ = tool.__name__, tool.__doc__

@@ -10,8 +10,8 @@ from typing import Any
 from langgraph.func import task
 from langgraph.types import interrupt
 
+from keepwell_agent.toolbox.review import reviewed
 from keepwell_agent.turn.redaction import FORGET_TOOL
-from keepwell_agent.turn.review import reviewed
 from keepwell_agent.turn.turn import Turn
 from keepwell_memory import Checklist, Receipt, UserMemory, validation
 
@@ -62,16 +62,20 @@ def asked(
     question = QUESTION
     while isinstance(result, Checklist):
         agreed, changed = read(answer(result, question), result)
-        if agreed is False or (agreed and not changed.ticked):
+        if agreed is False or (agreed and changed.takes_nothing):
             return None
-        question = MORE if agreed else UNCLEAR if changed is result else QUESTION
-        result = run(partial(changed.confirm if agreed else changed.planned, user))
+        if agreed:
+            question = MORE
+            result = run(partial(changed.confirm, user))
+        else:
+            question = UNCLEAR if changed is result else QUESTION
+            result = run(partial(changed.planned, user))
     return result
 
 
 def done(receipt: Receipt) -> str:
-    """For the model."""
-    again = f" {len(receipt.restored)} that they had ended hold again." * bool(receipt.restored)
+    """What the model is told once something has been forgotten."""
+    again = f" {len(receipt.restored)} that they had ended hold again." if receipt.restored else ""
     return (
         f"Forgotten: {len(receipt.ids)} items, and parts of {len(receipt.edited)} more.{again} "
         "Tell the user so, without saying what they were."
@@ -79,8 +83,9 @@ def done(receipt: Receipt) -> str:
 
 
 def request(checklist: Checklist, user: UserMemory, question: str = QUESTION) -> dict[str, Any]:
-    """For a person to read, and in the form for which agent-chat-ui shows buttons."""
-    lines, ticked = checklist.lines(user), checklist.ticked
+    """An interrupt's value: for a person to read, and as agent-chat-ui shows buttons for."""
+    lines = checklist.lines(user)
+    ticked = checklist.ticked
     question = "\n".join([*checklist.remarks(user), question])
     action = {
         "name": FORGET_TOOL,
@@ -131,27 +136,33 @@ def _edited(checklist: Checklist, args: Mapping[str, Any]) -> tuple[bool | None,
 
 
 def _ids(given: Any) -> set[str]:
-    """A form gives a list back as text."""
+    """The ids in an answer. A form gives a list back as text."""
     listed = (
         given if isinstance(given, list | tuple) else re.findall(r"""[^\s,'"[\]]+""", str(given))
     )
     return set(map(str, listed))
 
 
-def listed(user: UserMemory, wanted: Wanted) -> Checklist:
-    """A model may give short ids, and those of conversations."""
-    pairs = [
-        (user.resolve(id), quote) for ids, quote in wanted for id in validation.labels(ids, "An id")
-    ]
-    threads = {id: [m.id for m in user.transcript(id)] for id, quote in pairs if not quote}
-    if len(pairs) == 1 and any(threads.values()):
-        return Checklist.of(user, thread=pairs[0][0])
-    whole = [each for id, said in threads.items() for each in said or [id]]
+def listed(user: UserMemory, wanted: Wanted, keep: Sequence[str] = ()) -> Checklist:
+    """The list for what a model has named: items by short ids too, conversations or a topic."""
+    pairs = [(id, quote) for ids, quote in wanted for id in validation.labels(ids, "An id")]
+    keep = [user.resolve(id) for id in validation.labels(keep, "An id to keep")]
+    if len(pairs) == 1:
+        [(name, quote)] = pairs
+        if user.transcript(name):
+            return Checklist.of(user, thread=name, quote=quote, keep=keep)
+        if not user.get([user.resolve(name)]) and user.facts(topic=name, findings=True, limit=1):
+            return Checklist.of(user, topic=name, quote=quote, keep=keep)
+    whole: list[str] = []
     quotes: dict[str, list[str]] = defaultdict(list)
-    for id, quote in pairs:
-        if quote and id not in whole:
+    for name, quote in pairs:
+        id = user.resolve(name)
+        if quote:
             quotes[id].append(quote)
-    return Checklist.of(user, [*whole, *quotes], quote=quotes)
+        else:
+            whole += [message.id for message in user.transcript(id)] or [id]
+    in_part = {id: its for id, its in quotes.items() if id not in whole}
+    return Checklist.of(user, [*whole, *in_part], quote=in_part, keep=keep)
 
 
 def _checklist(turn: Turn, wanted: Wanted) -> Checklist:
