@@ -9,7 +9,7 @@ import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from keepwell_memory import Entity, Memory, StoreError
-from keepwell_memory.ledger import migrations
+from keepwell_memory.ledger.formats import migrations
 
 
 def test_a_newer_store_is_refused_untouched(store):
@@ -23,10 +23,10 @@ def test_a_newer_store_is_refused_untouched(store):
 
 
 def test_a_migration_runs_once_and_whole(store, monkeypatch):
-    def add_table(db, everyone):
+    def add_table(db):
         db.exec_driver_sql("CREATE TABLE notes (id TEXT)")
 
-    def fail(db, everyone):
+    def fail(db):
         db.exec_driver_sql("no such statement")
 
     Memory.open(store).close()

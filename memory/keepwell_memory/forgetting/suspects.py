@@ -11,7 +11,7 @@ from keepwell_memory.forgetting.losses import Forgettable
 from keepwell_memory.forgetting.plan import ITS_TITLE, Plan
 from keepwell_memory.forgetting.secrets import SOME
 from keepwell_memory.forgetting.steps import Step
-from keepwell_memory.records import Digest, Fact, Message, Relation, words
+from keepwell_memory.records import Digest, Fact, Message, Relation, TopicName, words
 from keepwell_memory.records.timelines import statements
 from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.vectors import best
@@ -73,11 +73,13 @@ def _with_its_words(plan: Plan) -> Found:
     """What has telling words of the secret in any of its fields, the likeliest first."""
     view, exposure = plan.losses.view, plan.exposure
     shared, near = exposure.shared_words, exposure.nearness
+    names = (item for item in plan.losses.gone.values() if isinstance(item, TopicName))
+    unnamed = {id for name in names for id in name.facts}
     having: list[tuple[float, Forgettable]] = []
     for row in np.flatnonzero(shared):
         item = view.items[row]
-        # The index has a fact with its topic's name, which is a line of its own.
-        if not isinstance(item, Fact) or exposure.shared_weight(item.text):
+        # The index has a fact with its topic's name, which tells nothing once that has gone.
+        if item.id not in unnamed or exposure.shared_weight(item.text):
             having.append((shared[row] + near[row], item))
     having += [(weight + 0.5, item) for weight, item in _unindexed(plan) if weight > SOME]
     return ((item, SAME_WORDS) for _, item in sorted(having, key=lambda each: -each[0]))

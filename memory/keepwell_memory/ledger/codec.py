@@ -129,7 +129,9 @@ def _record(kind: str, stored: Mapping[str, Any]) -> Any:
     data: Any = found
     for name in data.keys() - _PLAIN:
         value = data[name]
-        if value and name in _TIMES:
+        if name not in type_.__dataclass_fields__ and not value:
+            del data[name]  # Format 1 wrote all of a message's fields, also the empty ones.
+        elif value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)
         elif value and name in ("on", "through"):
             data[name] = date.fromisoformat(value)

@@ -44,7 +44,7 @@ class Groups(NamedTuple):
     @property
     def earlier(self) -> Rows:
         """All the rows but the latest of each group, which stands for them."""
-        return self.rows[:-1][self.numbers[:-1] == self.numbers[1:]]
+        return np.asarray(self.rows[:-1][self.numbers[:-1] == self.numbers[1:]])
 
     def beside(self, row: int) -> Rows:
         """The rows of one's group, oldest first. Empty if it is in none."""
