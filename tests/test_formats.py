@@ -4,6 +4,7 @@ Only documented names are used here, so that these tests outlast any change to t
 """
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date
@@ -20,7 +21,7 @@ from keepwell_agent.testing import ScriptedModel
 from keepwell_graphs import KeepwellStore, build_graph, build_upkeep
 from keepwell_graphs.threads import serializer
 from keepwell_memory import Memory
-from support import extracted, names, on_disk, said, texts
+from support import edge, extracted, names, on_disk, said, texts
 
 KEYS = {"plain": None, "encrypted": "a key for tests"}
 SUMMARY = "Ana is planning a walk along the coast."
@@ -222,15 +223,21 @@ def rows_of(file):
 def assert_kept(old_rows, new_rows):
     """Every field of every row has its value. A later format may add rows and fields.
 
-    A claim that waits for the judge is no part of that promise. It must only take effect.
+    A claim that waits for the judge must only take effect, and a summary only be said.
     """
 
     def identity(row):
         return row.get("user"), row["kind"], row.get("id")
 
     exported = {identity(row): row for row in json.loads(json.dumps(list(new_rows)))}
-    for row in (row for row in old_rows if row["kind"] != "proposal"):
+    claims = [row.get("statement", row) for row in old_rows if row["kind"] == "proposal"]
+    to_read_again = {id for claim in claims for id in claim.get("sources", ())}
+    for row in old_rows:
+        if row["kind"] == "proposal" or (row["kind"] == "message" and row["sources"]):
+            continue
         expected = {field: value for field, value in row.items() if field != "format"}
+        if row.get("id") in to_read_again:
+            expected["due"] = 0
         assert {field: exported[identity(row)][field] for field in expected} == expected
 
 
@@ -343,9 +350,9 @@ def test_restating_changes_no_id_and_no_history(cho):
         again = cho.remember(fact.text, key=fact.key, **place, **event)
         kept = "id", "since", "sources", "quotes", "importance", "tags", "category", "metadata"
         assert [getattr(again, name) for name in kept] == [getattr(fact, name) for name in kept]
-    for edge in cho.relations():
-        again = cho.relate(edge.subject, edge.relation, edge.object)
-        assert (again.id, again.since, again.quotes) == (edge.id, edge.since, edge.quotes)
+    for link in cho.relations():
+        again = cho.relate(link.subject, link.relation, link.object)
+        assert (again.id, again.since, again.quotes) == (link.id, link.since, link.quotes)
         assert again.origins == {**edge.origins, "relate": 1.0}
     assert_as_made(cho)
 
@@ -422,8 +429,33 @@ def test_going_back_to_the_old_branch_brings_its_facts_back(memory, saver, made)
     assert_as_made(cho)
 
 
+WAITING = {
+    "I keep a tortoise": {"text": "Cho keeps a tortoise"},
+    "I speak Welsh": {"text": "Cho speaks Welsh", "standing": "identity"},
+    "The lake freezes in January": {},
+    "The mirror was 60 euros": {"topic": "Bathroom costs", "value": 60, "unit": "EUR"},
+    "I ran 5 km": {"text": "Dee ran 5 km", "topic": "Runs", "value": 5, "unit": "km"},
+    "The pool opens at seven": {},
+}
+ENDINGS = {"I gave the kayak away": "Cho has a kayak", "I rang the plumber": "Ring the plumber"}
+
+
+def read_what_waits(prompt):
+    """A model that finds again, in the messages that it is shown, what had waited for the judge."""
+    known, _, messages = prompt[-1].text.rpartition("Messages:")
+    found = [{"quote": quote, **more} for quote, more in WAITING.items() if quote in messages]
+    links = [re.search(r"(\w+) calls (\w+)", line) for line in messages.splitlines()]
+    links = [edge(link[0], link[1], "CALLS", link[2]) for link in links if link]
+    endings = [
+        {"quote": quote, "ends": int(re.search(rf'(\d+)\. since \S+ "{fact}', known)[1])}
+        for quote, fact in ENDINGS.items()
+        if quote in messages
+    ]
+    return extracted(*found, relations=links, endings=endings, decisions=[])  # Also for a review.
+
+
 def judge_what_waits(memory, agrees, user="cho"):
-    model = ScriptedModel(then=extracted(decisions=[]), agrees=agrees)  # It also fits a review.
+    model = ScriptedModel(then=read_what_waits, agrees=agrees)
     assert not build_upkeep(memory, model=model).invoke({"user_id": user})["problems"]
 
 
@@ -440,8 +472,7 @@ def test_waiting_claims_take_effect_at_the_next_upkeep(carried, cho):
     assert held[welsh].metadata == held[lake].metadata == {"project": "cymru"}
     assert welsh in cho.profile()
     assert set(linked) == EDGES | {("search", "index"), ("kiosk", "printer")}
-    assert linked["search", "index"].origins == {"model": 0.6}
-    assert linked["kiosk", "printer"].origins == {"relate": 1.0}
+    assert linked["search", "index"].origins == linked["kiosk", "printer"].origins == {"model": 0.6}
 
 
 @format_2

@@ -134,6 +134,9 @@ def test_nothing_expires_by_default_or_in_a_shared_scope(store):
         assert upkeep(memory)["expired"] == 0
     with Memory.open(store, keep_days=1) as memory:
         assert memory.sharing(["team"]).expire() == {}
+    with Memory.open(store, keep_days=1) as memory:  # As an upkeep that wasn't told of the scope.
+        assert upkeep(memory)["expired"] == 0
+        memory.stop_sharing("team")
         assert memory.expire().keys() == {"team"}
 
 

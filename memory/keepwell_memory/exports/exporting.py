@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from keepwell_memory.ledger import checkpointed, codec, scopes
-from keepwell_memory.ledger.formats import migrations
+from keepwell_memory.ledger.formats import format3, migrations
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.records import Text
 from keepwell_memory.views.user_store import UserStore
@@ -35,7 +35,7 @@ def export_all(ledger: Ledger, store_of: Callable[[str], UserStore]) -> Iterator
     shared = scopes.among(ledger, users)
     for user in users:
         with ledger.read(user) as transaction:
-            forgotten = transaction.forgotten()
+            forgotten = [gone for gone in transaction.forgotten() if gone.kind != format3.RETIRED]
             in_use = checkpointed.in_use(transaction)
             erased = checkpointed.erased(transaction)
         jobs = [job for job in queued if job.user == user]

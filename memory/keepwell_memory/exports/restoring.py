@@ -57,14 +57,14 @@ def restore(store: UserStore, given: Iterable[Row]) -> int:
             again = [item for item in admitted.records if item.id in used]
             claims.change(transaction, [*new, *merging.with_more_statements(transaction, again)])
             merging.report_differences(transaction, [found.items[id] for id in used])
-        if new:
-            format3.make_up_for(transaction, found.retired)
+        retired = found.retired if new else []  # Or else they have been taken in before.
+        format3.make_up_for(transaction, retired)
         threads = {
             it.thread for it in new if isinstance(it, Message) and (it.parent or it.recalled)
         }
         checkpointed.note(transaction, threads | {it.thread for it in new if isinstance(it, Shown)})
         namespaces.note(transaction, {it.namespace for it in new if isinstance(it, KeyedValue)})
-        return len(new)
+        return len(new) + len(retired)
 
 
 def restore_all(ledger: Ledger, given: Iterable[Row], store_of: Callable[[str], UserStore]) -> int:

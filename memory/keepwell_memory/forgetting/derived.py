@@ -16,6 +16,7 @@ from keepwell_memory.records import (
     TopicName,
     words,
 )
+from keepwell_memory.records.timelines import statements
 from keepwell_memory.text import rarity
 from keepwell_memory.text.terms import terms_of
 
@@ -23,6 +24,10 @@ TELLING = 1.5
 """The weight of a word such as "divorce". A year or "assistant", as in any digest, has less."""
 THE_SAME = 0.7
 """The cosine from which a digest is taken to tell the same in other words."""
+UNRELATED = 0.15
+"""The cosine below which a topic's name is taken to say nothing of a fact."""
+COMPARED = 10
+"""How many of a topic's facts its name is held against."""
 _WORDING = ("text", "subject", "relation", "object", "quotes", "barred", "topic", "endings")
 """The fields that other rules cut, reword or list."""
 
@@ -79,26 +84,52 @@ def staying_facts(name: TopicName, losses: Losses) -> list[Fact]:
     return [losses.view.facts[id] for id in name.facts if id not in losses.gone]
 
 
+def is_orphan(name: TopicName, losses: Losses) -> bool:
+    """Whether a model gave a topic its name for a statement that goes."""
+    first = losses.view.facts[name.facts[0]]
+    return name.is_a_models and (first.id in losses.gone or losses.is_lost(statements(first)[0]))
+
+
 def names_that_tell(losses: Losses, exposure: Exposure) -> Iterator[TopicName]:
-    """The topics' names that have telling words of the secret, which their other facts don't.
+    """The topics' names that give the secret away, where their other facts don't."""
+    for name in losses.topic_names.values():
+        if _has_its_words(name, losses, exposure) or _only_fits_what_goes(name, losses):
+            yield name
+
+
+def _has_its_words(name: TopicName, losses: Losses, exposure: Exposure) -> bool:
+    """Whether a name has telling words of the secret, which the facts that stay don't.
 
     A log is named for what all of its entries are, and apps total it by that name. So only a rare
     word counts there. A name that a person gave counts only if the secret was filed under it.
     """
-    projects = [item.project for item in losses.changed() if isinstance(item, Indexed | Relation)]
-    for name in losses.topic_names.values():
-        if exposure.shared_weight(name.text) < TELLING:
-            continue
-        staying = staying_facts(name, losses)
-        if name.is_a_models:
-            may_be_from_it = not name.project or name.project in projects
-        else:
-            may_be_from_it = len(staying) < len(name.facts)
-        is_a_log = any(fact.amount is not None for fact in staying)
-        left = " ".join(_words_left(fact, losses) for fact in staying)
-        least = rarity.MOST - 0.01 if is_a_log else TELLING
-        if staying and may_be_from_it and exposure.has_words_beyond(name.text, left, least):
-            yield name
+    if exposure.shared_weight(name.text) < TELLING:
+        return False
+    staying = staying_facts(name, losses)
+    if name.is_a_models:
+        going = (item for item in losses.changed() if isinstance(item, Indexed | Relation))
+        may_be_from_it = not name.project or any(item.project == name.project for item in going)
+    else:
+        may_be_from_it = len(staying) < len(name.facts)
+    is_a_log = any(fact.amount is not None for fact in staying)
+    least = rarity.MOST - 0.01 if is_a_log else TELLING
+    left = " ".join(_words_left(fact, losses) for fact in staying)
+    return bool(staying) and may_be_from_it and exposure.has_words_beyond(name.text, left, least)
+
+
+def _only_fits_what_goes(name: TopicName, losses: Losses) -> bool:
+    """Whether a model's name tells the secret in other words, as "Lung disease" may.
+
+    It was then made for the fact that goes, and is near in meaning to none that stays.
+    """
+    first = losses.view.facts[name.facts[0]]
+    staying = staying_facts(name, losses)
+    if not (staying and first.id in losses.gone and name.is_a_models) or first.amount is not None:
+        return False
+    texts = [name.text, first.text, *(fact.text for fact in staying[:COMPARED])]
+    its, lost, *left = (losses.view.embedder.query(text).vector for text in texts)
+    nearest = max(float(its @ vector) for vector in left)
+    return nearest < UNRELATED and float(its @ lost) > nearest + 0.2
 
 
 def _words_left(fact: Fact, losses: Losses) -> str:

@@ -47,7 +47,7 @@ class Request:
         thread = None if thread is None else validation.name(str(thread), "The thread")
         topic = None if topic is None else validation.topic(topic)
         if [bool(ids), bool(thread), bool(topic)].count(True) != 1:
-            raise InvalidInputError("Give at least one id, or else a thread or a topic.")
+            raise InvalidInputError("Give at least one id as `ids`, or a `thread`, or a `topic`.")
         if topic and quote:
             raise InvalidInputError("A quote is of a message, so it doesn't go with a topic.")
         if both := set(ids).intersection(keep):

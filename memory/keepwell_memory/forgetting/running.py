@@ -41,16 +41,16 @@ class _Planned(NamedTuple):
 
 def run(store: UserStore, listing: Listing, *, dry_run: bool) -> Outcome:
     """Carries out a request, unless it would do other than what a person has ticked."""
-    with background.kept_waiting():
+    with (
+        nullcontext({}) if dry_run else store.traced("delete_memory") as counts,
+        background.kept_waiting(),
+    ):
         shelf.gather(store)
         late_vectors.add_some(store, 20)
         # Planning takes longest, so no other writer waits for it unless this user has written.
         with store.read_unchecked() as transaction:
             planned = _plan(store, transaction, listing)
-        with (
-            nullcontext({}) if dry_run else store.traced("delete_memory") as counts,
-            store.read_unchecked() if dry_run else store.write_removal() as transaction,
-        ):
+        with store.read_unchecked() if dry_run else store.write_removal() as transaction:
             if transaction.head != planned.head:
                 planned = _plan(store, transaction, listing)
             with store.pinned_to(transaction).search():

@@ -124,9 +124,7 @@ def _neighbours(plan: Plan) -> Found:
         if (title := losses.view.titles.get(thread)) and not title.derived:
             yield title, ITS_TITLE
     for name in losses.topic_names.values():
-        first = losses.view.facts[name.facts[0]]
-        is_orphan = first.id in losses.gone or losses.is_lost(statements(first)[0])
-        if name.is_a_models and is_orphan and derived.staying_facts(name, losses):
+        if derived.is_orphan(name, losses) and derived.staying_facts(name, losses):
             yield name, NAMED_FOR_IT
 
 

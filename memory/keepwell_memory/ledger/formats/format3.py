@@ -16,6 +16,8 @@ from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import Fact, Forgotten, Message, Shown, validation
 
 PROPOSAL = "proposal"
+RETIRED = "retired"
+"""The kind of what is left of either. It was never forgotten, so no export has it."""
 UNJUDGED = "unjudged claims"
 """The thread of what a model had proposed with no message behind it. No transcript shows it."""
 
@@ -33,7 +35,7 @@ def take_out_what_is_retired(transaction: UserTransaction) -> None:
     stored = transaction.db.execute(transaction.items().where(has_no_slot)).all()
     rows = [{**codec.loads(transaction.unseal(row.body)), "kind": row.kind} for row in stored]
     retired = list(filter(is_retired, rows))
-    transaction.destroy([Forgotten(row["id"], row["kind"]) for row in retired])
+    transaction.destroy([Forgotten(row["id"], RETIRED) for row in retired])
     transaction.is_capped = False
     make_up_for(transaction, retired)
 
