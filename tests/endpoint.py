@@ -74,11 +74,14 @@ class Handler(BaseHTTPRequestHandler):
             deltas = [message]
 
         def body(part, value, reason=None):
-            choice = {"index": 0, part: {"role": "assistant", **value}, "finish_reason": reason}
-            return json.dumps({"id": "same", "model": request["model"], "choices": [choice]})
+            choice = {"index": 0, part: value, "finish_reason": reason}
+            kind = "chat.completion.chunk" if part == "delta" else "chat.completion"
+            head = {"id": "same", "object": kind, "created": 0, "model": request["model"]}
+            return json.dumps({**head, "choices": [choice]})
 
         if not request.get("stream"):
-            return self.send(200, body("message", message, reason))
+            return self.send(200, body("message", {"role": "assistant", **message}, reason))
+        deltas = [{"role": "assistant"}, *deltas]
         events = [*(body("delta", delta) for delta in deltas), body("delta", {}, reason), "[DONE]"]
         self.send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
 

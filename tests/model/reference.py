@@ -45,6 +45,10 @@ class Reference:
     """Of entities."""
     unrecorded: set[str] = field(default_factory=set)
     """What was said with `remember=False`."""
+    echoes: set[str] = field(default_factory=set)
+    """What replies with `remember=False` have repeated."""
+    topics: set[str] = field(default_factory=set)
+    """The names of topics that were left unticked, or have outlived their first fact's age."""
 
     def current(self):
         return [id for branch in self.branches.values() for id in branch]
@@ -65,7 +69,7 @@ class Reference:
     def markers(self):
         texts = [each.text for each in self.texts.values()]
         texts += [f"{each.value} {each.quote}" for each in self.statements if not each.ends]
-        return {*MARKER.findall(" ".join(texts)), *self.names, *self.unrecorded}
+        return {*MARKER.findall(" ".join(texts)), *self.names, *self.unrecorded, *self.topics}
 
     def is_lost(self, statement):
         source = self.texts.get(statement.source)
@@ -91,3 +95,17 @@ class Reference:
             for each in kept:
                 each.source, each.quote, each.void = None, "", each not in counted
         return outlived
+
+    def expire(self, ids, cutoff, claims):
+        """The texts with these `ids`, and what was stated before the cutoff. Nothing later."""
+        counted = list(filter(self.counts, self.statements))
+        self.unrecorded |= self.echoes & self.markers()
+        self.forget(ids, {}, {}, ())
+        for its in claims:
+            unsourced = [each for each in its if each.source not in self.texts]
+            going = [each for each in unsourced if not each.ends and each.at[0] < cutoff]
+            if all(each.ends or each in going for each in its):
+                going = its
+            self.statements = [each for each in self.statements if each not in going]
+            for each in filter(self.is_lost, unsourced):
+                each.source, each.quote, each.void = None, "", each not in counted

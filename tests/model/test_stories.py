@@ -25,6 +25,7 @@ from hypothesis.stateful import (
 )
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from keepwell_agent import Limits
 from keepwell_agent.testing import ScriptedModel, call
@@ -145,13 +146,20 @@ class Story(RuleBasedStateMachine):
 
     # Talking
 
-    def run(self, place, input, *calls, config=None, branch=None, remember=True):
+    def run(self, place, input, *calls, config=None, branch=None, remember=True, meanwhile=None):
         user, project, thread = self.place = place
         reference, self.script, where = self.references[user], list(calls), {"project": project}
         metadata = {**where, "request": next(self.serial)}
         context = {"user_id": user, "metadata": metadata, "where": where, "remember": remember}
         state = self.graph.invoke(input, config or self.config(thread), context=context)
         asked = [m for m in state["messages"] if m.type == "human"][-1]
+        if meanwhile:
+            reference.texts[asked.id] = Text(asked.text, project, unread=True)
+            meanwhile()
+            assert self.graph.get_state(self.config(thread)).interrupts
+            state = self.graph.invoke(Command(resume="no"), self.config(thread), context=context)
+        if not remember:
+            reference.echoes.update(MARKER.findall(state["messages"][-1].text))
         new = [m for m in (asked, state["messages"][-1]) if remember and screen(m.text)]
         branch = reference.branches.get(thread, []) if branch is None else branch
         for message in new:
@@ -178,7 +186,7 @@ class Story(RuleBasedStateMachine):
 
     @initialize(values=st.lists(VALUES, min_size=2, max_size=2))
     def begin(self, values):
-        self.forgotten = set()
+        self.forgotten, self.queued = set(), set()
         for each in values:
             self.take_a_turn(PLACES[0], each)
 
@@ -319,6 +327,12 @@ class Story(RuleBasedStateMachine):
                 self.has_read(user, id)
         self.check_checkpoints()
 
+    @rule(user=st.sampled_from(USERS), n=PICK)
+    def rename_or_merge_a_topic(self, user, n):
+        handle = self.memory.user(user)
+        if topic := pick([each for each in handle.topics() if each.name != "Spending"], n):
+            handle.rename_topic(topic.name, "Spending")
+
     # Documents and keyed values
 
     @rule(place=PLACE, kept=st.booleans())
@@ -368,14 +382,17 @@ class Story(RuleBasedStateMachine):
             )
         assert id in result.ticked
         result = result.with_ticks({*result.ticked} ^ {pick(result.steps, n).id for n in toggles})
-        stored = handle.get(before)
+        stored = handle.get([*before, *(step.id for step in result.steps)])
+        others = self.checkpoints_outside(user, before, result.ticked)
         while isinstance(result, Checklist):
             assert {row["id"]: row for row in handle.export()} == before
             shown, result = result, result.confirm(handle)
-        ticked = [step for step in shown.steps if step.ticked]
+        names = [step for step in shown.steps if step.id not in before]
+        reference.topics |= {stored[s.id].text for s in names if s.id in stored and not s.ticked}
+        ticked = [step for step in shown.steps if step.ticked and step not in names]
         going = {step.id for step in ticked if step.fate != "edited"}
         cuts = {step.id: step.cuts for step in ticked if step.fate == "edited"}
-        assert (set(result.ids), set(result.edited)) == (going, set(cuts))
+        assert (before.keys() & result.ids, before.keys() & result.edited) == (going, set(cuts))
 
         held, made = (
             reference.holding(),
@@ -399,23 +416,50 @@ class Story(RuleBasedStateMachine):
             for it in handle.get(result.restored).values()
         ]
         assert sorted(again) == [each for each in reference.holding() if each not in held]
-        if shown.thread and ticked:
-            reference.unrecorded -= set(
-                MARKER.findall(str(self.graph.get_state(self.config(shown.thread))))
-            )
+        if shown.request.thread and ticked:
+            state = self.graph.get_state(self.config(shown.request.thread))
+            reference.unrecorded -= set(MARKER.findall(str(state)))
         self.after_forgetting(purged)
+        assert {thread: self.history(thread) for thread in others} == others
+
+    def history(self, thread):
+        return [each.checkpoint for each in self.saver.list(self.config(thread))]
+
+    def checkpoints_outside(self, user, rows, ids):
+        """By thread, the checkpoints of the other user, and of projects that have none of `ids`."""
+        projects = {rows[id].get("metadata", {}).get("project") for id in ids if id in rows}
+        apart = [t for u, p, t in PLACES if u != user or not projects & {p, None}]
+        return {thread: self.history(thread) for thread in apart if thread not in self.queued}
 
     @rule(n=PICK, purged=st.booleans())
     def outlive_the_retention(self, n, purged):
-        """All that was said up to some message is too old."""
-        rows = {user: list(self.memory.user(user).export()) for user in USERS}
-        times = sorted(r["at"] for its in rows.values() for r in its if r.get("role") == "user")
-        if not times:
+        if cutoff := self.just_after_a_message(n):
+            self.expire(cutoff)
+            self.after_forgetting(purged)
+
+    @rule(n=PICK, m=PICK)
+    def wait_for_an_answer_while_things_expire(self, n, m):
+        place = ("ana", "atlas", f"w{next(self.serial)}")
+        texts, cutoff = self.references["ana"].texts, self.just_after_a_message(n)
+        id = pick([id for id, text in texts.items() if text.project == "atlas"], m)
+        if not (id and cutoff):
             return
-        cutoff = datetime.fromisoformat(pick(times, n)) + timedelta(microseconds=1)
-        stored = {
-            user: self.memory.user(user).get(row["id"] for row in rows[user]) for user in USERS
-        }
+
+        def meanwhile():
+            self.expire(cutoff)
+            assert not purge(self.memory, self.saver).problems
+
+        question = {"messages": [said(self.marker(place))]}
+        self.run(place, question, call("forget_memory", ids=[id]), meanwhile=meanwhile)
+        self.after_forgetting(purged=True)
+
+    def just_after_a_message(self, n):
+        times = sorted(row["at"] for row in self.memory.export() if row.get("role") == "user")
+        return times and datetime.fromisoformat(pick(times, n)) + timedelta(microseconds=1)
+
+    def expire(self, cutoff):
+        handles = {user: self.memory.user(user) for user in USERS}
+        stored = {user: it.get(row["id"] for row in it.export()) for user, it in handles.items()}
         with (
             time_machine.travel(cutoff + timedelta(1), tick=False),
             Memory.open(self.location, keep_days=1) as later,
@@ -423,35 +467,13 @@ class Story(RuleBasedStateMachine):
             receipts = later.expire()
         for user, reference in self.references.items():
             items = stored[user]
-            claims = {
-                id: self.statements_of(user, it)
-                for id, it in items.items()
-                if it.kind in ("fact", "relation")
-            }
-            old = {
-                id
-                for id in reference.texts
-                if items[id].role != "document" and items[id].at < cutoff
-            }
-            old |= {
-                id
-                for id, its in claims.items()
-                if all(
-                    s.source in old if s.source else items[id].stated[-1] < cutoff
-                    for s in its
-                    if not s.ends
-                )
-                or (any(not (s.source or s.ends) for s in its) and items[id].stated[-1] < cutoff)
-            }
-            gone = {
-                id
-                for id in getattr(receipts.get(user), "ids", ())
-                if getattr(items[id], "text", "") != WITHHELD
-            }
-            assert {id for id in gone if items[id].kind != "entity"} == old
-            reference.forget(old, {}, claims, ())
-            reference.names -= {items[id].name for id in gone if items[id].kind == "entity"}
-        self.after_forgetting(purged)
+            claims = [it for it in items.values() if it.kind in ("fact", "relation")]
+            texts = (items[id] for id in reference.texts)
+            old = {it.id for it in texts if it.role != "document" and it.at < cutoff}
+            reference.topics |= {it.topic for it in claims if getattr(it, "topic", None)}
+            reference.expire(old, cutoff, [self.statements_of(user, it) for it in claims])
+            gone = [items[id] for id in getattr(receipts.get(user), "ids", ())]
+            reference.names -= {it.name for it in gone if it.kind == "entity"}
 
     def statements_of(self, user, claim):
         value = getattr(claim, "text", None) or claim.subject
@@ -471,7 +493,10 @@ class Story(RuleBasedStateMachine):
             self.after_forgetting(purged)
 
     def after_forgetting(self, purged):
+        for name, reference in self.references.items():
+            reference.topics &= {each.name for each in self.memory.user(name).topics()}
         self.forgotten = self.dead()
+        self.queued = set() if purged else {thread for _, _, thread in PLACES}
         if purged:
             assert not purge(self.memory, self.saver).problems
             self.check_checkpoints()
