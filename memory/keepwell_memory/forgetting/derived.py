@@ -77,7 +77,16 @@ def threads_to_digest(losses: Losses, exposure: Exposure) -> set[str]:
             left = " ".join(map(losses.text_left, view.thread(digest.thread)))
             if not shared[row] or exposure.has_words_beyond(digest.text, left, TELLING):
                 found.add(digest.thread)
+    for digest in (view.items[row] for row in np.flatnonzero(is_digest)):
+        if isinstance(digest, Digest) and exposure.shared_weight(_labels(digest)) >= TELLING:
+            left = " ".join(map(_labels, view.thread(digest.thread)))
+            if exposure.has_words_beyond(_labels(digest), left, TELLING):
+                found.add(digest.thread)
     return found
+
+
+def _labels(text: Text) -> str:
+    return " ".join(words.text_of(value) for _, value in words.parts(text, besides=["text"]))
 
 
 def staying_facts(name: TopicName, losses: Losses) -> list[Fact]:
