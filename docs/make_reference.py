@@ -12,12 +12,15 @@ from keepwell_agent.tools import TOOLS
 from keepwell_graphs import KeepwellStore, build_api, build_graph, build_upkeep, start_upkeep
 from keepwell_memory import (
     Conversation,
+    Digest,
     Document,
     Entity,
     Fact,
     Hit,
+    KeyedValue,
     Memory,
     Message,
+    Passage,
     Receipt,
     Relation,
     Status,
@@ -93,6 +96,9 @@ def page():
             (
                 Hit,
                 Message,
+                Passage,
+                KeyedValue,
+                Digest,
                 Fact,
                 Relation,
                 Entity,
