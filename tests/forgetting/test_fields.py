@@ -119,3 +119,11 @@ def test_a_field_is_searched_and_forgotten(tmp_path, record):
             result = result.with_ticks(step.id for step in result.steps).confirm(user)
         assert MARKER not in str(list(user.export()))
     assert not is_stored(tmp_path)
+
+
+def test_an_apps_key_lets_no_other_field_past_the_screen(tmp_path):
+    with Memory.open(tmp_path, screen=lambda text: None if MARKER in text else text) as memory:
+        user = memory.user("ana")
+        assert user.remember(MARKER, key=MARKER) is None
+        fact = user.remember("Likes ferns", key=MARKER, category=MARKER)
+        assert (fact.key, fact.category) == (MARKER, None)

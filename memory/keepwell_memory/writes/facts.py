@@ -16,6 +16,7 @@ from keepwell_memory.records import (
     topic_key,
     validation,
 )
+from keepwell_memory.records.screening import Admitted
 from keepwell_memory.records.timelines import amended, statements
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import claims
@@ -23,11 +24,12 @@ from keepwell_memory.writes import claims
 
 def remember(store: UserStore, given: Fact, quote: str | None) -> Fact | None:
     """Stores an app's fact, unless the screen withholds it. The screen doesn't see its key."""
-    admitted = replace(store.screen, known={given.key or ""}).admit([given])
-    if not admitted.records:
+    screened = store.screen.record(replace(given, key=None))
+    if screened is None:
         return None
-    with store.traced("create_memory"), store.write(admitted) as transaction:
-        fact = claims.with_quotes(transaction, admitted.records[0], quote)
+    fact = replace(screened, key=given.key)
+    with store.traced("create_memory"), store.write(Admitted((fact,))) as transaction:
+        fact = claims.with_quotes(transaction, fact, quote)
         return claims.add(transaction, Fact, [fact])[0]
 
 
