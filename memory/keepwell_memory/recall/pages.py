@@ -23,6 +23,8 @@ LINE_TOKENS = 260
 EARLIER = 12
 """How many earlier values a line gives."""
 MOST_PAGES = 5
+WEIGHED, BEST_FEW = 60, 3
+"""So many facts are weighed by meaning, and as many by words. A topic counts by its best few."""
 ABOUT_IT, NEARLY_AS_MUCH = 0.3, 0.7
 """A query is about a topic from this evidence, and from this share of the likeliest topic's."""
 
@@ -47,17 +49,28 @@ def asked_about(match: Match) -> list[tuple[float, str]]:
     """The topics that a query seems to be about, each after its evidence. The likeliest first."""
     view, allowed = match.view, match.allowed & match.view["fact"]
     worded = np.flatnonzero(allowed & (match.words > 0))
-    near = view.vectors.scan(match.direction, 60, allowed)
-    if not len(rows := np.union1d(near, worded[best(match.words[worded], 60)])):
+    near = view.vectors.scan(match.direction, WEIGHED, allowed)
+    rows = np.union1d(near, worded[best(match.words[worded], WEIGHED)])
+    # A long log can crowd out all but one of a topic's facts, and that alone would flatter it.
+    for score, name in _scored_topics(match, rows):
+        if score >= ABOUT_IT:
+            rows = np.union1d(rows, topics.rows_of(view, allowed, name, Part())[:BEST_FEW])
+    scored = _scored_topics(match, rows)
+    enough = max(ABOUT_IT, NEARLY_AS_MUCH * scored[0][0]) if scored else 0
+    return [(score, name) for score, name in scored[:MOST_PAGES] if score >= enough]
+
+
+def _scored_topics(match: Match, rows: Rows) -> list[tuple[float, str]]:
+    """The topics of some facts, each after the mean evidence of its best few. The best first."""
+    if not len(rows):
         return []
     evidence = match.evidence(rows) + 0.1 * (match.prefers[rows] & match.query.wants_advice)
     found = defaultdict(list)
-    for fact, each in zip(topics.facts(view, rows), evidence.tolist(), strict=True):
+    for fact, each in zip(topics.facts(match.view, rows), evidence.tolist(), strict=True):
         if fact.has_named_topic:
             found[topic_key(fact.topic)].append(each)
-    scored = sorted(((fmean(nlargest(3, its)), name) for name, its in found.items()), reverse=True)
-    enough = max(ABOUT_IT, NEARLY_AS_MUCH * scored[0][0]) if scored else 0
-    return [(score, name) for score, name in scored[:MOST_PAGES] if score >= enough]
+    scored = ((fmean(nlargest(BEST_FEW, its)), name) for name, its in found.items())
+    return sorted(scored, reverse=True)
 
 
 @dataclass(frozen=True)
