@@ -21,7 +21,6 @@ import sets
 from keepwell_memory import Memory
 from keepwell_memory.recall import search
 from keepwell_memory.text.strings import count_tokens
-from keepwell_memory.upkeep import compression
 from keepwell_memory.views.vectors import best
 from rival import Mem0
 
@@ -85,7 +84,6 @@ def measure(conversations, unrelated, folder, with_mem0):
             rival = Mem0(folder) if with_mem0 else None
             for each in filter(None, [user, rival]):
                 each.record(conversation.messages)
-            user.work_queue().compress()
             for question in conversation.questions:
                 for method, score in scores_of(user, question, rival).items():
                     scores[method].append((conversation.set, score))
@@ -122,7 +120,6 @@ if __name__ == "__main__":
     parser.add_argument("--store")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
-    compression.FROM_SIZE = 0  # The floors hold for a history that upkeep has compressed.
     if args.data.is_dir():
         conversations = sets.load(args.data)
         if args.quick:
