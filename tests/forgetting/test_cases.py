@@ -133,20 +133,23 @@ def test_the_metadata_of_a_cut_message_goes_or_is_listed(ana):
     assert "methotrexate" not in everything(ana) or "m1" in receipt.suspects
 
 
-def test_the_topic_of_an_older_statement_goes_or_is_listed(memory, ana):
-    visit = "I see Dr Okafor on Mondays"
+@pytest.mark.parametrize("namer", ["model", "app"])
+def test_the_topic_of_an_older_statement_goes_or_is_listed(memory, ana, store, namer):
+    job = "I work at Okafor Mills"
     ana.record([said("I was diagnosed with psoriasis", id="secret")], thread="a")
-    for thread, topic in [("b", "Psoriasis care"), ("c", "Appointments")]:
-        ana.record([said(visit)], thread=thread)
-        again = {"restates": 1} if ana.facts() else {}
-        upkeep(memory, extracted({"quote": visit, "topic": topic, **again}))
-    [fact] = ana.facts()
-    assert "Psoriasis care" in everything(ana)
+    for thread, topic in [("b", "Psoriasis leave"), ("c", "Career")]:
+        sources = ana.record([said(job)], thread=thread)
+        if namer == "model":
+            upkeep(memory, extracted({"quote": job, "topic": topic, "key": "employer"}))
+        else:
+            ana.remember(job, topic=topic, key="employer", sources=sources)
+    assert topics(ana) == {"Career": 1}
+    assert "Psoriasis leave" in everything(ana)
 
-    receipt = ana.forget("secret")
+    ana.forget("secret", *ana.forget("secret", dry_run=True).suspects)
 
-    assert texts(ana.facts()) == [visit]
-    assert "psoriasis" not in everything(ana).lower() or fact.id in receipt.suspects
+    assert texts(ana.facts(topic="Career")) == [job]
+    assert on_disk(store, "soriasis") == []
 
 
 def test_a_tag_that_a_model_gave_another_fact_goes_or_is_listed(memory, ana):
