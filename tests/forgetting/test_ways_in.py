@@ -70,6 +70,7 @@ CASES = {
     "a fact": Case(id="pills", gone="pills", cut=SENTENCE),
     "a thread": Case(thread="health", gone=HEALTH),
     "a topic": Case(topic="debts", gone="debt overdraft", cut=LOAN),
+    "a finished topic": Case(topic="Errands", gone="parcel"),
     "a quote in a message": Case(id="secret", quote="sertraline", gone="pills", cut=SENTENCE),
     "a quote in a thread": Case(thread="money", quote="Quentin", gone="debt", cut=LOAN),
     "a message but its reply": Case(

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from langgraph.types import interrupt
 from keepwell_agent.toolbox.review import reviewed
 from keepwell_agent.turn.redaction import FORGET_TOOL
 from keepwell_agent.turn.turn import Turn
-from keepwell_memory import Checklist, Receipt, UserMemory, validation
+from keepwell_memory import Checklist, NotFoundError, Receipt, UserMemory, validation
 
 Action = Callable[[], Checklist | Receipt]
 Wanted = Sequence[tuple[Sequence[str], str | None]]
@@ -151,8 +152,9 @@ def listed(user: UserMemory, wanted: Wanted, keep: Sequence[str] = ()) -> Checkl
         [(name, quote)] = pairs
         if user.transcript(name):
             return Checklist.of(user, thread=name, quote=quote, keep=keep)
-        if not user.get([user.resolve(name)]) and user.facts(topic=name, findings=True, limit=1):
-            return Checklist.of(user, topic=name, quote=quote, keep=keep)
+        if not quote and not user.get([user.resolve(name)]):
+            with suppress(NotFoundError):  # Then it is reported below, as an unknown id.
+                return Checklist.of(user, topic=name, quote=quote, keep=keep)
     whole: list[str] = []
     quotes: dict[str, list[str]] = defaultdict(list)
     for name, quote in pairs:
