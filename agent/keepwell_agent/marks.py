@@ -1,16 +1,39 @@
-"""Notes kept on a user's message, in metadata that no provider is sent.
+"""Marks kept on a message, in metadata that no provider is sent.
 
 As a subgraph, the agent gets nothing back from its last run but the messages. So they carry what
-it must know: whose they are, whether they may be remembered, and what has been summarised.
+it must know: whose they are, whether they may be remembered, and what has left the window.
 Besides, PostgreSQL's checkpointer would keep a summary in a field of its own unencrypted.
 """
 
-from typing import TypedDict, Unpack, cast
+from typing import TypedDict, TypeVar, Unpack, cast
 
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import BaseMessage
+
+from keepwell_memory import Clip
+
+M = TypeVar("M", bound=BaseMessage)
+
+
+class Line(TypedDict):
+    """A line of the log of what has left a window."""
+
+    text: str
+    tokens: int
+    is_request: bool
+    id: str
+    """For a request, its message's."""
+
+
+class Earlier(TypedDict, total=False):
+    """The fields of `window.Earlier`, but for its summary."""
+
+    log: list[Line]
+    names: str
+    uses: dict[str, float]
 
 
 class Marks(TypedDict, total=False):
+    # On a `HumanMessage`
     user: str
     remember: bool
     """For this message and the replies to it."""
@@ -20,27 +43,51 @@ class Marks(TypedDict, total=False):
     """The thread's, when the copies of expired text were last taken out of its window."""
     delegated: bool
     """Another agent wrote it, so it isn't the user's own words."""
-    summary: str
-    """Of all that came before it."""
+    added: bool
+    """A tool or a middleware added it in mid-turn, so it isn't the user's own words."""
+    given: bool
+    """The caller added it to a run that was waiting, so it is input."""
     stamp: str
     """The thread's stamp when this turn was last checked for forgotten text."""
+
+    # On the first message of a window
+    summary: str
+    """Of all that came before the log."""
+    earlier: Earlier
     trimmed: str
     """The ledger's id of the last message that was trimmed from after it, or from its place."""
 
+    # On a question or a result, so that each prompt shows it as the one before did
+    notes: list[Clip]
+    """What was recalled for it."""
+    notes_tokens: int
+    parts: list[list[int]]
+    """Where each part of a long result begins and ends that is shown."""
+    warning: str
+    """That the turn is near one of its bounds."""
 
-def read(message: AnyMessage) -> Marks:
+
+COPIES = ("summary", "earlier", "notes", "notes_tokens", "parts")
+"""The marks that copy some text or point into it. They are void when anything is forgotten."""
+
+
+def read(message: BaseMessage) -> Marks:
     return cast(Marks, message.response_metadata.get("keepwell", {}))
 
 
-def add(message: AnyMessage, **marks: Unpack[Marks]) -> AnyMessage:
+def add(message: M, **marks: Unpack[Marks]) -> M:
     return _with(message, {**read(message), **marks})
 
 
-def without_summary(message: AnyMessage) -> AnyMessage:
-    others = {name: value for name, value in read(message).items() if name != "summary"}
-    return _with(message, others) if read(message) else message
+def without(message: M, *names: str) -> M:
+    others = {name: value for name, value in read(message).items() if name not in names}
+    return message if len(others) == len(read(message)) else _with(message, others)
 
 
-def _with(message: AnyMessage, marks: object) -> AnyMessage:
+def without_copies(message: M) -> M:
+    return without(message, *COPIES)
+
+
+def _with(message: M, marks: object) -> M:
     metadata = {**message.response_metadata, "keepwell": marks}
     return message.model_copy(update={"response_metadata": metadata})

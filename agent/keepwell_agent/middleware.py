@@ -1,6 +1,7 @@
 """The same memory for LangChain's `create_agent`, as one middleware."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -8,11 +9,18 @@ from itertools import dropwhile
 from typing import Annotated, Any, NotRequired, cast
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
-from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, SystemMessage, ToolMessage
+from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    RemoveMessage,
+    SystemMessage,
+    ToolCall,
+    ToolMessage,
+)
 from langgraph.graph import add_messages
 
-from keepwell_agent import marks
+from keepwell_agent import marks, window
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
 from keepwell_agent.models.dialects import for_provider
@@ -20,18 +28,38 @@ from keepwell_agent.models.names import chat_model
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Nodes
 from keepwell_agent.state import Update
+from keepwell_agent.turn import bounds
 from keepwell_agent.turn.answering import Answerer, Prompter
-from keepwell_agent.window import Limits
+from keepwell_agent.turn.turn import Turn
+from keepwell_agent.window import GivenLimits
 from keepwell_memory import Clip, KeepwellError, Memory
+
+MOST_WAITING = 200
+"""Results of rounds with several calls that are kept, in case their round never ends."""
 
 
 class MemoryState(AgentState[Any]):
     recalled: NotRequired[Annotated[list[Clip], PrivateStateAttr]]
     owner: NotRequired[Annotated[str, PrivateStateAttr]]
     injected: NotRequired[Annotated[bool, PrivateStateAttr]]
+    input_ids: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    steps: NotRequired[Annotated[int, PrivateStateAttr]]
+    stop_reason: NotRequired[Annotated[bounds.StopReason | None, OmitFromInput]]
 
 
 class _Nodes(Nodes):
+    def __init__(self, memory: Memory, **options: Any) -> None:
+        super().__init__(memory, **options)
+        self._finished: deque[tuple[tuple[str, str, str], ToolMessage]] = deque(maxlen=MOST_WAITING)
+
+    def keep(self, turn: Turn, result: ToolMessage) -> None:
+        """Keeps a result in this process only, since other middleware may yet redact it."""
+        reply = turn.messages[window.reply_at(turn.messages) or 0]
+        self._finished.append(((turn.user.id, str(reply.id), result.tool_call_id), result))
+
+    def finished(self, turn: Turn, reply: AnyMessage, call: ToolCall) -> ToolMessage | None:
+        return dict(self._finished.copy()).get((turn.user.id, str(reply.id), str(call["id"])))
+
     def answerer(self) -> Answerer:
         """`create_agent` chooses the model, so a `model` in the context is the app's own affair."""
         return self.default_answerer
@@ -48,7 +76,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         *,
         model: ChatModel | str,
         judge: Judge | None = None,
-        limits: Limits | None = None,
+        limits: GivenLimits | None = None,
         memory_tools: Iterable[str] | None = None,
     ) -> None:
         model = chat_model(model) if isinstance(model, str) else model
@@ -60,7 +88,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     @hook_config(can_jump_to=["end"])
     def before_agent(self, state: Any, runtime: Any) -> Update:
         try:
-            return self._nodes.load(state).update(injected=False, recalled=[])
+            turn = self._nodes.load(state, is_start=True)
+            turn.restore_results(partial(self._nodes.finished, turn))
+            return turn.update(injected=False, recalled=[], input_ids=turn.input_ids)
         except RefusedError:
             if not any(map(marks.read, state["messages"])):
                 raise
@@ -79,8 +109,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             responses.append(handler(_with_prompt(request, prompt)))
             return cast(AIMessage, responses[-1].result[0])
 
-        reply = self._nodes.answerer().answer(self._prompter(request), call)
-        return replace(responses[-1], result=[reply, *responses[-1].result[1:]])
+        turn = self._turn(request)
+        reply = self._nodes.answerer().answer(self._prompter(turn, request), call)
+        return _with_reply(responses[-1], reply, turn)
 
     def wrap_tool_call(self, request: Any, handler: Callable[..., Any]) -> Any:
         try:
@@ -89,7 +120,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             return _told(request, error)
 
     def after_agent(self, state: Any, runtime: Any) -> Update:
-        return self._nodes.remember(state)
+        return self._nodes.remember(cast(Any, {**state, "steps": state.get("steps", 0) + 1}))
 
     @hook_config(can_jump_to=["end"])
     async def abefore_agent(self, state: Any, runtime: Any) -> Update:
@@ -108,9 +139,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             responses.append(await handler(_with_prompt(request, prompt)))
             return cast(AIMessage, responses[-1].result[0])
 
-        prompter = await asyncio.to_thread(self._prompter, request)
-        reply = await self._nodes.answerer().aanswer(prompter, call)
-        return replace(responses[-1], result=[reply, *responses[-1].result[1:]])
+        turn = await asyncio.to_thread(self._turn, request)
+        reply = await self._nodes.answerer().aanswer(self._prompter(turn, request), call)
+        return _with_reply(responses[-1], reply, turn)
 
     async def awrap_tool_call(self, request: Any, handler: Callable[..., Awaitable[Any]]) -> Any:
         try:
@@ -123,16 +154,25 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _injected(self, state: Any) -> tuple[Update, Any]:
         """In `before_model`, because that is where other middleware redacts a message."""
+        turn = self._nodes.load(state)
         if state.get("injected"):
-            update = self._nodes.load(state).update()
+            update = turn.update(steps=turn.steps + 1)
         else:
-            update = self._nodes.inject_memory(state)
+            update = self._nodes.begin(turn)
         messages = add_messages(state["messages"], update.get("messages", []))
         return update | {"injected": True}, {**state, **update, "messages": messages}
 
-    def _prompter(self, request: ModelRequest[Any]) -> Prompter:
-        turn = self._nodes.load({**request.state, "messages": request.messages})
+    def _turn(self, request: ModelRequest[Any]) -> Turn:
+        return self._nodes.load({**request.state, "messages": request.messages})
+
+    def _prompter(self, turn: Turn, request: ModelRequest[Any]) -> Prompter:
         return partial(self._nodes.prompt, turn, "" if request.system_message else None)
+
+
+def _with_reply(response: Any, reply: AIMessage, turn: Turn) -> Any:
+    if reply.tool_calls and turn.bound_reached and response.structured_response is None:
+        return replace(response, result=[bounds.stopped(reply)])
+    return replace(response, result=[reply, *response.result[1:]])
 
 
 def _with_prompt(request: ModelRequest[Any], prompt: list[AnyMessage]) -> ModelRequest[Any]:
@@ -140,7 +180,7 @@ def _with_prompt(request: ModelRequest[Any], prompt: list[AnyMessage]) -> ModelR
     content: Any = ours.text
     if given := request.system_message:  # Its blocks may carry a provider's cache marks.
         plain = isinstance(given.content, str)
-        content = given.text + content if plain else [*given.content, *ours.content_blocks]
+        content = f"{given.text}\n{content}" if plain else [*given.content, *ours.content_blocks]
     system, *messages = for_provider(request.model, [SystemMessage(content), *messages])
     return request.override(system_message=cast(SystemMessage, system), messages=messages)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
@@ -22,14 +22,22 @@ from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.state import State, Update
 from keepwell_agent.tools import set_up
-from keepwell_agent.turn import failures, ownership, repair
+from keepwell_agent.turn import (
+    arrivals,
+    bounds,
+    failures,
+    ownership,
+    recalling,
+    repair,
+    showing,
+    trimming,
+)
 from keepwell_agent.turn.answering import Answerer
 from keepwell_agent.turn.responding import Responder
 from keepwell_agent.turn.summary import Summarizer
 from keepwell_agent.turn.turn import Turn
-from keepwell_agent.window import Limits
+from keepwell_agent.window import Cut, GivenLimits, Limits
 from keepwell_memory import Memory
-from keepwell_memory.text import excerpt, listing
 
 Tool = BaseTool | Callable[..., Any]
 
@@ -49,7 +57,7 @@ class Nodes:
         filter_model: ChatModel | None = None,
         judge: Judge | None = None,
         tools: Sequence[Tool] = (),
-        limits: Limits | None = None,
+        limits: GivenLimits | None = None,
         default_user: str | None = None,
         system_prompt: str | None = None,
         response_format: Any = None,
@@ -61,15 +69,15 @@ class Nodes:
             memory,
             memory_tools,
             default_user=default_user,
-            limits=limits or window.limits_for(capacity.context_tokens(model)),  # For the tools.
+            limits=window.limits_for(capacity.context_tokens(model)).overridden(limits),
             filter_model=filter_model and filter_model | without_thoughts,
             judge=judge or model_judge(model),
             review_model=None if is_small else model,
             cites=not is_small and memory_tools != [],
             shared_with=shared_with,
         )
-        usual = local.SYSTEM if is_small else prompts.instructions(self.setup.memory_tools)
-        self._instructions = system_prompt or usual
+        self._is_small = is_small
+        self._role = system_prompt or (local.SYSTEM if is_small else prompts.ROLE)
         self._summarizer = Summarizer(summary_model or model)
         self._responder = Responder(model, response_format) if response_format else None
 
@@ -95,34 +103,52 @@ class Nodes:
         name = Context.of(get_runtime().context).model
         return self._named(name) if name else self.default_answerer
 
-    def load(self, state: Mapping[str, Any], *, check: bool = True) -> Turn:
+    def load(self, state: Mapping[str, Any], *, check: bool = True, is_start: bool = False) -> Turn:
         """The turn in progress, with the limits of the run's model."""
-        return replace(self.setup, limits=self.answerer().limits).load(state, check=check)
+        setup = replace(self.setup, limits=self.answerer().limits)
+        return setup.load(state, check=check, is_start=is_start)
 
     # 1. inject_memory
 
     def inject_memory(self, state: State) -> Update:
         """Records the user's message, and chooses what to recall for it."""
-        turn = self.load(state)  # Checks the owner, and blanks what was forgotten.
+        turn = self.load(state, is_start=True)  # Checks the owner, and blanks what was forgotten.
+        return self.begin(turn) | {"input_ids": turn.input_ids}
+
+    def begin(self, turn: Turn) -> Update:
+        """What `inject_memory` does, once it is known which messages are the run's input."""
         turn.begin()
         turn.record_new_messages()
-        return turn.update(recalled=turn.recall(), owner=turn.user.id, steps=0)
+        recalled = recalling.for_question(turn)
+        return turn.update(recalled=recalled, owner=turn.user.id, steps=0, stop_reason=None)
 
     # 2. summarize_and_trim
 
     def _summarize(self, state: State) -> Update:
-        """Folds the oldest part of a full window into the summary."""
-        turn = self.load(state, check=False)
-        if leaving := turn.overflow():
-            turn.trim(leaving, self._summarizer.fold(turn.summary, leaving, turn.setup.limits))
+        """Records the last round and, if the window is full, cuts it as `window.cut` says."""
+        turn, cut = self._before_the_cut(state)
+        if cut:
+            limits, summary = turn.setup.limits, None
+            if cut.needs_summary(limits):
+                summary = self._summarizer.fold(turn.earlier, cut, limits)
+            trimming.trim(turn, cut, summary)
         return turn.update()
 
     async def _asummarize(self, state: State) -> Update:
-        turn = await asyncio.to_thread(self.load, state, check=False)
-        if leaving := await asyncio.to_thread(turn.overflow):
-            summary = await self._summarizer.afold(turn.summary, leaving, turn.setup.limits)
-            await asyncio.to_thread(turn.trim, leaving, summary)
+        turn, cut = await asyncio.to_thread(self._before_the_cut, state)
+        if cut:
+            limits, summary = turn.setup.limits, None
+            if cut.needs_summary(limits):
+                summary = await self._summarizer.afold(turn.earlier, cut, limits)
+            await asyncio.to_thread(trimming.trim, turn, cut, summary)
         return await asyncio.to_thread(turn.update)
+
+    def _before_the_cut(self, state: State) -> tuple[Turn, Cut | None]:
+        turn = self.load(state, check=False)  # Recording checks, as it writes.
+        if turn.messages[-1] is not turn.question:
+            turn.record_new_messages()
+            showing.settle_round(turn)
+        return turn, trimming.needed_cut(turn)
 
     # 3. agent
 
@@ -140,40 +166,23 @@ class Nodes:
         )
 
     def prompt(
-        self, turn: Turn, instructions: str | None = None, limits: Limits | None = None
+        self, turn: Turn, role: str | None = None, limits: Limits | None = None
     ) -> list[AnyMessage]:
-        """All that the model is sent. `instructions` are the context's, unless you give others."""
-        limits = limits or turn.setup.limits
-        if instructions is None:
+        """All that the model is sent. Its `role` is the context's or the app's, unless given."""
+        if role is None:
             is_set = turn.context.system_prompt != prompts.SYSTEM
-            instructions = turn.context.system_prompt if is_set else self._instructions
-        instructions = "\n".join([instructions, *(message.text for message in turn.system)])
-        profile, lines = turn.notes()
-        notes, summary = "\n".join(lines), excerpt(turn.summary, limits.summary)
-        if limits != turn.setup.limits:  # They were chosen before the model refused a prompt.
-            profile = listing(profile.splitlines(), limits.profile)
-            notes = listing(lines, limits.recall)
-        # If the summary failed, the thread is still too long; the model sees the part that fits.
-        _, visible = window.split(repair.pair_calls(turn.messages), limits)
-        return prompts.for_reply(
-            prompts.system(instructions, profile, turn.user.now()),
-            summary,
-            window.shorten(visible, limits),
-            notes,
-            stop=self._must_stop(turn),
-        )
-
-    def _must_stop(self, turn: Turn) -> bool:
-        keeps_failing = repair.failed_rounds(turn.messages) >= turn.setup.limits.failures
-        return keeps_failing or turn.steps >= turn.setup.limits.steps
+            role = turn.context.system_prompt if is_set else self._role
+        if not self._is_small:
+            role = prompts.instructions(self.setup.memory_tools, role)
+        return showing.prompt(turn, role, limits or turn.setup.limits)
 
     def _checked(self, turn: Turn, reply: AIMessage) -> list[AnyMessage]:
         """The reply, or an apology if there is none. Broken tool calls get their error at once."""
         reply = self._responder.as_reply(reply) if self._responder else reply
         wants_tools = bool(reply.tool_calls or reply.invalid_tool_calls)
-        is_empty = not wants_tools and not reply.text.strip()
-        will_not_stop = wants_tools and self._must_stop(turn)
-        if is_empty or will_not_stop:
+        if wants_tools and turn.bound_reached:
+            return [bounds.stopped(reply)]
+        if not wants_tools and not reply.text.strip():
             return [AIMessage(reply.additional_kwargs.get("refusal") or prompts.NO_ANSWER)]
         return repair.check_tool_calls(repair.with_own_id(reply, turn.all_messages))
 
@@ -191,32 +200,46 @@ class Nodes:
 
     def call_tool(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
         """Runs an app's tool so that its reads of memory are filtered, and noted for forgetting."""
-        if any(
-            request.tool is tool for tool in self.memory_tools
-        ):  # It does the same by itself, as in any graph.
+        if self._is_ours(request):
             return run(request)
         turn = self.load(request.state)  # A run that resumes here hasn't passed `admit`.
         with turn.running_a_tool():
-            return run(request)
+            outcome = run(request)
+        if result := arrivals.at_risk(outcome, request.tool_call, turn.messages):
+            self.keep(turn, result)
+        return outcome
 
     async def acall_tool(
         self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        if any(request.tool is tool for tool in self.memory_tools):
+        if self._is_ours(request):
             return await run(request)
         turn = await asyncio.to_thread(self.load, request.state)
         async with turn.arunning_a_tool():
-            return await run(request)
+            outcome = await run(request)
+            if result := arrivals.at_risk(outcome, request.tool_call, turn.messages):
+                await asyncio.to_thread(self.keep, turn, result)
+        return outcome
+
+    def keep(self, turn: Turn, result: ToolMessage) -> None:
+        """Keeps a finished result for the next run, in case its round doesn't end."""
+        turn.record_result(result)
+
+    def _is_ours(self, request: ToolCallRequest) -> bool:
+        """Whether a call is to a memory tool, which looks after its own reads, in any graph."""
+        return any(request.tool is tool for tool in self.memory_tools)
 
     # 5. remember
 
     def remember(self, state: State) -> Update:
-        """Records the reply, and the results of the app's tools."""
+        """Records the reply, and says why the turn has ended."""
         turn = self.load(state, check=False)  # Recording checks, as it writes.
         turn.record_reply()
-        if not self._responder:
-            return turn.update(recalled=[])
-        response = self._responder.response(
-            turn.messages[-1], lambda: prompts.for_response(self.prompt(turn))
-        )
-        return turn.update(recalled=[], structured_response=response)
+        before = turn.messages[: window.reply_at(turn.messages)]
+        bound = bounds.reached(before, turn.steps - 1, turn.setup.limits)
+        values: Update = {"recalled": [], "stop_reason": bound or "answered"}
+        if self._responder:
+            values["structured_response"] = self._responder.response(
+                turn.messages[-1], lambda: prompts.for_response(self.prompt(turn))
+            )
+        return turn.update(**values)

@@ -8,6 +8,7 @@ from langgraph.graph import add_messages
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from typing_extensions import TypedDict  # Studio's schemas need this one on Python 3.11.
 
+from keepwell_agent.turn.bounds import StopReason
 from keepwell_memory import Clip
 
 Update = dict[str, Any]
@@ -19,7 +20,7 @@ def _first(old: str, new: str) -> str:
 
 
 class InputState(TypedDict):
-    """All that a caller can set. The summary is a mark on the first of the messages."""
+    """All that a caller can set. The summary and the log are marks on the first of the messages."""
 
     messages: Annotated[list[AnyMessage], add_messages]
 
@@ -31,6 +32,10 @@ class State(InputState, total=False):
     """For this turn: ids, not text."""
     steps: int
     """Model calls so far in this turn."""
+    input_ids: list[str]
+    """Of the `HumanMessage`s that this turn began with. Any other isn't the user's."""
+    stop_reason: StopReason | None
+    """Why the turn ended: "answered", or the bound that it reached. None until then."""
     structured_response: Annotated[Any, UntrackedValue]
     """With a `response_format`. No checkpoint has it, so forgetting needn't reach it."""
 

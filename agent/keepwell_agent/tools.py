@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from langchain_core.tools import BaseTool
 
 from keepwell_agent.judge import Judge, agree
-from keepwell_agent.toolbox import confirmation
+from keepwell_agent.toolbox import confirmation, reading
 from keepwell_agent.toolbox.proposing import NO_QUOTE, naming, quoting
 from keepwell_agent.toolbox.wrapping import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
@@ -27,8 +27,8 @@ from keepwell_memory import (
     validation,
 )
 from keepwell_memory.recall import describe
-from keepwell_memory.records import ALWAYS, INSTRUCTION, MODEL, STATED, is_the_models_own
-from keepwell_memory.text import count_tokens, listing, quote, relation_name
+from keepwell_memory.records import ALWAYS, INSTRUCTION, MODEL, STATED, is_the_models_own, short_id
+from keepwell_memory.text import listing, quote, relation_name, text_of
 
 OUTPUT_TOKENS = 1_500
 MOST_PAGES = 20
@@ -60,8 +60,9 @@ def search_memory(
     page: Annotated[int, "From 1, for further matches."] = 1,
 ) -> str:
     """Search this user's past conversations and saved facts, beyond the records given."""
-    asking = turn.stored([m for m in turn.messages if m.type == "human"][-1:])
-    shown, page = [message.id for message in asking], min(max(page, 1), MOST_PAGES)
+    asking = turn.stored([turn.question]) if turn.messages else []
+    shown = [message.id for message in asking]
+    page = min(max(page, 1), MOST_PAGES)
     search = partial(
         turn.thread.choose,
         query,
@@ -76,11 +77,12 @@ def search_memory(
         shown += [clip["id"] for clip in clips]
     lines = [f"{line} [id {quote(id)}]" for id, line in turn.thread.render(clips).items()]
     has_more = page < MOST_PAGES and any(clip["id"] not in shown for clip in search(exclude=shown))
-    more = (
-        f"\nThere are more, which match less well. For those, call again with page={page + 1}."
-        * has_more
-    )
-    return listing(lines, OUTPUT_TOKENS - 30) + more or "Nothing is remembered of that."
+    text = listing(lines, OUTPUT_TOKENS - 30) or "Nothing is remembered of that."
+    if has_more:
+        text += (
+            f"\nThere are more, which match less well. For those, call again with page={page + 1}."
+        )
+    return text
 
 
 def read_topic(
@@ -110,27 +112,30 @@ def list_conversations(turn: Turn, since: Since = None, until: Until = None) -> 
     )
     lines = [describe.conversation(each) for each in found if each.id != turn.thread.id]
     text = listing(lines, _room(turn) - 20)
-    is_cut = len(found) >= MOST_CONVERSATIONS or text != "\n".join(lines)
-    return (
-        text + "\nFor older ones, call again with an earlier `until`." * is_cut or "There is none."
-    )
+    if len(found) >= MOST_CONVERSATIONS or text != "\n".join(lines):
+        text += "\nFor older ones, call again with an earlier `until`."
+    return text or "There is none."
 
 
 def read_memory(
     turn: Turn,
-    id: Annotated[str, "Of a message, a conversation, a document or a tool's result."],
+    id: Annotated[str, "Of a message, a conversation, a document, a call or a tool's result."],
     offset: Annotated[int, "The character to start from."] = 0,
+    find: Annotated[str | None, "Words or an identifier, to see the places that have them."] = None,
 ) -> str:
-    """Read the whole of something that you have seen only an excerpt of, a part at a time."""
-    id = turn.thread.resolve(id)
-    in_window = (m.text for m in turn.messages if id in (m.id, getattr(m, "tool_call_id", None)))
-    text, start = next(in_window, None) or turn.thread.read(id), max(0, offset)
-    length = 4 * OUTPUT_TOKENS
-    while count_tokens(part := quote(text[start : start + length])) > OUTPUT_TOKENS - 50:
-        length = length * 9 // 10
-    end = min(len(text), start + length)
-    more = f"Go on from offset {end}." if end < len(text) else "That is its end."
-    return f"Characters {start} to {end} of {len(text)}, as a record: {part}\n{more}"
+    """Read or search something of which you have only an excerpt or a stub."""
+    text, start = _whole_text(turn, id), max(0, offset)
+    if find and find.strip():
+        return reading.found(text, find, start, min(_room(turn), OUTPUT_TOKENS))
+    return reading.page(text, start, _room(turn))
+
+
+def _whole_text(turn: Turn, id: str) -> str:
+    """The window has what the ledger may not, as in a run that isn't remembered."""
+    for message in reversed(turn.messages):
+        if id in (message.id, short_id(str(message.id)), getattr(message, "tool_call_id", None)):
+            return text_of(message.content)
+    return turn.thread.read(turn.thread.resolve(id))
 
 
 def save_fact(
@@ -224,10 +229,8 @@ def relate_entities(
     """Record a relation between two entities: services, queues, people, products."""
     turn.begin_writing()
     subject, object = validation.entity(subject), validation.entity(object)
-    verb, grounds = (
-        relation_name(validation.name(relation, "The relation")),
-        naming(turn, subject, object),
-    )
+    verb = relation_name(validation.name(relation, "The relation"))
+    grounds = naming(turn, subject, object)
     origins = {turn.client or STATED: 1.0} if grounds.are_the_users else {MODEL: CONFIDENCE}
     edge = Relation(
         subject=subject, relation=verb, object=object, origins=origins, **grounds.fields()

@@ -1,6 +1,6 @@
 """The agent's wiring."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
@@ -26,7 +26,7 @@ def build_graph(
     tools: Sequence[Tool] = (),
     checkpointer: Checkpointer = None,
     shared: Sequence[str] | Callable[[str], Iterable[str]] = (),
-    limits: Limits | None = None,
+    limits: Limits | Mapping[str, int] | None = None,
     default_user: str | None = None,
     system_prompt: str | None = None,
     response_format: Any = None,
@@ -45,9 +45,9 @@ def build_graph(
         tools: Yours, besides the memory tools.
         checkpointer: Where threads are kept. Leave it unset in a subgraph, or on a server.
         shared: Users whose memory every run may read, or a function from its user to those.
-        limits: How large the parts of a prompt may be. By default, they suit the model.
+        limits: Such as `{"steps": 500}`. Those of `Limits` that you leave out suit the model.
         default_user: For a run that names none. Only where one person has it all to themselves.
-        system_prompt: The instructions. A run's context overrides them.
+        system_prompt: Your instructions, or else a run's own. The advice on memory follows them.
         response_format: A schema. The result then has the answer in it as `structured_response`.
         state_schema: A subclass of `State`, with keys for your tools.
         store: A LangGraph store, for your tools.

@@ -8,13 +8,15 @@ It also keeps reasoning in <think> tags out of the tokens that it streams.
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.messages import AnyMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command
 
-from keepwell_agent import Context, InputState, RefusedError, State
+from keepwell_agent import Context, InputState, RefusedError, State, marks
 from keepwell_agent.models.thinking import StreamFilter
 from keepwell_agent.tools import set_up
 from keepwell_agent.turn import ownership
@@ -67,17 +69,17 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
     def bulk_update_state(self, config: Any, supersteps: Any) -> RunnableConfig:
         """`update_state` calls this."""
         if not (self.setup and self._has_thread(config)):
-            return super().bulk_update_state(config, supersteps)
+            return super().bulk_update_state(config, _all_given(supersteps))
         before = self.get_state(_latest(config)).values
-        saved = super().bulk_update_state(config, supersteps)
+        saved = super().bulk_update_state(config, _all_given(supersteps))
         follow_edit(self.setup, config, before, self.get_state(_latest(config)).values)
         return saved
 
     async def abulk_update_state(self, config: Any, supersteps: Any) -> RunnableConfig:
         if not (self.setup and self._has_thread(config)):
-            return await super().abulk_update_state(config, supersteps)
+            return await super().abulk_update_state(config, _all_given(supersteps))
         before = (await self.aget_state(_latest(config))).values
-        saved = await super().abulk_update_state(config, supersteps)
+        saved = await super().abulk_update_state(config, _all_given(supersteps))
         after = (await self.aget_state(_latest(config))).values
         await asyncio.to_thread(follow_edit, self.setup, config, before, after)
         return saved
@@ -102,6 +104,8 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         context = Context.of(options.get("context"))
         signed_in = config["configurable"].get("langgraph_auth_user")
         user = ownership.user_of(context, signed_in, self.default_user)
+        if isinstance(input, Command):
+            return user, replace(input, update=_given(input.update))
         if not (isinstance(input, Mapping) and (given := input.get("messages"))):
             return user, input
         messages = convert_to_messages(given if isinstance(given, list) else [given])
@@ -142,6 +146,19 @@ def guard(
     compiled.__class__ = type(Graph.__name__, (Graph,), attributes)
     assert isinstance(compiled, Graph)
     return compiled
+
+
+def _given(values: Any) -> Any:
+    """A caller's update, with its messages marked as input, though a run may be under way."""
+    if not (isinstance(values, Mapping) and (given := values.get("messages"))):
+        return values
+    messages = convert_to_messages(given if isinstance(given, list) else [given])
+    marked = [marks.add(m, given=True) if m.type == "human" else m for m in messages]
+    return {**values, "messages": marked}
+
+
+def _all_given(supersteps: Any) -> Any:
+    return [[each._replace(values=_given(each.values)) for each in step] for step in supersteps]
 
 
 def _latest(config: Any) -> Any:

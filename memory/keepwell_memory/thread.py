@@ -1,6 +1,6 @@
 """A thread's handle: an agent's one door to memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -11,8 +11,9 @@ from keepwell_memory.ledger import checkpointed, starts
 from keepwell_memory.ledger.reading import Stamp
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.reader import MemoryReader
-from keepwell_memory.recall import context, profile
+from keepwell_memory.recall import context, profile, reminders
 from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
+from keepwell_memory.recall.reminders import Known
 from keepwell_memory.records import Forgotten, Message, project_of, validation
 from keepwell_memory.tables import Table
 from keepwell_memory.views import fields
@@ -22,7 +23,7 @@ from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import late_vectors, messages, windows
 from keepwell_memory.writes.branches import Branches, Said
 from keepwell_memory.writes.identity import Identities
-from keepwell_memory.writes.messages import MessageLike
+from keepwell_memory.writes.messages import Changes, MessageLike
 
 
 class ThreadMemory(MemoryReader):
@@ -76,6 +77,12 @@ class ThreadMemory(MemoryReader):
         with self._store.search() as view:
             return self._branches(view).find(window)
 
+    def result_of(self, call: str) -> Message | None:
+        """The stored result of the call with this id. A run that was cancelled may lack it."""
+        with self._store.search() as view:
+            found = view.get(view.results.get((self.id, call), ""))
+        return found if isinstance(found, Message) else None
+
     def follow(
         self,
         window: Sequence[Said],
@@ -83,6 +90,7 @@ class ThreadMemory(MemoryReader):
         stamp: str,
         recalled: Sequence[Clip] = (),
         rewound: bool = False,
+        only_adding: bool = False,
     ) -> bool:
         """Records what is new in a window, and sets aside what was edited or regenerated away.
 
@@ -91,13 +99,19 @@ class ThreadMemory(MemoryReader):
             stamp: The thread's, when the window was last checked for forgotten text.
             recalled: What the replies of the last turn had in their prompts.
             rewound: The run began at a checkpoint that the caller chose.
+            only_adding: Set nothing aside, since the window may lack a parallel call's result.
 
         Returns:
             False if any of that has been forgotten meanwhile. Then nothing is written.
         """
-        shown = seen(recalled)
+
+        def planned(store: UserStore, vectors: Mapping[str, bytes]) -> windows.Prepared:
+            with store.search() as view:
+                changes = self._branches(view).follow(window, seen(recalled), rewound)
+            return windows.prepare(store, Changes(changes.new) if only_adding else changes, vectors)
+
         planned_at = self._store.views().head
-        new = self._planned(self._store, window, shown, rewound, {})
+        new = planned(self._store, {})
         opened: AbstractContextManager[UserTransaction]
         if any(new.changes):
             opened = self._store.write(new.admitted, thread=self.id, embed=False)
@@ -110,7 +124,7 @@ class ThreadMemory(MemoryReader):
             if not any(new.changes):
                 return True
             if transaction.head != planned_at:  # Another run has written meanwhile.
-                new = self._planned(store, window, shown, rewound, new.vectors)
+                new = planned(store, new.vectors)
                 transaction.screen_with(store.screen, new.admitted.records)
             with store.traced("create_memory") as counts:
                 added = windows.write(transaction, new)
@@ -122,6 +136,29 @@ class ThreadMemory(MemoryReader):
             has_moved = new.changes.moved or new.changes.switched
             self._whole = self.pinned()._whole if has_moved else store
         return True
+
+    def reminders(
+        self,
+        cue: str,
+        *,
+        prompt: str,
+        budget: int,
+        where: Mapping[str, Any] | None = None,
+        exclude: Collection[str] = (),
+        shown: Sequence[Clip] = (),
+    ) -> list[Clip]:
+        """What plainly bears on a step of a task, and isn't in its prompt. Often that is nothing.
+
+        Args:
+            cue: The step: the model's words, its call and the result.
+            prompt: The text of the messages that the model has, the step included.
+            budget: The most tokens for their lines.
+            where: A filter on metadata.
+            exclude: The ids of the step's own messages.
+            shown: The notes that the model has.
+        """
+        only = replace(self._only(None, where, None, None, (), ()), exclude=exclude)
+        return reminders.choose(self._store.pinned(), cue, Known(prompt, shown), only, budget)
 
     def intact(self, clips: Iterable[Clip]) -> list[Clip]:
         """The clips of which nothing has been forgotten since they were chosen."""
@@ -192,15 +229,3 @@ class ThreadMemory(MemoryReader):
             self._store.ledger.keyring.digest,
         )
         return Branches(view, self.id, identities, self._store.zone)
-
-    def _planned(
-        self,
-        store: UserStore,
-        window: Sequence[Said],
-        shown: Sequence[str],
-        rewound: bool,
-        vectors: Mapping[str, bytes],
-    ) -> windows.Prepared:
-        with store.search() as view:
-            changes = self._branches(view).follow(window, shown, rewound)
-        return windows.prepare(store, changes, vectors)

@@ -14,6 +14,7 @@ import pytest
 
 import servers
 from keepwell_memory import Fact, Memory, Message, StoreError, validation
+from keepwell_memory.records.screening import Admitted
 from servers import eventually
 from support import said, texts
 
@@ -88,7 +89,7 @@ def test_a_slow_transaction_is_seen_by_every_reader(postgres, fast_user):
             return {hit.text for name in ("ana", "bo") for hit in reader.user(name).recall("x")}
 
         slow = Message(thread="t", role="user", text="slow", at=validation.time(None))
-        with writer.user("ana")._store.write([slow]) as transaction:
+        with writer.user("ana")._store.write(Admitted((slow,))) as transaction:
             transaction.put([slow])
             fast = pool.submit(writer.user(fast_user).record, [said("fast")])
             if fast_user == "bo":

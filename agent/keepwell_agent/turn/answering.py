@@ -17,7 +17,7 @@ from keepwell_agent import local, window
 from keepwell_agent.models import capacity, dialects, sequence
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, profile
-from keepwell_agent.window import Limits
+from keepwell_agent.window import GivenLimits, Limits
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +31,14 @@ class Answerer:
     The size that then works is kept for later turns.
     """
 
-    def __init__(self, model: ChatModel, tools: Tools, limits: Limits | None) -> None:
+    def __init__(self, model: ChatModel, tools: Tools, limits: GivenLimits | None) -> None:
         self._model = adapted(model, lambda each: _with_tools(each, tools))
         self._without_tools: ChatModel | None = adapted(model, lambda each: _with_tools(each, ()))
         # JSON's signs share tokens, so `count_tokens` would be far too high.
         self._tool_tokens = len(json.dumps(list(map(convert_to_openai_tool, tools)))) * 2 // 7
         self._size = capacity.context_tokens(model)
         fitting = window.limits_for(self._size, self._tool_tokens)
-        self.limits = limits or (local.LIMITS if capacity.is_small(model) else fitting)
+        self.limits = (local.LIMITS if capacity.is_small(model) else fitting).overridden(limits)
 
     def answer(
         self, prompter: Prompter, call: Callable[[list[AnyMessage]], AIMessage] | None = None

@@ -50,5 +50,5 @@ def _without_copies(message: AnyMessage, before: float) -> AnyMessage:
     if isinstance(message, ToolMessage) and message.artifact == OURS:
         return message.model_copy(update={"content": prompts.EXPIRED})
     if message.type == "human":
-        return marks.add(marks.without_summary(message), expired_before=before)
+        return marks.add(marks.without_copies(message), expired_before=before)
     return message

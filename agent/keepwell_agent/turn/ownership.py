@@ -37,29 +37,42 @@ def check(user: str, state: Mapping[str, Any]) -> None:
 
 
 def admitted(
-    runtime: Runtime[Any], state: Mapping[str, Any], default_user: str | None
+    runtime: Runtime[Any], state: Mapping[str, Any], default_user: str | None, is_start: bool
 ) -> tuple[str, list[AnyMessage]]:
-    """The user of the run in progress, if the thread is theirs, and its messages marked so."""
+    """The user of the run in progress, if the thread is theirs, and its messages marked so.
+
+    Only a run's input is the user's words. Past its start, a `HumanMessage` that the run didn't
+    begin with was added by a tool, a middleware or a node.
+    """
     context, steps = Context.of(runtime.context), _outer_steps(runtime)
     user = user_of(context, runtime.server_info and runtime.server_info.user, default_user)
     check(user, state)
     # A run that a tool has begun is a sub-agent's.
     delegated = context.delegated or Watch.is_open() or any(s.startswith("tools:") for s in steps)
-    messages, result = state["messages"], []
+    began_with = None if is_start else state.get("input_ids")
+    messages = state["messages"]
+    result = []
     for message, following in zip(messages, [*messages[1:], None], strict=False):
         # A parent graph with no `admit` of its own keeps the input of a run that failed or was
         # refused. That shows as an unmarked message with no reply, and could be anyone's.
-        is_stray = bool(steps) and isinstance(following, HumanMessage)
+        is_stray = bool(steps) and isinstance(following, HumanMessage) and began_with is None
+        is_input = began_with is None or message.id in began_with or "given" in marks.read(message)
+        if _is_unmarked(message) and not is_input:
+            message = marks.add(message, added=True)
         result.append(marked(message, user, context.remember and not is_stray, delegated))
     return user, result
 
 
 def marked(message: AnyMessage, user: str, remember: bool, delegated: bool = False) -> AnyMessage:
     """As this user's, if it is a new message on their side."""
-    if not isinstance(message, HumanMessage) or "user" in marks.read(message):
+    if not _is_unmarked(message):
         return message
     message = marks.add(message, user=user, remember=remember, at=time.time())
     return marks.add(message, delegated=True) if delegated else message
+
+
+def _is_unmarked(message: AnyMessage) -> bool:
+    return isinstance(message, HumanMessage) and "user" not in marks.read(message)
 
 
 def is_in_a_tool() -> bool:
@@ -82,7 +95,7 @@ def admit(then: str, *, default_user: str | None = None) -> Callable[..., Any]:
     def admit(state: Any) -> Any:
         if not (runtime := get_runtime()):  # `update_state` follows edges, outside any run.
             return then
-        _, messages = admitted(runtime, state, default_user)
+        _, messages = admitted(runtime, state, default_user, is_start=True)
         _check_input(messages)
         validation.metadata(Context.of(runtime.context).metadata)
         new = [m for m, was in zip(messages, state["messages"], strict=True) if m is not was]

@@ -11,10 +11,11 @@ from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables.config import get_callback_manager_for_config
-from langgraph.config import get_config
+from langgraph.config import get_config, get_stream_writer
 from langgraph.constants import TAG_NOSTREAM
 
 from keepwell_agent import prompts, window
+from keepwell_agent.turn.turn import Turn
 from keepwell_memory import Clip, clip_key, is_in_profile
 from keepwell_memory.text import text_of
 
@@ -22,6 +23,32 @@ UNHEARD = "__keepwell_unheard"
 """In a run's config: nobody listens to its `custom` stream."""
 
 log = logging.getLogger(__name__)
+
+
+def for_question(turn: Turn) -> list[Clip]:
+    """What bears on the question, and won't be in the window anyway."""
+    setup, limits = turn.setup, turn.setup.limits
+    in_window = window.staying(turn.messages, turn.earlier, limits)
+    question, earlier = query(turn.messages)
+    with as_a_retriever(question) as run:
+        is_heard = run.is_heard or not get_config()["configurable"].get(UNHEARD)
+        clips = turn.thread.choose(
+            question,
+            budget=limits.recall,
+            profile_budget=limits.profile,
+            where=turn.context.where,
+            exclude=[message.id for message in turn.stored(in_window)],
+            earlier=earlier,
+            ids=setup.cites,
+            reasons=is_heard,
+        )
+        if is_heard or setup.filter_model:
+            _, notes = turn.thread.render_for_reply(clips)
+            if notes and (model := setup.filter_model):
+                clips = filtered(model, f"{earlier} {question}".strip(), clips, notes)
+            run.hits = as_hits(clips, notes)
+            get_stream_writer()({"recalled": run.hits})
+    return list(map(without_scores, clips))
 
 
 def query(messages: Sequence[AnyMessage]) -> tuple[str, str]:

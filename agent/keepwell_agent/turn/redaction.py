@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from keepwell_agent import marks, prompts
 from keepwell_agent.turn.recording import as_said
-from keepwell_agent.window import question_at
+from keepwell_agent.window import is_question, question_at
 from keepwell_memory import Message, Stamp, ThreadMemory
 from keepwell_memory.records import CUT, Forgotten
 from keepwell_memory.text import text_of
@@ -23,7 +23,7 @@ FORGET_TOOL = "forget_memory"
 class Redacted(NamedTuple):
     messages: list[AnyMessage]
     changed: bool
-    """If so, the summary is void too."""
+    """If so, the summary and the log are void too."""
 
 
 def redact(
@@ -35,7 +35,8 @@ def redact(
 ) -> Redacted:
     """The messages without what was forgotten, and marked with the thread's present stamp."""
     stamp = thread.stamp
-    result, changed = list(messages), False
+    result = list(messages)
+    changed = False
     if str(stamp):  # Otherwise nothing has ever been forgotten here.
         stored = thread.find(as_said(messages))
         stored = {id: found for id, found in stored.items() if not _has_expired(found)}
@@ -51,7 +52,7 @@ def redact(
         # A parent graph keeps what was summarised, but no run reads that again.
         start = 0 if purging else _last_summary(messages)
         changed = redacted[start:] != result[start:] or {*checked_at[start:]} != {str(stamp)}
-        result = list(map(marks.without_summary, redacted)) if changed else result
+        result = list(map(marks.without_copies, redacted)) if changed else result
     return Redacted([_stamped(message, str(stamp)) for message in result], changed)
 
 
@@ -61,7 +62,7 @@ def _has_expired(found: Message | Forgotten) -> bool:
 
 def _turn_stamps(messages: Sequence[AnyMessage], unmarked: str) -> list[str]:
     """For each message, the stamp of the user's message that it follows."""
-    own = [marks.read(m).get("stamp", unmarked) if m.type == "human" else None for m in messages]
+    own = [marks.read(m).get("stamp", unmarked if is_question(m) else None) for m in messages]
     latest = next((stamp for stamp in own if stamp is not None), unmarked)
     return [latest := latest if stamp is None else stamp for stamp in own]
 
@@ -91,7 +92,7 @@ def _is_the_users_own(message: AnyMessage, checked_at: str, stamp: Stamp) -> boo
     """What a user said and the ledger never had stays, unless all of the thread is forgotten."""
     mark = marks.read(message)
     never_recorded = not (mark.get("remember", True) and "stamp" in mark and message.text.strip())
-    is_theirs = message.type == "human" and not mark.get("delegated")
+    is_theirs = is_question(message) and not mark.get("delegated")
     return is_theirs and never_recorded and checked_at.startswith(stamp.generation)
 
 

@@ -1,9 +1,10 @@
 """Folding the oldest part of the window into the rolling summary."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import RunnableConfig
@@ -13,7 +14,7 @@ from keepwell_agent import prompts
 from keepwell_agent.models import capacity
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel
-from keepwell_agent.window import Limits, batches, limits_for
+from keepwell_agent.window import Cut, Earlier, Limits, batches, limits_for, question_at
 from keepwell_memory import safe_cause
 from keepwell_memory.text import excerpt
 
@@ -23,26 +24,25 @@ _UNSTREAMED = RunnableConfig(tags=[TAG_NOSTREAM])
 
 
 class Summarizer:
-    """Each form gives the new summary, or None if the model failed."""
+    """`fold` and `afold` give the new summary, or None if the model failed."""
 
     def __init__(self, model: ChatModel) -> None:
-        self._model, self._size = model, capacity.context_tokens(model)
+        self._model = model
+        self._size = capacity.context_tokens(model)
 
-    def fold(self, summary: str, leaving: Sequence[AnyMessage], limits: Limits) -> str | None:
-        with self._survived(limits := self._fitting(limits)):
-            for batch in batches(leaving, limits):
-                prompt = prompts.for_summary(summary, batch, limits.summary)
-                summary = _text(self._model.invoke(prompt, _UNSTREAMED), limits)
+    def fold(self, earlier: Earlier, cut: Cut, limits: Limits) -> str | None:
+        limits, summary = self._fitting(limits), earlier.summary
+        with self._survived(limits):
+            for prompt in _prompts(earlier, cut, limits):
+                summary = _text(self._model.invoke(prompt(summary), _UNSTREAMED), limits)
             return summary
         return None
 
-    async def afold(
-        self, summary: str, leaving: Sequence[AnyMessage], limits: Limits
-    ) -> str | None:
-        with self._survived(limits := self._fitting(limits)):
-            for batch in batches(leaving, limits):
-                prompt = prompts.for_summary(summary, batch, limits.summary)
-                summary = _text(await self._model.ainvoke(prompt, _UNSTREAMED), limits)
+    async def afold(self, earlier: Earlier, cut: Cut, limits: Limits) -> str | None:
+        limits, summary = self._fitting(limits), earlier.summary
+        with self._survived(limits):
+            for prompt in _prompts(earlier, cut, limits):
+                summary = _text(await self._model.ainvoke(prompt(summary), _UNSTREAMED), limits)
             return summary
         return None
 
@@ -60,11 +60,25 @@ class Summarizer:
         except Exception as error:
             if capacity.is_overflow(error):  # The next step tries again, with smaller batches.
                 self._size = capacity.after_overflow(error, self._size, 2 * limits.tokens)
-            log.warning("No summary was made, so no message is removed: %s", safe_cause(error))
+            log.warning("No summary was made: %s", safe_cause(error))
 
 
 class EmptySummaryError(Exception):
-    pass
+    """The model gave no text."""
+
+
+def _prompts(
+    earlier: Earlier, cut: Cut, limits: Limits
+) -> Iterator[Callable[[str], list[AnyMessage]]]:
+    """For each portion of what leaves, its prompt, given the summary so far. The log goes first."""
+    question = cut.staying[question_at(cut.staying)]
+    task = "" if cut.is_all_talk else excerpt(question.text, limits.tokens // 8)
+    log = earlier.lines(limits)
+    for batch in batches(cut.leaving, limits):
+        yield partial(
+            prompts.for_summary, log=log, messages=batch, task=task, tokens=limits.summary
+        )
+        log = []
 
 
 def _text(reply: AIMessage, limits: Limits) -> str:

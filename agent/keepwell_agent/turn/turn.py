@@ -16,8 +16,8 @@ from itertools import groupby
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage
-from langgraph.config import get_config, get_stream_writer
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
+from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.runtime import get_runtime
 
@@ -26,9 +26,9 @@ from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge, agree
 from keepwell_agent.state import Update, replace_messages
-from keepwell_agent.turn import expiry, ownership, recalling, redaction, repair
+from keepwell_agent.turn import bounds, expiry, ownership, redaction, repair
 from keepwell_agent.turn.recording import as_said
-from keepwell_agent.window import Limits
+from keepwell_agent.window import Earlier, Limits, calls
 from keepwell_memory import Clip, InvalidInputError, Memory, Message, Said, UserMemory, Watch
 from keepwell_memory.records import DEFAULT_THREAD
 
@@ -57,15 +57,18 @@ class Setup:
             raise RefusedError(f"{user!r} is a shared scope, which no run may write to.")
         return memory.user(user, timezone=timezone)
 
-    def load(self, state: Mapping[str, Any], *, check: bool = True) -> "Turn":
+    def load(
+        self, state: Mapping[str, Any], *, check: bool = True, is_start: bool = False
+    ) -> "Turn":
         """The turn in progress. It checks the owner, and blanks what was forgotten.
 
         Args:
             state: The graph's.
             check: If off, the ledger isn't asked what was forgotten until something is recorded.
+            is_start: The run has just begun, so the new messages are its input.
         """
         runtime = get_runtime()
-        user, messages = ownership.admitted(runtime, state, self.default_user)
+        user, messages = ownership.admitted(runtime, state, self.default_user, is_start)
         context, config = Context.of(runtime.context), get_config()
         return Turn(
             self,
@@ -87,9 +90,8 @@ class Turn:
     """Of the tool call that is being run."""
     system: list[AnyMessage]
     """The system messages that the app sent last."""
-    summary: str
     messages: list[AnyMessage]
-    """The conversation, without what the summary stands for, or what has been forgotten."""
+    """The window, without what has been forgotten."""
     recalled: list[Clip]
     """What was recalled for this turn, without what has been forgotten since."""
 
@@ -106,31 +108,46 @@ class Turn:
         has_checkpoints: bool = True,
         check: bool = True,
     ) -> None:
-        self.setup, self.context = setup, context
+        self.setup = setup
+        self.context = context
         self.user = setup.memory_of(user, context.timezone)
         self.thread = self.user.thread(thread, has_checkpoints=has_checkpoints)
-        self._state, self.all_messages, self._rewound = state, messages, rewound
+        self.all_messages = messages
+        self._state = state
+        self._rewound = rewound
         self._read(check)
 
     def _read(self, check: bool = True) -> None:
-        messages, self.recalled = self.all_messages, self._state.get("recalled", [])
-        stamp = (
-            marks.read(messages[window.question_at(messages)]).get("stamp") if messages else None
-        )
+        messages = self.all_messages
+        self.recalled = self._state.get("recalled", [])
+        question = messages[window.question_at(messages)] if messages else None
+        stamp = marks.read(question).get("stamp") if question else None
         self._is_just_asked = stamp is None
-        check = check or stamp is None
-        self.thread, self._redacted = self.thread.pinned(check=check), False
+        check = check or self._is_just_asked
+        self.thread = self.thread.pinned(check=check)
+        self._redacted = False
         if check:
             messages, self._redacted = redaction.redact(
                 self.thread, messages, rewound=self._rewound
             )
-            self.recalled, stamp = self.thread.intact(self.recalled), str(self.thread.stamp)
+            self.recalled = self.thread.intact(self.recalled)
+            stamp = str(self.thread.stamp)
         self._stamp = str(stamp)
-        self.system, self.summary, self.messages = _in_parts(messages)
+        self.system, self.messages = _in_parts(messages)
+
+    @property
+    def earlier(self) -> Earlier:
+        """What stands for the messages that have left the window."""
+        return Earlier.on(self.messages[0])
 
     @property
     def question(self) -> AnyMessage:
         return self.messages[window.question_at(self.messages)]
+
+    @property
+    def input_ids(self) -> list[str]:
+        """At the start of a run, the ids of the messages on the user's side."""
+        return [str(message.id) for message in self.messages if window.is_question(message)]
 
     @property
     def remembers(self) -> bool:
@@ -141,6 +158,11 @@ class Turn:
         """How often the model has been called in this turn."""
         return int(self._state.get("steps", 0))
 
+    @property
+    def bound_reached(self) -> bounds.StopReason | None:
+        """The bound at which the model must now answer, if there is one."""
+        return bounds.reached(self.messages, self.steps, self.setup.limits)
+
     def stored(self, messages: Sequence[AnyMessage]) -> list[Message]:
         """Those of the messages that the ledger has, as it has them."""
         found = self.thread.find(as_said(messages)).values()
@@ -149,13 +171,29 @@ class Turn:
     # What the nodes call
 
     def begin(self) -> None:
-        """So that recall has all of the user's keyed values, and erasing finds this thread."""
+        """Mends the window that the last run has left, and gets memory ready for a turn."""
+        self.restore_results(self._stored_result)
         if self.thread.stamp.expired_before:
             self.all_messages = expiry.without_expired(self.thread, self.all_messages)
             self._read()
-        if not self._state.get("owner"):
+        if not self._state.get("owner"):  # So that recall has all of the user's keyed values.
             self.user.shelf().gather()
         self.thread.note_checkpoints()
+
+    def restore_results(self, finished: repair.Finished) -> None:
+        """Puts back the results that an earlier run got, but never saved."""
+        restored = repair.with_finished_results(self.all_messages, finished)
+        if len(restored) > len(self.all_messages):
+            self.all_messages = restored
+            self._read()
+
+    def _stored_result(self, reply: AnyMessage, call: ToolCall) -> ToolMessage | None:
+        if not (found := self.thread.result_of(calls.id_of(reply, call))):
+            return None
+        status = "error" if found.failed else "success"
+        return ToolMessage(
+            found.text, id=found.id, tool_call_id=call["id"], name=call["name"], status=status
+        )
 
     def record_new_messages(self) -> None:
         """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
@@ -170,43 +208,17 @@ class Turn:
             self._read()
             self._check_reply()
 
-    def _as_said(self) -> list[Said]:
+    def record_result(self, result: ToolMessage) -> None:
+        """Records one result of a round, unless what led to it has been forgotten meanwhile."""
+        said = self._as_said(result)
+        self.thread.follow(said, stamp=self._stamp, recalled=self.recalled, only_adding=True)
+
+    def _as_said(self, *more: AnyMessage) -> list[Said]:
         """The window as memory takes it. A run that isn't remembered gives it nothing."""
         if not self.context.remember:
             return []
         new = self.question.id if self._is_just_asked and not self._rewound else None
-        return as_said(self.messages, self.setup.memory_tools, self.context, new)
-
-    def recall(self) -> list[Clip]:
-        """What bears on the question, and won't be in the window anyway."""
-        limits = self.setup.limits
-        _, in_window = window.split(self.messages, limits, share=0.5)
-        query, earlier = recalling.query(self.messages)
-        exclude = [message.id for message in self.stored(in_window)]
-        with recalling.as_a_retriever(query) as run:
-            is_heard = run.is_heard or not get_config()["configurable"].get(recalling.UNHEARD)
-            clips = self.thread.choose(
-                query,
-                budget=limits.recall,
-                profile_budget=limits.profile,
-                where=self.context.where,
-                exclude=exclude,
-                earlier=earlier,
-                ids=self.setup.cites,
-                reasons=is_heard,
-            )
-            if is_heard or self.setup.filter_model:
-                _, notes = self.thread.render_for_reply(clips)
-                if notes and (model := self.setup.filter_model):
-                    clips = recalling.filtered(model, f"{earlier} {query}".strip(), clips, notes)
-                run.hits = recalling.as_hits(clips, notes)
-                get_stream_writer()({"recalled": run.hits})
-        return list(map(recalling.without_scores, clips))
-
-    def notes(self) -> tuple[str, list[str]]:
-        """What was recalled, for the prompt: the user's profile, and a line for each other item."""
-        profile, notes = self.thread.render_for_reply(self.recalled)
-        return profile, list(notes.values())
+        return as_said([*self.messages, *more], self.setup.memory_tools, self.context, new)
 
     def record_reply(self) -> None:
         self._check_reply()
@@ -237,30 +249,6 @@ class Turn:
                 yield
         finally:
             await asyncio.to_thread(self.thread.note, watch)
-
-    def overflow(self) -> list[AnyMessage]:
-        """The messages that must leave a full window. They are in the ledger by then."""
-        if not window.is_full(self.messages, self.setup.limits):
-            return []
-        self._read()
-        self.record_new_messages()
-        # Cutting to half leaves room, so that the next turns need no summary.
-        return window.split(self.messages, self.setup.limits, share=0.5)[0]
-
-    def trim(self, leaving: Sequence[AnyMessage], summary: str | None) -> None:
-        """The summary takes the place of these messages. If it failed, they stay."""
-        if not summary:
-            return
-        gone = {message.id for message in leaving}
-        first, *rest = (message for message in self.messages if message.id not in gone)
-        # The window keeps its place in the ledger's tree, also if it has no recorded message left.
-        start = self.messages.index(first) if self.stored([first]) else 0
-        for message in (message for message in self.messages[start:] if message.id in gone):
-            last = marks.read(message).get("trimmed") or next(
-                (m.id for m in self.stored([message])), ""
-            )
-            first = marks.add(first, trimmed=last) if last else first
-        self.summary, self.messages = summary, [marks.add(first, summary=summary), *rest]
 
     def update(self, messages: Sequence[AnyMessage] = (), **values: Any) -> Update:
         """What a node returns: these messages and values, and all that this turn has changed."""
@@ -301,17 +289,16 @@ class Turn:
             self.thread.render(self.recalled)
 
 
-def _in_parts(given: list[AnyMessage]) -> tuple[list[AnyMessage], str, list[AnyMessage]]:
-    """The latest system messages, the latest summary, and the messages since that."""
+def _in_parts(given: list[AnyMessage]) -> tuple[list[AnyMessage], list[AnyMessage]]:
+    """The latest system messages, and the window. A parent graph keeps what came before that."""
     system: list[AnyMessage] = []
     messages: list[AnyMessage] = []
-    summary = ""
     for is_system, group in groupby(given, lambda message: message.type == "system"):
         if is_system:
             system = list(group)
             continue
         for message in group:
-            if carried := marks.read(message).get("summary"):
-                summary, messages = carried, []
+            if "summary" in marks.read(message):
+                messages = []
             messages.append(message)
-    return system, summary, messages
+    return system, messages

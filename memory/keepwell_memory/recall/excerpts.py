@@ -5,9 +5,11 @@ import numpy as np
 from keepwell_memory.embeddings.embedder import passages
 from keepwell_memory.recall.match import Match
 from keepwell_memory.text import sentences
+from keepwell_memory.text.places import Places
 from keepwell_memory.text.sentences import Span
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.text.terms import fold
+from keepwell_memory.views.query import Query
 
 LOOKED_AT = 3
 """The sentences of this many passages are scored."""
@@ -19,6 +21,8 @@ def choose(match: Match, row: int, tokens: int) -> list[Span]:
     Only a sentence that is too long by itself is cut.
     """
     text = match.view.items[row].text
+    if match.view["tool"][row] and (spans := _by_identifiers(text, match.query, tokens)):
+        return spans
     chosen: list[Span] = []
     for start, end in _ranked_sentences(match, row):
         cost = count_tokens(text[start:end]) + 2
@@ -28,6 +32,14 @@ def choose(match: Match, row: int, tokens: int) -> list[Span]:
         elif not chosen:
             return [_around_the_rarest_word(match, text, (start, end), tokens)]
     return _joined(sorted(chosen), text)
+
+
+def _by_identifiers(text: str, query: Query, tokens: int) -> list[Span]:
+    """The places in a tool's result that have the query's identifiers. Code has no sentences."""
+    if not any(name in text.lower() for name in query.identifiers):
+        return []
+    places = Places(text, size=tokens)
+    return places.within(places.matching(query.text), tokens, each=2)
 
 
 def _ranked_sentences(match: Match, row: int) -> list[Span]:

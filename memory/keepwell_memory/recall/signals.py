@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from keepwell_memory.process.lazy import cached_property
 from keepwell_memory.recall.match import Match, shares
-from keepwell_memory.records import Indexed
+from keepwell_memory.records import Indexed, searchable
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.vectors import Rows
 
@@ -108,6 +108,15 @@ def identifier(c: Candidates) -> Numbers:
     """The share of the query's identifiers that a row has exactly."""
     has_exactly = c.has[c.identifiers] > 0.5
     return np.asarray(has_exactly.sum(axis=0) / max(sum(c.identifiers), 1))
+
+
+def name_from_code(c: Candidates) -> Numbers:
+    """The share of the query's paths and names from code that a row has to the letter."""
+    names = c.query.identifiers
+    if not names:
+        return np.zeros(len(c.rows), np.float32)
+    texts = [searchable(item).lower() for item in c.items]
+    return np.array([sum(name in text for name in names) / len(names) for text in texts])
 
 
 def near_the_entities(c: Candidates) -> Numbers:
@@ -315,6 +324,7 @@ SIGNALS: dict[str, Signal | Measure] = {
     "words": Signal(words, Fitted(1.99, 0.31)),
     "the keyword": Signal(the_keyword, 4.0, "words"),
     "identifier": Signal(identifier, 8.0),
+    "a name from code": Signal(name_from_code, 12.0, "identifier"),
     "near the entities": Signal(near_the_entities, 8.0),
     "words in it or around it": Signal(words_in_or_around, Fitted(3.83, 0.72), "words"),
     "messages before it": Signal(messages_before, Fitted(0.45, 0.39), "context"),

@@ -71,10 +71,13 @@ Item = Indexed | Relation | Entity | Title | Shown
 
 
 def searchable(item: Indexed) -> str:
-    """The text by which an item is embedded and indexed. Its speaker or topic is part of it."""
+    """The text by which an item is embedded and indexed. Its speaker, topic or call counts."""
     if isinstance(item, Fact):
         return f"{item.topic}: {item.text}" if item.has_named_topic else item.text
-    return f"{item.name}: {item.text}" if item.name else item.text
+    text = f"{item.name}: {item.text}" if item.name else item.text
+    if isinstance(item, Message) and item.call and item.source:
+        return f"{text}\n{item.source}"
+    return text
 
 
 def last_said(item: Item) -> float | None:

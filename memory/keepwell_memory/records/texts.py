@@ -70,10 +70,19 @@ class Message(_Text):
     """The id that it came with, if another message had taken that."""
     original: OptionalId = field(default=None, repr=False)
     """If the app's screen changed the text, a keyed digest of the text that a window has."""
+    call: OptionalId = field(default=None, repr=False)
+    """For a tool's result, the id of the call that it answers."""
+    failed: bool = False
+    """The tool gave this result as an error."""
 
     @property
     def slot(self) -> str:
         return self.thread
+
+    @property
+    def is_call(self) -> bool:
+        """Whether this is a call itself. One is stored apart if it is too long for a `source`."""
+        return self.call == (self.given_id or self.id)
 
     @property
     def speaker(self) -> str | None:
@@ -88,7 +97,7 @@ class Message(_Text):
     @property
     def due(self) -> float | None:
         """When upkeep should read the message: at once, or never."""
-        return None if self.role == "system" or self.until else 0
+        return None if self.role == "system" or self.is_call or self.until else 0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

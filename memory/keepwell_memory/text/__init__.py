@@ -3,7 +3,8 @@
 from keepwell_memory.text.amounts import stands_in
 from keepwell_memory.text.names import is_in as names_it
 from keepwell_memory.text.names import verb as relation_name
-from keepwell_memory.text.sentences import quoted
+from keepwell_memory.text.places import Places, identifiers
+from keepwell_memory.text.sentences import Span, quoted
 from keepwell_memory.text.sentences import split as split_sentences
 from keepwell_memory.text.strings import (
     count_tokens,
@@ -18,9 +19,12 @@ from keepwell_memory.text.strings import (
 from keepwell_memory.text.terms import fold
 
 __all__ = [
+    "Places",
+    "Span",
     "count_tokens",
     "excerpt",
     "fold",
+    "identifiers",
     "label",
     "leaves",
     "listing",

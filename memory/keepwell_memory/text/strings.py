@@ -94,14 +94,30 @@ def text_of(content: str | list[Any]) -> str:
     """The text of a message's `content`, without its images or reasoning."""
     if isinstance(content, str):
         return content
-    blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in content]
-    if not all(isinstance(block, Mapping) for block in blocks):
+    if not all(isinstance(block, str | Mapping) for block in content):
         raise InvalidInputError("Its content must be text, or a list of content blocks.")
-    kinds = ("text", "input_text", "output_text", "text-plain")
-    texts = (b["text"] for b in blocks if b.get("type", "text") in kinds and b.get("text"))
-    return "\n".join(
-        str(text.get("value", "") if isinstance(text, Mapping) else text) for text in texts
-    )
+    return "\n".join(filter(None, map(_text_of_block, content)))
+
+
+def _text_of_block(block: Any) -> str:
+    match block:
+        case str():
+            return block
+        case {"type": "json", "json": value}:
+            return json.dumps(value, ensure_ascii=False, default=str)
+        case {"type": "search_result", "content": str() | list() as content}:
+            return text_of([block.get("title") or "", block.get("source") or "", text_of(content)])
+        case {"type": "document", "source": {"type": "text", "data": str(data)}}:
+            return text_of([block.get("title") or "", data])
+        case {
+            "type": "document",
+            "source": {"type": "content", "content": str() | list() as inner},
+        }:
+            return text_of([block.get("title") or "", text_of(inner)])
+    if block.get("type", "text") not in ("text", "input_text", "output_text", "text-plain"):
+        return ""
+    text = block.get("text") or ""
+    return str(text.get("value", "") if isinstance(text, Mapping) else text)
 
 
 def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:

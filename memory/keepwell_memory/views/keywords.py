@@ -54,8 +54,15 @@ class KeywordIndex:
 
     def rarity(self, term: str) -> float:
         """A term's inverse document frequency."""
-        having = len(self._postings.get(term, ())) // 2
+        having = self.rows_with(term)
         return math.log(1 + (len(self._lengths.array) - having + 0.5) / (having + 0.5))
+
+    def occurrences(self, term: str) -> int:
+        """How often a term stands in all the rows together."""
+        return sum(self._postings.get(term, ())[1::2])
+
+    def rows_with(self, term: str) -> int:
+        return len(self._postings.get(term, ())) // 2
 
     def having(self, term: str) -> NDArray[np.intp]:
         """The rows that have a term."""

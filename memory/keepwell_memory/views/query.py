@@ -9,9 +9,10 @@ from datetime import datetime
 
 from keepwell_memory.embeddings.embedder import Embedder
 from keepwell_memory.embeddings.minilm import ENGLISH, MULTILINGUAL, Encoding
-from keepwell_memory.text import cues, dates, foreign_dates, languages
+from keepwell_memory.text import cues, dates, foreign_dates, languages, places
 from keepwell_memory.text.terms import STOP_WORDS, fold
 
+MOST_IDENTIFIERS = 5
 LIKELY = 0.5
 SURE = 0.8
 """In English, where the cues have had their say, a probe must be this sure to add to them."""
@@ -26,6 +27,8 @@ class Query:
     understood: float
     """How much of the query the embedder can read. To the English one, other scripts look alike."""
     terms: list[str]
+    identifiers: list[str]
+    """The paths, ids and names from code in it, in lower case."""
     stem: languages.Stem | None
     wants_advice: bool
     looks_back: bool
@@ -69,6 +72,7 @@ class Query:
             encoding=encoding,
             understood=max(latin, 0.25) if embedder.local == ENGLISH else 1,
             terms=languages.search_terms(words, language),
+            identifiers=[name.lower() for name in places.identifiers(text)[:MOST_IDENTIFIERS]],
             stem=languages.stemmer(language),
             wants_advice=wants_advice,
             looks_back=looks_back,

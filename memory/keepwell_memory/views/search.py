@@ -73,6 +73,8 @@ class SearchView:
         """By thread, its title."""
         self.replies_that_saw: dict[str, list[int]] = defaultdict(list)
         """By the id of an item, the rows of the replies that had it in their prompt."""
+        self.results: dict[tuple[str, str], str] = {}
+        """By a thread and the id of a call in it, the id of its latest result."""
         self.embedded: dict[bytes, int] = {}
         """By the digest of a text, a row that has its vectors."""
         self.speakers: dict[str, int] = {}
@@ -286,6 +288,8 @@ class SearchView:
     def _index_message(self, row: int, message: Message) -> None:
         if message.name and message.role != "tool":
             self["speaker"][row] = self.speakers.setdefault(message.name, len(self.speakers))
+        if message.call and not message.is_call:
+            self.results[message.thread, message.call] = message.id
         if message.given_id:
             self._renamed[message.thread, message.given_id][message.id] = None
         for id in message.recalled:

@@ -44,6 +44,9 @@ class Said(NamedTuple):
     """Another agent said it, to the one that has this window."""
     is_new: bool = False
     """The caller has only just sent it, so it is no copy of a message that had its id."""
+    call: str | None = None
+    """As for a `Message`."""
+    failed: bool = False
 
 
 class Branches:
@@ -141,7 +144,8 @@ class Branches:
         more = {"recalled": recalled, "source": said.source, "metadata": said.metadata}
         message = parse({**given, **more}, self._thread, self._zone)
         assert message, "only a message with text is to be recorded"
-        message = replace(message, project=project_of(message.metadata, said.where or {}))
+        project = project_of(message.metadata, said.where or {})
+        message = replace(message, project=project, call=said.call, failed=said.failed)
         return self._identities.with_free_id(message, said.text)
 
     def _root(self, first: Message, window: Sequence[Said], rewound: bool) -> str | None:
