@@ -105,3 +105,10 @@ def test_the_day_spoken_of_wins(ana):
         for dish, day in [("tacos", 12), ("sushi", 13), ("ramen", 14)]
     )
     assert "sushi" in ana.recall("What did I have for dinner on March 12?")[0].text
+
+
+@pytest.mark.parametrize("text", ["on 29 February", "Feb 29th", "on 29/2", "on 2/29", "am 29.2."])
+def test_a_leap_day_is_in_those_years_that_have_one(text):
+    leap_days = [date(year, 2, 29).toordinal() for year in (2020, 2024)]
+    assert spans(text, MONDAY, range(2019, 2026)) == [(day, day) for day in leap_days]
+    assert spans(text, MONDAY) == []

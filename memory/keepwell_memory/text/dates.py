@@ -77,7 +77,7 @@ def phrases(text: str, today: date, years: Sequence[int] = ()) -> list[tuple[str
         return []
     found = []
     for match in _DATE.finditer(text):
-        with suppress(ValueError):  # Such as 31 June.
+        with suppress(ValueError):  # Such as 2023-06-31.
             found.append((match[0], list(_read(match, today, years or [today.year]))))
     return found
 
@@ -148,7 +148,8 @@ def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[D
         if match["its_year"]:
             years = [int(match["its_year"])]
         for year in years:
-            yield from (_day(date(year, month, day)) for month, day in readings if month <= 12)
+            for month, day in readings:
+                yield from _day_if_any(year, month, day)
     elif count := match["count"]:
         yield _period(match["unit"], today, -_count(count))
     elif which := match["which"]:
@@ -162,13 +163,15 @@ def _read(match: re.Match[str], today: date, years: Sequence[int]) -> Iterator[D
         yield _period("year", date(int(match["whole_year"]), 1, 1), 0)
     # A month's name alone may be a verb or a person: "may", "march", "April".
     elif match["day"] or match["day2"] or match["year"] or match["lead"]:
-        day = match["day"] or match["day2"]
+        day_of_month = match["day"] or match["day2"]
         month = [name[:3] for name in _MONTHS].index(match["month"][:3]) + 1
         if match["year"]:
             years = [int(match["year"])]
         for year in years:
-            first = date(year, month, int(day or 1))
-            yield _day(first) if day else _period("month", first, 0)
+            if day_of_month:
+                yield from _day_if_any(year, month, int(day_of_month))
+            else:
+                yield _period("month", date(year, month, 1), 0)
 
 
 def _count(words: str) -> int:
@@ -198,6 +201,14 @@ def _period(unit: str, today: date, steps: int) -> Days:
     if unit == "week":
         return monday, monday + 6
     return monday + 5, monday + 6  # The weekend.
+
+
+def _day_if_any(year: int, month: int, day: int) -> list[Days]:
+    """The day, or nothing if the year lacks it, as most years do 29 February."""
+    try:
+        return [_day(date(year, month, day))]
+    except ValueError:
+        return []
 
 
 def _day(day: date) -> Days:
