@@ -61,7 +61,9 @@ def methods(kind, prefix):
 def record(kind):
     source, rows = "".join(inspect.getsource(base) for base in kind.__mro__[:-1]), []
     for field in dataclasses.fields(kind):
-        about = re.search(rf'(?m)^    {field.name}:.*\n(?:        .*\n)*(?:    \)\n)?    """([^"]*(?:"(?!"")[^"]*)*)"""', source)
+        declaration = rf"(?m)^    {field.name}:.*\n(?:        .*\n)*(?:    \)\n)?"
+        docstring = r'    """([^"]*(?:"(?!"")[^"]*)*)"""'
+        about = re.search(declaration + docstring, source)
         default = "" if field.default is dataclasses.MISSING else f"`{field.default!r}`"
         rows.append(
             f"| `{field.name}` | {default} | {' '.join(about[1].split()) if about else ''} |"

@@ -100,7 +100,8 @@ def test_a_field_is_screened(tmp_path, record):
         try:
             put(memory.user("ana"), record)
         except ValueError as error:
-            assert "doesn't store such a text" in str(error)
+            if "doesn't store such a text" not in str(error):
+                raise
     assert not is_stored(tmp_path)
 
 
