@@ -182,7 +182,7 @@ class Memory:
         )
 
     def sharing(self, scopes: Iterable[str]) -> Self:
-        """The same store, in which every user also reads the memory of the users in `scopes`.
+        """A handle on this store whose users also read the memory of the users in `scopes`.
 
         The store notes that they are shared, so their memory doesn't expire in any process.
         """

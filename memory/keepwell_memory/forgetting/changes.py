@@ -59,7 +59,8 @@ class Changes:
         """The threads whose checkpoints may hold any of it."""
 
     def store(self) -> None:
-        transaction, gone = self._transaction, self._plan.losses.gone.values()
+        transaction = self._transaction
+        gone = self._plan.losses.gone.values()
         transaction.put(list(self._texts.values()))
         for update in self._updates:
             update.store(transaction)

@@ -20,7 +20,8 @@ from keepwell_memory.records import validation
 MAX_ITEMS = 1_000_000
 
 _SETTINGS = select(settings.c.name, settings.c.value)
-_USER, _THREAD = bindparam("user", type_=Text), bindparam("thread", type_=LargeBinary)
+_USER = bindparam("user", type_=Text)
+_THREAD = bindparam("thread", type_=LargeBinary)
 _HEAD = (
     select(
         settings.c.value.label("keyring"),

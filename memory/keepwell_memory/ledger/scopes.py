@@ -26,7 +26,7 @@ def remove(ledger: Ledger, user: str) -> None:
 
 
 def among(ledger: Ledger, users: Iterable[str]) -> set[str]:
-    """Those of the users who are shared scopes."""
+    """The ids among `users` that are shared scopes."""
     with ledger.transaction() as db:
         shared = set(db.scalars(select(scopes.c.user_id)))
     return {user for user in users if ledger.keyring.digest(user).hex() in shared}

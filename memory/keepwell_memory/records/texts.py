@@ -34,7 +34,7 @@ class _Text:
     until: datetime | None = None
     """When it left recall, as a passage does that has left its file."""
     aside: bool = False
-    """Its branch was edited away or regenerated, and doesn't count until it is current again."""
+    """The text's branch was edited away or regenerated. It counts again if that becomes current."""
     barred: Annotated[tuple[str, ...], Holds.AS_IS] = field(default=(), repr=False)
     """For each forgotten fact that it repeats, the terms that do. No fact is made from those."""
     serial: int = field(default=0, compare=False, repr=False)

@@ -56,7 +56,8 @@ def stands_in(amount: Decimal, text: str) -> bool:
 
 def changes_currency(old: str, new: str) -> bool:
     """Whether a corrected text has a currency sign in place of the one that it had."""
-    before, after = set(_CURRENCY_SIGN.findall(old)), set(_CURRENCY_SIGN.findall(new))
+    before = set(_CURRENCY_SIGN.findall(old))
+    after = set(_CURRENCY_SIGN.findall(new))
     return bool(before and after) and before != after
 
 
@@ -70,10 +71,12 @@ def carried(value: Any, old: str, new: str) -> Any:
     if amount is None:
         is_written_away = str(value) in old and str(value) not in new
         return None if is_written_away else value
-    old, new = _tidied(old), _tidied(new)
+    old = _tidied(old)
+    new = _tidied(new)
     if old == new:
         return value
-    before, after = _numbers(old), _numbers(new)
+    before = _numbers(old)
+    after = _numbers(new)
     for scale in _SCALES:
         stating = [number for number in before if _marks(number, abs(amount) / scale)]
         if len(stating) > 1:

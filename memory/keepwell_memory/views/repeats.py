@@ -62,7 +62,8 @@ class Repeats:
         self._unmatched: dict[int, int | None] = {}
         """By the hash of a wording, the one row that has it. None once there are several."""
         self._group_numbers: dict[Hashable, int] = {}
-        self._rows, self._numbers = Growing(np.intp), Growing(np.intp)
+        self._rows = Growing(np.intp)
+        self._numbers = Growing(np.intp)
 
     def add(self, row: int, terms: list[str], items: list[Any]) -> None:
         """Takes in a message's row. Its exact words are read only if another has its `terms`."""
