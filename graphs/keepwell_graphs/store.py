@@ -52,12 +52,13 @@ class KeepwellStore(BaseStore):
             if isinstance(op, PutOp) and op.value is None:
                 self._shelf(op.namespace).delete(op.namespace, op.key)
             elif isinstance(op, PutOp) and op.value is not None:
-                shelf, guessed = self._shelf(op.namespace), self._user_of is None
+                shelf = self._shelf(op.namespace)
+                guessed = self._user_of is None
                 shelf.put(op.namespace, op.key, op.value, _indexed(op), guessed=guessed)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """The same `ops`, in a thread."""
+        """Runs `batch` in a thread, so that the event loop isn't blocked."""
         return await asyncio.to_thread(self.batch, ops)
 
     def _read(self, op: Op) -> Result:

@@ -32,7 +32,8 @@ def build_api(memory: Memory, *, user_of: Callable[[Request], str | None] | None
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.memory, app.state.user_of = memory, user_of or access.by_token(Settings.read())
+    app.state.memory = memory
+    app.state.user_of = user_of or access.by_token(Settings.read())
     app.include_router(routes.router)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY)
 

@@ -36,7 +36,7 @@ def build(memory: Memory, settings: Settings, user: str) -> tuple[FastAPI, str]:
 
 
 class _Mcp:
-    """It keeps no session, so each request is its own caller's."""
+    """MCP over HTTP. It is stateless, so each request acts for its own caller."""
 
     def __init__(self, memory: Memory, user_of: access.UserOf) -> None:
         from mcp.server.transport_security import TransportSecuritySettings

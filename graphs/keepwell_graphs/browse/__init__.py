@@ -53,7 +53,8 @@ def serve(
 
     @app.before_request
     def only_from_this_page() -> None:
-        given, own = request.path.split("/")[1], f"http://{request.host}"
+        given = request.path.split("/")[1]
+        own = f"http://{request.host}"
         origin = request.headers.get("Origin", own if request.method in ("GET", "HEAD") else None)
         if origin != own or not hmac.compare_digest(given.encode(), token.encode()):
             abort(403, OLD_LINK)

@@ -18,7 +18,8 @@ _FORGETTING = threading.Lock()
 
 def _back() -> str:
     """Never to anywhere but one of these pages."""
-    home, back = url_for("pages.home"), request.values.get("back", "")
+    home = url_for("pages.home")
+    back = request.values.get("back", "")
     return back if back.startswith(home) and back.isprintable() else f"{home}?"
 
 
@@ -39,8 +40,10 @@ def _successor(id: str) -> Fact | None:
 
 @changes.post("/add")
 def add() -> Response:
-    kind, topic = request.form.get("kind"), request.form.get("topic")
-    category, importance = kind if kind in (HEALTH, INSTRUCTION) else None, ALWAYS if kind else 0.5
+    kind = request.form.get("kind")
+    topic = request.form.get("topic")
+    category = kind if kind in (HEALTH, INSTRUCTION) else None
+    importance = ALWAYS if kind else 0.5
     fact = the_user().remember(_text(), importance=importance, category=category, topic=topic)
     return _showing(fact.id if fact else "")
 

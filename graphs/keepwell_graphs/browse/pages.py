@@ -63,7 +63,8 @@ def _facts(template: str, histories: list[list[Fact]], **more: Any) -> str:
 
 def _profile() -> dict[str, Any]:
     """The standing facts, and the ids of those that the agent is told."""
-    user, tokens = the_user(), current_app.config["PROFILE"]
+    user = the_user()
+    tokens = current_app.config["PROFILE"]
     clips = user.choose("", budget=0, profile_budget=tokens, ids=True)
     standing = [fact for fact in user.facts(findings=True) if fact.is_standing]
     return {"standing": standing, "told": {clip["id"] for clip in clips}}
@@ -92,7 +93,8 @@ def home() -> str:
 
 @pages.get("/profile")
 def profile() -> str:
-    found, text = _profile(), the_user().profile(budget=current_app.config["PROFILE"])
+    found = _profile()
+    text = the_user().profile(budget=current_app.config["PROFILE"])
     untold_first = sorted(found["standing"], key=lambda fact: fact.id in found["told"])
     return render_template("profile.html", text=text, **found, **_paged(untold_first))
 
@@ -107,7 +109,8 @@ def fact_list() -> str:
 
 @pages.get("/topic")
 def topic() -> str | Response:
-    user, name = the_user(), request.args["name"]
+    user = the_user()
+    name = request.args["name"]
     if not (histories := histories_of(name)):
         return redirect(url_for(".home"))
     # A model dates each entry of a log. Its other amounts are goals and the like.
@@ -122,7 +125,8 @@ def topic() -> str | Response:
 
 @pages.get("/search")
 def search() -> str:
-    user, query = the_user(), request.args.get("q", "").strip()
+    user = the_user()
+    query = request.args.get("q", "").strip()
     if not query:
         return render_template("search.html", **_paged([]))
     hits = user.recall(query, limit=MOST_HITS)
@@ -167,7 +171,8 @@ def documents() -> str:
 
 @pages.get("/document")
 def document() -> str | Response:
-    user, wanted = the_user(), request.args["message"]
+    user = the_user()
+    wanted = request.args["message"]
     if not (found := next((each for each in user.documents() if wanted in each.passages), None)):
         return redirect(url_for(".documents"))
     paged = _paged(found.passages, found.passages.index(wanted))
@@ -176,7 +181,8 @@ def document() -> str | Response:
 
 @pages.get("/graph")
 def graph() -> str:
-    user, day = the_user(), request.args.get("date")
+    user = the_user()
+    day = request.args.get("date")
     at = f"{day}T23:59:59.999999" if day else None
     try:
         entity = user.entity(name) if (name := request.args.get("entity", "").strip()) else None

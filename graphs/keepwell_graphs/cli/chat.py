@@ -43,7 +43,8 @@ def chat(settings: Settings, user_id: str, thread: str) -> bool:
                 terminal.note(f"Loading {weights.REPO}.")
                 weights.runner()
                 terminal.note("The local model runs without tools; it still recalls by itself.")
-        stack, lines = AsyncExitStack(), _lines()
+        stack = AsyncExitStack()
+        lines = _lines()
         try:
             saver = loop.run(stack.enter_async_context(threads.open_async(memory, settings)))
             graph = build_graph(memory, **models, checkpointer=saver)

@@ -119,7 +119,8 @@ def impact(
 ) -> None:
     """Show everything that depends on an entity, as a tree."""
     with _memory_of(user) as memory:
-        name, affected = memory.entity(entity).name, memory.impact(entity, as_of=as_of)
+        name = memory.entity(entity).name
+        affected = memory.impact(entity, as_of=as_of)
     if json:
         display.as_json(affected)
     else:

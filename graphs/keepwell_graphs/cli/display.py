@@ -80,8 +80,11 @@ def status(found: Status) -> None:
     terminal.out(
         f"Users: {found.users:,}. Stored: {items or 'nothing'}, in {found.bytes / 1e6:,.1f} MB."
     )
-    age = f", the oldest said {timedelta(seconds=found.backlog_seconds)} ago" * bool(found.unread)
-    terminal.out(f"Unread messages: {found.unread:,}{age}.")
+    if found.unread:
+        age = timedelta(seconds=found.backlog_seconds)
+        terminal.out(f"Unread messages: {found.unread:,}, the oldest said {age} ago.")
+    else:
+        terminal.out("Unread messages: 0.")
     terminal.out(f"Failed, and to be tried again: {found.failing:,}.")
     terminal.out(f"Threads that wait to be purged: {found.purges:,}.")
     terminal.out(

@@ -59,7 +59,8 @@ def reviewed_by_model(user: UserMemory, checklist: Checklist) -> Checklist:
     """With the suspects ticked that the configured model picks, if there is a capable one."""
     from keepwell_agent.toolbox.review import reviewed
 
-    settings, done = Settings.read(), SimpleQueue[Checklist]()
+    settings = Settings.read()
+    done = SimpleQueue[Checklist]()
     is_in_doubt = checklist.suspects or checklist.cut_replies
     if not (model := is_in_doubt and models.capable_model(settings)):
         return checklist
@@ -91,7 +92,8 @@ def upkeep(settings: Settings, user: str | None, watch: bool) -> Mapping[str, An
     if user and watch:
         raise InvalidInputError("--watch works for all users, and takes no --user.")
     with models.open_memory(settings) as memory, threads.open_sync(memory, settings) as saver:
-        model, calls = models.chat_models(settings)["model"], settings.upkeep_calls
+        model = models.chat_models(settings)["model"]
+        calls = settings.upkeep_calls
         graph = build_upkeep(memory, model=model, checkpointer=saver, calls_a_day=calls)
         report: Any = {}
         with terminal.notices.status("Upkeep") as status:
@@ -115,7 +117,8 @@ def serve(settings: Settings, host: str, port: int, user: str) -> None:
         raise SetupError(f"To serve on {host}, set KEEPWELL_JWT_SECRET or KEEPWELL_JWKS_URL.")
     with models.open_memory(settings) as memory, threads.open_sync(memory, settings) as saver:
         app, path = serving.build(memory, settings, memory.user(user).id)
-        model, calls = models.chat_models(settings)["model"], settings.upkeep_calls
+        model = models.chat_models(settings)["model"]
+        calls = settings.upkeep_calls
         with (
             socket.create_server((host, port)) as listening,
             start_upkeep(memory, model=model, checkpointer=saver, calls_a_day=calls) as worker,
@@ -197,11 +200,13 @@ def browse(memory: Memory, user: str, port: int) -> None:
     from keepwell_agent import local, window
     from keepwell_graphs.browse import serve
 
-    handle, settings = memory.user(user), Settings.read()
+    handle = memory.user(user)
+    settings = Settings.read()
     limits = (
         local.LIMITS if models.is_local(settings) else window.limits_for(settings.context_tokens)
     )
-    review, purge = partial(reviewed_by_model, handle), partial(purged, memory, user)
+    review = partial(reviewed_by_model, handle)
+    purge = partial(purged, memory, user)
     server, link = serve(handle, port, limits.profile, review, purge)
     terminal.out(link)
     terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
