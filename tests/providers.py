@@ -15,6 +15,7 @@ from keepwell_agent.testing import agreeing
 
 THOUGHT = "Let me ponder."
 SIGNATURE = base64.b64encode(b"signed").decode()
+MARKS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 ALLERGY = {"quote": "allergic to shellfish", "text": "Allergic to shellfish", "category": "health"}
 
 
@@ -52,6 +53,10 @@ def script(asked):
         return Reply(tool=asked.forced, args=answer) if asked.forced else Reply(json.dumps(answer))
     if task.startswith("Update the summary"):
         return Reply("They talked.")
+    if role == "tool" and last.startswith("Turn to page"):
+        return Reply(tool="read", args={"page": int(last.split()[-1])})
+    if last.endswith("Read the book."):
+        return Reply(tool="read", args={"page": 1})
     if role == "tool":
         return Reply(f"I was told: {last}")
     if last.endswith("in Porto?"):
@@ -80,6 +85,33 @@ def check_order(turns):
     for pair in pairwise(roles):
         require(pair[0] != pair[1] or pair[0] == "tool", "roles must alternate")
         require(pair != ("tool", "user"), "no user message after a tool's")
+
+
+def without_marks(value):
+    if isinstance(value, dict):
+        return {k: without_marks(v) for k, v in value.items() if k not in MARKS}
+    if isinstance(value, list):
+        return [without_marks(v) for v in value if not (isinstance(v, dict) and "cachePoint" in v)]
+    return value
+
+
+def marks_in(value):
+    """The cache marks in any part of a request, in order."""
+    if isinstance(value, dict):
+        return [m for k, v in value.items() for m in ([v] if k in MARKS else marks_in(v))]
+    if isinstance(value, list):
+        return [mark for each in value for mark in marks_in(each)]
+    return []
+
+
+def check_marks(request):
+    """Claude's rules. A mark on the request itself counts as one, at the end."""
+    marks = marks_in([request.get("tools"), request["system"], request["messages"]])
+    if "cache_control" in request:
+        marks.append(request["cache_control"])
+    require(len(marks) <= 4, "at most 4 blocks with cache_control")
+    lifetimes = [mark.get("ttl", "5m") for mark in marks]
+    require(("5m", "1h") not in pairwise(lifetimes), "a 1h mark must not follow a 5m one")
 
 
 def anthropic_events(body):
@@ -206,9 +238,10 @@ class Protocols(Handler):
 
     def anthropic(self, request):
         def signature(messages):
-            signed = json.dumps([request["system"], request.get("tools"), messages], sort_keys=True)
-            return hashlib.sha256(signed.encode()).hexdigest()
+            signed = without_marks([request["system"], request.get("tools"), messages])
+            return hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).hexdigest()
 
+        check_marks(request)
         require(request.get("tool_choice", {"type": "auto"})["type"] == "auto", "can't be forced")
         turns, messages = [("system", text(request["system"]))], request["messages"]
         for n, message in enumerate(messages):

@@ -22,11 +22,9 @@ from keepwell_graphs import build_graph, build_upkeep, models
 from keepwell_graphs.settings import Settings
 from keepwell_memory import SetupError
 from keepwell_memory.embeddings.embedder import Embedder
-from providers import THOUGHT, Provider
+from providers import THOUGHT, Provider, marks_in, without_marks
 from story import Story
 from support import extracted, said, texts, upkeep
-
-MARKS = ("cache_control", "prompt_cache_breakpoint")
 
 
 @pytest.fixture(autouse=True)
@@ -161,15 +159,9 @@ def test_upkeep_reports_a_status_and_what_to_do(memory, ana):
     assert "context size" in report["problems"][0]
 
 
-def without_marks(value):
-    if isinstance(value, dict):
-        return {k: without_marks(v) for k, v in value.items() if k not in MARKS}
-    return list(map(without_marks, value)) if isinstance(value, list) else value
-
-
 @pytest.mark.parametrize("way", ["graph", "middleware"])
 @pytest.mark.parametrize("name", ["anthropic:claude-sonnet-5-5", "openai:gpt-5.6"])
-def test_each_request_begins_with_the_last_ones_marked_prefix(memory, ana, name, way):
+def test_each_turn_reads_what_the_last_one_cached_before_its_question(memory, ana, name, way):
     ana.record([said("I'm allergic to shellfish.", thread="old")])
     with Provider() as server:
         model, saver = configured(server, name), InMemorySaver()
@@ -184,13 +176,11 @@ def test_each_request_begins_with_the_last_ones_marked_prefix(memory, ana, name,
     ends = []
     for last, request in pairwise(server.requests):
         old, new = ([r.get("system"), *(r.get("messages") or r["input"])] for r in (last, request))
-        ends.append(
-            max(n for n, part in enumerate(old, 1) if any(mark in str(part) for mark in MARKS))
-        )
+        ends.append(max(n for n, part in enumerate(old[:-1], 1) if marks_in(part)))
         assert without_marks(new[: ends[-1]]) == without_marks(old[: ends[-1]])
-        assert any(mark in str(new[ends[-1] - 1]) for mark in MARKS)
+        assert marks_in(new[ends[-1] - 1])
         assert last["tools"] == request["tools"]
-        assert str(request).count("cache_control") <= 4
+        assert len(marks_in(request)) <= 4
     assert ends == sorted(set(ends))
 
 

@@ -33,3 +33,8 @@ def adapted(model: ChatModel, change: Callable[[Any], ChatModel]) -> ChatModel:
 def profile(model: Any) -> dict[str, Any]:
     """What LangChain knows of a bare model."""
     return dict(getattr(model, "profile", None) or {})
+
+
+def is_a(model: Any, name: str) -> bool:
+    """Whether a model is of the class with this name. The class's package may not be installed."""
+    return any(each.__name__ == name for each in type(model).__mro__)
