@@ -17,11 +17,11 @@ M = TypeVar("M", bound=BaseMessage)
 class Line(TypedDict):
     """A line of the log of what has left a window."""
 
+    id: str
+    """Of the message that it stands for."""
     text: str
     tokens: int
     is_request: bool
-    id: str
-    """For a request, its message's."""
 
 
 class Earlier(TypedDict, total=False):

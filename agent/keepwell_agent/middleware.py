@@ -24,6 +24,7 @@ from keepwell_agent import marks, window
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge
 from keepwell_agent.models.dialects import for_provider
+from keepwell_agent.models.mark_limit import within_mark_limit
 from keepwell_agent.models.names import chat_model
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Nodes
@@ -182,7 +183,11 @@ def _with_prompt(request: ModelRequest[Any], prompt: list[AnyMessage]) -> ModelR
         plain = isinstance(given.content, str)
         content = f"{given.text}\n{content}" if plain else [*given.content, *ours.content_blocks]
     system, *messages = for_provider(request.model, [SystemMessage(content), *messages])
-    return request.override(system_message=cast(SystemMessage, system), messages=messages)
+    return request.override(
+        model=within_mark_limit(request.model),
+        system_message=cast(SystemMessage, system),
+        messages=messages,
+    )
 
 
 def _joined(first: Update, second: Update) -> Update:

@@ -130,7 +130,7 @@ class ThreadMemory(MemoryReader):
                 added = windows.write(transaction, new)
                 counts["records"] = len(added)
         store.views().add(added)
-        if new.has_long_texts:
+        if new.has_late_vectors:
             late_vectors.add_later(store)
         if self._store.pins:  # The handle sees its own write.
             has_moved = new.changes.moved or new.changes.switched

@@ -15,6 +15,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from keepwell_agent import local, window
 from keepwell_agent.models import capacity, dialects, sequence
+from keepwell_agent.models.mark_limit import within_mark_limit
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, profile
 from keepwell_agent.window import GivenLimits, Limits
@@ -93,7 +94,7 @@ class Answerer:
 
 def _with_tools(model: Any, tools: Tools) -> Any:
     """Recall works without tools, so a model that can't take them goes without."""
-    bound = model
+    bound = model = within_mark_limit(model)
     if tools and profile(model).get("tool_calling", True):
         with suppress(NotImplementedError):
             bound = model.bind_tools(tools)

@@ -19,6 +19,8 @@ from keepwell_agent.turn.turn import Turn
 from keepwell_memory import Clip, clip_key, is_in_profile
 from keepwell_memory.text import text_of
 
+AT_WORK = 0.4
+"""The share of their usual room that notes get in a long task, where each step pays for them."""
 UNHEARD = "__keepwell_unheard"
 """In a run's config: nobody listens to its `custom` stream."""
 
@@ -29,15 +31,20 @@ def for_question(turn: Turn) -> list[Clip]:
     """What bears on the question, and won't be in the window anyway."""
     setup, limits = turn.setup, turn.setup.limits
     in_window = window.staying(turn.messages, turn.earlier, limits)
+    known = [message.id for message in turn.stored(in_window)]
+    budget = limits.recall
+    if log := turn.earlier.log:
+        known += [line["id"] for line in log if line["is_request"]]
+        budget = int(budget * AT_WORK)
     question, earlier = query(turn.messages)
     with as_a_retriever(question) as run:
         is_heard = run.is_heard or not get_config()["configurable"].get(UNHEARD)
         clips = turn.thread.choose(
             question,
-            budget=limits.recall,
+            budget=budget,
             profile_budget=limits.profile,
             where=turn.context.where,
-            exclude=[message.id for message in turn.stored(in_window)],
+            exclude=known,
             earlier=earlier,
             ids=setup.cites,
             reasons=is_heard,

@@ -11,7 +11,8 @@ from langchain_core.messages import AnyMessage, ToolMessage
 from keepwell_agent import marks, prompts, window
 from keepwell_agent.turn import bounds, repair
 from keepwell_agent.turn.turn import Turn
-from keepwell_agent.window import Limits, calls, excerpts
+from keepwell_agent.window import Limits, excerpts
+from keepwell_agent.window.messages import as_text
 from keepwell_memory import Clip, is_in_profile
 from keepwell_memory.text import count_tokens, listing, text_of
 
@@ -98,19 +99,12 @@ def _reminders(turn: Turn, step: Sequence[AnyMessage]) -> list[Clip]:
     if all(message.name in turn.setup.memory_tools for message in step if message.type == "tool"):
         return []
     shown = window.shorten(turn.messages, limits)
-    known = [_text(shown), *turn.earlier.lines(limits)]
+    known = [as_text(shown), *turn.earlier.lines(limits)]
     return turn.thread.reminders(
-        _text(shown[-len(step) :]),
+        as_text(shown[-len(step) :]),
         prompt="\n".join(known),
         budget=int(limits.recall * REMINDERS_SHARE),
         where=turn.context.where,
         exclude=[message.id for message in turn.stored(step)],
         shown=[*turn.recalled, *(c for m in shown for c in marks.read(m).get("notes", ()))],
     )
-
-
-def _text(messages: Sequence[AnyMessage]) -> str:
-    texts = []
-    for message in messages:
-        texts += [text_of(message.content), *map(calls.written, window.calls_of(message))]
-    return "\n".join(texts)

@@ -70,15 +70,17 @@ class EmptySummaryError(Exception):
 def _prompts(
     earlier: Earlier, cut: Cut, limits: Limits
 ) -> Iterator[Callable[[str], list[AnyMessage]]]:
-    """For each portion of what leaves, its prompt, given the summary so far. The log goes first."""
-    question = cut.staying[question_at(cut.staying)]
-    task = "" if cut.is_all_talk else excerpt(question.text, limits.tokens // 8)
-    log = earlier.lines(limits)
-    for batch in batches(cut.leaving, limits):
-        yield partial(
-            prompts.for_summary, log=log, messages=batch, task=task, tokens=limits.summary
-        )
-        log = []
+    """For each portion of what is to be summarised, its prompt, given the summary so far."""
+    prompt = partial(prompts.for_summary, tokens=limits.summary)
+    if cut.is_all_talk:
+        log = earlier.lines(limits)
+        for batch in batches(cut.leaving, limits):
+            yield partial(prompt, lines=[*log, *prompts.as_lines(batch)], task="")
+            log = []
+        return
+    task = excerpt(cut.staying[question_at(cut.staying)].text, limits.tokens // 8)
+    for lines in cut.earlier.portions(limits.tokens):
+        yield partial(prompt, lines=lines, task=task)
 
 
 def _text(reply: AIMessage, limits: Limits) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 
 from langchain_core.messages import AnyMessage, ToolCall
 
-LONG_ARGUMENT = 130
-LONG_CALL = 400
-"""In characters. A stub shows a call whole, unless it or one of its arguments is longer."""
+FIRST_ARGUMENT = 160
+OTHER_ARGUMENT = 60
+MOST_ARGUMENTS = 10
+"""A stub shows so many characters of a call's arguments. The first tends to say most."""
 
 
 def id_of(reply: AnyMessage, call: ToolCall) -> str:
@@ -27,9 +28,16 @@ def written(call: ToolCall, most: int | None = None) -> str:
     return f"{call['name']}({given})"
 
 
+def longest(position: int) -> int:
+    """The length up to which a stub shows the argument at this position whole."""
+    if position >= MOST_ARGUMENTS:
+        return 0
+    return OTHER_ARGUMENT if position else FIRST_ARGUMENT
+
+
 def is_long(call: ToolCall) -> bool:
-    lengths = [len(text) for text in arguments(call).values()]
-    return max(lengths, default=0) > LONG_ARGUMENT or sum(lengths) > LONG_CALL
+    """Whether a stub would lack part of a call, which is therefore recorded by itself."""
+    return any(len(text) > longest(n) for n, text in enumerate(arguments(call).values()))
 
 
 def _as_text(value: Any) -> str:

@@ -18,7 +18,7 @@ from keepwell_memory.text import count_tokens, text_of
 
 TALK_STAYS = 0.5
 """The share of a window's limits that stays after a cut, if it is all talk."""
-WORK_STAYS = 0.3
+WORK_STAYS = 0.35
 """The share of its tokens that stays if it has tools' results, which age faster."""
 
 
@@ -34,8 +34,10 @@ class Cut(NamedTuple):
         return self.is_all_talk or self.earlier.is_overgrown(limits)
 
     def with_summary(self, summary: str, limits: Limits) -> "Cut":
-        earlier = Earlier(summary) if self.is_all_talk else self.earlier.summarised(summary, limits)
-        return self._replace(earlier=earlier)
+        if self.is_all_talk:
+            return self._replace(earlier=Earlier(summary))
+        earlier = self.earlier.summarised(summary, limits)
+        return self._replace(earlier=earlier.with_names(self.staying, limits))
 
 
 def cut(
@@ -54,7 +56,7 @@ def cut(
         return None
     # A question that stays while its first steps leave is logged too, so that the log is in order.
     last = max(position for position, m in enumerate(messages) if m is leaving[-1])
-    earlier = earlier.after(messages[: last + 1], stored, limits)
+    earlier = earlier.after(messages[: last + 1], stored, limits).with_names(staying, limits)
     # Old questions kept their notes only for the cache's sake.
     staying = [marks.without(m, "notes", "notes_tokens") if is_question(m) else m for m in staying]
     return Cut(leaving, staying, earlier, _is_all_talk(messages))

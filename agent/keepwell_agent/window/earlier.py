@@ -4,7 +4,6 @@ The log has the user's requests, the agent's own words, and a stub for each call
 without a model. Only when it outgrows its share is it folded into the summary.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -13,27 +12,23 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
 from keepwell_agent import marks
 from keepwell_agent.marks import Line
-from keepwell_agent.window import calls
+from keepwell_agent.window import calls, names
+from keepwell_agent.window.excerpts import shorten
 from keepwell_agent.window.limits import Limits
-from keepwell_agent.window.messages import calls_of, is_question
+from keepwell_agent.window.messages import as_text, calls_of, is_question
 from keepwell_memory.records import short_id
-from keepwell_memory.text import count_tokens, excerpt, identifiers, label, quote, text_of
+from keepwell_memory.text import count_tokens, excerpt, label, quote, text_of
 
-LOG_SHARE = 0.3
-NAMES_SHARE = 0.1
+LOG_SHARE = 0.24
+NAMES_SHARE = 0.2
 REQUESTS_SHARE = 0.1
 """Of a window's tokens. The latest requests stay in the log when the rest is summarised."""
 WORDS_TOKENS = 300
 """For the agent's own words in one reply."""
-ENDING = 60
-FAILURE = 240
+CALL_TOKENS = 400
+ENDING = 40
+FAILURE = 200
 """The characters that a stub shows of the end of a result, and of an error."""
-
-IN_A_RESULT = 0.25
-"""How much a name counts if it only came in a result. One that was said or used counts 1."""
-FADING = 0.9
-"""What is left of a name's count after each cut."""
-MOST_COUNTED = 1_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +65,16 @@ class Earlier:
         """The log's lines: all of them, unless a summary has failed or the model has shrunk."""
         return [line["text"] for line in _latest(self.log, limits.tokens * LOG_SHARE)]
 
+    def portions(self, tokens: int) -> list[list[str]]:
+        """All of the log's lines, in portions of up to so many tokens."""
+        portions = []
+        left = list(self.log)
+        while left:
+            last = _latest(left, tokens) or left[-1:]
+            portions.append([line["text"] for line in last])
+            del left[-len(last) :]
+        return portions[::-1]
+
     def names_within(self, limits: Limits) -> str:
         return self.names if count_tokens(self.names) <= limits.tokens * NAMES_SHARE else ""
 
@@ -86,32 +91,19 @@ class Earlier:
     ) -> "Earlier":
         """With these messages in the log, and their names counted."""
         new = [message for message in leaving if not (is_question(message) and self.has(message))]
-        uses = Counter({name: count * FADING for name, count in self.uses.items()})
-        for position, message in enumerate(new):
-            # Of names that are used as often, the latest come first.
-            lateness = 1 + (1 - FADING) * position / len(new)
-            weight = lateness * (IN_A_RESULT if isinstance(message, ToolMessage) else 1)
-            uses.update(dict.fromkeys(_names_in(message), weight))
-        counted = {name: round(count, 3) for name, count in uses.most_common(MOST_COUNTED)}
         log = [*self.log, *_lines(new, stored, limits)]
-        return replace(self, log=log, uses=counted)._with_names(limits)
+        return replace(self, log=log, uses=names.counted(new, self.uses))
 
     def summarised(self, summary: str, limits: Limits) -> "Earlier":
         """With a summary in place of the log. The latest requests stay, so the task does."""
         requests = [line for line in self.log if line["is_request"]]
         log = _latest(requests, limits.tokens * REQUESTS_SHARE)
-        return replace(self, summary=summary, log=log)._with_names(limits)
+        return replace(self, summary=summary, log=log)
 
-    def _with_names(self, limits: Limits) -> "Earlier":
-        log, names = "\n".join(self.lines(limits)), ""
-        room = limits.tokens * NAMES_SHARE
-        for name in self.uses:
-            if name not in names and name not in log:
-                room -= count_tokens(f"{name} ")
-                if room < 0:
-                    break
-                names += f"{name} "
-        return replace(self, names=names.strip())
+    def with_names(self, window: Sequence[AnyMessage], limits: Limits) -> "Earlier":
+        """With a list of the names that neither the log nor the `window` shows."""
+        known = "\n".join([*self.lines(limits), as_text(shorten(window, limits))])
+        return replace(self, names=names.listed(self.uses, known, limits.tokens * NAMES_SHARE))
 
 
 def _latest(lines: Sequence[Line], tokens: float) -> list[Line]:
@@ -121,11 +113,6 @@ def _latest(lines: Sequence[Line], tokens: float) -> list[Line]:
         if tokens < 0:
             return list(lines[position + 1 :])
     return list(lines)
-
-
-def _names_in(message: AnyMessage) -> list[str]:
-    texts = [text_of(message.content), *map(calls.written, calls_of(message))]
-    return identifiers("\n".join(texts))
 
 
 def _lines(
@@ -144,8 +131,8 @@ def _lines(
             speaker = "you" if isinstance(message, AIMessage) else "the app"
             text = _words(speaker, message, id, WORDS_TOKENS)
         if text:
-            own_id = str(message.id) if is_request else ""
-            yield Line(text=text, tokens=count_tokens(text) + 1, is_request=is_request, id=own_id)
+            tokens = count_tokens(text) + 1
+            yield Line(id=str(message.id), text=text, tokens=tokens, is_request=is_request)
 
 
 def _words(speaker: str, message: AnyMessage, id: str | None, tokens: int) -> str:
@@ -155,12 +142,13 @@ def _words(speaker: str, message: AnyMessage, id: str | None, tokens: int) -> st
 
 
 def _call(call: ToolCall, id: str | None) -> str:
-    """A call in a line: whole if it is short, and otherwise the start of each argument."""
+    """A call in a line: whole, unless it is long. Then its id opens the rest."""
     given = []
-    for name, text in calls.arguments(call).items():
-        is_whole = len(text) <= calls.LONG_ARGUMENT
-        given.append(f"{label(name)}={quote(text if is_whole else text[:ENDING] + '…')}")
-    return f"{label(call['name'])}({excerpt(', '.join(given), calls.LONG_CALL)}){_opener(id)}"
+    for position, (name, text) in enumerate(calls.arguments(call).items()):
+        if len(text) > calls.longest(position):
+            text = text[: 2 * ENDING if position == 0 else 0] + "…"
+        given.append(f"{label(name)}={quote(text)}")
+    return f"{label(call['name'])}({excerpt(', '.join(given), CALL_TOKENS)}){_opener(id)}"
 
 
 def _outcome(result: ToolMessage, id: str | None) -> str:

@@ -134,4 +134,5 @@ def _shortened(messages: Sequence[AnyMessage], tokens: int) -> AnyMessage:
 def _as_excerpt(result: ToolMessage, parts: Sequence[Sequence[int]]) -> str:
     text = text_of(result.content)
     notice = NOTICE.format(length=len(text), id=label(short_id(str(result.id))))
-    return notice + "".join(OFFSET.format(start=start) + text[start:end] for start, end in parts)
+    shown = "".join(OFFSET.format(start=start) + text[start:end] for start, end in parts)
+    return notice + shown

@@ -67,10 +67,10 @@ def limits_for(context: int | None, tools: int = 0) -> Limits:
     if context is None:
         return usual
     room = max(context * 4 // 5 - tools, 500)  # A fifth is for the instructions and the reply.
-    tokens = min(room // 2, max(2 * usual.tokens, room // 3))
+    tokens = min(room // 2, max(2 * usual.tokens, room * 36 // 100))
     return Limits(
         tokens=tokens,
-        result=max(tokens // 4, min(tokens // 2, 500)),
+        result=max(tokens // 3, min(tokens // 2, 500)),
         summary=min(room // 10, max(usual.summary, min(tokens // 20, 3_000))),
         recall=min(room // 5, usual.recall),
         profile=min(room // 8, max(usual.profile, min(room // 50, 2_000))),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
 from keepwell_agent import marks
+from keepwell_agent.window import calls
 from keepwell_memory.text import count_tokens, text_of
 
 MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
@@ -38,6 +39,14 @@ def calls_of(message: AnyMessage) -> list[ToolCall]:
     return message.tool_calls if isinstance(message, AIMessage) else []
 
 
+def as_text(messages: Sequence[AnyMessage]) -> str:
+    """All the text of some messages, with that of their calls."""
+    texts = []
+    for message in messages:
+        texts += [text_of(message.content), *map(calls.written, calls_of(message))]
+    return "\n".join(texts)
+
+
 def is_plain_text(message: AnyMessage) -> bool:
     blocks = message.content if isinstance(message.content, list) else []
     return all(text_of([block]) for block in blocks)
@@ -45,11 +54,11 @@ def is_plain_text(message: AnyMessage) -> bool:
 
 def size(message: AnyMessage, most: int | None = None) -> int:
     """A message's tokens. A tool's result, or a reply's calls, count up to `most`."""
-    text, calls = count_tokens(text_of(message.content)), size_of_calls(message)
+    text, called = count_tokens(text_of(message.content)), size_of_calls(message)
     if most is not None:
-        calls = min(calls, most)
+        called = min(called, most)
         text = min(text, most) if isinstance(message, ToolMessage) else text
-    return FRAME_TOKENS + text + calls + _size_of_blocks(message)
+    return FRAME_TOKENS + text + called + _size_of_blocks(message)
 
 
 def size_of_calls(message: AnyMessage) -> int:

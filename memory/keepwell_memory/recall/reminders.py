@@ -27,6 +27,8 @@ PLAINLY = 3.0
 """The weight that a place must share with one piece of the step. A term weighs 1 at most."""
 IDENTIFIER = 2.5
 """So many times as much does a term weigh if it is a whole identifier."""
+REPEATED = 0.8
+"""A piece of a text is only repeated by a step that has this share of its terms."""
 MOST_ROWS = 4
 HEAD_TOKENS = 60
 """For what a line says before its text."""
@@ -97,7 +99,7 @@ def _rarities(view: SearchView, terms: set[str]) -> dict[str, float]:
         if 0 < view.keywords.rows_with(term) <= most:
             count = view.keywords.occurrences(term)
             if count <= most:
-                rarities[term] = math.log(2 * most / max(count, 2)) / math.log(most)
+                rarities[term] = math.log(2 * most / max(count, 2), most) ** 2
     return rarities
 
 
@@ -105,7 +107,8 @@ def _places(
     view: SearchView, allowed: Mask, cue: list[dict[str, float]], known: Known, scope: str | None
 ) -> Iterator[_Place]:
     """The places in one user's memory that plainly bear on a piece of the cue."""
-    rarities = _rarities(view, {term for piece in cue for term in piece})
+    said = {term for piece in cue for term in piece}
+    rarities = _rarities(view, said)
     weighed = [
         {term: factor * rarities[term] for term, factor in piece.items() if term in rarities}
         for piece in cue
@@ -124,24 +127,35 @@ def _places(
         item = view.items[row]
         if item.text not in known.text and (unseen := unseen + 1) <= MOST_ROWS:
             has = {term for term, having in rows_with.items() if row in having}
-            for weight, span in _best_pieces(item.text, has, weighed):
+            for weight, span in _best_pieces(item.text, has, weighed, said):
                 if not known.has(item, span):
                     yield _Place(weight, item, span, scope)
 
 
 def _best_pieces(
-    text: str, terms: set[str], cue: Sequence[Mapping[str, float]]
+    text: str, terms: set[str], cue: Sequence[Mapping[str, float]], said: set[str]
 ) -> Iterator[tuple[float, Span]]:
-    """The pieces of a text that share enough of these terms with one piece of the cue."""
+    """The pieces of a text that share enough of these terms with one piece of the cue.
+
+    A piece that the step only repeats tells it nothing, so its weight goes to what follows.
+    """
     places = Places(text)
     # A whole identifier's term may lack the signs that the text has between its parts.
     likely = {piece for term in terms for piece in places.having(term)} or range(len(places.spans))
-    for piece in sorted(likely):
-        start, end = places.spans[piece]
-        has = terms.intersection(terms_of(text[start:end]))
+    passed_on = 0.0
+    for piece, (start, end) in enumerate(places.spans):
+        if piece not in likely and passed_on < PLAINLY:
+            passed_on = 0
+            continue
+        its = set(terms_of(text[start:end]))
+        has = its & terms
         weight = max(sum(weights.get(term, 0) for term in has) for weights in cue)
-        if weight >= PLAINLY:
-            yield weight, (start, end)
+        if len(its) > 10 and len(its & said) >= REPEATED * len(its):
+            passed_on += weight
+            continue
+        if weight + passed_on >= PLAINLY:
+            yield weight + passed_on, (start, end)
+        passed_on = 0
 
 
 def _clip(item: Indexed, scope: str | None) -> Clip:

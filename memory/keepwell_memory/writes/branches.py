@@ -89,7 +89,9 @@ class Branches:
         linked = tree.linked(branch, first.parent or root)
         new = [self._identities.in_place(message) for message in linked if message.id not in rows]
         # With no thread named, another branch may as well be another conversation.
-        if is_a_subagents or self._thread == DEFAULT_THREAD or self._only_grows(branch, linked):
+        if is_a_subagents or self._thread == DEFAULT_THREAD:
+            return Changes(new)
+        if self._only_grows(branch, linked, {said.then for said in window}):
             return Changes(new)
         before = {message.id: message for message in self._view.thread(self._thread)}
         # A reply that was spared still names its forgotten question, which must hold its place.
@@ -175,13 +177,21 @@ class Branches:
         asked = (m for m in latest if isinstance(m, Message) and m.role == "user" and not m.aside)
         return next((SUBAGENT_PREFIX + message.id for message in asked), None)
 
-    def _only_grows(self, branch: list[Message], linked: list[Message]) -> bool:
-        """Whether it is the usual turn: the window is the thread's end, and some messages more."""
+    def _only_grows(
+        self, branch: list[Message], linked: list[Message], after_gaps: set[str | None]
+    ) -> bool:
+        """Whether it is the usual turn: the window is the thread's end, and some messages more.
+
+        `after_gaps` has the ids of messages whose parents have only been trimmed from the window.
+        """
         if not (known := [message for message in branch if message.id in self._view.rows]):
             return not linked[0].parent
         latest = self._view.items[self._view.thread_rows(self._thread)[-1]]
-        unchanged = known == linked[: len(known)] and not any(m.aside for m in known)
-        return unchanged and latest.id == known[-1].id
+        for was, now in zip(known, linked, strict=False):
+            has_moved = was.parent != now.parent and was.id not in after_gaps
+            if was.id != now.id or was.aside or has_moved:
+                return False
+        return latest.id == known[-1].id
 
 
 def _chained(thread: tree.Tree) -> tree.Tree:

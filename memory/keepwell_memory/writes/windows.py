@@ -1,6 +1,6 @@
 """Writing what is new in an agent's window. Every turn waits for this, so it does little."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,18 +27,25 @@ class Prepared(NamedTuple):
         return Admitted(tuple(self.changes.new))
 
     @property
-    def has_long_texts(self) -> bool:
+    def has_late_vectors(self) -> bool:
         """Whether some vectors are left for later."""
-        return any(len(searchable(message)) > AT_ONCE for message in self.changes.new)
+        return len(_at_once(self.changes.new)) < len(self.changes.new)
 
 
 def prepare(store: UserStore, changes: Changes, vectors: Mapping[str, bytes]) -> Prepared:
     """Does the slow part of a write. `vectors` are those that an earlier try has made."""
     new = [_screened(store, message) for message in changes.new]
-    short = [text for text in map(searchable, new) if len(text) <= AT_ONCE and text not in vectors]
+    short = [text for text in _at_once(new) if text not in vectors]
     with store.search() as view:
         missing = [text for text in short if store.ledger.keyring.digest(text) not in view.embedded]
     return Prepared(changes._replace(new=new), {**vectors, **store.embedder.documents(missing)})
+
+
+def _at_once(new: Sequence[Message]) -> list[str]:
+    """The texts to embed now: the short ones, unless a loop of tools is waiting to go on."""
+    if any(message.role == "tool" for message in new):
+        return []
+    return [text for text in map(searchable, new) if len(text) <= AT_ONCE]
 
 
 def write(transaction: UserTransaction, prepared: Prepared) -> list[Change]:
@@ -47,7 +54,7 @@ def write(transaction: UserTransaction, prepared: Prepared) -> list[Change]:
     first_version = transaction.head.version + 1
     texts = [searchable(message) for message in changes.new]
     transaction.append(changes.new, {text: vectors[text] for text in texts if text in vectors})
-    transaction.put(changes.moved)
+    transaction.put(changes.moved, embed=False)
     claims.switch(transaction, changes.switched)
     added = []
     for version, (message, text) in enumerate(zip(changes.new, texts, strict=True), first_version):
