@@ -8,7 +8,7 @@ The tests tell the same story to a loopback endpoint for each provider.
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 from langchain_core.language_models import BaseChatModel
@@ -16,8 +16,7 @@ from langchain_core.messages import AnyMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from keepwell_agent import marks, prompts
-from keepwell_agent.models.capacity import context_tokens
-from keepwell_agent.window import limits_for, question_at
+from keepwell_agent.window import question_at
 from keepwell_graphs import build_graph, build_upkeep
 from keepwell_graphs.models import chat_models
 from keepwell_graphs.settings import Settings
@@ -44,7 +43,7 @@ def book_table(restaurant: str) -> str:
 class Story:
     def __init__(self, memory: Memory, model: BaseChatModel, *, stream: bool = False) -> None:
         self._memory, self._model, self._stream = memory, model, stream
-        limits = replace(limits_for(context_tokens(model), tools=1_600), messages=12, steps=4)
+        limits = {"messages": 12, "steps": 4}
         tools, saver = [weather, book_table], InMemorySaver()
         self._graph = build_graph(
             memory, model=model, tools=tools, limits=limits, checkpointer=saver
@@ -68,11 +67,12 @@ class Story:
 
     def failed_tool(self) -> tuple[bool, str]:
         turn = self._say("Use your tool to book a table at Tasca.")
-        has_answered = turn[-1].text != prompts.NO_ANSWER
+        has_answered = turn[-1].text not in prompts.CANNED
         return "error" in _outcomes(turn, "book_table") and has_answered, _told(turn)
 
     def summary(self) -> tuple[bool, str]:
-        for line in ("Thanks anyway.", "Name one fruit.", "Name another."):
+        # The first cut needs no summary, since stubs stand for the calls.
+        for line in ("Thanks anyway.", "Name one fruit.", *["Name another."] * 5):
             self._say(line)
         first = self._graph.get_state(_config("story")).values["messages"][0]
         summary = marks.read(first).get("summary", "")

@@ -133,7 +133,8 @@ def test_an_apps_system_message_joins_the_instructions(memory, ana):
     for _ in range(2):
         agent.say({"messages": [("system", "Rhyme."), ("user", "Hi")]}, system_prompt="Be {kind}.")
     assert_acceptable(agent.model.prompts[-1])
-    assert agent.prompt.startswith("Be {kind}.\nRhyme.\nToday")
+    assert agent.prompt.startswith("Be {kind}.\nYou have a long-term memory")
+    assert "\nRhyme.\nToday" in agent.prompt
     assert "Rhyme." not in texts(ana.transcript("t1"))
 
 

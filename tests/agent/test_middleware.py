@@ -6,7 +6,7 @@ from langchain.agents.middleware import PIIMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from keepwell_agent import Limits, RefusedError
+from keepwell_agent import Limits, RefusedError, prompts
 from keepwell_agent.middleware import MemoryMiddleware
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs.guarded import guard
@@ -36,7 +36,7 @@ def test_it_remembers_recalls_and_summarises(memory, ana, asynchronous):
     for n in range(6):
         say(f"What am I allergic to? ({n})", thread="t2")
         assert_acceptable(agent.model.prompts[-1])
-    assert agent.prompt.startswith("Rhyme.\nToday is")
+    assert agent.prompt.startswith(f"Rhyme.\n{prompts.MEMORY}")
     assert all(part in agent.prompt for part in ('"Allergic to shellfish"', "They talked."))
     assert len(ana.transcript("t2")) == 12
     assert texts(ana.facts()) == ["Allergic to shellfish"]

@@ -56,15 +56,17 @@ def test_failures_are_bounded(memory):
         raise OSError("disk on fire")
 
     agent = Agent(memory, then=lambda _: call("flaky"), tools=[flaky])
-    assert agent.say("Go")["messages"][-1].text == prompts.NO_ANSWER
-    assert len(agent.model.prompts) == 4
+    result = agent.say("Go")
+    assert (result["messages"][-1].text, result["stop_reason"]) == (prompts.STOPPED, "failures")
+    assert len(agent.model.prompts) == 11
+    assert agent.model.prompts[7][-1].text.endswith(prompts.FAILURES_LEFT.format(count=3))
     assert agent.prompt.endswith(f"disk on fire\n{prompts.STOP}")
 
 
 def test_a_looping_model_is_stopped_each_turn(memory):
     agent = Agent(memory, then=lambda _: call("search_memory", query="x"), limits=Limits(steps=5))
     for turn in (1, 2):
-        assert agent.say("Go")["messages"][-1].text == prompts.NO_ANSWER
+        assert agent.say("Go")["messages"][-1].text == prompts.STOPPED
         assert len(agent.model.prompts) == 6 * turn
 
 

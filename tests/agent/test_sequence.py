@@ -39,7 +39,9 @@ def windows(draw):
     windows(), st.sampled_from(["", "Earlier."]), st.sampled_from(["", "A note."]), st.booleans()
 )
 def test_every_provider_accepts_any_prompt(window, summary, notes, stop):
-    prompt = prompts.for_reply(SYSTEM, summary, window, notes, stop=stop)
+    asked = window[question_at(window)]
+    asked.id = "question"
+    prompt = prompts.for_reply(SYSTEM, summary, window, {asked.id: notes}, stop=stop)
     assert_acceptable(prompt)
     roles = [message.type for message in prompt]
     assert roles[:2] == ["system", "human"]

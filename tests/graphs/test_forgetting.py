@@ -46,7 +46,7 @@ def test_a_secret_ends_up_in_no_file_and_no_prompt(memory, ana, store, saver):
     agent.say(SECRET)
     agent.say("Any tips for my holiday?", thread="t2")
     agent.say("Hello", thread="untouched")
-    for n in range(3):
+    for n in range(5):  # The first cut makes a log, and the second a summary.
         agent.say(f"Item {n} is a kettle")
     assert "lupus" in agent.summary
     upkeep(memory, then=extracted(SECRET), checkpointer=saver)

@@ -41,7 +41,8 @@ def test_chat_extracts_and_forget_asks_then_leaves_nothing(store, endpoint):
 
 def test_chat_asks_before_the_model_forgets(memory, store, endpoint):
     memory.user("local").record([said("I have lupus", id="m1")])
-    endpoint.replies = [("forget_memory", '{"ids": ["m1"]}', "tool_calls"), "Gone."]
+    review = "Ticks", '{"numbers": []}', "tool_calls"
+    endpoint.replies = [("forget_memory", '{"ids": ["m1"]}', "tool_calls"), review, "Gone."]
     ran = keepwell("chat", lines="Forget my lupus\nyes\n")
     assert ran.stdout == "Gone.\n"
     assert "I have lupus" in ran.stderr
