@@ -232,12 +232,16 @@ def assert_kept(old_rows, new_rows):
     exported = {identity(row): row for row in json.loads(json.dumps(list(new_rows)))}
     claims = [row.get("statement", row) for row in old_rows if row["kind"] == "proposal"]
     to_read_again = {id for claim in claims for id in claim.get("sources", ())}
+    summarised = {row["id"]: row["sources"] for row in old_rows if row["kind"] == "message"}
     for row in old_rows:
         if row["kind"] == "proposal" or (row["kind"] == "message" and row["sources"]):
             continue
         expected = {field: value for field, value in row.items() if field != "format"}
         if row.get("id") in to_read_again:
             expected["due"] = 0
+        for field in {"recalled", "ids"} & row.keys():  # Whoever saw a summary saw its messages.
+            originals = [one for id in row[field] for one in summarised.get(id, ())]
+            expected[field] = [*row[field], *originals]
         assert {field: exported[identity(row)][field] for field in expected} == expected
 
 
@@ -353,7 +357,7 @@ def test_restating_changes_no_id_and_no_history(cho):
     for link in cho.relations():
         again = cho.relate(link.subject, link.relation, link.object)
         assert (again.id, again.since, again.quotes) == (link.id, link.since, link.quotes)
-        assert again.origins == {**edge.origins, "relate": 1.0}
+        assert again.origins == {**link.origins, "relate": 1.0}
     assert_as_made(cho)
 
 

@@ -82,9 +82,9 @@ class UserTransaction(ReadingTransaction):
         self._check_room(len(changed) - len(old))
         rows = self._versioned([self._row(item) for item in changed])
         bodies = [self.seal(codec.encode(item)) for item in changed]
-        for row, body in zip(rows, bodies, strict=True):
+        for item, row, body in zip(changed, rows, bodies, strict=True):
             was = old.get(row["id"])
-            if was and row["kind"] == Message.kind and row["due"] == 0:
+            if was and isinstance(item, Text) and (isinstance(item, Message) or row["due"] == 0):
                 row.update(due=was.due, tries=was.tries)  # Upkeep reads a message once.
             if was and self._overwrite(was.content, body):
                 row["content"] = was.content
