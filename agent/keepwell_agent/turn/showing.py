@@ -17,7 +17,7 @@ from keepwell_memory import Clip, is_in_profile
 from keepwell_memory.text import count_tokens, listing, text_of
 
 REMINDERS_SHARE = 0.2
-"""Of the tokens for a question's notes, so much may come with a round's result."""
+"""Of the tokens for a question's notes, so much may come with a round. A long one gets twice that."""
 
 
 def prompt(turn: Turn, instructions: str, limits: Limits) -> list[AnyMessage]:
@@ -98,12 +98,14 @@ def _reminders(turn: Turn, step: Sequence[AnyMessage]) -> list[Clip]:
     limits = turn.setup.limits
     if all(message.name in turn.setup.memory_tools for message in step if message.type == "tool"):
         return []
-    shown = window.shorten(turn.messages, limits)
+    shown = window.shorten(window.staying(turn.messages, turn.earlier, limits), limits)
     known = [as_text(shown), *turn.earlier.lines(limits)]
+    cue = as_text(shown[-len(step) :])
+    least = int(limits.recall * REMINDERS_SHARE)
     return turn.thread.reminders(
-        as_text(shown[-len(step) :]),
+        cue,
         prompt="\n".join(known),
-        budget=int(limits.recall * REMINDERS_SHARE),
+        budget=min(max(least, count_tokens(cue) // 5), 2 * least),
         where=turn.context.where,
         exclude=[message.id for message in turn.stored(step)],
         shown=[*turn.recalled, *(c for m in shown for c in marks.read(m).get("notes", ()))],

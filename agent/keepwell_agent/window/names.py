@@ -1,8 +1,10 @@
 """The paths, ids and identifiers in text that a prompt lacks. A model can't guess those."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations_with_replacement
 
 from langchain_core.messages import AnyMessage
 
@@ -27,15 +29,22 @@ def counted(leaving: Sequence[AnyMessage], before: Mapping[str, float]) -> dict[
 
 def listed(names: Iterable[str], known: str, tokens: float) -> str:
     """The first of the names that fit in `tokens`, but for any that `known` or another one has."""
-    chosen: list[str] = []
-    text = ""
+    chosen: dict[str, int] = {}
     for name in names:
-        if name in text or name in known:
+        if name in known:
             continue
-        within = [other for other in chosen if other in name]
-        tokens -= count_tokens(f"{name} ") - sum(count_tokens(f"{other} ") for other in within)
-        if tokens < 0:
+        known += f" {name}"
+        size = count_tokens(f"{name} ")
+        if size > tokens:
             break
-        chosen = [*(other for other in chosen if other not in within), name]
-        text += f"{name} "
+        freed = sum(chosen.pop(part, 0) for part in _parts(name))
+        tokens += freed - size
+        chosen[name] = size
     return " ".join(chosen)
+
+
+def _parts(name: str) -> list[str]:
+    """The shorter names within a path or a dotted name."""
+    words = list(re.finditer(r"\w+", name))
+    pairs = combinations_with_replacement(words, 2)
+    return [name[first.start() : last.end()] for first, last in pairs]

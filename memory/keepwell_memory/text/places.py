@@ -20,7 +20,7 @@ MOST_NAME = 120
 
 _INLINE_FILE = re.compile(r"base64,[\w+/=-]{100,}", re.ASCII)
 _JOINED_WORDS = re.compile(r"\w+(?:(?:[./-]|::)\w+)*", re.ASCII)
-_LOOKS_LIKE_CODE = re.compile(r"[_/]|::|[a-z][A-Z]|\w\w\.[A-Za-z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{5}")
+_LOOKS_LIKE_CODE = re.compile(r"[_/]|::|[a-z][A-Z]|\w\w\.[A-Za-z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{6}")
 
 
 def identifiers(text: str) -> list[str]:

@@ -54,15 +54,15 @@ class KeywordIndex:
 
     def rarity(self, term: str) -> float:
         """A term's inverse document frequency."""
-        having = self.rows_with(term)
+        having = len(self._postings.get(term, ())) // 2
         return math.log(1 + (len(self._lengths.array) - having + 0.5) / (having + 0.5))
 
-    def occurrences(self, term: str) -> int:
-        """How often a term stands in all the rows together."""
-        return sum(self._postings.get(term, ())[1::2])
-
-    def rows_with(self, term: str) -> int:
-        return len(self._postings.get(term, ())) // 2
+    def occurrences(self, term: str, among: NDArray[np.bool_]) -> int:
+        """How often a term stands in some rows, all together."""
+        if term not in self._postings:
+            return 0
+        postings = np.array(self._postings[term])
+        return int(postings[1::2] @ among[postings[::2]])
 
     def having(self, term: str) -> NDArray[np.intp]:
         """The rows that have a term."""
