@@ -17,7 +17,7 @@ from keepwell_memory import Clip, is_in_profile
 from keepwell_memory.text import count_tokens, listing, text_of
 
 REMINDERS_SHARE = 0.2
-"""Of the tokens for a question's notes, so much may come with a round. A long one gets twice that."""
+"""Of a question's room for notes, so much may come with a round, or twice if it is long."""
 
 
 def prompt(turn: Turn, instructions: str, limits: Limits) -> list[AnyMessage]:

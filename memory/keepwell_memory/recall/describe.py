@@ -44,6 +44,8 @@ def caveat(it: Indexed, at: datetime, ended: Sequence[str], scope: str | None) -
 def _head(it: Indexed) -> str:
     if isinstance(it, Digest):
         return f"- {it.at.date()} digest of the conversation {quote(it.thread)}"
+    if isinstance(it, Message) and it.is_call:
+        return f"- {it.at.date()} the assistant's call"
     if not isinstance(it, Fact):
         speaker = f"{label(it.name)} ({it.role})" if it.name else it.role
         return f"- {it.at.date()} {speaker}"
@@ -82,7 +84,8 @@ def item(
     with_topic: bool = True,
 ) -> str:
     """One line of at most `tokens`: the parts of its text that `spans` give, or else its start."""
-    head, tail = _head(it), ""
+    head = _head(it)
+    tail = ""
     if isinstance(it, Fact) and with_topic and it.has_named_topic:
         head += f", in {quote(it.topic)}"
     if isinstance(it, Fact) and it.value is not None:

@@ -4,6 +4,7 @@ Noise makes an agent worse, so most steps get nothing.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -72,9 +73,8 @@ def choose(store: UserStore, step: str, known: Known, only: SearchFilter, room: 
 def _places(view: SearchView, cue: Cue, known: Known, scope: str | None) -> Iterator[_Place]:
     likely = (view.items[row] for row in cue.likely_rows()[: 3 * MOST_ITEMS])
     for item in islice((item for item in likely if item.text not in known.text), MOST_ITEMS):
-        for score, span in cue.places_in(item.text):
-            if not known.has(item, span):
-                yield _Place(score, item, span, scope)
+        for score, span in cue.places_in(item.text, partial(known.has, item)):
+            yield _Place(score, item, span, scope)
 
 
 def _overlaps(spans: Iterable[Sequence[int]], span: Span) -> bool:

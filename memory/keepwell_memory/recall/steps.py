@@ -6,7 +6,7 @@ Nothing is embedded, since every step waits for this.
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -46,8 +46,8 @@ class Cue:
         places = Places(step)
         texts = [step[start:end] for start, end in _sentences(places, range(len(places.spans)))]
         terms = [terms_of(text) for text in texts]
-        self._terms = {term for its in terms for term in its}
-        self._rarities = _rarities(self._terms, view, allowed)
+        self._step = _without_spaces(step)
+        self._rarities = _rarities({term for its in terms for term in its}, view, allowed)
         self._identifiers = len(_whole(identifiers(step)) & self._rarities.keys())
         self._weights: dict[Feature, dict[int, float]] = defaultdict(dict)
         """For each feature, its weight in each sentence that has it."""
@@ -86,8 +86,10 @@ class Cue:
         ranked = sorted(enough, key=shared.__getitem__, reverse=True)
         return list(dict.fromkeys(row for row, _ in ranked))
 
-    def places_in(self, text: str) -> Iterator[tuple[float, Span]]:
-        """The places in a text that plainly bear on the step, each with its score.
+    def places_in(
+        self, text: str, is_known: Callable[[Span], bool]
+    ) -> Iterator[tuple[float, Span]]:
+        """The places in a text that plainly bear on the step and aren't known, with their scores.
 
         A sentence that the step only repeats tells it nothing, so its score goes to what follows.
         """
@@ -95,12 +97,11 @@ class Cue:
         spans = _sentences(places, self._likely_pieces(places))
         passed_on = 0.0
         for position, (start, end) in enumerate(spans):
-            terms = terms_of(text[start:end])
-            score = passed_on + self._score(terms)
-            if self._repeats(terms):
+            score = passed_on + self._score(terms_of(text[start:end]))
+            if _without_spaces(text[start:end]) in self._step:
                 passed_on = score
                 continue
-            if score >= PLAINLY:
+            if score >= PLAINLY and not is_known((start, end)):
                 last = start + (PIECE if passed_on else SHOWN)
                 ends = [later for _, later in spans[position:] if later <= last]
                 yield score, (start, max(ends, default=end))
@@ -124,10 +125,6 @@ class Cue:
             shared.update(self._weights[feature])
         return max(shared.values(), default=0)
 
-    def _repeats(self, terms: Sequence[str]) -> bool:
-        """Whether the step has nearly all of a sentence, which isn't just a few words."""
-        return len(terms) > 5 and len(set(terms) - self._terms) <= 0.15 * len(terms)
-
 
 def _sentences(places: Places, pieces: Iterable[int]) -> list[Span]:
     """The sentences in some pieces of a text. A short line of code takes in the next."""
@@ -143,6 +140,10 @@ def _sentences(places: Places, pieces: Iterable[int]) -> list[Span]:
 
 def _is_a_short_line(text: str) -> bool:
     return len(text) < SHORT_LINE and not text.endswith((".", "!", "?", "。"))
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
 
 
 def _whole(names: Iterable[str]) -> set[str]:
