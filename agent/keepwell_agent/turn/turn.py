@@ -210,6 +210,8 @@ class Turn:
 
     def record_result(self, result: ToolMessage) -> None:
         """Records one result of a round, unless what led to it has been forgotten meanwhile."""
+        if self._redacted:  # The window is clean by now, but the call ran as it was made.
+            return
         said = self._as_said(result)
         self.thread.follow(said, stamp=self._stamp, recalled=self.recalled, only_adding=True)
 
