@@ -13,13 +13,20 @@ def replies(thread: Sequence[Message]) -> dict[str, list[Message]]:
     turn_of: dict[str | None, str | None] = {}
     found = defaultdict(list)
     latest = None
+    results = {message.id: message for message in thread if message.role == "tool"}
     for message in thread:
         if message.role == "user":
             turn_of[message.id] = turn_of[SUBAGENT_PREFIX + message.id] = message.id
             latest = latest if message.aside else message.id
         elif message.role in ("assistant", "tool"):
-            is_linked = not message.follows.startswith(ROOT_PREFIX)
-            turn = turn_of[message.id] = turn_of.get(message.parent) if is_linked else latest
+            # Parallel results are stored as they arrive, and linked in the order of their calls.
+            first = message
+            for _ in results:
+                if first.parent in turn_of or first.parent not in results:
+                    break
+                first = results[first.parent]
+            is_linked = not first.follows.startswith(ROOT_PREFIX)
+            turn = turn_of[message.id] = turn_of.get(first.parent) if is_linked else latest
             if turn:
                 found[turn].append(message)
     return found
