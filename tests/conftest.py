@@ -10,6 +10,8 @@ import servers
 from endpoint import Endpoint
 from keepwell_memory import Memory
 
+pytest.register_assert_rewrite("model")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -19,6 +19,14 @@ class Text:
     unread: bool = False
     barred: set[str] = field(default_factory=set)
     """The values that were forgotten while it was unread."""
+    source: str | None = None
+    """For a tool's result, its call."""
+    failed: bool = False
+    turn: str | None = None
+    """For a step of a loop, the id of its question."""
+
+    def markers(self):
+        return MARKER.findall(f"{self.text} {self.source}")
 
 
 @dataclass(eq=False)
@@ -67,7 +75,7 @@ class Reference:
         return sorted((project, value) for (project, _), value in values.items())
 
     def markers(self):
-        texts = [each.text for each in self.texts.values()]
+        texts = [f"{each.text} {each.source}" for each in self.texts.values()]
         texts += [f"{each.value} {each.quote}" for each in self.statements if not each.ends]
         return {*MARKER.findall(" ".join(texts)), *self.names, *self.unrecorded, *self.topics}
 

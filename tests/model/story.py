@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from contextlib import ExitStack
 from datetime import datetime, timedelta
+from functools import cache
 from itertools import count
 
 import time_machine
@@ -26,7 +27,7 @@ from keepwell_agent.upkeep.reading import Reader
 from keepwell_graphs import KeepwellStore, build_graph, build_upkeep
 from keepwell_memory import Checklist, Memory
 from keepwell_memory.forgetting.plan import MADE_FROM_IT
-from keepwell_memory.records import WITHHELD
+from keepwell_memory.records import CUT, WITHHELD
 from keepwell_memory.records.timelines import statements
 from model.reference import MARKER, Reference, Statement, Text
 from support import extracted, said, stored_bytes
@@ -56,8 +57,9 @@ def pick(among, n):
 
 
 class Story(RuleBasedStateMachine):
-    def __init__(self, new_location):
+    def __init__(self, new_location, tools):
         super().__init__()
+        self.tools, self.forgotten, self.queued = tools, set(), set()
         self.stack, self.serial, self.saver = ExitStack(), count(), InMemorySaver()
         self.new_location = lambda: new_location(self.stack)
         self.references = {user: Reference() for user in USERS}
@@ -70,14 +72,19 @@ class Story(RuleBasedStateMachine):
             location,
             self.stack.enter_context(Memory.open(location, screen=screen)),
         )
-        self.graph = build_graph(
+        self.graph_with = cache(self.build)
+        self.graph = self.graph_with(Limits(messages=8))
+
+    def build(self, limits):
+        return build_graph(
             self.memory,
             model=ScriptedModel(then=self.answer),
             summary_model=ScriptedModel(
                 then=lambda prompt: " ".join(["So far:", *self.seen(prompt)])
             ),
             checkpointer=self.saver,
-            limits=Limits(messages=8),
+            tools=self.tools,
+            limits=limits,
         )
 
     def teardown(self):
@@ -113,7 +120,8 @@ class Story(RuleBasedStateMachine):
         """It repeats the first marker in its prompt, or one that a tool gave it."""
         markers = self.seen(prompt)
         if self.script:
-            return self.script.pop(0)
+            reply = self.script.pop(0)
+            return reply(markers) if callable(reply) else reply
         echo = (self.seen(prompt[-1:]) or markers)[:1]
         return " ".join(f"{word}." for word in (self.marker(self.place), *echo))
 
@@ -165,6 +173,9 @@ class Story(RuleBasedStateMachine):
     def config(self, thread):
         return {"configurable": {"thread_id": thread}}
 
+    def is_unfinished(self, place):
+        return bool(self.graph.get_state(self.config(place[2])).tasks)
+
     def note_checkpoint(self, place):
         config = self.graph.get_state(self.config(place[2])).config
         self.checkpoints[place].append((config, [*self.references[place[0]].branches[place[2]]]))
@@ -178,7 +189,6 @@ class Story(RuleBasedStateMachine):
 
     @initialize(values=st.lists(VALUES, min_size=2, max_size=2))
     def begin(self, values):
-        self.forgotten, self.queued = set(), set()
         for each in values:
             self.take_a_turn(PLACES[0], each)
 
@@ -231,8 +241,11 @@ class Story(RuleBasedStateMachine):
         user, project, thread = place
         reference, state = self.references[user], self.graph.get_state(self.config(thread)).values
         branch, window = reference.branches.get(thread, []), state.get("messages", [])
-        old = pick([message for message in window if message.id in branch], n)
+        talk = [m for m in window if m.type != "tool" and not getattr(m, "tool_calls", None)]
+        old = pick([message for message in talk if message.id in branch], n)
         if not old or reference.unrecorded:  # After a private turn, an edit waits for the next run.
+            return
+        if self.is_unfinished(place):  # It would look like a run in progress, which a purge awaits.
             return
         text = self.words(place, values if old.type == "human" else [None])
         new = (HumanMessage if old.type == "human" else AIMessage)(text, id=old.id)
@@ -241,6 +254,8 @@ class Story(RuleBasedStateMachine):
         [stored] = [m for m in self.memory.user(user).transcript(thread) if m.text == text]
         reference.texts[stored.id] = Text(text, project, old.type == "human")
         branch[branch.index(old.id)] = stored.id
+        for step in (each for each in reference.texts.values() if each.turn == old.id):
+            step.turn = None  # It now follows a question that it never answered.
         self.checkpoints[place].clear()
 
     # Facts and edges
@@ -366,7 +381,7 @@ class Story(RuleBasedStateMachine):
         if not (id := pick(claims if what == "claim" else reference.texts, n)):
             return
         words = MARKER.findall(before[id].get("text", ""))
-        if what == "thread" and before[id]["role"] in ("user", "assistant"):
+        if what == "thread" and before[id]["role"] in ("user", "assistant", "tool"):
             result = Checklist.of(handle, thread=before[id]["thread"])
         else:
             result = Checklist.of(
@@ -394,6 +409,11 @@ class Story(RuleBasedStateMachine):
         if not toggles:  # No fact or edge outlives its words unnoticed.
             listed = {step.id for step in shown.steps}
             assert all(id in listed for id in claims if going.intersection(stored[id].sources))
+            if what == "text":  # Nor does a step of a loop outlive its question.
+                assert {its for its, text in reference.texts.items() if text.turn == id} <= going
+        for step in ticked:
+            if "source" in step.cleared and step.id in reference.texts:
+                reference.texts[step.id].source = CUT
         outlived = reference.forget(going, cuts, made, spared)
         reference.names -= {stored[id].name for id in going if stored[id].kind == "entity"}
         for step in (step for step in ticked if stored[step.id].kind == "fact"):
@@ -522,6 +542,10 @@ class Story(RuleBasedStateMachine):
             messages = {row["id"]: row for row in rows if row.get("role") not in (None, "digest")}
             stored = {id: (row["text"], row["metadata"]["project"]) for id, row in messages.items()}
             assert stored == {id: (it.text, it.project) for id, it in reference.texts.items()}
+            for id, row in messages.items():
+                if row["role"] == "tool":
+                    it = reference.texts[id]
+                    assert (row.get("source"), bool(row.get("failed"))) == (it.source, it.failed)
             for thread, branch in reference.branches.items():
                 assert [message.id for message in user.transcript(thread)] == branch
             held = [(fact.project["project"], fact.text) for fact in user.facts()]
@@ -530,8 +554,8 @@ class Story(RuleBasedStateMachine):
             totals = [row for each in user.topics() for row in user.tally(each.name) if row.unit]
             assert sum(row.total for row in totals) == sum(self.amounts.get(v, 0) for _, v in held)
             for chat in user.conversations():  # A digest has nothing that is set aside.
-                current = " ".join(reference.texts[id].text for id in reference.branches[chat.id])
-                assert set(MARKER.findall(chat.digest)) <= set(MARKER.findall(current))
+                current = (reference.texts[id] for id in reference.branches[chat.id])
+                assert set(MARKER.findall(chat.digest)) <= {m for t in current for m in t.markers()}
             assert set(MARKER.findall(str(rows))) <= reference.markers()
         if self.forgotten:
             files = b"".join(stored_bytes(self.location).values()).decode("latin-1")

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from model.story import Story
+from model.loops import StoryWithLoops
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_random_stories(request, database, stories):
         return stack.enter_context(TemporaryDirectory())
 
     @seed(int(os.environ.get("SEED", 0)))
-    class Seeded(Story):
+    class Seeded(StoryWithLoops):
         def __init__(self):
             super().__init__(new_location)
 
