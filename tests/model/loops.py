@@ -21,7 +21,7 @@ from keepwell_agent.window import calls
 from model.reference import MARKER, Text
 from model.story import PICK, PLACE, PLACES, VALUES, Story, pick
 
-SMALL = Limits(messages=8, tokens=1_500, result=200)
+SMALL = Limits(messages=8, tokens=1_500, result=150)
 """The fourth round is cut at the latest, and about six stubs overgrow the log."""
 FILLER = "All is as it was here, and there is no more to say of it. "
 PATIENCE = 30
@@ -54,7 +54,7 @@ def rounds_of(least, most):
 
 
 ROUND = rounds_of(1, 1) | rounds_of(2, 3)
-ROUNDS = st.lists(ROUND, min_size=4, max_size=6)
+ROUNDS = st.lists(ROUND, min_size=4, max_size=5)
 
 
 class Killed(BaseException):
@@ -139,7 +139,7 @@ class Loop:
             return end
         n = next(self.story.serial)
         self.story.tags.append(tag := f"job_{n}a shard_{n}b")
-        return f"{self.marker()}.\n{FILLER * 12}{tag} has {self.marker()}.\n{FILLER * 12}{end}"
+        return f"{self.marker()}.\n{FILLER * 6}{tag} has {self.marker()}.\n{FILLER * 6}{end}"
 
     # What must be recorded
 

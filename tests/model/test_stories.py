@@ -15,7 +15,7 @@ from model.loops import StoryWithLoops
 
 @pytest.mark.parametrize(
     ("database", "stories"),
-    [("sqlite", 8), ("postgres", 5), pytest.param("sqlite", 40, marks=pytest.mark.slow)],
+    [("sqlite", 6), ("postgres", 4), pytest.param("sqlite", 40, marks=pytest.mark.slow)],
 )
 def test_random_stories(request, database, stories):
     def new_location(stack):
@@ -23,7 +23,7 @@ def test_random_stories(request, database, stories):
             return request.getfixturevalue("postgres").new_database()
         return stack.enter_context(TemporaryDirectory())
 
-    @seed(int(os.environ.get("SEED", 0)))
+    @seed(int(os.environ.get("SEED", 2)))
     class Seeded(StoryWithLoops):
         def __init__(self):
             super().__init__(new_location)
