@@ -51,19 +51,24 @@ class MemoryState(AgentState[Any]):
 class _Nodes(Nodes):
     def __init__(self, memory: Memory, **options: Any) -> None:
         super().__init__(memory, **options)
-        self._finished: deque[tuple[tuple[str, str, str], ToolMessage]] = deque(maxlen=MOST_WAITING)
+        self._finished: deque[tuple[tuple[str, ...], ToolMessage]] = deque(maxlen=MOST_WAITING)
 
     def keep(self, turn: Turn, result: ToolMessage) -> None:
         """Keeps a result in this process only, since other middleware may yet redact it."""
         reply = turn.messages[window.reply_at(turn.messages) or 0]
-        self._finished.append(((turn.user.id, str(reply.id), result.tool_call_id), result))
+        self._finished.append((_key(turn, reply, result.tool_call_id), result))
 
     def finished(self, turn: Turn, reply: AnyMessage, call: ToolCall) -> ToolMessage | None:
-        return dict(self._finished.copy()).get((turn.user.id, str(reply.id), str(call["id"])))
+        return dict(self._finished.copy()).get(_key(turn, reply, str(call["id"])))
 
     def answerer(self) -> Answerer:
         """`create_agent` chooses the model, so a `model` in the context is the app's own affair."""
         return self.default_answerer
+
+
+def _key(turn: Turn, reply: AnyMessage, call: str) -> tuple[str, ...]:
+    """It has the thread's stamp, so a result is void once anything there has been forgotten."""
+    return turn.user.id, turn.thread.id, str(turn.thread.stamp), str(reply.id), call
 
 
 class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):

@@ -2,10 +2,14 @@
 
 import time
 
+import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
+from keepwell_agent.middleware import MemoryMiddleware
 from keepwell_agent.testing import ScriptedModel, call
+from keepwell_agent.upkeep.purge import purge
 from keepwell_graphs import build_graph
 from keepwell_memory import Checklist
 from support import said, texts
@@ -56,3 +60,42 @@ def test_a_question_takes_results_that_arrived_out_of_order(memory, ana):
     forget(ana, "question")
 
     assert not texts(ana.transcript("t"))
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_the_middleware_restores_no_result_after_a_forgetting(memory, ana):
+    def die() -> str:
+        """Ends the run, after the other call."""
+        time.sleep(0.3)
+        raise Killed
+
+    calls = together(call("look", path="zanzibar"), call("die"))
+    model, saver = ScriptedModel(replies=["Noted.", calls, "Done."]), InMemorySaver()
+    middleware = MemoryMiddleware(memory, model=model)
+    agent = create_agent(model, [look, die], middleware=[middleware], checkpointer=saver)
+    agent.invoke({"messages": [said("I hide in zanzibar.", id="secret")]}, **RUN)
+    with pytest.raises(Killed):
+        agent.invoke({"messages": [said("Look around.")]}, **RUN)
+
+    forget(ana, "secret")
+    purge(memory, saver)
+    agent.invoke({"messages": [said("And?")]}, **RUN)
+
+    assert "zanzibar" not in str([model.prompts[-1], *ana.export()])
+
+
+def test_editing_a_question_keeps_the_steps_that_were_cut(memory, ana):
+    model = ScriptedModel(replies=[call("look", path=f"room {n}") for n in range(9)], then="Done.")
+    graph = build_graph(
+        memory, model=model, tools=[look], checkpointer=InMemorySaver(), limits={"messages": 8}
+    )
+    question = graph.invoke({"messages": [said("Look around.")]}, **RUN)["messages"][0]
+    before = texts(ana.transcript("t"))
+
+    edited = question.model_copy(update={"content": "Look everywhere."})
+    graph.update_state(RUN["config"], {"messages": [edited]})
+
+    assert texts(ana.transcript("t")) == ["Look everywhere.", *before[1:]]

@@ -15,7 +15,7 @@ from model.loops import StoryWithLoops
 
 @pytest.mark.parametrize(
     ("database", "stories"),
-    [("sqlite", 6), ("postgres", 4), pytest.param("sqlite", 40, marks=pytest.mark.slow)],
+    [("sqlite", 8), ("postgres", 5), pytest.param("sqlite", 40, marks=pytest.mark.slow)],
 )
 def test_random_stories(request, database, stories):
     def new_location(stack):

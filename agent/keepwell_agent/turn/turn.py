@@ -198,7 +198,8 @@ class Turn:
     def record_new_messages(self) -> None:
         """Also sets aside what was edited or regenerated away, and makes up for a cancelled run."""
         # A window of one message that has had an owner was cleared, and not rewound.
-        rewound = self._rewound and (len(self.messages) > 1 or not self._state.get("owner"))
+        _, given = _in_parts(self._state["messages"])
+        rewound = self._rewound and (len(given) > 1 or not self._state.get("owner"))
         while not self.thread.follow(
             self._as_said(),
             stamp=self._stamp,

@@ -114,7 +114,18 @@ class Branches:
             elif not stored and said.record and said.id not in resent:
                 yield self._new(said, recalled if n > question else ())
             if said.then and isinstance(trimmed := self._view.get(said.then), Message):
-                yield trimmed
+                yield from [trimmed] if stored else self._after_the_original(said, trimmed)
+
+    def _after_the_original(self, edit: Said, last: Message) -> list[Message]:
+        """All that was trimmed from after a message that is now edited, up to the `last`."""
+        originals = {message.id for message in self._identities.versions(self._thread, edit.id)}
+        trimmed = [last]
+        while originals and trimmed[-1].parent not in originals:
+            parent = self._view.get(trimmed[-1].parent or "")
+            if not isinstance(parent, Message):
+                return [last]
+            trimmed.append(parent)
+        return trimmed[::-1]
 
     def _resent(self, history: Sequence[Said], found: dict[str, Message | Forgotten]) -> set[str]:
         """The ids of stored messages that have come again. A client with no ids sends them all."""
