@@ -4,6 +4,7 @@ Each is a plain function in `TOOLS`. The model sees its docstring, and all argum
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any
@@ -15,7 +16,8 @@ from keepwell_agent.toolbox import confirmation, reading
 from keepwell_agent.toolbox.proposing import NO_QUOTE, naming, quoting
 from keepwell_agent.toolbox.wrapping import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
-from keepwell_agent.upkeep.provenance import CONFIDENCE, short_name
+from keepwell_agent.upkeep.fields import short_name
+from keepwell_agent.upkeep.provenance import CONFIDENCE
 from keepwell_memory import (
     By,
     Clip,
@@ -27,7 +29,15 @@ from keepwell_memory import (
     validation,
 )
 from keepwell_memory.recall import describe
-from keepwell_memory.records import ALWAYS, INSTRUCTION, MODEL, STATED, is_the_models_own, short_id
+from keepwell_memory.records import (
+    ALWAYS,
+    INSTRUCTION,
+    MODEL,
+    STATED,
+    is_the_models_own,
+    recurrence,
+    short_id,
+)
 from keepwell_memory.text import listing, quote, relation_name, text_of
 
 OUTPUT_TOKENS = 1_500
@@ -49,6 +59,8 @@ Sentences = Annotated[
 Since = Annotated[str | None, "An ISO date: only what was said or happens from then."]
 Until = Annotated[str | None, "An ISO date: up to and including that day."]
 Value = Annotated[float | None, "For an amount, the number as the user said it."]
+Formula = Annotated[str | None, 'For an amount that must be worked out, such as "6 * 42 * 1.2".']
+Due = Annotated[str | None, "For a task or a debt, the ISO date by which it must be done."]
 AsOf = Annotated[str | None, "An ISO 8601 date, to see things as they stood then."]
 
 
@@ -153,6 +165,10 @@ def save_fact(
     topic: Annotated[str | None, "The page that it belongs on: a known one, if one fits."] = None,
     value: Value = None,
     unit: Annotated[str | None, "Of the amount, such as EUR."] = None,
+    formula: Formula = None,
+    repeats: Annotated[str | None, "An RFC 5545 rule from its date, such as FREQ=WEEKLY."] = None,
+    starts: Annotated[str | None, "For a change that begins later, its ISO date."] = None,
+    due: Due = None,
 ) -> str:
     """Save a lasting fact that the user stated or, with no quote, a finding of your own."""
     turn.begin_writing()
@@ -162,21 +178,30 @@ def save_fact(
     is_standing = grounds.are_the_users and (always or category == INSTRUCTION)
     if turn.client and category == INSTRUCTION:  # Only the user's own words make one.
         category = "preference"
+    begins = validation.optional_time(starts or None, turn.user.now().tzinfo)
+    day = validation.optional_day(date or None)
+    if repeats:
+        day = day or (begins or turn.user.now()).date()
+        repeats = recurrence.checked(repeats, day)
     fact = grounds.fact(
         text,
         key=validation.name(key, "The key") if key else None,
         category=validation.name(category, "The category") if category else "other",
         importance=ALWAYS if is_standing else 0.5,
-        on=validation.optional_day(date or None),
+        on=day,
+        repeats=repeats or None,
+        starts=begins,
+        deadline=validation.optional_day(due or None),
         topic=short_name(topic),
         topic_from="model",
         changeable=bool(key) and not date,
-        value=grounds.amount(value),
         unit=short_name(unit) or None,
+        **grounds.amount(value, formula),
     )
     if not (saved := grounds.propose(fact)):
         return NOT_KEPT
-    return f"Saved as a {'finding' if fact.finding else 'fact'} [id {saved[0].id}]."
+    amount = f", of {describe.value(fact)}" if fact.formula else ""
+    return f"Saved as a {'finding' if fact.finding else 'fact'}{amount} [id {saved[0].id}]."
 
 
 def correct_memory(
@@ -188,6 +213,9 @@ def correct_memory(
     quote: Quote = None,
     date: Annotated[str | None, "An event's new ISO date. Omit if that stays."] = None,
     value: Value = None,
+    formula: Formula = None,
+    due: Due = None,
+    skip: Annotated[str | None, "To leave out one day of what repeats, that ISO date."] = None,
 ) -> str:
     """Correct a fact, or retract a fact, an instruction or a relation that no longer holds."""
     turn.begin_writing()
@@ -197,17 +225,27 @@ def correct_memory(
     grounds = quoting(turn, quote or text or "")
     if not (grounds.are_the_users or is_the_models_own(old)):
         raise InvalidInputError(f"Only the user's words can change this. {NO_QUOTE}")
-    text = text or (describe.text(old) if date or value is not None else None)
-    day = validation.optional_day(date or None)
-    new = (
-        grounds.fact(
-            text, on=day, importance=getattr(old, "importance", 0.5), value=grounds.amount(value)
-        )
-        if text
-        else grounds.ending()
+    if skip:
+        if not (isinstance(old, Fact) and old.rule):
+            raise InvalidInputError("Only a fact that repeats has days to skip.")
+        ending = replace(grounds.ending(), only_on=validation.optional_day(skip))
+        grounds.propose(ending, corrects=id)
+        return "That day is skipped."
+    if not (text or date or due or formula or value is not None):
+        grounds.propose(grounds.ending(), corrects=id)
+        return "Retracted."
+    new = grounds.fact(
+        text or describe.text(old),
+        on=validation.optional_day(date or None),
+        deadline=validation.optional_day(due or None),
+        importance=getattr(old, "importance", 0.5),
+        **grounds.amount(value, formula),
     )
-    saved = grounds.propose(new, corrects=id)
-    return f"Corrected [id {saved[0].id}]." if saved else NOT_KEPT if text else "Retracted."
+    if not (saved := grounds.propose(new, corrects=id)):
+        return NOT_KEPT
+    lost_its_amount = isinstance(old, Fact) and old.amount and not getattr(saved[0], "amount", 0)
+    warning = " It has no amount now. If it should, give its value." if lost_its_amount else ""
+    return f"Corrected [id {saved[0].id}].{warning}"
 
 
 def forget_memory(turn: Turn, ids: Ids, quote: Sentences = None) -> str:

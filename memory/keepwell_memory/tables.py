@@ -64,6 +64,8 @@ def _cells(row: Row) -> dict[str, str]:
             return {"topic": row.name, "facts": f"{row.count:,}", "last": _day(row.last)}
         case Total():
             total = f"{row.total:,} {row.unit or ''}"
+            if row.missing:
+                total += f", and {row.missing:,} with no amount"
             return {"group": row.group or "", "count": f"{row.count:,}", "total": total}
         case Message():
             return {"date": _day(row.at), "from": row.name or row.role, "text": row.text}

@@ -17,7 +17,8 @@ def test_no_tool_takes_a_user(memory):
     arguments = {name for tool in offered for name in tool["parameters"]["properties"]}
     assert arguments == set(
         """query text quote key category always date id subject relation object name as_of
-        ids since until offset find page topic value unit tag by""".split()
+        ids since until offset find formula repeats starts due skip
+        page topic value unit tag by""".split()
     )
 
 

@@ -33,7 +33,7 @@ SAMPLES = [
     KeyedValue(text="Dark mode", at=AT, namespace=("ana", "settings"), key="theme"),
     Digest(text="They spoke of buses.", at=AT, thread="other"),
     Title(text="Buses", thread="other"),
-    Fact(text="Likes ferns", **STATED),
+    Fact(text="Likes ferns", value="ferns", **STATED),
     Relation(subject="web", relation="CALLS", object="db", origins={"app": 1.0}, **STATED),
     Entity(name="web"),
     Shown(thread="other", ids=()),

@@ -104,6 +104,7 @@ def test_a_second_user_reaches_nothing_through_any_route(client, ana):
             {"checklist": listed},
             {"checklist": listed, "dry_run": True},
         ],
+        "skip": [{"day": "2025-01-01"}],
         "rename_topic": [{"old": "t", "new": "u"}],
         "record": [{"thread": "t", "messages": [said("Hello", id=id)]}],
         "remember": [{"text": "Hello", "sources": [id]}],

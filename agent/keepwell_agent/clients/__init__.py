@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Callable
+from inspect import Parameter
 from typing import Annotated, Any, NamedTuple
 
 from keepwell_agent.clients.turn import ClientTurn
 from keepwell_agent.toolbox import confirmation
 from keepwell_agent.toolbox.wrapping import arguments_of, declare
-from keepwell_agent.tools import TOOLS, Ids, Sentences, forget_memory, set_up
+from keepwell_agent.tools import TOOLS, Ids, Sentences, forget_memory, save_fact, set_up
 from keepwell_memory import Checklist, InvalidInputError, Memory, Receipt
 
 ASK_FIRST = (
@@ -17,6 +18,13 @@ ASK_FIRST = (
 )
 MOST_LISTS = 1_000
 """How many lists may wait to be confirmed, of all users together."""
+
+_REQUEST_ID = Parameter(
+    "request_id",
+    Parameter.POSITIONAL_OR_KEYWORD,
+    default=None,
+    annotation=Annotated[str | None, "Any unique text. A retry with the same one adds nothing."],
+)
 
 
 class _Listed(NamedTuple):
@@ -77,9 +85,11 @@ def client_tools(
 
         def run(**arguments: Any) -> str:
             turn = ClientTurn(setup, user() if callable(user) else user, client)
+            turn.call_id = arguments.pop(_REQUEST_ID.name, None)
             return function(turn, **arguments)
 
-        declare(run, arguments_of(function))
+        more = [_REQUEST_ID] if tool is save_fact else []
+        declare(run, [*arguments_of(function), *more])
         run.__name__, run.__doc__ = tool.__name__, tool.__doc__
         return run
 

@@ -13,6 +13,7 @@ from typing import Any
 from keepwell_agent.judge.claims import ENDED, Claim, Judge
 from keepwell_memory import (
     Fact,
+    Message,
     Readable,
     Relation,
     Sameness,
@@ -23,11 +24,14 @@ from keepwell_memory import (
 )
 from keepwell_memory.recall import describe
 from keepwell_memory.records import INSTRUCTION, Ending, Item, Proposal, is_the_models_own
-from keepwell_memory.text import quote
+from keepwell_memory.text import quote, terms_of
 
 AROUND = 600
 """How many characters the judge sees on each side of a quote."""
 DISAGREED = "the judge disagreed"
+ECHO = "the reply only gave back a note"
+ECHOED = 0.6
+"""A finding is an echo if one of its reply's notes has this share of its terms."""
 
 
 @dataclass
@@ -73,10 +77,12 @@ def judge_all(proposals: Sequence[Proposal], user: UserMemory, judge: Judge) -> 
     """
     proposals = sorted(proposals, key=lambda proposal: proposal.statement.time)
     stored: dict[str, Any] = user.get(id for proposal in proposals for id in _cited_ids(proposal))
-    cases = _cases(proposals, stored, user)
+    echoes = [proposal for proposal in proposals if _echoes_a_note(proposal, stored, user)]
+    cases = _cases([each for each in proposals if each not in echoes], stored, user)
     claims = list(dict.fromkeys(claim for case in cases for claim in case.questions.values()))
     verdicts = dict(zip(claims, judge(claims), strict=True)) if claims else {}
     judged = _decide(cases, verdicts)
+    judged.rejected += Counter({ECHO: len(echoes)})
 
     used = {id for proposal in proposals for id in proposal.uses if id in stored}
     compared = user.get(known.id for case in cases for known in (case.rival, case.same) if known)
@@ -89,6 +95,16 @@ def _cited_ids(proposal: Proposal) -> list[str]:
     return [id for id in ids if id]
 
 
+def _echoes_a_note(proposal: Proposal, stored: Mapping[str, Item], user: UserMemory) -> bool:
+    """Whether a finding comes from a reply that had it from memory. Memory has that already."""
+    source, fact = _source(proposal, stored), proposal.statement
+    if not (isinstance(source, Message) and source.role == "assistant" and isinstance(fact, Fact)):
+        return False
+    notes = [set(terms_of(describe.text(note))) for note in user.get(source.recalled).values()]
+    wordings = [set(terms_of(text)) for text in (fact.text, *fact.quotes.values())]
+    return any(len(said & note) >= ECHOED * len(said) for said in wordings for note in notes)
+
+
 # What each proposal bears on
 
 
@@ -98,6 +114,7 @@ def _cases(
     queue = user.work_queue()
     items = dict(stored)  # Both grow by each new fact, which a later proposal may refer to.
     keyed = _facts_with_keys(proposals, user)
+    twins = queue.twins([each.statement for each in proposals if isinstance(each.statement, Fact)])
     cases = []
     for proposal in proposals:
         case = _as_proposed(proposal, items)
@@ -105,7 +122,7 @@ def _cases(
         if isinstance(proposal.statement, Ending) and not case.rival:
             continue  # What it was to end is gone.
         if isinstance(proposal.statement, Fact):
-            fact = _match_with_twin(case, proposal.statement, queue)
+            fact = _match_with_twin(case, proposal.statement, twins.get(proposal.statement.id))
             if fact.key and source:  # It ends the last fact with that key, so that is judged too.
                 case.rival = case.rival or _last_with_its_key(fact, keyed)
                 keyed.append(fact)
@@ -146,13 +163,12 @@ def _source(proposal: Proposal, items: Mapping[str, Item]) -> Readable | None:
     return None
 
 
-def _match_with_twin(case: _Case, fact: Fact, queue: WorkQueue) -> Fact:
+def _match_with_twin(case: _Case, fact: Fact, twin: Fact | None) -> Fact:
     """Notes on the case a stored fact from the same words, as when a tool saved it before upkeep.
 
     Returns the new fact, which takes the twin's time if it corrects the twin.
     """
-    twin = None if case.rival else queue.twin(fact)
-    if not twin:
+    if case.rival or not twin:
         return fact
     if sameness(fact, twin) is Sameness.ADDS_A_VALUE:
         fact = replace(fact, since=twin.confirmed, stated=(twin.confirmed,))
@@ -213,11 +229,19 @@ def _claim(
         text=_wording(statement, case.rival),
         said=proposal.grounds,
         details=_details(case.rival if isinstance(statement, Ending) else statement),
-        known=tuple(describe.text(items[id]) for id in proposal.uses if id in items),
+        known=tuple(_with_its_value(items[id]) for id in proposal.uses if id in items),
     )
+    if isinstance(statement, Ending) and statement.only_on:
+        claim = replace(claim, details=f"only its occurrence on {statement.only_on}")
     if source:
         return _with_its_message(claim, statement.quotes.get(source.id, ""), source, queue)
     return claim if proposal.client else replace(claim, role="assistant")
+
+
+def _with_its_value(item: Item) -> str:
+    if isinstance(item, Fact) and item.amount is not None:
+        return f"{item.text} = {describe.value(item)}"
+    return describe.text(item)
 
 
 def _wording(statement: Fact | Relation | Ending, rival: Fact | Relation | None) -> str:
@@ -244,6 +268,12 @@ def days_and_value(fact: Fact) -> list[str]:
         parts.append(f"on {fact.on} to {fact.through}")
     elif fact.on:
         parts.append(f"on {fact.on}")
+    if fact.repeats:
+        parts.append(f"repeats {fact.repeats}")
+    if fact.starts:
+        parts.append(f"starts {fact.starts.date()}")
+    if fact.due:
+        parts.append(f"due {fact.due}")
     if fact.value is not None:
         parts.append(f"value {describe.value(fact)}")
     return parts

@@ -31,7 +31,9 @@ asked: the user only asks whether it is so.
 quoted: it is in a text to be translated, corrected or summarised.
 other person: the claim says of the user what the message says of somebody else.
 contradicted: if the message is true, the claim can't be true now.
-unrelated: the message doesn't say it, and both can be true. Also if the claim's amount is wrong.
+unrelated: the message doesn't say it, and both can be true. Also if the claim's amount is wrong. \
+Code has worked out a formula in brackets: check only that it follows from what was said and \
+known, or from a usual rate such as VAT.
 
 A claim marked (from before) is an older fact that is to end. Say contradicted if it should: it is \
 now untrue, done, removed, cancelled or outgrown, also as a plain consequence, or the claim above \

@@ -133,7 +133,8 @@ class SmallExtractor:
             for each in answer.relations
             if names_it(each.subject, text) and names_it(each.object, text)
         ]
-        return provenance.proposals_from(Extraction(facts=facts, relations=relations), batch, {})
+        found = Extraction(facts=[*facts], relations=[*relations])
+        return provenance.proposals_from(found, batch, {})
 
 
 def _in_context(words: str, picks: Collection[str], text: str) -> str:

@@ -20,6 +20,14 @@ _OVERFLOW = re.compile(
     r"|exceeds the maximum number of tokens|maximum (prompt|sequence|model) length",
     re.IGNORECASE,
 )
+_REFUSALS = {
+    *("refusal", "content_filter"),
+    *("safety", "prohibited_content", "recitation", "spii", "blocklist"),  # Gemini's
+}
+_NO_ACCOUNT = re.compile(
+    r"credit balance|insufficient.quota|api.key.(not valid|invalid|expired)", re.I
+)
+"""Claude and Gemini give these as a 400."""
 _STATED = re.compile(
     r"(?:context (?:length|size|window)(?: is| of)?|n_ctx\W*|tokens >|tokens allowed) \(?(\d{4,})"
 )
@@ -59,8 +67,11 @@ def is_refusal(reply: AIMessage) -> bool:
     blocks = [block for block in reply.content if isinstance(block, dict)]
     if any(block.get("type") == "refusal" for block in blocks):
         return True
-    refusals = {"refusal", "content_filter", "safety", "prohibited_content"}
-    return bool(_stop_reasons(reply) & refusals)
+    details = reply.response_metadata
+    if (details.get("prompt_feedback") or {}).get("block_reason"):  # Gemini's, on the prompt.
+        return True
+    incomplete = (details.get("incomplete_details") or {}).get("reason")
+    return bool({*_stop_reasons(reply), incomplete} & _REFUSALS)
 
 
 def _stop_reasons(reply: AIMessage) -> set[str]:
@@ -80,7 +91,14 @@ def is_busy(error: Exception) -> bool:
     """Whether the endpoint, and not the request, is at fault. A timeout may be either."""
     is_unreachable = any("Connect" in type(each).__name__ for each in (error, error.__cause__))
     is_down = http_status(error) in (401, 402, 403, 404, 429, 502, 503, 529)
+    is_down = is_down or (http_status(error) == 400 and bool(_NO_ACCOUNT.search(str(error))))
     return is_down or (is_unreachable and "Timeout" not in type(error).__name__)
+
+
+def is_timeout(error: Exception) -> bool:
+    """Whether an endpoint was reached, and took too long to answer."""
+    names = " ".join(type(each).__name__ for each in (error, error.__cause__))
+    return "Timeout" in names and "ConnectTimeout" not in names
 
 
 def is_overflow(error: Exception) -> bool:

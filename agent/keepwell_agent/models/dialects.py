@@ -44,6 +44,14 @@ def for_provider(model: ChatModel, prompt: Sequence[AnyMessage]) -> list[AnyMess
     return _marked(messages, mark, MOST_MARKS)
 
 
+def for_one_question(model: ChatModel, prompt: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """A prompt with a cache mark before its last message, which never comes again."""
+    *start, stable, question = prompt
+    mark = _marker_for(inner_models(model)[0])
+    marked = mark(markers.in_blocks(stable)) if mark else None
+    return [*start, marked or stable, question]
+
+
 def _marked(prompt: Sequence[AnyMessage], mark: markers.Marker, most: int) -> list[AnyMessage]:
     """The prompt with a mark at each place there is room for, or at the nearest one before it."""
     own_marks = [markers.count(message) for message in prompt]

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, AnyMessage, SystemMessage
@@ -15,7 +15,8 @@ from langgraph.constants import TAG_NOSTREAM
 from openai import BadRequestError, ContentFilterFinishReasonError, LengthFinishReasonError
 from pydantic import TypeAdapter, ValidationError
 
-from keepwell_agent.models.capacity import is_cut_off, is_overflow, is_refusal
+from keepwell_agent.models import dialects
+from keepwell_agent.models.capacity import is_busy, is_cut_off, is_overflow, is_refusal
 from keepwell_agent.models.thinking import without_thoughts
 from keepwell_agent.models.wrappers import ChatModel, adapted, inner_models, profile
 from keepwell_memory.errors import SetupError, http_status
@@ -96,7 +97,7 @@ class Structured(Generic[T]):
             raise
 
     def _ask(self, way: str, prompt: Sequence[AnyMessage]) -> T:
-        model = adapted(self._model, partial(self._set_up_for, way))
+        model = adapted(self._model, partial(self._prepared, way))
         try:
             answer = model.invoke(list(prompt), {"tags": [TAG_NOSTREAM]})
         except ValidationError as error:  # OpenAI's client parses by itself, and minds a fence.
@@ -125,8 +126,19 @@ class Structured(Generic[T]):
             return self.read(answer.text)
         return self._first_valid([answer])
 
-    def _set_up_for(self, way: str, model: Any) -> ChatModel:
-        """A bare model, made to answer in this way, or in text if its class lacks the way."""
+    def _prepared(self, way: str, model: Any) -> ChatModel:
+        """A bare model that answers in this way, and caches all of a prompt but its question."""
+        answering = self._set_up_for(way, model)
+        steps: list[Any] = [] if answering else [self._with_schema]
+        if dialects.has_one(model):
+            steps.append(partial(dialects.for_one_question, model))
+        chain: Any = answering or model
+        for step in reversed(steps):
+            chain = RunnableLambda[Any, Any](step).pipe(chain)
+        return cast(ChatModel, chain)
+
+    def _set_up_for(self, way: str, model: Any) -> ChatModel | None:
+        """A bare model, made to answer in this way. None if it must be asked in text."""
         wanted = {"method": way, "include_raw": True}
         options = {name: value for name, value in wanted.items() if name in _options(model)}
         # A dataclass or a `TypedDict` is read differently by each provider's class.
@@ -135,7 +147,7 @@ class Structured(Generic[T]):
         if way != TEXT:
             with suppress(NotImplementedError, ValueError):  # The class lacks this way.
                 return model.with_structured_output(schema, **options)  # type: ignore[no-any-return]
-        return RunnableLambda[Any, Any](self._with_schema).pipe(model)
+        return None
 
     def _with_schema(self, prompt: list[AnyMessage]) -> list[AnyMessage]:
         system, *rest = prompt
@@ -155,7 +167,7 @@ def _options(model: Any) -> set[str]:
 
 def _is_unsupported(error: Exception) -> bool:
     is_refused = http_status(error) in (400, 422, 501) and not is_overflow(error)
-    return is_refused or isinstance(error, UnreadableError)
+    return (is_refused and not is_busy(error)) or isinstance(error, UnreadableError)
 
 
 def _objects(text: str) -> Iterator[Any]:

@@ -6,7 +6,8 @@ from typing import Any
 
 from keepwell_agent.judge.checks import judge_all
 from keepwell_agent.turn.turn import Turn
-from keepwell_agent.upkeep.provenance import amount_in, said_in, sources_of
+from keepwell_agent.upkeep.fields import amount_in
+from keepwell_agent.upkeep.provenance import said_in, sources_of
 from keepwell_memory import (
     Extracted,
     Fact,
@@ -58,20 +59,27 @@ class Grounds:
 
     def fact(self, text: str, **details: Any) -> Fact:
         """A fact on these grounds. Unless they are the user's, it is a finding."""
+        request = self.turn.call_id if self.turn.client else None
         return Fact(
             text=validation.text(text, "The fact", validation.MAX_FACT),
             finding=not self.are_the_users,
             source=self.turn.client,
+            # With no message, a client's own id is all that tells a retry from a second entry.
+            occasion=request and validation.name(request, "The request's id"),
             **details,
             **self.fields(),
         )
 
-    def amount(self, value: float | None) -> float | None:
-        """The `value` as it is stored. It must stand in the user's words, if there are any."""
+    def amount(self, value: float | None, formula: str | None) -> dict[str, Any]:
+        """A fact's value and formula. A plain value must stand in the user's words, if any."""
+        if formula:
+            return validation.amount_fields(None, formula)
         amount = amount_in(value, self.words)
         if value is not None and amount is None:
-            raise InvalidInputError("That number isn't in the quote. Give it as the user said it.")
-        return amount
+            raise InvalidInputError(
+                "That number isn't in the quote. Give it as the user said it, or give a formula."
+            )
+        return {"value": amount}
 
     def ending(self) -> Ending:
         """The statement, on these grounds, that something no longer holds."""

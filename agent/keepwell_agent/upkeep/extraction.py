@@ -91,7 +91,7 @@ class ModelExtractor:
 
         proposed = provenance.proposals_from(answer, batch, numbered, self._options.schema)
         proposed.seen = {item.id for item in (*numbered.values(), *known.digests.values())}
-        _add_titles(proposed, answer.titles or (), batch)
+        _add_titles(proposed, answer.titles, batch)
         return proposed
 
     def digest(self, batch: Sequence[Readable]) -> Proposed:
@@ -99,7 +99,7 @@ class ModelExtractor:
         lines = layout.conversations(batch, self.text_of, Known(), {})
         answer = self._digests.ask([SystemMessage(task), HumanMessage("\n".join(lines))])
         proposed = Proposed()
-        _add_titles(proposed, answer.titles or (), batch)
+        _add_titles(proposed, answer.titles, batch)
         return proposed
 
 
@@ -114,12 +114,12 @@ def _replies_before(batch: Sequence[Readable], queue: WorkQueue) -> dict[str, li
 
 
 def _add_titles(
-    proposed: Proposed, candidates: Sequence[TitleCandidate], batch: Sequence[Readable]
+    proposed: Proposed, candidates: Sequence[TitleCandidate | None], batch: Sequence[Readable]
 ) -> None:
     """Adds the titles and digests that a model gave. It names a conversation by its number."""
     by_thread = {message.slot: message for message in batch}
     by_number = dict(enumerate(by_thread.values(), 1))
-    for candidate in candidates:
+    for candidate in filter(None, candidates):
         message = by_number.get(candidate.conversation)
         if not isinstance(message, Message):
             continue

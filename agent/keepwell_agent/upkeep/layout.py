@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import groupby
 
 from keepwell_agent.judge.checks import days_and_value
@@ -10,6 +11,7 @@ from keepwell_memory.recall import describe
 from keepwell_memory.records import topic_key
 from keepwell_memory.text import excerpt, listing, quote
 
+CALL_TOKENS = 80
 TOPIC_TOKENS = 1_500
 """The room for the names of the topics of which no fact is shown."""
 
@@ -35,7 +37,7 @@ def known_facts(known: Known) -> list[str]:
             lines.append(_heading(first.topic, left_out=unshown.pop(key, 0) - len(items)))
         else:
             lines.append("Relations:")
-        lines += [f"{number}. {_line(item)}" for number, item in items.items()]
+        lines += [f"{number}. {_line(item, known.at)}" for number, item in items.items()]
     other_topics = [quote(name) for name in known.topics if topic_key(name) in unshown]
     if other_topics:
         lines.append("Other topics: " + listing(other_topics, TOPIC_TOKENS).replace("\n", ", "))
@@ -73,6 +75,8 @@ def conversations(
             yield f"{day:%A %Y-%m-%d}"
             for number, message in on_that_day:
                 name = f" {quote(message.name)}" if message.name else ""
+                if message.role == "tool" and message.source:
+                    name = f" {quote(excerpt(message.source, CALL_TOKENS))}"
                 yield f"#{number} {message.role}{name}: {quote(text_of(message))}"
 
 
@@ -86,11 +90,13 @@ def _heading(topic: str, left_out: int) -> str:
     return f"In {quote(topic)}:"
 
 
-def _line(item: Fact | Relation) -> str:
+def _line(item: Fact | Relation, at: datetime | None) -> str:
     line = f"since {item.since.date()}: {quote(excerpt(describe.text(item), 300))}"
     notes = _notes(item) if isinstance(item, Fact) else []
+    if at and isinstance(item, Fact) and item.unconfirmed(at):
+        notes.append("unconfirmed")
     if item.until:
-        notes.append(f"ended {item.until.date()}")
+        notes.append(f"{'until' if at and at < item.until else 'ended'} {item.until.date()}")
     return f"{line} ({', '.join(notes)})" if notes else line
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel, create_model
 
-from keepwell_agent.upkeep.schema import Extraction, FactCandidate, FieldValue
+from keepwell_agent.upkeep.schema import Extraction, ProfileField
 from keepwell_memory import InvalidInputError
 
 INSTRUCTIONS = "The app's own instructions, which come before those above:\n{instructions}"
 FIELDS = """The app keeps a profile of the user, with the fields of this JSON Schema. When a \
-message gives or changes one, give a fact with the field's name as key, and its whole new value as \
-value. Write a list or an object as JSON text.
+message gives or changes one, give a fact under fields, with the field's name as key, and its \
+whole new value as value. Write a list or an object as JSON text.
 {schema}"""
 
 
@@ -44,18 +44,10 @@ class ExtractionOptions:
         return "\n\n" + FIELDS.format(schema=json.dumps(shape, ensure_ascii=False))
 
     def answer_type(self) -> type[Extraction]:
-        """What the model answers with.
-
-        With a schema, a fact's key may be any name, and its value need not be a number.
-        """
+        """What the model answers with. With a schema, that has a list of its fields too."""
         if not self.schema:
             return Extraction
-        fact: Any = create_model(
-            "FactCandidate",
-            __base__=FactCandidate,
-            key=(str | None, None),
-            value=(FieldValue, None),
-        )
+        fields: Any = (list[ProfileField], [])
         return create_model(
-            "Extraction", __base__=Extraction, __doc__=Extraction.__doc__, facts=(list[fact], ...)
+            "Extraction", __base__=Extraction, __doc__=Extraction.__doc__, fields=fields
         )

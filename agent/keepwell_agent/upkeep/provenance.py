@@ -1,15 +1,13 @@
 """Where a model's candidates came from. Code checks only that; a judge checks their meaning."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
-from decimal import Decimal
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel
 
+from keepwell_agent.upkeep.fields import amount_in, day_of, days, is_number, topic_and_amount
 from keepwell_agent.upkeep.schema import (
     EndingCandidate,
     Extraction,
@@ -20,7 +18,6 @@ from keepwell_agent.upkeep.schema import (
 from keepwell_memory import (
     Fact,
     InvalidInputError,
-    Message,
     Readable,
     Relation,
     Sameness,
@@ -29,7 +26,7 @@ from keepwell_memory import (
     validation,
 )
 from keepwell_memory.records import ALWAYS, MODEL, STANDING, STATED, Ending, Proposal
-from keepwell_memory.text import quoted, relation_name, stands_in
+from keepwell_memory.text import quoted, relation_name
 
 Candidate = FactCandidate | EndingCandidate | RelationCandidate
 Numbered = Mapping[int, Fact | Relation]
@@ -37,7 +34,6 @@ Numbered = Mapping[int, Fact | Relation]
 R = TypeVar("R", bound=Readable)
 
 LONGEST_FACT = 1_000
-LONGEST_TOPIC = 100
 LONGEST_TYPE = 40
 CONFIDENCE = 0.6
 """The confidence of an edge that a model has read from a text."""
@@ -45,7 +41,7 @@ CONFIDENCE = 0.6
 # Why a candidate was rejected, as upkeep's report gives it.
 NO_QUOTE = "the quote is in no message"
 NOT_THE_USERS = "it isn't from the user"
-MALFORMED = "it is empty or too long"
+MALFORMED = "it is malformed, empty or too long"
 UNFIT = "its value doesn't fit the app's field, or isn't in its quote"
 NO_AMOUNT = "its amount isn't in its quote, so only its text is kept"
 
@@ -95,9 +91,12 @@ def proposals_from(
     """
     proposed = Proposed()
     numbered = dict(known)
-    for candidate in _candidates(answer):
+    given = [*answer.all_facts(), *answer.endings, *answer.relations]
+    proposed.rejected += Counter(MALFORMED for candidate in given if candidate is None)
+    for candidate in _in_order([candidate for candidate in given if candidate]):
         having_quote = _messages_with_its_quote(candidate, batch)
         sources = [(m, words) for m, words in having_quote if _may_state(m, candidate)]
+        sources = _for_its_day(candidate, sources)
         if not sources:
             proposed.rejected[NOT_THE_USERS if having_quote else NO_QUOTE] += 1
             continue
@@ -111,19 +110,19 @@ def proposals_from(
         if isinstance(candidate, FactCandidate) and isinstance(fact, Fact):
             if candidate.number:
                 numbered.setdefault(candidate.number, fact)
-            if _is_number(candidate.value) and fact.value is None:
+            if candidate.value not in (None, "") and fact.value is None:
                 proposed.rejected[NO_AMOUNT] += 1
     return proposed
 
 
-def _candidates(answer: Extraction) -> list[Candidate]:
-    """An answer's candidates by message, with the facts first, since others may refer to them."""
-    given: list[Candidate] = [*answer.facts, *(answer.endings or ()), *answer.relations]
+def _in_order(given: Sequence[Candidate]) -> list[Candidate]:
+    """Candidates by message, with the facts first, since others may refer to them."""
     # A small model may give one several times.
     distinct = {candidate.model_dump_json(): candidate for candidate in given}
 
-    def order(candidate: Candidate) -> tuple[bool, int]:
-        return not isinstance(candidate, FactCandidate), candidate.message or 0
+    def order(candidate: Candidate) -> tuple[bool, int, int]:
+        number = getattr(candidate, "number", None)
+        return not isinstance(candidate, FactCandidate), candidate.message or 0, number or 0
 
     return sorted(distinct.values(), key=order)
 
@@ -152,13 +151,20 @@ def sources_of(quote: str, messages: Sequence[R]) -> list[tuple[R, str]]:
     return from_the_user or sources
 
 
+def _for_its_day(
+    candidate: Candidate, sources: list[tuple[Readable, str]]
+) -> list[tuple[Readable, str]]:
+    """An entry with a date comes from one message: of several in its words, the nearest in time."""
+    is_an_amount = isinstance(candidate, FactCandidate) and candidate.value not in (None, "")
+    if not (is_an_amount and (day := day_of(getattr(candidate, "date", None)))):
+        return sources
+    return sorted(sources, key=lambda source: abs(source[0].at.date() - day))[:1]
+
+
 def _may_state(message: Readable, candidate: Candidate) -> bool:
     if isinstance(candidate, RelationCandidate):
         return message.role in ("user", "document")
-    if message.role == "assistant":
-        # A reply that was made from memory would only give it back.
-        return isinstance(message, Message) and not message.recalled
-    return message.role in ("user", "tool")
+    return message.role in ("user", "assistant", "tool")
 
 
 def said_in(message: Readable, words: str) -> dict[str, Any]:
@@ -215,7 +221,12 @@ def _edge(candidate: RelationCandidate, message: Readable, words: str) -> Propos
 def _ending(candidate: EndingCandidate, message: Readable, words: str, known: Numbered) -> Proposal:
     ended = known.get(candidate.ends)
     return Proposal(
-        statement=Ending(at=message.at, sources=(message.id,), quotes={message.id: words}),
+        statement=Ending(
+            at=message.at,
+            sources=(message.id,),
+            quotes={message.id: words},
+            only_on=day_of(candidate.only_on) if isinstance(ended, Fact) and ended.rule else None,
+        ),
         ends=ended.id if ended else None,
         uses=_ids(candidate.uses, known),
     )
@@ -235,8 +246,8 @@ def _fact(
         text=_text(candidate, message),
         source=message.source,
         **_kind(candidate, message),
-        **_topic_and_amount(candidate, words),
-        **_dates(candidate, message),
+        **topic_and_amount(candidate, words),
+        **days(candidate, message.at),
         **said_in(message, words),
     )
     if schema and is_a_field and fact.key:
@@ -258,6 +269,8 @@ def _restated_id(new: Fact, named: Fact | Relation | None) -> str | None:
     if not isinstance(named, Fact):
         return None
     if sameness(new, named) in (Sameness.DIFFERENT, Sameness.ADDS_A_VALUE):
+        return None
+    if new.is_an_entry and named.on and new.day != named.day:  # It is another day's.
         return None
     return named.id
 
@@ -293,40 +306,6 @@ def _kind(candidate: FactCandidate, message: Readable) -> dict[str, Any]:
     }
 
 
-def _topic_and_amount(candidate: FactCandidate, words: str) -> dict[str, Any]:
-    tag = short_name(candidate.tag)
-    amount = amount_in(candidate.value, words)
-    unit = short_name(candidate.unit) if amount is not None else ""
-    return {
-        "topic": short_name(candidate.topic),
-        "topic_from": "model",
-        "tags": (tag,) if tag else (),
-        "value": amount,
-        "unit": unit or None,
-    }
-
-
-def _dates(candidate: FactCandidate, message: Readable) -> dict[str, Any]:
-    """The days of an event, or else when a state expires or is to be reviewed."""
-    on = _day(candidate.date)
-    through = _day(candidate.last_date)
-    is_birthday = candidate.key == "birthday"
-    if on and (is_birthday or not candidate.standing):
-        # An event is found by its date for good, so it doesn't expire.
-        return {
-            "on": on,
-            "through": through if through and through > on else None,
-            "yearly": bool(candidate.yearly) or is_birthday,
-        }
-    expires = later_day(candidate.expires, message.at)
-    if candidate.standing and through and not expires:
-        # A limit is no event. It holds from when it is told, to its last day.
-        expires = later_day(str(through + timedelta(days=1)), message.at)
-    if expires:
-        return {"expires": expires}
-    return {"review": later_day(candidate.review, message.at)}
-
-
 def _as_field(fact: Fact, candidate: FactCandidate, schema: type[BaseModel]) -> Fact:
     """The fact with its value as the app's field takes it. Such a fact is in every prompt."""
     try:
@@ -335,53 +314,7 @@ def _as_field(fact: Fact, candidate: FactCandidate, schema: type[BaseModel]) -> 
         raise _UnfitError from None
     if value is None:
         raise _UnfitError
-    if _is_number(value) and amount_in(value, candidate.quote) is None:
+    if is_number(value) and amount_in(value, candidate.quote) is None:
         raise _UnfitError
-    return replace(fact, value=value, importance=max(fact.importance, STANDING), changeable=False)
-
-
-def amount_in(value: Any, words: str) -> float | None:
-    """The `value`, if it is a number that stands in the `words`, or else None.
-
-    Where the words have no digits, the number may be spelled out. Then the judge checks it.
-    """
-    if not _is_number(value):
-        return None
-    amount = Decimal(str(value))
-    if not amount.is_finite():
-        return None
-    has_digits = any(sign.isdecimal() for sign in words)
-    if has_digits and not stands_in(amount, words):
-        return None
-    stored: float = validation.fact_value(amount)
-    return stored
-
-
-def _is_number(value: Any) -> bool:
-    """Unlike with `isinstance`, True and False aren't numbers."""
-    return type(value) in (int, float)
-
-
-def short_name(text: str | None) -> str:
-    """A model's name for a topic, a tag or a unit, on one line. Empty if it gave none."""
-    name = " ".join((text or "").split())
-    return validation.topic(name)[:LONGEST_TOPIC] if name else ""
-
-
-def later_day(text: str | None, at: datetime) -> datetime | None:
-    """The start of an ISO date, if that is after `at`."""
-    day = _day(text)
-    return validation.time(str(day), at.tzinfo) if day and day > at.date() else None
-
-
-def _day(text: str | None) -> date | None:
-    """A model's ISO date, or None if it isn't one.
-
-    A birthday may come with no year, as --03-04, 0000-03-04 or 03-04. It gets the year 2000.
-    """
-    with_year = re.sub(r"^(--|0000-|(?=\d\d-\d\d$))", "2000-", text or "")
-    try:
-        day = date.fromisoformat(with_year[:10])
-    except ValueError:
-        return None
-    return day if 1000 < day.year < 9000 else None
+    importance = max(fact.importance, STANDING)
+    return replace(fact, value=value, formula=None, importance=importance, changeable=False)

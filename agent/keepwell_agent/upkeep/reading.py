@@ -126,9 +126,10 @@ class Reader:
             return self._extract_one(queue, messages[0])
         try:
             return self.extractor.read(messages, queue)
-        except CutOffError:
-            smallest = min(self.extractor.batch_size, SMALL_BATCH)
-            self.extractor.batch_size = max(len(messages) * 2 // 3, smallest)
+        except Exception as error:
+            if _is_cut_off(error) or capacity.is_timeout(error):  # The answer was too long.
+                smallest = min(self.extractor.batch_size, SMALL_BATCH)
+                self.extractor.batch_size = max(len(messages) * 2 // 3, smallest)
             raise
 
     def _extract_one(self, queue: WorkQueue, message: Readable) -> Proposed:

@@ -11,7 +11,8 @@ from keepwell_agent.models import capacity
 from keepwell_agent.models.structured import Structured
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.upkeep import layout
-from keepwell_agent.upkeep.provenance import Numbered, later_day, short_name
+from keepwell_agent.upkeep.fields import later_day, short_name
+from keepwell_agent.upkeep.provenance import Numbered
 from keepwell_agent.upkeep.schema import Decision, Review
 from keepwell_memory import Fact, Relation, UserMemory, amended, is_in_profile
 from keepwell_memory.records import UNNAMED, Ending

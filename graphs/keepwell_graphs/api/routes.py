@@ -21,7 +21,8 @@ Paged = Annotated[Paging, Query()]
 @router.post("/messages", response_model=shapes.Ids)
 def record(user: User, given: shapes.NewMessages) -> Json:
     """Stores messages, all or none. One that is withheld or was forgotten has the id null."""
-    return Json({"ids": user.record([m.options() for m in given.messages], thread=given.thread)})
+    messages = [message.options() for message in given.messages]
+    return Json({"ids": user.record(messages, **given.options("messages"))})
 
 
 @router.post("/recall", response_model=shapes.Hits)
@@ -68,16 +69,31 @@ def retract(user: User, id: shapes.Name) -> None:
     user.retract(id)
 
 
+@router.post("/facts/{id}/skip", status_code=204)
+def skip(user: User, id: shapes.Name, given: shapes.Skipping) -> None:
+    """Leaves one day out of a fact that repeats."""
+    user.skip(id, given.day)
+
+
+@router.get("/agenda", response_model=shapes.Agenda)
+def agenda(user: User) -> Json:
+    """What is overdue, and what is coming up."""
+    overdue = [picked(shapes.Fact, fact) for fact in user.overdue()]
+    coming = [{"day": day, "fact": picked(shapes.Fact, fact)} for day, fact in user.coming_up()]
+    return Json({"overdue": overdue, "coming_up": coming})
+
+
 @router.get("/topics", response_model=Page[shapes.Topic])
-def topics(user: User, given: Paged) -> Json:
+def topics(user: User, given: Annotated[shapes.TopicsWanted, Query()]) -> Json:
     """The topics, the latest first."""
-    return given.page(shapes.Topic, user.topics())
+    return given.page(shapes.Topic, user.topics(where=json.loads(given.where or "null")))
 
 
 @router.get("/topics/tally", response_model=shapes.Totals)
 def tally(user: User, given: Annotated[shapes.TallyWanted, Query()]) -> Json:
     """A topic's totals. `until` is left out."""
-    return Json({"totals": [picked(shapes.Total, row) for row in user.tally(**given.options())]})
+    rows = user.tally(**given.options("where"), where=json.loads(given.where or "null"))
+    return Json({"totals": [picked(shapes.Total, row) for row in rows]})
 
 
 @router.post("/topics/rename", status_code=204)

@@ -30,6 +30,10 @@ FactText = Annotated[str, _checked(lambda value: validation.text(value, "It", va
 Time = Annotated[str, _checked(validation.time), Field(description="ISO 8601.")]
 Metadata = Annotated[dict[str, Any], _checked(validation.metadata)]
 Value = Annotated[Any, _checked(validation.fact_value)]
+JsonFilter = Annotated[
+    Annotated[str, _checked(lambda text: check_filter(json.loads(text)))] | None,
+    Field(description='A filter as JSON, such as {"project": "atlas"}.'),
+]
 Limit = Annotated[int, Field(ge=1, le=MOST)]
 Role = Literal[
     "fact", "user", "assistant", "tool", "system", "document", "store", "digest", "participant"
@@ -65,7 +69,9 @@ class Given(BaseModel):
 
 class NewMessage(Given):
     role: Literal["user", "assistant", "participant", "tool", "system"]
-    content: Text
+    content: Text | list[dict[str, Any] | str] | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
     id: Name | None = None
     name: Name | None = None
     at: Time | None = None
@@ -76,6 +82,7 @@ class NewMessage(Given):
 class NewMessages(Given):
     thread: Name | None = None
     messages: list[NewMessage] = Field(max_length=MOST)
+    within: Metadata | None = None
 
 
 class Search(Given):
@@ -101,21 +108,30 @@ class ContextWanted(Search):
 class Correction(Given):
     text: FactText
     value: Value = None
+    formula: Name | None = None
+    unit: Name | None = None
+    topic: Name | None = None
+    on: Time | None = None
+    due: Time | None = None
 
 
 class NewFact(Correction):
-    topic: Name | None = None
-    unit: Name | None = None
+    id: Name | None = Field(None, description="The same id again adds nothing, so a retry is safe.")
     key: Name | None = None
     category: Name | None = None
     importance: Annotated[float, Field(ge=0, le=1)] | None = None
     tags: list[Name] | None = None
     sources: list[Name] | None = None
     at: Time | None = None
-    on: Time | None = None
+    repeats: Name | None = None
+    starts: Time | None = None
     expires: Time | None = None
     metadata: Metadata | None = None
     within: Metadata | None = None
+
+
+class Skipping(Given):
+    day: Time
 
 
 class Paging(Given):
@@ -140,7 +156,12 @@ class FactsWanted(Paging):
     as_of: Time | None = None
 
 
+class TopicsWanted(Paging):
+    where: JsonFilter = None
+
+
 class TallyWanted(Given):
+    where: JsonFilter = None
     topic: Name
     tag: Name | None = None
     since: Time | None = None
@@ -235,6 +256,10 @@ class Fact(BaseModel):
     tags: list[str]
     since: datetime
     on: date | None
+    formula: str | None
+    repeats: str | None
+    skipped: list[date]
+    due: date | None
     expires: datetime | None
     sources: list[str]
     quotes: dict[str, str]
@@ -253,6 +278,17 @@ class Total(BaseModel):
     total: str = Field(description="An exact decimal.")
     unit: str | None
     unread: int
+    missing: int
+
+
+class Coming(BaseModel):
+    day: date
+    fact: Fact
+
+
+class Agenda(BaseModel):
+    overdue: list[Fact]
+    coming_up: list[Coming]
 
 
 class Totals(BaseModel):

@@ -107,6 +107,12 @@ class Changes:
             text = self._texts.get(id) or losses.view.get(id)
             if not (isinstance(text, Text) and claim.is_of(text.project)):
                 continue
+            if (
+                isinstance(claim, Fact)
+                and claim.is_an_entry
+                and text.at.date() != claim.since.date()
+            ):
+                continue  # Another day's coffee is another entry.
             said = [text.text[start:end] for start, end in secrets.sentences_of(text.text)]
             found = {" ".join(sorted(secret.restated_by(each))) for each in said for secret in its}
             if new := found - {"", *text.barred}:

@@ -226,9 +226,11 @@ class Losses:
         if fact.amount is None or not found:
             return False
         wording = self.wording(fact)
-        if amounts.stands_in(fact.amount, f"{wording} {found[1]}"):
-            return False
-        return wording != fact.text or amounts.stands_in(fact.amount, found[0])
+        lost, left = found
+        unsaid = [n for n in fact.numbers if not amounts.stands_in(n, f"{wording} {left}")]
+        if wording != fact.text and fact.amount in unsaid:
+            return True
+        return any(amounts.stands_in(number, lost) for number in unsaid)
 
     def changed_claims(self, spared: Collection[str]) -> Iterator[Any]:
         """The claims that stay and lose something, each with the statements that it has left.

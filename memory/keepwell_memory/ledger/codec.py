@@ -31,7 +31,8 @@ ROOMY_FROM = 1_000
 KINDS: dict[str, Any] = {
     each.kind: each for each in (Message, Fact, Relation, Ending, Entity, Title, Shown)
 }
-_TIMES = {"at", "since", "until", "expires", "created", "contested", "review"}
+_TIMES = {"at", "since", "until", "expires", "created", "contested", "review", "starts"}
+_DAYS = {"on", "through", "deadline", "succeeded_on", "only_on"}
 _PLAIN = {"id", "thread", "role", "name", "text", "serial", "parent", "metadata", "value"}
 """The commonest fields, which JSON has as they are."""
 _KEY_PREFIX = "key "
@@ -133,12 +134,14 @@ def _record(kind: str, stored: Mapping[str, Any]) -> Any:
             del data[name]  # Format 1 wrote all of a message's fields, also the empty ones.
         elif value and name in _TIMES:
             data[name] = datetime.fromisoformat(value)
-        elif value and name in ("on", "through"):
+        elif value and name in _DAYS:
             data[name] = date.fromisoformat(value)
         elif name in ("statements", "endings"):
             data[name] = tuple(_record(each.pop("kind"), each) for each in value)
         elif name == "stated":
             data[name] = tuple(map(datetime.fromisoformat, value))
+        elif name == "skipped":
+            data[name] = tuple(map(date.fromisoformat, value))
         elif isinstance(value, list):
             data[name] = tuple(value)
     return type_(**data)

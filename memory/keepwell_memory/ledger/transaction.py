@@ -204,7 +204,7 @@ class UserTransaction(ReadingTransaction):
         if isinstance(item, Indexed):
             row["vector"] = self.digest(searchable(item))
         if isinstance(item, Indexed | Title):
-            row["due"] = item.due
+            row["due"] = item.work_due
         if isinstance(item, Text | StoredClaim):
             row["aside"] = item.aside
         if isinstance(item, Fact):

@@ -1,8 +1,11 @@
 """Reading a user's facts, and their topics and totals."""
 
+from collections.abc import Mapping
 from datetime import date
 from itertools import islice
-from typing import get_args
+from typing import Any, get_args
+
+import numpy as np
 
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.reader.base import Reader
@@ -12,21 +15,31 @@ from keepwell_memory.records.typed import M
 from keepwell_memory.records.validation import Time
 from keepwell_memory.tables import Table
 from keepwell_memory.upkeep.work_queue import backlog
-from keepwell_memory.views import filters, topics
+from keepwell_memory.views import fields, filters, topics
+from keepwell_memory.views.fence import Fence
 from keepwell_memory.views.topics import By, Part, Topic, Total
 
 SHOWN = 100
 """A total counts as showing so many of its facts. Among more, it gives none away."""
 
+Where = Mapping[str, Any] | None
+
 
 class ReadingFacts(Reader):
     """Lists the facts that hold, and adds them up."""
 
-    def profile_as(self, model: type[M], *, as_of: Time | None = None) -> M:
-        """A pydantic `model`, filled from the facts with its fields as keys, now or `as_of`."""
+    def profile_as(self, model: type[M], *, as_of: Time | None = None, where: Where = None) -> M:
+        """A pydantic model, filled from the facts that have its fields as keys.
+
+        Args:
+            model: Its class.
+            as_of: As they stood then.
+            where: Leave out the facts of other projects, as for `recall`.
+        """
         keys = {name.casefold() for name in model.model_fields}
         with self._store.search() as view:
             keyed = [fact for fact in view.facts.values() if (fact.key or "").casefold() in keys]
+        keyed = Fence(fields.parse(where)).admitted(keyed)
         at = self._time(as_of)
         held = self._given(fact for fact in keyed if fact.holds(at) and not fact.finding)
         return typed.filled(model, sorted(held, key=lambda fact: fact.confirmed))
@@ -65,16 +78,36 @@ class ReadingFacts(Reader):
         return Table(self._given(found))
 
     def coming_up(self) -> list[tuple[date, Fact]]:
-        """The events that are ahead or going on, each after its next day. The soonest is first."""
+        """What is ahead, going on or soon due, each after its next day. The soonest is first."""
         today = self.now().date()
-        days = ((filters.next_day(fact, today, 366), fact) for fact in self.facts() if fact.on)
-        return sorted(((day, fact) for day, fact in days if day), key=lambda pair: pair[0])
+        days = ((filters.next_day(fact, today, 366), fact) for fact in self._dated())
+        ahead = sorted(((day, fact) for day, fact in days if day), key=lambda pair: pair[0])
+        self._shown(fact.id for _, fact in ahead)
+        return ahead
 
-    def topics(self) -> Table[Topic]:
-        """The names under which the facts that hold are filed, the latest first."""
+    def overdue(self) -> Table[Fact]:
+        """The facts that hold and are past their `due` day, the longest overdue first."""
+        now = self.now()
+        late = [f for f in self._dated() if f.due and f.due < now.date() and f.holds(now)]
+        return Table(self._given(sorted(late, key=lambda fact: fact.due or date.max)))
+
+    def _dated(self) -> list[Fact]:
+        """The user's events and deadlines, among the facts that hold or are announced."""
+        with self._store.search() as view:
+            dated = view["own"] & (view["event"] | (view["deadline"] > 0))
+            rows = np.flatnonzero(topics.holding(view, self._store.fence) & dated)
+            return topics.facts(view, rows)
+
+    def topics(self, *, where: Where = None) -> Table[Topic]:
+        """The names under which the facts that hold are filed, the latest first.
+
+        Args:
+            where: Count only the facts that meet this filter, as for `recall`.
+        """
         self._shown([TOPICS])
         with self._store.search() as view:
-            return Table(topics.listed(view, topics.holding(view, self._store.fence)))
+            allowed = topics.holding(view, self._store.fence, fields.parse(where))
+            return Table(topics.listed(view, allowed))
 
     def tally(
         self,
@@ -84,6 +117,7 @@ class ReadingFacts(Reader):
         since: Time | None = None,
         until: Time | None = None,
         by: By | None = None,
+        where: Where = None,
     ) -> Table[Total]:
         """The total of a topic's amounts, for each unit. A topic with no amounts is only counted.
 
@@ -94,13 +128,15 @@ class ReadingFacts(Reader):
             until: And before then.
             by: A row for each "day", "week", "month" or "tag". Weeks count from `since`, or else
                 from Monday.
+            where: Only the facts that meet this filter, as for `recall`.
         """
         store = self._store
         part = self._part(tag, since, until, by)
         with store.search() as view:
-            allowed = topics.holding(view, store.fence)
+            allowed = topics.holding(view, store.fence, fields.parse(where))
             rows = topics.rows_of(view, allowed, validation.name(topic, "The topic"), part)
-            found = topics.totals(view, rows, part, backlog(store, view, self._thread))
+            entries = topics.entries(view, rows, part, self.now().date())
+            found = topics.totals(entries, part, backlog(store, view, self._thread))
         self._shown([TOPICS, *(fact.id for fact in topics.facts(view, rows[-SHOWN:]))])
         return Table(found)
 

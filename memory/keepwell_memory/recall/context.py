@@ -107,7 +107,8 @@ def _fill(
 
 def _filed(view: SearchView, only: SearchFilter) -> Mask:
     """The facts that a page may have."""
-    return SearchFilter(only.as_of, where=only.where).allowed(view) & view.of_role("fact")
+    filed = topics.on_pages(view, only.as_of)
+    return filed & view.passing(only.where) if only.where else filed
 
 
 def _overview(view: SearchView, clip: Clip, only: SearchFilter, at: datetime) -> str:

@@ -23,6 +23,7 @@ from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, 
 from keepwell_memory.views import traversal
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.conversations import Conversation
+from keepwell_memory.views.filters import next_day
 from keepwell_memory.views.traversal import Reached
 
 WORTH_OPENING = 1_500
@@ -35,10 +36,29 @@ def caveat(it: Indexed, at: datetime, ended: Sequence[str], scope: str | None) -
     if ended:
         named = " and ".join(quote(excerpt(each, 30)) for each in list(dict.fromkeys(ended))[:3])
         notes.append(f", said before a change ({named} is no longer true, or was updated)")
+    if isinstance(it, Fact):
+        notes += [f", {note}" for note in _timing(it, at)]
     if isinstance(it, Fact) and it.unconfirmed(at):
         advice = "likely over by now" if it.review else "ask if it matters"
         notes.append(f", unconfirmed since {it.confirmed.date()} ({advice})")
     return "".join(notes)
+
+
+def _timing(fact: Fact, at: datetime) -> list[str]:
+    """When a fact is next on, is due, starts or ends, as things stand."""
+    today = at.date()
+    notes = []
+    if fact.repeats and (day := next_day(fact, today, 366)):
+        notes.append(f"next on {day:%A %Y-%m-%d}")
+    if fact.repeats and fact.skipped:
+        notes.append(f"not on {', '.join(map(str, fact.skipped[-3:]))}")
+    if fact.deadline:
+        notes.append(f"{'overdue, was due' if fact.deadline < today else 'due'} {fact.deadline}")
+    if fact.since > at:
+        notes.append("yet to start")
+    if fact.until and (fact.repeats or fact.until > at):
+        notes.append(f"{'until' if fact.until > at else 'ended'} {fact.until.date()}")
+    return notes
 
 
 def _head(it: Indexed) -> str:
@@ -49,6 +69,8 @@ def _head(it: Indexed) -> str:
     if not isinstance(it, Fact):
         speaker = f"{label(it.name)} ({it.role})" if it.name else it.role
         return f"- {it.at.date()} {speaker}"
+    if it.on and it.repeats:
+        return f"- repeats from {it.first_day} by {it.repeats}"
     if it.on and it.yearly:
         return f"- event each year on {it.on:%d %B}"
     if it.on:
@@ -59,12 +81,14 @@ def _head(it: Indexed) -> str:
 
 
 def amount(number: Decimal, unit: str | None) -> str:
+    if abs(number) >= 1 and int(number.as_tuple().exponent) < -6:  # A share, such as a third.
+        number = round(number, 6)
     return f"{number:f} {label(unit)}" if unit else f"{number:f}"
 
 
 def value(it: Fact) -> str:
     if it.amount is not None:
-        return amount(it.amount, it.unit)
+        return amount(it.amount, it.unit) + (f" ({it.formula})" if it.formula else "")
     written = it.value if isinstance(it.value, str) else json.dumps(it.value, ensure_ascii=False)
     return quote(excerpt(written, 60))
 

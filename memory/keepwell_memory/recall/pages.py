@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from heapq import nlargest
 from statistics import fmean
 from typing import NamedTuple
@@ -13,7 +13,7 @@ import numpy as np
 from keepwell_memory.recall import describe
 from keepwell_memory.recall.match import Match
 from keepwell_memory.records import Fact, short_id, topic_key
-from keepwell_memory.text.strings import count_tokens, label, listing, quote
+from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.views import topics, versions
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.topics import Part, Topic, Total
@@ -22,6 +22,7 @@ from keepwell_memory.views.vectors import Mask, Rows, best
 LINE_TOKENS = 260
 EARLIER = 12
 """How many earlier values a line gives."""
+EARLIER_TEXTS = 2
 MOST_PAGES = 5
 WEIGHED, BEST_FEW = 60, 3
 """So many facts are weighed by meaning, and as many by words. A topic counts by its best few."""
@@ -129,34 +130,50 @@ class Pages:
         is_a_log = self.view["event"][having].any() or any(
             fact.topic_from != "model" for fact in topics.facts(self.view, having[:1])
         )
-        if not (part.by or (len(having) > 1 and is_a_log)):
+        is_several = len(having) > 1 or self.view["repeats"][having].any()
+        has_a_gap = self.view["event"][np.setdiff1d(rows, having)].any()
+        if not (part.by or ((is_several or has_a_gap) and is_a_log)):
             return
-        first, last = topics.facts(self.view, (having if len(having) else rows)[[0, -1]])
-        whole = "; ".join(map(_total, topics.totals(self.view, rows, replace(part, by=None))))
-        yield f"Total from {first.day} to {last.day}: {whole}."
-        if 0 < len(having) < len(rows):
-            yield f"Facts that have no amount, and aren't in it: {len(rows) - len(having):,}."
-        groups = topics.totals(self.view, rows, replace(part, by=part.by or "tag"))
+        entries = topics.entries(self.view, rows, part, self.at.date())
+        days = [each.day for each in entries if each.amount is not None or not len(having)]
+        if not days:
+            return
+        whole = topics.totals(entries, replace(part, by=None))
+        first, last = date.fromordinal(min(days)), date.fromordinal(max(days))
+        yield f"Total from {first} to {last}: {'; '.join(map(_total, whole))}."
+        if whole[0].missing:
+            yield f"Facts that have no amount, and aren't in it: {whole[0].missing:,}."
+        groups = topics.totals(entries, replace(part, by=part.by or "tag"))
+        groups = [each for each in groups if each.count]
         if part.by or len({each.group for each in groups}) > 1:
-            yield from (f"  {label(each.group or 'untagged')}: {_total(each)}" for each in groups)
+            for each in groups:
+                lacking = f", and {each.missing:,} with no amount" if each.missing else ""
+                yield f"  {label(each.group or 'untagged')}: {_total(each)}{lacking}"
 
     def _with_earlier_values(self, facts: list[Fact]) -> Iterator[tuple[Fact, list[Fact]]]:
-        changed = [f for f in facts if f.value is not None and (f.key or f.revises)]
+        changed = [fact for fact in facts if (fact.key or fact.revises) and not fact.repeats]
         ended = np.flatnonzero(self.view["fact"] & (self.view["until"] <= self.at.timestamp()))
         old = [self.view.items[row] for row in ended] if changed else []
         histories = versions.histories([*(f for f in old if isinstance(f, Fact)), *changed])
         by_latest = {history[0].id: history for history in histories}
         for fact in facts:
             earlier = by_latest.get(fact.id, [])[1 : 1 + EARLIER]
-            yield fact, [each for each in reversed(earlier) if each.value is not None]
+            if fact.value is None:  # Its text says it all, and that takes more room.
+                yield fact, earlier[:EARLIER_TEXTS][::-1]
+            else:
+                yield fact, [each for each in reversed(earlier) if each.value is not None]
 
     def _line(self, fact: Fact, earlier: list[Fact]) -> str:
         caveat = describe.caveat(fact, self.at, (), None)
         line = describe.item(fact, LINE_TOKENS, caveat=caveat, with_topic=False)
         if earlier:
-            values = (f"{describe.value(each)} from {each.since.date()}" for each in earlier)
+            values = (f"{_briefly(each, fact)} from {each.since.date()}" for each in earlier)
             line += f" (before: {', '.join(values)})"
         return f"{line} [id {label(short_id(fact.id))}]" if self.cited else line
+
+
+def _briefly(earlier: Fact, latest: Fact) -> str:
+    return quote(excerpt(earlier.text, 30)) if latest.value is None else describe.value(earlier)
 
 
 def _total(total: Total) -> str:

@@ -149,17 +149,18 @@ class Selection:
         return used
 
     def add_coming_events(self, match: Match, room: int) -> int:
-        """Adds the next events, whatever the query. So "what's on?" gets them in any language."""
+        """Adds what is overdue and the next events, whatever the query and its language."""
         self._match, view = match, match.view
         today = match.query.now.date()
         if cues.AHEAD.search(match.query.text):
             most, days = self._budget // 2, 366
         else:
             most, days = self._budget // 7, 62
-        not_over = match.allowed & view["event"] & (view["last_day"] >= today.toordinal())
+        not_over = view["event"] & (view["last_day"] >= today.toordinal())
         ahead = []
-        for row in np.flatnonzero(not_over).tolist():
-            if day := next_day(cast(Fact, view.items[row]), today, days):
+        for row in np.flatnonzero(match.allowed & (not_over | (view["deadline"] > 0))).tolist():
+            fact = cast(Fact, view.items[row])
+            if day := next_day(fact, today, days) or fact.deadline:
                 ahead.append((day, row))
         return self._add_all(np.array([row for _, row in sorted(ahead)], np.intp), min(room, most))
 

@@ -7,10 +7,13 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+from dateutil.relativedelta import relativedelta
+
+from keepwell_memory.records import recurrence
 from keepwell_memory.records.ids import new_id, project_of
 from keepwell_memory.records.statements import StoredClaim
 from keepwell_memory.records.words import Holds, Id, Ids, Metadata, OptionalId
-from keepwell_memory.text import amounts
+from keepwell_memory.text import amounts, formulas
 from keepwell_memory.text.strings import normalize
 
 STANDING = 0.7
@@ -24,7 +27,10 @@ UNNAMED = "Unnamed topic "
 DAY = 86_400
 STALE_AFTER = timedelta(days=30)
 
-_WHAT_IT_SAYS = ("text", "key", "on", "yearly", "value", "unit", "occasion", "kept_apart")
+_WHAT_IT_SAYS = (
+    *("text", "key", "value", "unit", "formula", "occasion", "kept_apart"),
+    *("on", "yearly", "repeats"),
+)
 
 
 def topic_key(name: str) -> str:
@@ -50,6 +56,8 @@ class Fact(StoredClaim):
     value: Annotated[Any, Holds.VALUE] = field(default=None, hash=False)
     """Any JSON value. A number is an amount, which counts in its topic's total."""
     unit: Annotated[str | None, Holds.LABEL] = None
+    formula: Annotated[str | None, Holds.LABEL] = None
+    """How the amount was worked out, such as "6 * 42 * 1.2"."""
     occasion: OptionalId = field(default=None, repr=False)
     """Keeps an amount apart from another in the same words: the id of its first message."""
     kept_apart: OptionalId = field(default=None, repr=False)
@@ -68,6 +76,16 @@ class Fact(StoredClaim):
     """An event's last day, if it lasts several."""
     yearly: bool = False
     """The event comes again each year, like a birthday."""
+    repeats: Annotated[str | None, Holds.LABEL] = None
+    """An RFC 5545 rule that begins at `on`. An amount counts once for each of its days so far."""
+    skipped: tuple[date, ...] = ()
+    """The days of that rule on which it doesn't happen."""
+    succeeded_on: date | None = field(default=None, repr=False)
+    """The first day of what has replaced it, if that repeats too."""
+    starts: datetime | None = None
+    """When it begins to hold, if that isn't when it was said. What it replaces holds until then."""
+    deadline: date | None = None
+    """The day by which it must be done. `due` is the same."""
     revises: OptionalId = None
     """The id of the fact that it took the place of, where no key says so."""
     statements: Annotated[tuple["Fact", ...], Holds.RECORDS] = field(
@@ -87,6 +105,8 @@ class Fact(StoredClaim):
         if not self.topic or self.topic_from == "category":
             object.__setattr__(self, "topic", (self.category or "other").capitalize())
             object.__setattr__(self, "topic_from", "category")
+        if self.value is None:
+            object.__setattr__(self, "formula", None)
         if self.amount is not None and not self.occasion:
             object.__setattr__(self, "occasion", self.sources[0] if self.sources else new_id())
 
@@ -102,18 +122,33 @@ class Fact(StoredClaim):
         return amounts.of(self.value)
 
     @property
+    def numbers(self) -> list[Decimal]:
+        """The fact's amount, and the numbers that it was worked out from."""
+        if self.amount is None:
+            return []
+        return [self.amount, *formulas.numbers(self.formula or "")]
+
+    @property
+    def is_an_entry(self) -> bool:
+        """Whether it is one thing bought or paid. Another in the same words is a second one."""
+        return self.amount is not None and not (self.key or self.repeats)
+
+    @property
     def gist(self) -> str:
         """Equal for two facts that say the same."""
         gist = " ".join(self.text.casefold().split()).rstrip(".")
         if self.amount is not None:
-            gist += f" = {self.amount.normalize()} {self.unit} {'' if self.key else self.occasion}"
+            occasion = self.occasion if self.is_an_entry else ""
+            gist += f" = {self.amount.normalize()} {self.unit} {occasion}"
         elif self.value is not None:
             gist += f" = {json.dumps(self.value, sort_keys=True)}"
         if self.kept_apart:
             gist += f" as {self.kept_apart}"
         if self.has_named_topic and not self.key:
             gist += f" in {topic_key(self.topic)}"
-        if self.on and not self.yearly:
+        if self.repeats:
+            gist += f" {self.repeats}"
+        elif self.on and not self.yearly:
             gist += f" on {self.on}"
         return gist
 
@@ -139,6 +174,38 @@ class Fact(StoredClaim):
         return self.on or self.since.date()
 
     @property
+    def due(self) -> date | None:
+        """The day by which it must be done. It is overdue after that, until it is ended."""
+        return self.deadline
+
+    @property
+    def rule(self) -> str | None:
+        """The rule by which it repeats, if it does."""
+        if self.on and self.yearly and not self.repeats:
+            return recurrence.yearly(self.on)
+        return self.repeats if self.on else None
+
+    @property
+    def first_day(self) -> date:
+        """The day from which what repeats counts."""
+        return max(self.day, self.starts.date()) if self.starts else self.day
+
+    def days(self, first: date, last: date) -> list[date]:
+        """The days within these on which an event begins: its one day, or those of its rule."""
+        if not (rule := self.rule):
+            return [self.day] if first <= self.day <= last else []
+        start = self.day
+        if self.yearly and start.year > first.year:  # A birthday's year may be only a guess.
+            start += relativedelta(year=first.year)
+        else:
+            first = max(first, self.first_day)
+        for end in filter(None, (self.until, self.expires)):
+            last = min(last, (end - timedelta(microseconds=1)).date())
+        if self.succeeded_on:
+            last = min(last, self.succeeded_on - timedelta(days=1))
+        return [day for day in recurrence.days(rule, start, first, last) if day not in self.skipped]
+
+    @property
     def confirmed(self) -> datetime:
         """When the fact was last stated."""
         return self.stated[-1]
@@ -151,7 +218,7 @@ class Fact(StoredClaim):
         return self.stale_from is not None and at > self.stale_from
 
     @property
-    def due(self) -> float | None:
+    def work_due(self) -> float | None:
         """When upkeep should look at the fact: at once if it may overfill the profile."""
         is_urgent = self.is_standing or self.topic.startswith(UNNAMED)
         return 0 if is_urgent and not self.until else self.stale_due
@@ -174,11 +241,10 @@ class Fact(StoredClaim):
     # Saying it again, or otherwise
 
     def redacted(self, text: str) -> Self:
-        """The fact with a text that has lost words. An amount goes with its number."""
-        amount = self.amount
-        had_it = amount is not None and amounts.stands_in(amount, self.text)
-        if amount is not None and had_it and not amounts.stands_in(amount, text):
-            return replace(self, text=text, value=None, unit=None)
+        """The fact with a text that has lost words. An amount goes with any of its numbers."""
+        for number in self.numbers:
+            if amounts.stands_in(number, self.text) and not amounts.stands_in(number, text):
+                return replace(self, text=text, value=None, unit=None)
         return replace(self, text=text)
 
     def as_restatement(self, same: "Fact") -> Self:
@@ -194,16 +260,22 @@ class Fact(StoredClaim):
     def correcting(self, old: "Fact") -> Self:
         """This statement as a correction. An amount that is put right counts on its own day."""
         is_logged = old.amount is not None and not old.key and not old.revises
-        on = self.on or (old.day if is_logged else None)
+        on = self.on or (old.day if is_logged else old.on)
         review = old.review if old.review and old.review > self.since else None
-        return replace(self, on=on, review=review).in_place_of(old)
+        starts = self.starts or old.starts
+        return replace(self, on=on, review=review, starts=starts).in_place_of(old)
 
     def in_place_of(self, old: "Fact") -> Self:
         """This statement as a new version of a fact. It keeps all that it doesn't state itself."""
         is_withdrawn = old.category == INSTRUCTION and self.category not in (None, INSTRUCTION)
         ranked = old if old.importance > self.importance and not is_withdrawn else self
         # A new home doesn't end when the stay before it was to.
-        dated = self if self.expires or self.key or self.on not in (None, old.on) else old
+        # "She hasn't paid" isn't on the day for which she promised to.
+        keeps_its_day = self.amount is not None or old.rule or old.day > self.since.date()
+        on = self.on or (old.on if keeps_its_day else None)
+        dated = self if self.expires or self.key or on != old.on else old
+        # A new price counts from when it is told, unless its own day is given.
+        starts = self.starts or (self.since if old.repeats and not self.on else None)
         filed = self if self.has_named_topic else old
         value = self.value
         if value is None:
@@ -223,7 +295,11 @@ class Fact(StoredClaim):
             topic_from=filed.topic_from,
             value=value,
             unit=None if value is None else self.unit or old_unit,
-            on=self.on or old.on,
+            formula=self.formula or (old.formula if value == old.value else None),
+            on=on,
+            repeats=self.repeats or old.repeats,
+            starts=starts,
+            deadline=self.deadline or old.deadline,
             through=self.through or dated.through,
             yearly=self.yearly or old.yearly,
             expires=dated.expires if dated.expires and dated.expires > self.since else None,

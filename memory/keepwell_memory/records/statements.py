@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, ClassVar
 
 from keepwell_memory.records.ids import new_id, project_of
@@ -35,6 +35,8 @@ class Ending(Statement):
     """If only these let go of an edge, which others may still hold."""
     withdrawn: bool = False
     """`reinstate` has taken it back. It is kept, so that no older export brings it in again."""
+    only_on: date | None = None
+    """It ends nothing, but says that what repeats is skipped on this day."""
 
     @property
     def time(self) -> datetime:

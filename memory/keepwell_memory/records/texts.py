@@ -95,7 +95,7 @@ class Message(_Text):
         return self.parent or f"{ROOT_PREFIX}{self.id}"
 
     @property
-    def due(self) -> float | None:
+    def work_due(self) -> float | None:
         """When upkeep should read the message: at once, or never."""
         return None if self.role == "system" or self.is_call or self.until else 0
 
@@ -126,7 +126,7 @@ class Passage(_Text):
         return self.slot_of(document=self.document, origin=self.origin)
 
     @property
-    def due(self) -> float | None:
+    def work_due(self) -> float | None:
         """When upkeep should read the passage for relations: at once, unless it is retired."""
         return None if self.until else 0
 
@@ -142,7 +142,7 @@ class KeyedValue(_Text):
 
     role: ClassVar[str] = "store"
     name: ClassVar[None] = None
-    due: ClassVar[None] = None
+    work_due: ClassVar[None] = None
 
     namespace: Annotated[Namespace, Holds.AS_IS]
     key: Annotated[str, Holds.AS_IS]
@@ -170,7 +170,7 @@ class Digest(_Text):
 
     role: ClassVar[str] = "digest"
     name: ClassVar[None] = None
-    due: ClassVar[None] = None
+    work_due: ClassVar[None] = None
 
     thread: Id
     """The conversation's id."""
@@ -206,7 +206,7 @@ class Title:
     """The thread has changed, so upkeep is to write the digest anew, and an empty title."""
 
     @property
-    def due(self) -> float | None:
+    def work_due(self) -> float | None:
         return 0 if self.outdated else None
 
     @property

@@ -2,13 +2,14 @@
 
 Statements are taken in the order in which they were made, so the order of reading doesn't matter.
 One that says what already holds adds to it. Any other begins a new claim, and ends its rivals:
-the one with the same key, and those that a statement says it replaces.
+the one with the same key, and those that a statement says it replaces. It ends them when it
+starts, which may be later than it was said, or earlier.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import chain, groupby
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ def statements(claim: C) -> tuple[C, ...]:
     computed: dict[str, Any] = {"until": None, "ended_by": None, "endings": (), "formerly": ()}
     if isinstance(claim, Fact):
         computed |= {"revises": None, "rivals": (), "updates": {}}
+        computed |= {"skipped": (), "succeeded_on": None}
     said: Any = claim.statements or [replace(claim, id="", **computed)]
     return tuple(chain.from_iterable(map(_unfolded, said)))
 
@@ -110,7 +112,14 @@ class _Walk:
         period = self._holding(self._matters[id], ending.at)
         if not period or ending.withdrawn:
             return False
+        if ending.only_on:
+            period.endings.append(ending)
+            return True
         period.end(ending)
+        if ending.at < period.begins:  # The change is called off, so what it was to end goes on.
+            for earlier in period.ends:
+                earlier.until = earlier.succeeded_on = None
+                self._latest[earlier.matter[0]] = earlier
         return True
 
     def _take_statement(self, statement: Any, id: str) -> bool:
@@ -125,11 +134,11 @@ class _Walk:
             period = None
         if not period:
             last = self._latest.get(slot)
-            if last and last.holds(at):
-                last.until = at
             period = self._latest[slot] = self._begin(id)
+            if last:
+                period.take_over(last, statement)
         for rival in ended:
-            rival.until = at
+            period.take_over(rival, statement)
             period.revises = period.revises or rival
         self.homes.setdefault(id, period)
         period.add(statement, id)
@@ -143,7 +152,9 @@ class _Walk:
 
     def _holding(self, matter: Matter, at: datetime) -> "_Period | None":
         period = self._latest.get(matter[0])
-        return period if period and period.matter == matter and period.holds(at) else None
+        # What an announced change is to end still holds.
+        candidates = [period, *period.ends] if period else []
+        return next((each for each in candidates if each.matter == matter and each.holds(at)), None)
 
     def _replaced_by(self, said: Fact | Relation) -> Matter | None:
         return self._matters.get(said.replaces or "") if isinstance(said, Fact) else None
@@ -164,10 +175,28 @@ class _Period:
     until: datetime | None = None
     ended_by: str | None = None
     revises: "_Period | None" = None
+    ends: "list[_Period]" = field(default_factory=list)
+    """The periods that end where this one begins."""
+    succeeded_on: date | None = None
+
+    @property
+    def begins(self) -> datetime:
+        return _start(self.statements[0])
 
     def holds(self, at: datetime) -> bool:
+        """Whether it hasn't ended by then, though it may be yet to begin."""
         expires = getattr(self.statements[-1], "expires", None)
-        return self.until is None and (expires is None or at < expires)
+        return all(end is None or at < end for end in (self.until, expires))
+
+    def take_over(self, other: "_Period", statement: Fact | Relation) -> None:
+        """Ends another period where a statement of this one begins, and what that was to end."""
+        start = _start(statement)
+        for each in (other, *other.ends):
+            if each is not self and each.holds(statement.since):
+                each.until = min(start, each.until or start)
+                if isinstance(statement, Fact) and statement.repeats:
+                    each.succeeded_on = min(statement.first_day, each.succeeded_on or date.max)
+                self.ends.append(each)
 
     def add(self, said: Fact | Relation, id: str) -> None:
         self.statements.append(said)
@@ -192,9 +221,11 @@ class _Period:
             id for was in _once(self.given) if was in stored for id in (*stored[was].formerly, was)
         )
         is_plain = len(self.statements) == 1 and not any(each.origins for each in self.endings)
+        is_plain = is_plain and _start(said[0]) == said[0].since
         claim = replace(
             said[0],
             id=self.id,
+            since=_start(said[0]),
             until=self.until,
             ended_by=self.ended_by,
             sources=sources,
@@ -213,6 +244,7 @@ class _Period:
         }
         labelled = [each for each in said if each.category]
         labelled = [each for each in labelled if each.is_standing] or labelled[::-1]
+        skips = [each for each in self.endings if not (each.aside or each.withdrawn)]
         filed = next((each for each in reversed(said) if each.has_named_topic), said[0])
         return replace(
             claim,
@@ -224,12 +256,19 @@ class _Period:
             tags=_once(tag for each in said for tag in each.tags),
             source=next((each.source for each in reversed(said) if each.source), None),
             expires=said[-1].expires,
+            deadline=next((each.deadline for each in reversed(said) if each.deadline), None),
+            skipped=tuple(sorted({each.only_on for each in skips if each.only_on})),
+            succeeded_on=self.succeeded_on,
             changeable=all(each.changeable for each in said),
             revises=self.revises.id if self.revises else None,
             rivals=rivals,
             metadata=claim.metadata | updates,
             updates=updates,
         )
+
+
+def _start(statement: Fact | Relation) -> datetime:
+    return getattr(statement, "starts", None) or statement.since
 
 
 def _folded(said: list[Any]) -> Iterable[Any]:

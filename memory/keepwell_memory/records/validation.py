@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Container, Iterable, Mapping
-from datetime import date, datetime, tzinfo
+from datetime import MAXYEAR, MINYEAR, date, datetime, tzinfo
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ import regex
 
 from keepwell_memory.credentials import MASK, mask
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.text import zones
+from keepwell_memory.text import formulas, zones
 
 MAX_TEXT = 1_000_000
 MAX_FACT = 10_000
@@ -94,6 +94,16 @@ def fact_value(value: object) -> Any:
     return as_json(value, "The value", MAX_METADATA)
 
 
+def amount_fields(value: object, formula: str | None) -> dict[str, Any]:
+    """A fact's `value` and `formula`. If both are given, they must agree."""
+    if formula is None:
+        return {"value": fact_value(value), "formula": None}
+    result = fact_value(formulas.worked_out(formula))
+    if value is not None and fact_value(value) != result:
+        raise InvalidInputError(f"The formula comes to {result}, so leave out the value.")
+    return {"value": result, "formula": formula.strip()}
+
+
 def topic(value: object) -> str:
     return entity(" ".join(text(value, "The topic").split()), "The topic")
 
@@ -159,7 +169,7 @@ def time(value: object, zone: tzinfo | None = None) -> datetime:
     if value is None:
         return zones.now(zone or zones.zone())
     if isinstance(value, datetime) and value.tzinfo:
-        return zones.fixed(value)
+        return _local(value, zone)
     if type(value) is date:
         value = value.isoformat()
     if not isinstance(value, str):
@@ -168,4 +178,13 @@ def time(value: object, zone: tzinfo | None = None) -> datetime:
         parsed = datetime.fromisoformat(value.strip())
     except ValueError:
         raise InvalidInputError(f"{value[:40]!r} is not an ISO 8601 time.") from None
-    return parsed if parsed.tzinfo else zones.fixed(parsed.replace(tzinfo=zone or zones.zone()))
+    return _local(parsed if parsed.tzinfo else parsed.replace(tzinfo=zone or zones.zone()), zone)
+
+
+def _local(moment: datetime, zone: tzinfo | None) -> datetime:
+    """A time with a fixed offset. One in UTC says nothing of the user's day, so it gets theirs."""
+    if moment.year in (MINYEAR, MAXYEAR):  # It stands for "always", and has no day beside it.
+        moment = moment.replace(year=min(max(moment.year, MINYEAR + 1), MAXYEAR - 1))
+    if zone and not moment.utcoffset():
+        moment = moment.astimezone(zone)
+    return zones.fixed(moment)

@@ -16,7 +16,7 @@ from keepwell_memory.text.strings import (
     text_of,
     well_formed,
 )
-from keepwell_memory.text.terms import fold
+from keepwell_memory.text.terms import fold, terms_of
 
 __all__ = [
     "Places",
@@ -34,6 +34,7 @@ __all__ = [
     "relation_name",
     "split_sentences",
     "stands_in",
+    "terms_of",
     "text_of",
     "well_formed",
 ]

@@ -54,6 +54,11 @@ def stands_in(amount: Decimal, text: str) -> bool:
     )
 
 
+def times_in(amount: Decimal, text: str) -> int:
+    """How many of a text's numbers read as an amount."""
+    return sum(bool(_marks(number, abs(amount))) for number in _numbers(text))
+
+
 def changes_currency(old: str, new: str) -> bool:
     """Whether a corrected text has a currency sign in place of the one that it had."""
     before = set(_CURRENCY_SIGN.findall(old))

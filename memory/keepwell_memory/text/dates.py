@@ -94,19 +94,6 @@ def weeks_back(text: str, today: date) -> list[Days]:
     return [_period("day", today, -7 * _count(count)) for count in counts]
 
 
-def overlaps(on: date, through: date | None, yearly: bool, asked: Sequence[Days]) -> bool:
-    """Whether an event falls within any of the spans."""
-    length = ((through or on) - on).days
-    for first, last in asked:
-        starts = [on.toordinal()]
-        if yearly:
-            years = range(date.fromordinal(first).year - 1, date.fromordinal(last).year + 1)
-            starts = [date(year, on.month, 1).toordinal() + on.day - 1 for year in years if year]
-        if any(start <= last and first <= start + length for start in starts):
-            return True
-    return False
-
-
 def certain_days(text: str, said: datetime) -> dict[str, date]:
     """Phrases such as "yesterday", each with its day, where they can mean no other."""
     today = said.date()

@@ -1,8 +1,10 @@
 """What a model has in view while it reads a batch: the state that those messages may change."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +14,13 @@ from keepwell_memory.views import topics
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.views.vectors import Rows
+from keepwell_memory.views.vectors import Mask, Rows
 
 LINE_TOKENS = 12
 """The tokens for a fact's number, dates and value."""
 MOST_EDGES = 40
+LATEST, NEAREST = 2, 12
+"""Of what has happened, each topic's latest entries are shown, and the nearest to the batch."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Known:
     """By thread, the digest of its earlier part."""
     titled: set[str] = field(default_factory=set)
     """The threads that have a title."""
+    at: datetime | None = None
+    """When the batch began."""
 
 
 def before(store: UserStore, batch: Sequence[Readable | Fact], tokens: int) -> Known:
@@ -43,7 +49,7 @@ def before(store: UserStore, batch: Sequence[Readable | Fact], tokens: int) -> K
     start = said[0].at if said else now
     threads = {message.thread for message in said if isinstance(message, Message)}
     with pinned.search() as view, pinned.graph() as graph:
-        allowed = (view.live(None) | view.live(start)) & view["fact"]
+        allowed = topics.on_pages(view) | (view.live(start) & view["fact"])
         rows = np.flatnonzero(allowed)
         allowed[rows] = [fact.is_of(project) for fact in topics.facts(view, rows)]
         rows = _fitting(view, np.flatnonzero(allowed), batch, start, tokens)
@@ -57,6 +63,7 @@ def before(store: UserStore, batch: Sequence[Readable | Fact], tokens: int) -> K
             distinct(e for e in edges if e.project == project)[: min(MOST_EDGES, tokens // 100)],
             {name: each for name, each in digests if each.project == project and not each.aside},
             {name for name in threads if name in view.titles and view.titles[name].text},
+            start,
         )
 
 
@@ -72,15 +79,31 @@ def _fitting(
     said = [
         r for it in batch if (r := view.rows.get(it.id)) is not None and not view["assistant"][r]
     ]
-    if costs.sum() <= tokens:
+    is_past = view["event"][rows] & (view["last_day"][rows] < start.toordinal())
+    is_past &= view["deadline"][rows] == 0
+    if costs.sum() <= tokens and is_past.sum() <= NEAREST:
         return rows
     near = np.zeros(len(rows))
     for n in range(0, len(said), 100):
         near = np.maximum(near, view.vectors.nearness(rows, np.array(said[n : n + 100])))
     of_topic = np.zeros(len(view.topics))
     np.maximum.at(of_topic, view["topic"][rows], near)
-    is_past = view["event"][rows] & (view["happened"][rows] < start.toordinal())
-    is_open = np.array([bool(f.is_standing or f.key or f.on) for f in facts]) & ~is_past
+    is_open = np.array([bool(f.is_standing or f.key or f.on or f.due) for f in facts]) & ~is_past
     scores = np.where(is_past, near - 0.1, of_topic[view["topic"][rows]] + near / 10) + is_open
+    is_wanted = ~is_past | _of_the_past(view, rows, is_past, near, max(NEAREST, len(said)))
     order = np.argsort(-scores, kind="stable")
-    return rows[order[np.cumsum(costs[order]) <= tokens]]
+    order = order[is_wanted[order]]
+    return np.asarray(rows[order[np.cumsum(costs[order]) <= tokens]])
+
+
+def _of_the_past(view: SearchView, rows: Rows, is_past: Mask, near: Any, count: int) -> Mask:
+    """Which rows are among the `count` nearest of what has happened, or their topic's latest."""
+    chosen = np.zeros(len(rows), bool)
+    past = np.flatnonzero(is_past)
+    chosen[past[np.argsort(-near[past])[:count]]] = True
+    shown = Counter[int]()
+    for position in past[np.argsort(-view["since"][rows[past]])].tolist():
+        topic = view["topic"][rows[position]]
+        shown[topic] += 1
+        chosen[position] |= shown[topic] <= LATEST
+    return chosen

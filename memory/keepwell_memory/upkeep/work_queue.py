@@ -20,10 +20,8 @@ from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.traits import NONE
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import claims, facts
+from keepwell_memory.writes import claims, entries, facts
 
-TWIN = 0.75
-"""The cosine from which two facts with one quote say the same."""
 CALLS_A_DAY = 2_000
 """The most calls to a model for one user's upkeep."""
 LIVE = 6 * 3_600
@@ -138,19 +136,29 @@ class WorkQueue:
                 row = view["previous"][row]
         return [each for each in found if each.project == message.project]
 
-    def twin(self, new: Fact) -> Fact | None:
-        """The fact that a `new` one says again: from the same words, as when a tool saved it."""
+    def twins(self, new: Sequence[Fact]) -> dict[str, Fact]:
+        """By its id, the stored fact that each `new` one says again, as when a tool saved it first.
+
+        The new facts are those of one reading, so no two are the same stored entry.
+        """
+        found = zip(new, entries.twins(self.store, new), strict=True)
+        twins = {fact.id: entry or self._from_the_same_words(fact) for fact, entry in found}
+        return {id: twin for id, twin in twins.items() if twin}
+
+    def _from_the_same_words(self, new: Fact) -> Fact | None:
         with self.store.search() as view:
             cited = [f for f in view.facts.values() if f.quotes.keys() & new.quotes.keys()]
         for fact in cited:
             if fact.until or fact.aside or not new.shares_words_with(fact):
                 continue
+            if new.amount is not None and fact.amount is not None:
+                continue  # `entries.twins` has told those apart.
             found = sameness(new, fact)
             if found is Sameness.SAME:
                 return fact
             if found is not Sameness.DIFFERENT:  # Their wordings decide.
                 one, other = (self.store.embedder.query(it.text).vector for it in (fact, new))
-                if one @ other >= TWIN:
+                if one @ other >= entries.SAME_WORDING:
                     return fact
         return None
 

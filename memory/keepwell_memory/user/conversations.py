@@ -1,6 +1,7 @@
 """Recording a user's messages, and listing their conversations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from keepwell_memory.keyed_values import shelf
 from keepwell_memory.reader.base import Reader
@@ -22,7 +23,11 @@ class Conversations(Reader):
     """What was said, thread by thread."""
 
     def record(
-        self, messages: Iterable[MessageLike], *, thread: str | None = None
+        self,
+        messages: Iterable[MessageLike],
+        *,
+        thread: str | None = None,
+        within: Mapping[str, Any] | None = None,
     ) -> list[str | None]:
         """Stores all of the messages or none, and returns the id that each is stored under.
 
@@ -35,8 +40,10 @@ class Conversations(Reader):
             messages: LangChain messages, or dicts with `role` and `content`, and optionally `id`,
                 `thread`, `name`, `at`, `source`, `metadata` and `tags`.
             thread: For those that name none.
+            within: Metadata for all of them that is also their project, as for `remember`.
         """
-        ids = record_given(self._store, messages, thread and validation.name(thread, "The thread"))
+        thread = thread and validation.name(thread, "The thread")
+        ids = record_given(self._store, messages, thread, validation.metadata(within))
         shelf.gather(self._store)
         return ids
 

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from keepwell_memory.reader.base import Reader
-from keepwell_memory.records import Fact, project_of, validation
+from keepwell_memory.records import Ending, Fact, new_id, project_of, recurrence, validation
 from keepwell_memory.records.validation import Time
 from keepwell_memory.text import cues
 from keepwell_memory.views import versions
@@ -39,8 +39,13 @@ class WritingFacts(Reader):
         topic: str | None = None,
         value: Any = None,
         unit: str | None = None,
+        formula: str | None = None,
+        repeats: str | None = None,
+        starts: Time | None = None,
+        due: date | str | None = None,
+        id: str | None = None,
     ) -> Fact | None:
-        """Stores an exact fact. It returns None only if the screen withholds it.
+        """Stores an exact fact. It returns None if the screen withholds it, or its id is forgotten.
 
         Args:
             text: One statement that makes sense by itself.
@@ -63,10 +68,22 @@ class WritingFacts(Reader):
             topic: The page that it is on, such as "To-do list". By default, its category's.
             value: Any JSON value. A number counts in `tally`. With no key, each is a new amount.
             unit: Of that number, such as "EUR".
+            formula: In place of a value, how to work it out, such as "6 * 42 * 1.2".
+            repeats: An RFC 5545 rule that begins at `on`, such as "FREQ=WEEKLY". An amount then
+                counts once for each of its days so far.
+            starts: When it begins to hold, if not at once. What it supersedes holds until then.
+            due: The day by which it must be done. After that it is overdue, until it is ended.
+            id: Your own for it. The same id again adds nothing, so a retry is safe.
         """
         since = self._time(at)
+        begins = self._optional_time(starts)
+        day = validation.optional_day(on)
+        if repeats is not None:
+            day = day or (begins or since).date()
+            repeats = recurrence.checked(repeats, day)
         project = validation.metadata(within)
         fact = Fact(
+            id=validation.name(id, "The id") if id else new_id(),
             text=validation.text(text, "The fact", validation.MAX_FACT),
             key=validation.name(key, "The key") if key else None,
             category=validation.name(category, "The category") if category else None,
@@ -77,18 +94,21 @@ class WritingFacts(Reader):
             stated=(since,),
             expires=self._optional_time(expires),
             finding=finding,
-            on=validation.optional_day(on),
+            on=day,
             through=validation.optional_day(through),
             yearly=yearly,
+            repeats=repeats,
+            starts=begins,
+            deadline=validation.optional_day(due),
             metadata=validation.metadata(metadata) | project,
             project=project_of(project, project),
             source=validation.source(source),
             topic=validation.topic(topic) if topic else "",
-            value=validation.fact_value(value),
             unit=validation.entity(unit, "The unit") if unit else None,
+            **validation.amount_fields(value, formula),
         )
         if changeable is None:
-            is_done = finding or on or fact.amount is not None
+            is_done = finding or day or due or fact.amount is not None
             changeable = not is_done and cues.is_changeable(fact.text, fact.key)
         stored = facts.remember(
             self._store, replace(fact, changeable=changeable), self._quote(quote)
@@ -104,6 +124,11 @@ class WritingFacts(Reader):
         sources: Iterable[str] = (),
         quote: str | None = None,
         value: Any = None,
+        formula: str | None = None,
+        unit: str | None = None,
+        on: date | str | None = None,
+        due: date | str | None = None,
+        topic: str | None = None,
     ) -> Fact:
         """Supersedes a fact with a corrected one.
 
@@ -112,12 +137,21 @@ class WritingFacts(Reader):
             text: The corrected statement.
             sources, quote: As for `remember`. By default, it keeps those of the old fact.
             value: Its new value. By default, an amount follows its number in the text.
+            formula: In place of a value, how to work it out.
+            unit, on, due, topic: As for `remember`. By default, they stay.
         """
-        id = validation.name(id, "The id")
-        text = validation.text(text, "The fact", validation.MAX_FACT)
+        given = Fact(
+            text=validation.text(text, "The fact", validation.MAX_FACT),
+            since=self.now(),
+            unit=validation.entity(unit, "The unit") if unit else None,
+            on=validation.optional_day(on),
+            deadline=validation.optional_day(due),
+            topic=validation.topic(topic) if topic else "",
+            **validation.amount_fields(value, formula),
+        )
         cited = validation.labels(sources, "A source")
-        value = validation.fact_value(value)
-        fact = facts.revise(self._store, id, text, cited, self._quote(quote), value)
+        id = validation.name(id, "The id")
+        fact = facts.revise(self._store, id, given, cited, self._quote(quote))
         self._shown([fact.id])
         return fact
 
@@ -145,6 +179,19 @@ class WritingFacts(Reader):
         relations.retract(
             self._store, validation.name(id, "The id"), self._optional_time(at), source
         )
+
+    def skip(self, id: str, day: date | str, *, source: str | None = None) -> None:
+        """Says that a fact that repeats doesn't happen on one of its days, nor count for it.
+
+        Args:
+            id: Of the fact.
+            day: The day that is left out.
+            source: The id of the message that says so. If that goes, the day counts again.
+        """
+        sources = (source,) if source else ()
+        ending = Ending(at=self.now(), only_on=validation.optional_day(day), sources=sources)
+        with self._store.write() as transaction:
+            facts.skip(transaction, validation.name(id, "The id"), ending)
 
     def reinstate(self, id: str) -> None:
         """Undoes the retraction of the fact or relation `id`."""

@@ -64,24 +64,37 @@ class SearchFilter:
 
 
 def events(view: SearchView, days: Sequence[dates.Days]) -> Mask:
-    """The facts that are events on some days."""
+    """The facts that happen, or are due, on some days."""
     found = _only(view, ())
-    is_yearly = view["last_day"] == date.max.toordinal()
     for first, last in days:
         found |= view["event"] & (view["happened"] <= last) & (first <= view["last_day"])
-    for row in np.flatnonzero(view["event"] & is_yearly):
-        if isinstance(fact := view.items[row], Fact) and fact.on:
-            found[row] = dates.overlaps(fact.on, fact.through, True, days)
+    for row in np.flatnonzero(view["repeats"]):
+        if isinstance(fact := view.items[row], Fact):
+            spans = ((date.fromordinal(first), date.fromordinal(last)) for first, last in days)
+            found[row] = any(_days_touching(fact, *span) for span in spans)
+    for first, last in days:
+        found |= (first <= view["deadline"]) & (view["deadline"] <= last)
     return found
 
 
-def next_day(event: Fact, today: date, ahead: int) -> date | None:
-    """The day of an event that is to come or going on. A yearly one counts so many days `ahead`."""
-    if event.on and event.yearly:
-        days = (today + timedelta(n) for n in range(ahead))
-        return next((d for d in days if (d.month, d.day) == (event.on.month, event.on.day)), None)
-    last = event.through or event.day
-    return event.on if today <= last and event.since.date() < last else None
+def next_day(fact: Fact, today: date, ahead: int) -> date | None:
+    """The day of an event that is to come or going on, or of a deadline that isn't past.
+
+    What repeats counts so many days `ahead`.
+    """
+    if fact.rule:
+        return next(iter(_days_touching(fact, today, today + timedelta(ahead))), None)
+    if fact.on and today <= (fact.through or fact.on):
+        # What was paid or done today is no longer to come, though dinner tonight is.
+        is_logged = fact.amount is not None and fact.confirmed.date() >= (fact.through or fact.on)
+        return None if is_logged else fact.on
+    return fact.deadline if fact.deadline and today <= fact.deadline else None
+
+
+def _days_touching(fact: Fact, first: date, last: date) -> list[date]:
+    """The days on which a fact that repeats begins, if it then lasts into some days."""
+    length = (fact.through or fact.day) - fact.day
+    return fact.days(max(first, date.min + length) - length, last)
 
 
 def _tagged(view: SearchView, tags: Collection[str]) -> Mask:

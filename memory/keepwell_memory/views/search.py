@@ -304,7 +304,9 @@ class SearchView:
         self["unit"][row] = fact.unit
         self["tags"][row] = tuple({tag.casefold() for tag in fact.tags}) or (None,)
         self["happened"][row] = fact.day.toordinal()
-        self["last_day"][row] = (date.max if fact.yearly else fact.through or fact.day).toordinal()
+        self["last_day"][row] = (date.max if fact.rule else fact.through or fact.day).toordinal()
+        self["deadline"][row] = fact.deadline.toordinal() if fact.deadline else 0
+        self["repeats"][row] = bool(fact.rule)
 
     def unembedded(self, count: int) -> list[Indexed]:
         """Some items whose vectors are still to come: the user's own first, and the newest."""

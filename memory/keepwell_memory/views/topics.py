@@ -1,18 +1,19 @@
 """Topics, and their totals. All arithmetic is here, in decimals, and never across units."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
 from keepwell_memory.records import Fact, TopicName, topic_key
 from keepwell_memory.views.fence import Fence
+from keepwell_memory.views.fields import Condition
 from keepwell_memory.views.search import SearchView
 from keepwell_memory.views.vectors import Mask, Rows
 
@@ -41,6 +42,8 @@ class Total:
     unit: str | None
     unread: int = 0
     """How many of the user's messages upkeep has yet to read. With any, this may be incomplete."""
+    missing: int = 0
+    """How many entries have no amount, and so aren't in it."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,25 @@ def facts(view: SearchView, rows: Rows) -> list[Fact]:
     return cast(list[Fact], [view.items[row] for row in rows.tolist()])
 
 
-def holding(view: SearchView, fence: Fence) -> Mask:
-    """The facts that hold, as far as a fence lets them through."""
-    mask: Mask = view.live(None) & view["fact"]
+def on_pages(view: SearchView, as_of: datetime | None = None) -> Mask:
+    """The facts that hold or are announced, and repeating amounts, whose past still counts."""
+    at = (as_of or datetime.now(UTC)).timestamp()
+    mask: Mask = view.live(as_of) & view["fact"]
+    is_there = view["fact"] & (view["until"] > -np.inf)
+    for row in np.flatnonzero(is_there & (view["repeats"] | (view["since"] > at))).tolist():
+        fact = cast(Fact, view.items[row])
+        if fact.stated[0].timestamp() <= at:
+            is_announced = fact.since.timestamp() > at and fact.holds(fact.since)
+            has_counted = fact.amount is not None and fact.days(date.min, date.fromtimestamp(at))
+            mask[row] |= bool(is_announced or has_counted)
+    return mask
+
+
+def holding(view: SearchView, fence: Fence, where: Sequence[Condition] = ()) -> Mask:
+    """The facts `on_pages` that meet a filter, as far as a fence lets them through."""
+    mask = on_pages(view)
+    if where:
+        mask &= view.passing(where)
     if fence.where:  # Nearly all that fail this test fail the fence's own, which is slower.
         doubtful = np.flatnonzero(mask & ~view.fields.passing(fence.where, or_lacking=True))
         mask[doubtful] = [bool(f.statements) and fence.admits(f) for f in facts(view, doubtful)]
@@ -87,6 +106,7 @@ def rows_of(view: SearchView, allowed: Mask, topic: str, part: Part) -> Rows:
     if until := part.until:
         last = (until - timedelta(microseconds=1)).toordinal()
         kept &= np.where(is_dated, day <= last, said < until.timestamp())
+    kept |= view["repeats"][rows]  # Each of their days is held against the bounds.
     if part.tag:
         tag = part.tag.casefold()
         kept &= np.array([tag in tags for tags in view["tags"][rows].tolist()], bool)
@@ -120,29 +140,53 @@ def names(view: SearchView, digest: Callable[[str], bytes]) -> dict[str, TopicNa
     return found
 
 
-def totals(view: SearchView, rows: Rows, part: Part, unread: int = 0) -> list[Total]:
-    """The sums of the amounts that the user has stated. With none, their facts are counted."""
+class Entry(NamedTuple):
+    """One time that a fact counts."""
+
+    day: int
+    """As an ordinal."""
+    amount: Decimal | None
+    unit: str | None
+    tags: Sequence[str | None]
+
+
+def entries(view: SearchView, rows: Rows, part: Part, today: date) -> list[Entry]:
+    """What the user has stated among some rows. An amount that repeats has each day so far."""
     rows = rows[view["own"][rows]]
-    if len(having := with_amounts(view, rows)):
-        rows = having
-    found: dict[tuple[str | None, str | None], list[Decimal]] = defaultdict(list)
-    columns = _groups(view, rows, part), view["unit"][rows].tolist(), view["amount"][rows].tolist()
-    for groups, unit, amount in zip(*columns, strict=True):
-        for group in groups:
-            found[group, unit].append(amount or Decimal(0))
+    columns = (view[name][rows].tolist() for name in ("happened", "amount", "unit", "tags"))
+    first = part.since.date() if part.since else date.min
+    last = min(today, (part.until - timedelta(microseconds=1)).date()) if part.until else today
+    found = []
+    for fact, entry in zip(facts(view, rows), map(Entry, *columns), strict=True):
+        if not fact.rule:
+            found.append(entry)
+        elif entry.amount is not None or fact.repeats:
+            found += [entry._replace(day=day.toordinal()) for day in fact.days(first, last)]
+        elif not (part.since or part.until) or fact.days(first, last):  # Such as a birthday.
+            found.append(entry)
+    return found
+
+
+def totals(counted: Sequence[Entry], part: Part, unread: int = 0) -> list[Total]:
+    """The sums of the entries' amounts, by group and unit. With no amounts, they are counted."""
+    has_amounts = any(entry.amount is not None for entry in counted)
+    period = cache(lambda day: _period(date.fromordinal(day), part))
+    sums: dict[tuple[str | None, str | None], list[Decimal]] = defaultdict(list)
+    missing = Counter[str | None]()
+    spellings: dict[str | None, str | None] = {}
+    for day, amount, unit, tags in counted:
+        unit = spellings.setdefault(unit and unit.casefold(), unit)
+        for group in tags if part.by == "tag" else [period(day)]:
+            if amount is None and has_amounts:
+                missing[group] += 1
+            else:
+                sums[group, unit].append(amount or Decimal(0))
+    for group in missing.keys() - {group for group, _ in sums}:
+        sums[group, None] = []
     return [
-        Total(group, len(its), sum(its, Decimal(0)), unit, unread)
-        for (group, unit), its in sorted(found.items(), key=lambda each: str(each[0]))
+        Total(group, len(its), sum(its, Decimal(0)), unit, unread, missing[group])
+        for (group, unit), its in sorted(sums.items(), key=lambda each: str(each[0]))
     ]
-
-
-def _groups(view: SearchView, rows: Rows, part: Part) -> Sequence[Sequence[str | None]]:
-    """For each row, the groups that it counts in."""
-    if part.by == "tag":
-        return list(view["tags"][rows])
-    days = view["happened"][rows].tolist()
-    periods = {day: [_period(date.fromordinal(day), part)] for day in set(days)}
-    return [periods[day] for day in days]
 
 
 def _period(day: date, part: Part) -> str | None:

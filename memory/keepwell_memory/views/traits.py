@@ -38,8 +38,9 @@ _OF_THE_ITEM = (
 COLUMNS = {
     **dict.fromkeys(("since", "until", "importance", "like_a_preference", "length"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial", "role"), int),
-    **dict.fromkeys(("happened", "last_day"), int),
+    **dict.fromkeys(("happened", "last_day", "deadline"), int),
     **dict.fromkeys(("fact", "assistant", "tool", "reply", "event", "own", "ends_asking"), bool),
+    "repeats": bool,
     **dict.fromkeys(FLAGS, bool),
     **dict.fromkeys(("amount", "unit", "tags"), object),
 }

@@ -8,6 +8,7 @@ from typing import Any
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.records import (
+    Ending,
     Fact,
     Message,
     Passage,
@@ -19,7 +20,7 @@ from keepwell_memory.records import (
 from keepwell_memory.records.screening import Admitted
 from keepwell_memory.records.timelines import amended, statements
 from keepwell_memory.views.user_store import UserStore
-from keepwell_memory.writes import claims
+from keepwell_memory.writes import claims, entries
 
 
 def remember(store: UserStore, given: Fact, quote: str | None) -> Fact | None:
@@ -28,16 +29,41 @@ def remember(store: UserStore, given: Fact, quote: str | None) -> Fact | None:
     if screened is None:
         return None
     fact = replace(screened, key=given.key)
+    # A model may have read the same entry out of that message already.
+    [twin] = entries.twins(store, [fact], by_models=True)
+    if twin:
+        fact = fact.as_restatement(twin)
     with store.traced("create_memory"), store.write(Admitted((fact,))) as transaction:
+        if transaction.used([fact.id]):
+            return _stored_as(transaction, fact.id)
         fact = claims.with_quotes(transaction, fact, quote)
         return claims.add(transaction, Fact, [fact])[0]
 
 
+def _stored_as(transaction: UserTransaction, id: str) -> Fact | None:
+    stored = transaction.get([id]).get(id)
+    if stored is not None and not isinstance(stored, Fact):
+        raise InvalidInputError(f"The id {id!r} is that of a {stored.kind}.")
+    return stored
+
+
+def skip(transaction: UserTransaction, id: str, ending: Ending) -> None:
+    """Leaves one day out of a fact that repeats."""
+    fact, day = transaction.require(id), ending.only_on
+    if not (isinstance(fact, Fact) and fact.rule and day):
+        raise InvalidInputError("Only a fact that repeats has days to skip.")
+    if day not in fact.skipped and not fact.days(day, day):
+        raise InvalidInputError(f"{day} is none of that fact's days.")
+    if fact.until and fact.until <= ending.at:  # An ending only reaches what holds.
+        ending = replace(ending, at=fact.confirmed)
+    claims.change(transaction, [claims.ended(transaction, fact, ending)])
+
+
 def revise(
-    store: UserStore, id: str, text: str, sources: tuple[str, ...], quote: str | None, value: Any
+    store: UserStore, id: str, corrected: Fact, sources: tuple[str, ...], quote: str | None
 ) -> Fact:
     """Supersedes the fact `id` with a corrected one, and returns that."""
-    admitted = store.screen.admit([Fact(text=text, since=store.now(), value=value)])
+    admitted = store.screen.admit([corrected])
     if not admitted.records:
         raise InvalidInputError("This app doesn't store such a text, so the fact stays as it was.")
     [given] = admitted.records
@@ -47,9 +73,9 @@ def revise(
             raise InvalidInputError(f"{id!r} is a {old.kind}; only facts can be revised.")
         at = max(store.now(), old.confirmed)
         # Checked under the lock, so that of two corrections at once only one stands.
-        if not old.holds(at):
+        if not old.holds(max(at, old.since)):
             raise InvalidInputError(f"The fact {id!r} no longer holds, so it can't be revised.")
-        if given.text == old.text and not sources and given.value in (None, old.value):
+        if not sources and _changes_nothing(given, old):
             return old
         # A correction with no source of its own still comes from the words that it corrects.
         said = [_corrected(each, old, given, at) for each in statements(old) if not each.aside]
@@ -60,18 +86,30 @@ def revise(
         return claims.add(transaction, Fact, [new])[0]
 
 
+def _changes_nothing(given: Fact, old: Fact) -> bool:
+    fields = ("text", "value", "formula", "unit", "on", "deadline")
+    is_refiled = given.has_named_topic and given.topic != old.topic
+    return not is_refiled and all(getattr(given, f) in (None, getattr(old, f)) for f in fields)
+
+
 def _corrected(statement: Fact, old: Fact, given: Fact, at: datetime) -> Fact:
-    """One of an old fact's statements, made again with the `given` text and value."""
-    unstated: dict[str, Any] = {"on": None, "expires": None, "key": None, "unit": None, "topic": ""}
+    """One of an old fact's statements, made again with what is `given`."""
     new = replace(
         statement,
         text=given.text,
         value=given.value,
+        formula=given.formula,
+        unit=given.unit,
+        on=given.on,
+        deadline=given.deadline,
+        topic=given.topic if given.has_named_topic else "",
+        topic_from=given.topic_from,
+        expires=None,
+        key=None,
         since=at,
         stated=(at,),
         changeable=old.changeable,
         metadata={**statement.metadata, **old.updates},
-        **unstated,
     )
     return new.correcting(old)
 

@@ -12,7 +12,15 @@ from langchain_core.messages import BaseMessage
 from keepwell_memory.credentials import mask
 from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import DEFAULT_THREAD, Forgotten, Item, Message, new_id, validation
+from keepwell_memory.records import (
+    DEFAULT_THREAD,
+    Forgotten,
+    Item,
+    Message,
+    new_id,
+    project_of,
+    validation,
+)
 from keepwell_memory.records.screening import Admitted
 from keepwell_memory.text.strings import text_of
 from keepwell_memory.views.user_store import UserStore
@@ -62,7 +70,10 @@ class Changes(NamedTuple):
 
 
 def parse_all(
-    store: UserStore, messages: Iterable[MessageLike], thread: str | None
+    store: UserStore,
+    messages: Iterable[MessageLike],
+    thread: str | None,
+    project: Mapping[str, Any] | None = None,
 ) -> list[Message]:
     """Messages as records. One that has a time and no id gets the same id whenever it is given."""
     if isinstance(messages, str | BaseMessage | Mapping):
@@ -74,6 +85,9 @@ def parse_all(
             message = parse(given, thread, store.zone)
         except InvalidInputError as error:
             raise InvalidInputError(f"Message {position}: {error}") from None
+        if message and project:
+            metadata = {**message.metadata, **project}
+            message = replace(message, metadata=metadata, project=project_of(project, project))
         if message and isinstance(given, Mapping) and given.get("at") and not given.get("id"):
             content = _content(message)
             seen[content] += 1
@@ -149,10 +163,13 @@ def transcript(store: UserStore, threads: list[str] | None) -> list[Message]:
 
 
 def record_given(
-    store: UserStore, given: Iterable[MessageLike], thread: str | None
+    store: UserStore,
+    given: Iterable[MessageLike],
+    thread: str | None,
+    project: Mapping[str, Any] | None = None,
 ) -> list[str | None]:
     """Stores a caller's messages. Returns each one's id, or None if it isn't stored."""
-    admitted = store.screen.admit(parse_all(store, given, thread))
+    admitted = store.screen.admit(parse_all(store, given, thread, project))
     ids = iter(record(store, admitted)[0])
     return [next(ids) if message else None for message in admitted.results]
 

@@ -55,9 +55,10 @@ def deny(transaction: UserTransaction, directory: Directory, denials: Sequence[R
 def retract(store: UserStore, id: str, at: datetime | None, by: str | None) -> None:
     with store.traced("update_memory"), editing(store) as (transaction, directory):
         claim = claims.require(transaction, id)
-        if at and at < claim.since:
-            raise InvalidInputError(f"It can't end before it began, on {claim.since.isoformat()}.")
-        ending = Ending(at=at or max(store.now(), claim.since), sources=(by,) if by else ())
+        began = min((claim.since, *claim.stated))  # A change that is announced can be called off.
+        if at and at < began:
+            raise InvalidInputError(f"It can't end before it began, on {began.isoformat()}.")
+        ending = Ending(at=at or max(store.now(), began), sources=(by,) if by else ())
         end(transaction, directory, id, ending)
 
 
