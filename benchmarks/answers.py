@@ -47,17 +47,29 @@ class Grades(BaseModel):
 
 
 class Meter(BaseCallbackHandler):
-    """Counts calls, and estimates their prompts' tokens, schemas included."""
+    """Counts calls, and estimates their tokens, schemas included.
+
+    A schema and a system message that were sent before count as `cached` too.
+    """
 
     def __init__(self):
         self.used = Counter()
+        self._starts = set()
 
     def on_chat_model_start(self, serialized, messages, *, invocation_params=None, **_):
         given = invocation_params or {}
         shapes = [*(given.get("tools") or ()), *filter(None, [given.get("response_format")])]
         text = [f"{m.text}{getattr(m, 'tool_calls', '')}" for m in messages[0]]
-        text += [json.dumps(convert_to_openai_tool(shape)) for shape in shapes]
-        self.used.update(calls=1, tokens=count_tokens("".join(text)))
+        schemas = "".join(json.dumps(convert_to_openai_tool(shape)) for shape in shapes)
+        self.used.update(calls=1, tokens=count_tokens(schemas + "".join(text)))
+        start = schemas + text[0]
+        if start in self._starts:
+            self.used.update(cached=count_tokens(start))
+        self._starts.add(start)
+
+    def on_llm_end(self, response, **_):
+        reply = response.generations[0][0].message
+        self.used.update(output=count_tokens(f"{reply.text}{reply.tool_calls or ''}"))
 
     def take(self):
         used, self.used = self.used, Counter()
@@ -99,6 +111,21 @@ def all_that_holds(user):
     pages = [user.page(topic.name, budget=10**6) for topic in user.topics()]
     talks = [f"{each.title}: {each.digest}" for each in user.conversations(limit=10**6)]
     return "\n".join([user.profile(budget=10**6), *pages, *talks])
+
+
+def check_totals(user, questions):
+    """Prints, for each answer that is a sum, whether code has that total, as the pages give it."""
+    totals = {
+        abs(row.total): f"{topic.name}, {row.group or 'in all'}"
+        for topic in user.topics()
+        for by in ("month", "tag", None)
+        for row in user.tally(topic.name, by=by)
+        if row.count > 1
+    }
+    for question in questions:
+        if leading := re.match(r"(\d[\d,.]{3,}):", question.get("answer", "")):
+            place = totals.get(Decimal(leading[1].replace(",", "")), "is no page's total")
+            print(f"{user.id}: {leading[1]} ({question['question']}): {place}")
 
 
 def figures(text):
@@ -168,10 +195,14 @@ def run(path, folder, model, meter, options):
         upkeep, rows = meter.take(), list(memory.user(name).export())
         with time_machine.travel(validation.time(history["questions"][0]["at"])):
             (folder / f"{name}.facts.txt").write_text(all_that_holds(memory.user(name)), "utf-8")
+            check_totals(memory.user(name), history["questions"])
     turns = sum(message["role"] == "user" for message in history["messages"])
     print(
         f"{name}: {turns:,} turns took upkeep {upkeep['calls']} calls, {upkeep['tokens']:,} tokens."
     )
+    paid = upkeep["tokens"] - 0.9 * upkeep["cached"]
+    print(f"Its input a turn, counting a cached token as a tenth: {paid / turns:,.0f}.")
+    print(f"Its output a turn: {upkeep['output'] / turns:,.0f}.")
     if options.no_questions:
         return []
     with TemporaryDirectory() as copy, Memory.open(copy) as memory:

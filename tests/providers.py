@@ -104,6 +104,27 @@ def marks_in(value):
     return []
 
 
+def check_schemas(request):
+    """Claude's limits on the schemas that it is held to, all of a request's together."""
+    strict = [tool["input_schema"] for tool in request.get("tools", ()) if tool.get("strict")]
+    strict.append(request.get("output_config", {}).get("format") or request.get("output_format"))
+    shapes = [part for part in objects_in(strict) if "properties" in part]
+    fields = [(shape, name) for shape in shapes for name in shape["properties"]]
+    optional = [name for shape, name in fields if name not in shape.get("required", ())]
+    types = [shape["properties"][name] for shape, name in fields]
+    unions = [each for each in types if "anyOf" in each or isinstance(each.get("type"), list)]
+    require(len(optional) <= 24, "too many optional parameters")
+    require(len(unions) <= 16, "too many parameters with union types")
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for each in value if isinstance(value, list) else ():
+        yield from objects_in(each)
+
+
 def check_marks(request):
     """Claude's rules. A mark on the request itself counts as one, at the end."""
     marks = marks_in([request.get("tools"), request["system"], request["messages"]])
@@ -242,6 +263,7 @@ class Protocols(Handler):
             return hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).hexdigest()
 
         check_marks(request)
+        check_schemas(request)
         require(request.get("tool_choice", {"type": "auto"})["type"] == "auto", "can't be forced")
         turns, messages = [("system", text(request["system"]))], request["messages"]
         for n, message in enumerate(messages):

@@ -22,6 +22,8 @@ class Line(TypedDict):
     text: str
     tokens: int
     is_request: bool
+    is_whole: bool
+    """It has all of its message, which so needn't be recalled."""
 
 
 class Earlier(TypedDict, total=False):
@@ -64,7 +66,7 @@ class Marks(TypedDict, total=False):
     parts: list[list[int]]
     """Where each part of a long result begins and ends that is shown."""
     warning: str
-    """That the turn is near one of its bounds."""
+    """That the turn is at one of its bounds, or near it."""
 
 
 COPIES = ("summary", "earlier", "notes", "notes_tokens", "parts")

@@ -19,6 +19,7 @@ from langchain_core.messages import (
     ToolMessage,
 )
 from langgraph.graph import add_messages
+from pydantic import BaseModel
 
 from keepwell_agent import marks, window
 from keepwell_agent.errors import RefusedError
@@ -84,10 +85,16 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         judge: Judge | None = None,
         limits: GivenLimits | None = None,
         memory_tools: Iterable[str] | None = None,
+        schema: type[BaseModel] | None = None,
     ) -> None:
         model = chat_model(model) if isinstance(model, str) else model
         self._nodes = _Nodes(
-            memory, model=model, judge=judge, limits=limits, memory_tools=memory_tools
+            memory,
+            model=model,
+            judge=judge,
+            limits=limits,
+            memory_tools=memory_tools,
+            schema=schema,
         )
         self.tools = self._nodes.memory_tools
 

@@ -13,6 +13,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import get_runtime
 from langgraph.types import Send
+from pydantic import BaseModel
 
 from keepwell_agent import local, prompts, window
 from keepwell_agent.context import Context
@@ -63,6 +64,7 @@ class Nodes:
         response_format: Any = None,
         shared_with: Callable[[str], Iterable[str]] = lambda user: (),
         memory_tools: Iterable[str] | None = None,
+        schema: type[BaseModel] | None = None,
     ) -> None:
         is_small = capacity.is_small(model)
         self.setup, self.memory_tools = set_up(
@@ -75,6 +77,7 @@ class Nodes:
             review_model=None if is_small else model,
             cites=not is_small and memory_tools != [],
             shared_with=shared_with,
+            schema=schema,
         )
         self._is_small = is_small
         self._role = system_prompt or (local.SYSTEM if is_small else prompts.ROLE)

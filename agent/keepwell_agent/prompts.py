@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 
 from keepwell_agent import marks
 from keepwell_agent.models.sequence import joined, sendable
-from keepwell_agent.window import Earlier, Limits, is_question, question_at
+from keepwell_agent.window import Earlier, Limits, is_question
 from keepwell_memory.text import excerpt, quote, text_of
 
 ROLE = "You are a helpful assistant."
@@ -79,7 +79,10 @@ STEPS_LEFT = (
 FAILURES_LEFT = (
     "[Your calls keep failing. After {count} more such rounds you must answer, so try another way.]"
 )
-STOP = "Call no more tools. Answer with what you have, and say what is missing."
+STOP = (
+    "[This turn has reached its limit. Until the user writes again, call no more tools. Answer "
+    "with what you have, and say what is missing.]"
+)
 STOPPED = "I had to stop here, at the limit for one turn. Tell me if you want me to go on."
 RESPOND = "Give that answer again, in the shape that is asked for."
 NO_ANSWER = "Sorry, I couldn't finish an answer to that. Please try again, or ask another way."
@@ -115,17 +118,16 @@ def for_reply(
     prompt: list[AnyMessage] = [system]
     if earlier:
         prompt += [HumanMessage(earlier), AIMessage(UNDERSTOOD)]
-    question = question_at(window)
-    for position, message in enumerate(window):
+    for message in window:
         lines = notes.get(message.id)
         if lines and message.type == "tool":
             message = _followed_by(message, REMINDERS.format(lines=lines))
         elif lines:  # They become the start of the user's message.
             prompt.append(HumanMessage(RECALLED.format(lines=lines)))
-        if position > question and (warning := marks.read(message).get("warning")):
+        if warning := marks.read(message).get("warning"):
             message = _followed_by(message, warning)
         prompt.append(message)
-    if stop:
+    if stop and not prompt[-1].text.endswith(STOP):
         prompt.append(_followed_by(prompt.pop(), STOP))
     return sendable(prompt)
 

@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
+from pydantic import BaseModel
 
 from keepwell_agent import Context, Judge, Limits, Nodes, State
 from keepwell_agent.models.wrappers import ChatModel
@@ -33,6 +34,7 @@ def build_graph(
     state_schema: type[State] = State,
     store: BaseStore | None = None,
     memory_tools: Iterable[str] | None = None,
+    schema: type[BaseModel] | None = None,
 ) -> Graph:
     """The compiled agent.
 
@@ -52,6 +54,7 @@ def build_graph(
         state_schema: A subclass of `State`, with keys for your tools.
         store: A LangGraph store, for your tools.
         memory_tools: The names of those that the model gets. By default, all.
+        schema: The typed profile that upkeep is given. What a tool saves must then fit it too.
     """
     nodes = Nodes(
         memory if callable(shared) else memory.sharing(shared),
@@ -66,6 +69,7 @@ def build_graph(
         system_prompt=system_prompt,
         response_format=response_format,
         memory_tools=memory_tools,
+        schema=schema,
     )
     graph = StateGraph(state_schema, Context, input_schema=input_of(state_schema))
     graph.add_node("inject_memory", nodes.inject_memory)

@@ -2,15 +2,19 @@
 
 import json
 from decimal import Decimal
+from typing import Literal
 
 import pytest
+from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel, Field
 
 from keepwell_agent import client_tools
-from keepwell_agent.testing import call
+from keepwell_agent.testing import ScriptedModel, call
 from keepwell_agent.upkeep.schema import Extraction
+from keepwell_graphs import build_upkeep
 from keepwell_memory.text import leaves
-from support import Agent, said, texts, upkeep
+from support import Agent, believing, said, texts, upkeep
 
 
 def fact(quote, text, more=None, **own):
@@ -172,3 +176,55 @@ def test_a_client_can_retry(memory, ana):
     for request in ("one", "one", "two"):
         save_fact(text="Coffee", topic="Costs", value=4, request_id=request)
     assert total(ana) == 8
+
+
+def test_a_tool_keeps_to_the_apps_schema(memory, ana):
+    class Account(BaseModel):
+        plan: Literal["free", "enterprise"] = "free"
+        seats: int = Field(1, ge=1)
+
+    ana.remember("Has 12 seats", key="seats", value=12)
+    words = "We moved to enterprise, with 0 seats"
+    tries = [
+        call("save_fact", text="They moved to enterprise", quote=words, key="plan"),
+        call("save_fact", text="enterprise", quote=words, key="plan"),
+        call("save_fact", text="Has 0 seats", quote=words, key="seats", value=0),
+    ]
+    agent = Agent(memory, *tries, schema=Account)
+    agent.say(words)
+    assert '["free", "enterprise"]' in agent.model.prompts[1][-1].text
+    assert ana.profile_as(Account) == Account(plan="enterprise", seats=12)
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"prompt_feedback": {"block_reason": "OTHER"}},
+        {"finish_reason": "RECITATION"},
+        {"finish_reason": "SPII"},
+        {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}},
+    ],
+    ids=str,
+)
+def test_what_a_providers_filter_blocks_is_passed_over(memory, ana, metadata):
+    ana.record([said("I keep bees")])
+    report = upkeep(memory, then=AIMessage("", response_metadata=metadata))
+    assert (len(report["prompts"]), report["problems"]) == (1, [])
+    assert ana.work_queue().unread(1) == []
+
+
+def test_the_judge_sees_the_turn_that_says_who_was_meant(memory, ana):
+    ana.record([said("mark sent 1000"), said("Which Mark?", "assistant"), said("ellison")])
+    judge = believing("Mark Ellison paid")
+    upkeep(memory, answer(amounts=[amount("sent 1000", "Mark Ellison paid", "1000")]), judge=judge)
+    assert judge.calls[0][0].later == "ellison"
+
+
+def test_a_batch_ends_between_conversations(memory, ana):
+    for thread in "abcdefgh":
+        ana.record([said(f"{thread}{n} " + "word " * 60) for n in range(5)], thread=thread)
+    model = ScriptedModel(then=answer(facts=[]), profile={"max_input_tokens": 8_000})
+    build_upkeep(memory, model=model).invoke({})
+    sizes = [prompt[-1].text.count(" user: ") for prompt in model.prompts]
+    assert len(sizes) > 1
+    assert all(size % 5 == 0 for size in sizes)

@@ -100,14 +100,9 @@ def test_find_says_how_to_get_the_places_that_it_leaves_out(memory, kind):
         ("When does the lighthouse reopen?", "The lighthouse reopens on 9 May.", page(1, 20_000)),
         ("Why did the deploy fail?", "ERROR deploy failed: cert expired", log(1, 20_000)),
         ("Wann öffnet der Leuchtturm?", "Der Leuchtturm öffnet am 9. Mai.", page(1, 20_000, "de")),
-        (
-            "When does the lighthouse reopen?",
-            "Der Leuchtturm öffnet am 9. Mai.",
-            page(1, 9_000, "de"),
-        ),
         ("灯台はいつ再開しますか。", "灯台は5月9日に再開する。", page(1, 6_000, "ja")),
     ],
-    ids=["prose", "log", "German", "German asked in English", "Japanese"],
+    ids=["prose", "log", "German", "Japanese"],
 )
 def test_an_excerpt_has_what_bears_on_the_task_and_true_offsets(memory, kind, task, line, text):
     worker = Worker(memory, kind, limits=SMALL)

@@ -281,6 +281,7 @@ def days_and_value(fact: Fact) -> list[str]:
 
 def _with_its_message(claim: Claim, words: str, source: Readable, queue: WorkQueue) -> Claim:
     before = queue.before(source, 2) if source.role == "user" else []
+    after = queue.after(source, 2) if source.role == "user" else []
     text_by_role = {message.role: message.text for message in before}
     return replace(
         claim,
@@ -289,6 +290,7 @@ def _with_its_message(claim: Claim, words: str, source: Readable, queue: WorkQue
         on=source.at.date(),
         asked=text_by_role.get("assistant", "")[-AROUND:],
         earlier=text_by_role.get("user", "")[: AROUND // 2],
+        later=next((each.text for each in after if each.role == "user"), "")[: AROUND // 2],
     )
 
 

@@ -28,6 +28,8 @@ class Claim:
     """What the user had said just before."""
     known: tuple[str, ...] = ()
     """The known facts that were relied on, to make it of those words."""
+    later: str = ""
+    """What the user said next, which may tell who or what they meant."""
 
     @property
     def ends(self) -> str | None:

@@ -85,6 +85,8 @@ def _message(claim: Claim) -> str:
         lines.append(f"The assistant had said: {quote(claim.asked)}")
     day = f" on {claim.on:%A %Y-%m-%d}" if claim.on else ""
     lines.append(f"The {claim.role} wrote{day}: {quote(claim.said)}")
+    if claim.later:
+        lines.append(f"(Only to tell what that meant, their next message: {quote(claim.later)})")
     return "\n".join(lines)
 
 

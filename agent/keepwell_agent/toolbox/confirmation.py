@@ -8,12 +8,14 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from langchain_core.messages import AnyMessage
 from langgraph.func import task
 from langgraph.types import interrupt
 
 from keepwell_agent.toolbox.review import reviewed
 from keepwell_agent.turn.redaction import FORGET_TOOL
 from keepwell_agent.turn.turn import Turn
+from keepwell_agent.window import is_question
 from keepwell_memory import Checklist, NotFoundError, Receipt, UserMemory, validation
 
 Action = Callable[[], Checklist | Receipt]
@@ -169,7 +171,14 @@ def listed(user: UserMemory, wanted: Wanted, keep: Sequence[str] = ()) -> Checkl
 
 def _checklist(turn: Turn, wanted: Wanted) -> Checklist:
     checklist = listed(turn.user, wanted)
-    # The request is this message or, if the model had to ask back, the one before.
-    asking = [message for message in turn.messages if message.type == "human"][-2:]
+    # The request is this message or, if the model had to ask back, the one before. That is no
+    # request if it set the agent to work with the app's tools.
+    asking: list[AnyMessage] = []
+    for message in reversed(turn.messages):
+        is_work = message.type == "tool" and message.name not in turn.setup.memory_tools
+        if len(asking) == 2 or (asking and is_work):
+            break
+        if is_question(message):
+            asking.insert(0, message)
     ids = [message.id for message in turn.stored(asking)]
     return reviewed(checklist, turn.user, turn.setup.review_model, asking=ids)

@@ -1,7 +1,8 @@
 """What a tool wants to store goes the way of upkeep's finds: provenance first, then the judge."""
 
+import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from keepwell_agent.judge.checks import judge_all
@@ -14,17 +15,22 @@ from keepwell_memory import (
     InvalidInputError,
     Message,
     Relation,
+    field_value,
     mask,
     safe_cause,
     validation,
 )
-from keepwell_memory.records import Ending, Proposal, project_of
+from keepwell_memory.records import STANDING, Ending, Proposal, project_of
 from keepwell_memory.text import excerpt, names_it
 
 NO_QUOTE = "The user didn't say that. Copy their words exactly as `quote`."
 DISAGREED = (
     "Not saved: what was said doesn't bear that out. A fact about the user needs their words as "
     "`quote`, and `text` must keep to them."
+)
+UNFIT = (
+    "Not saved: {name} is a field of this JSON Schema, and that doesn't fit it. Give a number as "
+    "`value`, and any other value alone as `text`. {schema}"
 )
 TRY_AGAIN = "Not saved: it couldn't be checked just now. Try again."
 
@@ -88,6 +94,23 @@ class Grounds:
             at=fields["since"], sources=fields.get("sources", ()), quotes=fields.get("quotes", {})
         )
 
+    def _fitted(self, fact: Fact, corrects: str | None) -> Fact:
+        """The fact with its value as the app's schema takes it, if its key is a field there."""
+        schema = self.turn.setup.schema
+        if not schema:
+            return fact
+        old = self.turn.user.get([corrects]).get(corrects) if corrects else None
+        key = (fact.key or getattr(old, "key", None) or "").casefold()
+        name = next((name for name in schema.model_fields if name.casefold() == key), None)
+        if not name:
+            return fact
+        try:
+            value = field_value(schema, name, fact.text if fact.value is None else fact.value)
+        except InvalidInputError:
+            shape = json.dumps(schema.model_json_schema(by_alias=False), ensure_ascii=False)
+            raise InvalidInputError(UNFIT.format(name=name, schema=shape)) from None
+        return replace(fact, value=value, importance=max(fact.importance, STANDING))
+
     def propose(
         self, statement: Fact | Relation | Ending, *, corrects: str | None = None
     ) -> list[Fact | Relation]:
@@ -102,7 +125,9 @@ class Grounds:
         turn = self.turn
         if not self.are_the_users and any(message.original for message in _users_messages(turn)):
             return []  # It may be what the app's screen has withheld, in other words.
-        if isinstance(statement, Fact):  # The judge holds it against the message as that is stored.
+        if isinstance(statement, Fact):
+            statement = self._fitted(statement, corrects)
+            # The judge holds it against the message as that is stored.
             if not (text := turn.user.as_stored(statement.text)):
                 return []
             statement = statement.redacted(text)

@@ -20,20 +20,19 @@ def page(text: str, start: int, tokens: int) -> str:
 
 def found(text: str, words: str, start: int, tokens: int) -> str:
     """The places from `start` on that best have the `words`, in the order of the text."""
-    places = Places(text, size=min(600, max(tokens, 50)))
+    places = Places(text, size=min(300, max(tokens, 50)))
     matching = [piece for piece in places.matching(words) if places.spans[piece][1] > start]
     if not matching:
         return f"Nothing in its {len(text)} characters has those words, from offset {start} on."
     # What is sought may run on into the next piece.
     beside = [n for n in (matching[0] + 1, matching[0] - 1) if 0 <= n < len(places.spans)]
-    wanted = [*matching[:2], *beside, *matching[2:MOST_PLACES]]
+    wanted = [*matching[:3], *beside, *matching[3:MOST_PLACES]]
     spans = places.within(wanted, (tokens - FRAME_TOKENS) * 4 // 5, each=PLACE_TOKENS)
     lines = [_part(text, *span) for span in spans]
     starts = (places.spans[piece][0] for piece in matching)
     others = [at for at in starts if not any(since <= at < to for since, to in spans)]
     if others:
-        offsets = ", ".join(map(str, others[:5]))
-        lines.append(f"{len(others)} more places have some of the words, such as at {offsets}.")
+        lines.append(f"More places match ({len(others)}). For the next, give offset {others[0]}.")
     return "\n".join(lines)
 
 

@@ -23,7 +23,9 @@ def reached(messages: Sequence[AnyMessage], steps: int, limits: Limits) -> StopR
 
 
 def warning(messages: Sequence[AnyMessage], steps: int, limits: Limits) -> str | None:
-    """What the model is told after this round, if that has brought it near a bound."""
+    """What the model is told after this round, if that has brought it to a bound, or near one."""
+    if reached(messages, steps, limits):
+        return prompts.STOP
     left = limits.steps - steps
     if left == min(STEPS_AHEAD, max(1, limits.steps // 4)):
         return prompts.STEPS_LEFT.format(count=left)

@@ -34,7 +34,7 @@ def for_question(turn: Turn) -> list[Clip]:
     known = [message.id for message in turn.stored(in_window)]
     budget = limits.recall
     if log := turn.earlier.log:
-        known += [line["id"] for line in log if line["is_request"]]
+        known += [line["id"] for line in log if line["is_whole"]]
         budget = int(budget * AT_WORK)
     question, earlier = query(turn.messages)
     with as_a_retriever(question) as run:

@@ -20,6 +20,7 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.runtime import get_runtime
+from pydantic import BaseModel
 
 from keepwell_agent import marks, window
 from keepwell_agent.context import Context
@@ -46,6 +47,8 @@ class Setup:
     judge: Judge = agree
     review_model: BaseChatModel | None = None
     """It says which suspects to tick, when something is to be forgotten."""
+    schema: type[BaseModel] | None = None
+    """The app's typed profile. A fact with a field's name as its key must fit that field."""
     cites: bool = True
     """Notes have ids, for a model that has tools to use them with."""
     shared_with: Callable[[str], Iterable[str]] = lambda user: ()

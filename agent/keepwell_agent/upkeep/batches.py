@@ -74,9 +74,23 @@ def _first_batch(unread: Sequence[tuple[Readable, int]], extractor: Extractor) -
     if not unread:
         return []
     first, failures = unread[0]
-    in_project = (message for message, _ in unread if _project(message) == _project(first))
+    in_project = [message for message, _ in unread if _project(message) == _project(first)]
     size = max(1, extractor.batch_size // 5 ** min(failures, 9))
-    return _fitting(in_project, extractor, size)
+    batch = _fitting(in_project, extractor, size)
+    return _without_a_split_conversation(batch, in_project[len(batch) :])
+
+
+def _without_a_split_conversation(
+    batch: list[Readable], rest: Sequence[Readable]
+) -> list[Readable]:
+    """A batch that leaves its last conversation to the next one, if it has only the start of it.
+
+    A conversation that takes half of a batch or more may never fit, so it stays.
+    """
+    end = len(batch)
+    while rest and end and batch[end - 1].slot == rest[0].slot:
+        end -= 1
+    return batch[:end] if 2 * end > len(batch) else batch
 
 
 def _fitting(messages: Iterable[Readable], extractor: Extractor, room: int) -> list[Readable]:

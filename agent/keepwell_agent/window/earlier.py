@@ -53,10 +53,6 @@ class Earlier:
         earlier = marks.Earlier(log=list(self.log), names=self.names, uses=dict(self.uses))
         return marks.add(message, summary=self.summary, earlier=earlier)
 
-    @property
-    def requests(self) -> list[str]:
-        return [line["text"] for line in self.log if line["is_request"]]
-
     def has(self, message: AnyMessage) -> bool:
         """Whether a question is in the log, as it is if its turn was cut in the middle."""
         return any(line["id"] == message.id for line in self.log)
@@ -132,7 +128,14 @@ def _lines(
             text = _words(speaker, message, id, WORDS_TOKENS)
         if text:
             tokens = count_tokens(text) + 1
-            yield Line(id=str(message.id), text=text, tokens=tokens, is_request=is_request)
+            is_whole = text.endswith(quote(text_of(message.content).strip()))
+            yield Line(
+                id=str(message.id),
+                text=text,
+                tokens=tokens,
+                is_request=is_request,
+                is_whole=is_whole,
+            )
 
 
 def _words(speaker: str, message: AnyMessage, id: str | None, tokens: int) -> str:

@@ -65,7 +65,7 @@ def _head(it: Indexed) -> str:
     if isinstance(it, Digest):
         return f"- {it.at.date()} digest of the conversation {quote(it.thread)}"
     if isinstance(it, Message) and it.is_call:
-        return f"- {it.at.date()} the assistant's call"
+        return f"- {it.at.date()} the assistant's call {quote(it.text[:80])}"
     if not isinstance(it, Fact):
         speaker = f"{label(it.name)} ({it.role})" if it.name else it.role
         return f"- {it.at.date()} {speaker}"
@@ -106,6 +106,7 @@ def item(
     caveat: str = "",
     *,
     with_topic: bool = True,
+    with_id: bool = True,
 ) -> str:
     """One line of at most `tokens`: the parts of its text that `spans` give, or else its start."""
     head = _head(it)
@@ -117,7 +118,9 @@ def item(
     head += caveat
     if it.source:
         head += f", from {quote(excerpt(it.source, 100))}"
-    cut_note = f", excerpt of {quote(it.id)}" if len(it.text) > WORTH_OPENING else ", excerpt"
+    cut_note = ", excerpt"
+    if with_id and len(it.text) > WORTH_OPENING:
+        cut_note += f" of {quote(it.id)}"
 
     def line(text: str) -> str:
         return f"{head}{'' if text == it.text else cut_note}: {quote(text)}{tail}{_days(it, text)}"

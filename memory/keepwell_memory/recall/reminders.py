@@ -89,4 +89,6 @@ def _clip(item: Indexed, scope: str | None) -> Clip:
         clip["kind"] = "fact"
     if scope:
         clip["scope"] = scope
+    else:
+        clip["cited"] = True
     return clip

@@ -56,7 +56,12 @@ def line(item: Indexed, clip: Clip, ended: Ended, at: datetime) -> str:
     if "repeated" in clip:
         note += f", {clip['repeated']}"
     text = describe.item(
-        item, clip["tokens"], clip.get("spans", ()), note, with_topic=not is_in_profile(clip)
+        item,
+        clip["tokens"],
+        clip.get("spans", ()),
+        note,
+        with_topic=not is_in_profile(clip),
+        with_id="cited" not in clip,
     )
     if clip["kind"] == "instruction" and isinstance(item, Fact):
         words = next((item.quotes[id] for id in item.sources if id in item.quotes), item.text)

@@ -324,7 +324,7 @@ SIGNALS: dict[str, Signal | Measure] = {
     "words": Signal(words, Fitted(1.99, 0.31)),
     "the keyword": Signal(the_keyword, 4.0, "words"),
     "identifier": Signal(identifier, 8.0),
-    "a name from code": Signal(name_from_code, 12.0, "identifier"),
+    "a name from code": Signal(name_from_code, 20.0, "identifier"),
     "near the entities": Signal(near_the_entities, 8.0),
     "words in it or around it": Signal(words_in_or_around, Fitted(3.83, 0.72), "words"),
     "messages before it": Signal(messages_before, Fitted(0.45, 0.39), "context"),

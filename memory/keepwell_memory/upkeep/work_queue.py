@@ -128,12 +128,19 @@ class WorkQueue:
 
     def before(self, message: Readable, count: int) -> list[Readable]:
         """The `count` messages that came last before `message` in its thread and project."""
+        return self._beside(message, "previous", count)[::-1]
+
+    def after(self, message: Readable, count: int) -> list[Readable]:
+        """The `count` messages that came next after `message` in its thread and project."""
+        return self._beside(message, "next", count)
+
+    def _beside(self, message: Readable, link: str, count: int) -> list[Readable]:
+        found: list[Readable] = []
         with self.store.search() as view:
-            found: list[Readable] = []
-            row = view["previous"][view.rows[message.id]] if message.id in view.rows else NONE
+            row = view[link][view.rows[message.id]] if message.id in view.rows else NONE
             while row != NONE and len(found) < count:
-                found.insert(0, cast(Readable, view.items[row]))
-                row = view["previous"][row]
+                found.append(cast(Readable, view.items[row]))
+                row = view[link][row]
         return [each for each in found if each.project == message.project]
 
     def twins(self, new: Sequence[Fact]) -> dict[str, Fact]:
