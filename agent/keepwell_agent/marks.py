@@ -23,7 +23,7 @@ class Line(TypedDict):
     tokens: int
     is_request: bool
     is_whole: bool
-    """It has all of its message, which so needn't be recalled."""
+    """The line has all of its message, so that needn't be recalled."""
 
 
 class Earlier(TypedDict, total=False):
@@ -66,7 +66,7 @@ class Marks(TypedDict, total=False):
     parts: list[list[int]]
     """Where each part of a long result begins and ends that is shown."""
     warning: str
-    """That the turn is at one of its bounds, or near it."""
+    """What the model was told with this result of a bound on the turn."""
 
 
 COPIES = ("summary", "earlier", "notes", "notes_tokens", "parts")

@@ -1,4 +1,4 @@
-"""The same memory for LangChain's `create_agent`, as one middleware."""
+"""Keepwell's memory for LangChain's `create_agent`, as one middleware."""
 
 import asyncio
 from collections import deque
@@ -29,7 +29,7 @@ from keepwell_agent.models.mark_limit import within_mark_limit
 from keepwell_agent.models.names import chat_model
 from keepwell_agent.models.wrappers import ChatModel
 from keepwell_agent.nodes import Nodes
-from keepwell_agent.state import Update
+from keepwell_agent.state import StopReason, Update
 from keepwell_agent.turn import bounds
 from keepwell_agent.turn.answering import Answerer, Prompter
 from keepwell_agent.turn.turn import Turn
@@ -46,7 +46,7 @@ class MemoryState(AgentState[Any]):
     injected: NotRequired[Annotated[bool, PrivateStateAttr]]
     input_ids: NotRequired[Annotated[list[str], PrivateStateAttr]]
     steps: NotRequired[Annotated[int, PrivateStateAttr]]
-    stop_reason: NotRequired[Annotated[bounds.StopReason | None, OmitFromInput]]
+    stop_reason: NotRequired[Annotated[StopReason | None, OmitFromInput]]
 
 
 class _Nodes(Nodes):
@@ -68,7 +68,7 @@ class _Nodes(Nodes):
 
 
 def _key(turn: Turn, reply: AnyMessage, call: str) -> tuple[str, ...]:
-    """It has the thread's stamp, so a result is void once anything there has been forgotten."""
+    """A kept result's key. With the stamp in it, any forgetting in the thread voids the result."""
     return turn.user.id, turn.thread.id, str(turn.thread.stamp), str(reply.id), call
 
 

@@ -93,7 +93,7 @@ CANNED = (BAD_CALL, NO_ANSWER, STOPPED, FORGOTTEN, CANCELLED)
 
 
 def system(instructions: str, profile: str, today: date) -> SystemMessage:
-    """It has nothing of one turn's, so that a provider's prefix cache keeps working."""
+    """The system message. Nothing of one turn is in it, so that a provider can cache it."""
     stable = f"{instructions}\n\n{profile}\n" if profile else instructions
     return SystemMessage(f"{stable}\nToday is {today:%A, %Y-%m-%d}.")
 

@@ -1,6 +1,6 @@
 """What a thread keeps between steps."""
 
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 from langchain_core.messages import AnyMessage, RemoveMessage
 from langgraph.channels import UntrackedValue
@@ -8,9 +8,9 @@ from langgraph.graph import add_messages
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from typing_extensions import TypedDict  # Studio's schemas need this one on Python 3.11.
 
-from keepwell_agent.turn.bounds import StopReason
 from keepwell_memory import Clip
 
+StopReason = Literal["answered", "steps", "failures"]
 Update = dict[str, Any]
 """What a node returns."""
 

@@ -35,7 +35,6 @@ from keepwell_memory.records import (
     MODEL,
     STATED,
     is_the_models_own,
-    recurrence,
     short_id,
 )
 from keepwell_memory.text import listing, quote, relation_name, text_of
@@ -107,7 +106,8 @@ def read_topic(
     offset: Annotated[int, "How many of the newest facts to skip."] = 0,
 ) -> str:
     """Read all that holds of a topic, with its exact counts and totals."""
-    thread, room = turn.thread, _room(turn)
+    thread = turn.thread
+    room = _room(turn)
     part: dict[str, Any] = {"tag": tag or None, "since": since or None, "until": _after(until)}
     if page := thread.page(name, **part, by=by, offset=max(0, offset), budget=room):
         return page
@@ -136,7 +136,8 @@ def read_memory(
     find: Annotated[str | None, "Words or an identifier, to see the places that have them."] = None,
 ) -> str:
     """Read or search something of which you have only an excerpt or a stub."""
-    text, start = _whole_text(turn, id), max(0, offset)
+    text = _whole_text(turn, id)
+    start = max(0, offset)
     if find and find.strip():
         return reading.found(text, find, start, min(_room(turn), OUTPUT_TOKENS))
     return reading.page(text, start, _room(turn))
@@ -182,7 +183,7 @@ def save_fact(
     day = validation.optional_day(date or None)
     if repeats:
         day = day or (begins or turn.user.now()).date()
-        repeats = recurrence.checked(repeats, day)
+        repeats = validation.rule(repeats, day)
     fact = grounds.fact(
         text,
         key=validation.name(key, "The key") if key else None,
@@ -266,7 +267,8 @@ def relate_entities(
 ) -> str:
     """Record a relation between two entities: services, queues, people, products."""
     turn.begin_writing()
-    subject, object = validation.entity(subject), validation.entity(object)
+    subject = validation.entity(subject)
+    object = validation.entity(object)
     verb = relation_name(validation.name(relation, "The relation"))
     grounds = naming(turn, subject, object)
     origins = {turn.client or STATED: 1.0} if grounds.are_the_users else {MODEL: CONFIDENCE}

@@ -133,7 +133,7 @@ def guard(
     *,
     memory: Memory | None = None,
 ) -> Graph:
-    """The same graph, which refuses another user's run before it streams or saves anything.
+    """Makes a graph refuse another user's run before it streams or saves anything.
 
     Args:
         compiled: A graph with Keepwell's nodes or its middleware.

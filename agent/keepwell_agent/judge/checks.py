@@ -97,7 +97,8 @@ def _cited_ids(proposal: Proposal) -> list[str]:
 
 def _echoes_a_note(proposal: Proposal, stored: Mapping[str, Item], user: UserMemory) -> bool:
     """Whether a finding comes from a reply that had it from memory. Memory has that already."""
-    source, fact = _source(proposal, stored), proposal.statement
+    source = _source(proposal, stored)
+    fact = proposal.statement
     if not (isinstance(source, Message) and source.role == "assistant" and isinstance(fact, Fact)):
         return False
     notes = [set(terms_of(describe.text(note))) for note in user.get(source.recalled).values()]

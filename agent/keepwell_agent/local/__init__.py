@@ -5,7 +5,7 @@ from keepwell_agent.window import Limits
 LIMITS = Limits(
     messages=12, tokens=800, result=300, summary=120, recall=300, profile=200, steps=2, failures=1
 )
-"""It reads slowly."""
+"""Small limits, since the local model reads slowly."""
 
 # Told that it "remembers", or warned about the user's data, a small model often replies that it
 # has no access to any. benchmarks/local_answers.py measures a change of wording.

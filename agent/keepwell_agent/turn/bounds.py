@@ -1,14 +1,12 @@
 """When a turn has gone on for too long: the warning, the stop, and the reason given for it."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 
 from keepwell_agent import prompts
+from keepwell_agent.state import StopReason
 from keepwell_agent.window import Limits, calls_of
-
-StopReason = Literal["answered", "steps", "failures"]
 
 STEPS_AHEAD = 10
 FAILURES_AHEAD = 3

@@ -15,7 +15,8 @@ def follow_edit(
     setup: Setup, config: RunnableConfig, before: Mapping[str, Any], after: Mapping[str, Any]
 ) -> None:
     """In doubt about whose thread it is, or whether it is recorded, this waits for the next run."""
-    given, user = config["configurable"], ownership.owner(before)
+    given = config["configurable"]
+    user = ownership.owner(before)
     signed_in = given.get("langgraph_auth_user")
     if not user or (signed_in and signed_in.identity != user):
         return

@@ -44,7 +44,8 @@ def admitted(
     Only a run's input is the user's words. Past its start, a `HumanMessage` that the run didn't
     begin with was added by a tool, a middleware or a node.
     """
-    context, steps = Context.of(runtime.context), _outer_steps(runtime)
+    context = Context.of(runtime.context)
+    steps = _outer_steps(runtime)
     user = user_of(context, runtime.server_info and runtime.server_info.user, default_user)
     check(user, state)
     # A run that a tool has begun is a sub-agent's.

@@ -61,10 +61,12 @@ def for_question(turn: Turn) -> list[Clip]:
 def query(messages: Sequence[AnyMessage]) -> tuple[str, str]:
     """The user's message, and the gist of the turn before it."""
     at = window.question_at(messages)
-    question, earlier = text_of(messages[at].content), messages[:at]
+    question = text_of(messages[at].content)
+    earlier = messages[:at]
     if not earlier:
         return question, ""
-    asked, answer = earlier[window.question_at(earlier)], earlier[-1]
+    asked = earlier[window.question_at(earlier)]
+    answer = earlier[-1]
     return question, f"{text_of(asked.content)[:300]} {text_of(answer.content)[:150]}"
 
 
@@ -97,7 +99,7 @@ def as_a_retriever(query: str) -> Iterator[Retrieval]:
 def filtered(
     model: BaseChatModel, query: str, clips: list[Clip], lines: Mapping[str, str]
 ) -> list[Clip]:
-    """Those that the model says matter, or all of them if it fails to say."""
+    """The clips that the model says matter, or all of them if it fails to say."""
     try:
         answer = model.invoke(prompts.for_filter(query, lines.values()), {"tags": [TAG_NOSTREAM]})
         if not re.fullmatch(r"none\.?|\[?\d[\d,\s]*\]?\.?", text := answer.text.strip().lower()):

@@ -40,7 +40,8 @@ def as_said(
     for message, flag in zip(messages, flags, strict=True):
         remember = remember if flag is None else flag
         asked |= {call["id"]: (message, call) for call in calls_of(message)}
-        mark, text = marks.read(message), _limited(text_of(message.content))
+        mark = marks.read(message)
+        text = _limited(text_of(message.content))
         said = Said(
             id=str(message.id),
             role=_role(message),
@@ -84,7 +85,8 @@ def _as_result(said: Said, result: ToolMessage, asked: tuple[AnyMessage, ToolCal
 def _long_calls(reply: AnyMessage, said: Said, memory_tools: Container[str]) -> Iterator[Said]:
     for call in calls_of(reply):
         if call["name"] not in memory_tools and calls.is_long(call):
-            id, text = calls.id_of(reply, call), _limited(calls.written(call))
+            id = calls.id_of(reply, call)
+            text = _limited(calls.written(call))
             yield said._replace(id=id, role="tool", text=text, name=None, call=id, then=None)
 
 

@@ -17,7 +17,7 @@ from keepwell_memory.records import CUT, Forgotten
 from keepwell_memory.text import text_of
 
 FORGET_TOOL = "forget_memory"
-"""Its result quotes nothing, and tells the model that the forgetting is done."""
+"""This tool's result stays: it quotes nothing, and tells the model that the forgetting is done."""
 
 
 class Redacted(NamedTuple):

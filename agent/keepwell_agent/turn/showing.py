@@ -61,7 +61,8 @@ def _rendered(turn: Turn, clips: Sequence[Clip]) -> str:
 def settle_round(turn: Turn) -> None:
     """After a round of calls: chooses excerpts, recalls for it, and warns of a bound."""
     messages, limits = turn.messages, turn.setup.limits
-    question, reply = window.question_at(messages), window.reply_at(messages)
+    question = window.question_at(messages)
+    reply = window.reply_at(messages)
     results = [n for n in range(reply or 0, len(messages)) if messages[n].type == "tool"]
     if reply is None or reply < question or not results:
         return

@@ -31,7 +31,8 @@ class Summarizer:
         self._size = capacity.context_tokens(model)
 
     def fold(self, earlier: Earlier, cut: Cut, limits: Limits) -> str | None:
-        limits, summary = self._fitting(limits), earlier.summary
+        limits = self._fitting(limits)
+        summary = earlier.summary
         with self._survived(limits):
             for prompt in _prompts(earlier, cut, limits):
                 summary = _text(self._model.invoke(prompt(summary), _UNSTREAMED), limits)
@@ -39,7 +40,8 @@ class Summarizer:
         return None
 
     async def afold(self, earlier: Earlier, cut: Cut, limits: Limits) -> str | None:
-        limits, summary = self._fitting(limits), earlier.summary
+        limits = self._fitting(limits)
+        summary = earlier.summary
         with self._survived(limits):
             for prompt in _prompts(earlier, cut, limits):
                 summary = _text(await self._model.ainvoke(prompt(summary), _UNSTREAMED), limits)

@@ -26,7 +26,7 @@ from keepwell_agent import marks, window
 from keepwell_agent.context import Context
 from keepwell_agent.errors import RefusedError
 from keepwell_agent.judge import Judge, agree
-from keepwell_agent.state import Update, replace_messages
+from keepwell_agent.state import StopReason, Update, replace_messages
 from keepwell_agent.turn import bounds, expiry, ownership, redaction, repair
 from keepwell_agent.turn.recording import as_said
 from keepwell_agent.window import Earlier, Limits, calls
@@ -40,13 +40,13 @@ class Setup:
 
     memory: Memory
     memory_tools: Collection[str]
-    """Their names."""
+    """The names of the memory tools that the model has."""
     default_user: str | None = None
     limits: Limits = Limits()  # noqa: RUF009
     filter_model: BaseChatModel | None = None
     judge: Judge = agree
     review_model: BaseChatModel | None = None
-    """It says which suspects to tick, when something is to be forgotten."""
+    """The model that says which suspects to tick, when something is to be forgotten."""
     schema: type[BaseModel] | None = None
     """The app's typed profile. A fact with a field's name as its key must fit that field."""
     cites: bool = True
@@ -72,7 +72,8 @@ class Setup:
         """
         runtime = get_runtime()
         user, messages = ownership.admitted(runtime, state, self.default_user, is_start)
-        context, config = Context.of(runtime.context), get_config()
+        context = Context.of(runtime.context)
+        config = get_config()
         return Turn(
             self,
             state,
@@ -162,12 +163,12 @@ class Turn:
         return int(self._state.get("steps", 0))
 
     @property
-    def bound_reached(self) -> bounds.StopReason | None:
+    def bound_reached(self) -> StopReason | None:
         """The bound at which the model must now answer, if there is one."""
         return bounds.reached(self.messages, self.steps, self.setup.limits)
 
     def stored(self, messages: Sequence[AnyMessage]) -> list[Message]:
-        """Those of the messages that the ledger has, as it has them."""
+        """The ledger's records of these messages, as far as it has any."""
         found = self.thread.find(as_said(messages)).values()
         return [message for message in found if isinstance(message, Message)]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from keepwell_agent.upkeep.schema import FactCandidate
 from keepwell_memory import InvalidInputError, validation
-from keepwell_memory.records import recurrence
 from keepwell_memory.text import stands_in
 
 LONGEST_TOPIC = 100
@@ -57,7 +56,7 @@ def days(candidate: FactCandidate, said: datetime) -> dict[str, Any]:
     is_yearly = is_birthday or candidate.yearly or candidate.repeats == "FREQ=YEARLY"
     if candidate.repeats and not (is_yearly and on and not candidate.value):
         on = on or starts or said.date()
-        fields["repeats"] = recurrence.checked(candidate.repeats, on)
+        fields["repeats"] = validation.rule(candidate.repeats, on)
         fields["expires"] = later_day(candidate.expires, said)
         is_yearly = False
     if on and (is_birthday or candidate.repeats or not candidate.standing):

@@ -23,7 +23,7 @@ def arguments(call: ToolCall) -> dict[str, str]:
 
 
 def written(call: ToolCall, most: int | None = None) -> str:
-    """Such as fetch(url=https://example.org), with at most so many characters of each argument."""
+    """A call as text, like fetch(url=example.org), with `most` characters of each argument."""
     given = ", ".join(f"{name}={text[:most]}" for name, text in arguments(call).items())
     return f"{call['name']}({given})"
 

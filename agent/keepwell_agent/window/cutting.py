@@ -129,7 +129,8 @@ class _Sizes:
 
     def fit(self, start: int, share: float) -> bool:
         """Whether the question and the messages from `start` fit in a share of the limits."""
-        limits, pinned = self._limits, self.pinned(start)
+        limits = self._limits
+        pinned = self.pinned(start)
         tokens = self._tokens_from[start] + sum(self._tokens[n] for n in pinned)
         if tokens > limits.tokens * share:
             return False

@@ -118,7 +118,8 @@ def _lines(
     for message in messages:
         for call in calls_of(message):
             asked[call["id"]] = _call(call, stored.get(calls.id_of(message, call)))
-        id, is_request = stored.get(str(message.id)), is_question(message)
+        id = stored.get(str(message.id))
+        is_request = is_question(message)
         if isinstance(message, ToolMessage):
             text = f"- {asked.get(message.tool_call_id, 'a call')} {_outcome(message, id)}"
         elif is_request:

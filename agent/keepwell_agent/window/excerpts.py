@@ -115,7 +115,8 @@ def _with_short_calls(message: AnyMessage, tokens: int) -> AnyMessage:
 
 def _shortened(messages: Sequence[AnyMessage], tokens: int) -> AnyMessage:
     """The last of the messages, with its text in so many tokens."""
-    message, tokens = messages[-1], max(tokens, LEAST_TOKENS)
+    message = messages[-1]
+    tokens = max(tokens, LEAST_TOKENS)
     text = text_of(message.content)
     if count_tokens(text) <= tokens:
         return message

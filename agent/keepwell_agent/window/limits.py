@@ -39,12 +39,12 @@ class Limits:
     """Tokens of the user's and the agent's own words that stay, in any number of messages."""
 
     def within(self, other: "Limits") -> "Limits":
-        """These limits, with no size above the other's."""
+        """A copy with no size above the other's."""
         lower = Limits(*map(min, astuple(self), astuple(other)))
         return replace(lower, steps=self.steps, failures=self.failures)
 
     def overridden(self, given: "GivenLimits | None") -> "Limits":
-        """These limits, but for those that a caller has set."""
+        """A copy with the limits that a caller has set."""
         if isinstance(given, Limits):
             given = {name: n for name, n in vars(given).items() if not isinstance(n, _Usual)}
         given = dict(given or {})

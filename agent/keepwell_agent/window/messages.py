@@ -54,7 +54,8 @@ def is_plain_text(message: AnyMessage) -> bool:
 
 def size(message: AnyMessage, most: int | None = None) -> int:
     """A message's tokens. A tool's result, or a reply's calls, count up to `most`."""
-    text, called = count_tokens(text_of(message.content)), size_of_calls(message)
+    text = count_tokens(text_of(message.content))
+    called = size_of_calls(message)
     if most is not None:
         called = min(called, most)
         text = min(text, most) if isinstance(message, ToolMessage) else text

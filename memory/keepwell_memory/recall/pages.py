@@ -139,7 +139,8 @@ class Pages:
         if not days:
             return
         whole = topics.totals(entries, replace(part, by=None))
-        first, last = date.fromordinal(min(days)), date.fromordinal(max(days))
+        first = date.fromordinal(min(days))
+        last = date.fromordinal(max(days))
         yield f"Total from {first} to {last}: {'; '.join(map(_total, whole))}."
         if whole[0].missing:
             yield f"Facts that have no amount, and aren't in it: {whole[0].missing:,}."

@@ -36,7 +36,7 @@ class Ending(Statement):
     withdrawn: bool = False
     """`reinstate` has taken it back. It is kept, so that no older export brings it in again."""
     only_on: date | None = None
-    """It ends nothing, but says that what repeats is skipped on this day."""
+    """The day on which a fact that repeats is skipped. Such an ending ends nothing."""
 
     @property
     def time(self) -> datetime:

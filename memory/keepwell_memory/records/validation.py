@@ -12,6 +12,7 @@ import regex
 
 from keepwell_memory.credentials import MASK, mask
 from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.records import recurrence
 from keepwell_memory.text import formulas, zones
 
 MAX_TEXT = 1_000_000
@@ -102,6 +103,11 @@ def amount_fields(value: object, formula: str | None) -> dict[str, Any]:
     if value is not None and fact_value(value) != result:
         raise InvalidInputError(f"The formula comes to {result}, so leave out the value.")
     return {"value": result, "formula": formula.strip()}
+
+
+def rule(value: object, start: date) -> str:
+    """A rule of RFC 5545 that begins on a day, in its usual spelling."""
+    return recurrence.checked(value, start)
 
 
 def topic(value: object) -> str:

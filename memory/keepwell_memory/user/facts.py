@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from keepwell_memory.reader.base import Reader
-from keepwell_memory.records import Ending, Fact, new_id, project_of, recurrence, validation
+from keepwell_memory.records import Ending, Fact, new_id, project_of, validation
 from keepwell_memory.records.validation import Time
 from keepwell_memory.text import cues
 from keepwell_memory.views import versions
@@ -80,7 +80,7 @@ class WritingFacts(Reader):
         day = validation.optional_day(on)
         if repeats is not None:
             day = day or (begins or since).date()
-            repeats = recurrence.checked(repeats, day)
+            repeats = validation.rule(repeats, day)
         project = validation.metadata(within)
         fact = Fact(
             id=validation.name(id, "The id") if id else new_id(),

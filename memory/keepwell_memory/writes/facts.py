@@ -49,7 +49,8 @@ def _stored_as(transaction: UserTransaction, id: str) -> Fact | None:
 
 def skip(transaction: UserTransaction, id: str, ending: Ending) -> None:
     """Leaves one day out of a fact that repeats."""
-    fact, day = transaction.require(id), ending.only_on
+    fact = transaction.require(id)
+    day = ending.only_on
     if not (isinstance(fact, Fact) and fact.rule and day):
         raise InvalidInputError("Only a fact that repeats has days to skip.")
     if day not in fact.skipped and not fact.days(day, day):
