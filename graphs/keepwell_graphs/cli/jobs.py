@@ -196,18 +196,27 @@ def _imported(
         return _imported(memory, user, file, people[answer] if is_a_number else answer, day_first)
 
 
-def browse(memory: Memory, user: str, port: int) -> None:
+def profile_tokens(settings: Settings) -> int:
+    """The room that the agent has for the profile, with the model that the settings name."""
     from keepwell_agent import local, window
+    from keepwell_agent.models import capacity
+
+    if models.is_local(settings):
+        return local.LIMITS.profile
+    try:
+        size = capacity.context_tokens(models.resolved(settings.model, settings))
+    except SetupError:  # The page works without the provider's package or key.
+        size = settings.context_tokens
+    return window.limits_for(size).profile
+
+
+def browse(memory: Memory, user: str, port: int) -> None:
     from keepwell_graphs.browse import serve
 
     handle = memory.user(user)
-    settings = Settings.read()
-    limits = (
-        local.LIMITS if models.is_local(settings) else window.limits_for(settings.context_tokens)
-    )
     review = partial(reviewed_by_model, handle)
     purge = partial(purged, memory, user)
-    server, link = serve(handle, port, limits.profile, review, purge)
+    server, link = serve(handle, port, profile_tokens(Settings.read()), review, purge)
     terminal.out(link)
     terminal.note("Open that link, and keep it to yourself. Ctrl-C quits.")
     server.serve_forever()
