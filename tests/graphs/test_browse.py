@@ -6,15 +6,17 @@ import re
 import socket
 import subprocess
 from datetime import timedelta
+from decimal import Decimal
 
 import httpx
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from keepwell_graphs.browse import drawing, serve
+from keepwell_graphs.browse import drawing, figures, serve
 from keepwell_graphs.cli import jobs
-from keepwell_memory import Checklist
+from keepwell_graphs.settings import Settings
+from keepwell_memory import Checklist, InvalidInputError
 from servers import eventually
 from support import BIN, on_disk, said, texts
 
@@ -188,7 +190,7 @@ def test_home_leads_to_a_topic_that_is_added_up_renamed_and_forgotten(page, ana)
     ana.remember("Dentist", on=ana.now().date() + timedelta(3))
     ana.remember("Allergic to figs", importance=0.9)
     assert all(words in page.press("Home") for words in ("Dentist", "figs", "2 facts"))
-    assert "In all: 1,280.5 EUR" in page.press("House")
+    assert "In all: 1,280.50 EUR" in page.press("House")
     assert [round(float(bar.get_attribute("height"))) for bar in page.find("svg rect")] == [100, 7]
     page.find("summary")[0].click()
     assert "House works" in page.follow(page.find("details [name=text]")[0], " works\n")
@@ -318,3 +320,158 @@ def test_no_arrow_runs_behind_a_box(ana):
             tops = [top for left, top in picture.boxes.values() if left == float(x)]
             assert all(not 0 <= float(y) - top <= drawing.BOX_HEIGHT for top in tops)
     assert sum(path.count("L") for _, path in picture.arrows) == 3
+
+
+def words(response):
+    """A page's text, as a person reads it."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+
+
+def form_of(response, action):
+    """What the page's first form for an action sends, if nothing is typed."""
+    form = re.search(rf'<form[^>]*/{action}".*?</form>', response.text, re.DOTALL)[0]
+    fields = re.findall(r'<input[^>]* name="(\w+)" value="(.*?)"', form, re.DOTALL)
+    fields += re.findall(r'<textarea[^>]* name="(\w+)"[^>]*>(.*?)<', form, re.DOTALL)
+    return {name: html.unescape(value) for name, value in fields}
+
+
+def correct(client, **typed):
+    return client.post("edit", data=form_of(client.get("facts"), "edit") | typed)
+
+
+@pytest.mark.parametrize(
+    "typed", ["1234.5", "1234,50", "1.234,50", "1,234.50", "1 234,50", "1\u00a0234,5", "1'234.50"]
+)
+def test_an_amount_is_read_as_any_country_writes_it(typed):
+    assert figures.read(typed) == (Decimal("1234.5"), None)
+    assert figures.read(f"-{typed}") == (Decimal("-1234.5"), None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("1,200", "comma in 1,200 can be read in two ways. Write 1200 or 1.2"),
+        ("2 * 1.200", "point in 1.200"),
+        ("1,2,3", "out of place"),
+        (".", "out of place"),
+        ("€12", "goes under Unit"),
+    ],
+)
+def test_an_amount_that_cannot_be_read_is_told_why(typed, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        figures.read(typed)
+
+
+def test_money_has_cents_and_other_units_do_not():
+    given = [("601.2", "EUR"), ("1.789", "eur"), ("33.33333", "£"), ("5.50", "km"), ("900", "JPY")]
+    shown = [figures.amount(Decimal(number), unit) for number, unit in given]
+    assert shown == ["601.20 EUR", "1.789 eur", "33.33 £", "5.5 km", "900 JPY"]
+
+
+def test_an_expense_is_added_once_by_a_double_click(client, ana):
+    typed = {"text": "Ply", "amount": "3 x 4,20", "unit": "EUR", "on": "2024-11-03", "topic": "Job"}
+    form = form_of(client.get("facts"), "add") | typed
+    for _ in range(2):
+        assert "12.60 EUR = 3 * 4.20" in words(client.post("add", data=form))
+    assert [(each.group, each.count) for each in ana.tally("Job", by="day")] == [("2024-11-03", 1)]
+    client.post("add", data=form_of(client.get("facts"), "add") | typed)
+    assert ana.tally("Job")[0].count == 2
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"amount": "1/0"}, {"amount": MARKUP}, {"amount": "="}, {"unit": "km"}, {"due": "x"}]
+)
+def test_a_refused_form_comes_back_with_what_was_typed(client, ana, wrong):
+    refused = client.post("add", data={"text": MARKUP, "topic": MARKUP, **wrong})
+    assert (refused.status_code, ana.facts()) == (400, [])
+    assert MARKUP in words(refused)
+    assert "<script" not in refused.text
+
+
+def test_an_amount_follows_its_text_and_its_loss_is_told(client, ana):
+    ana.remember("Taxi cost 450", value=450, unit="EUR", topic="Trip", on="2024-11-03")
+    assert "lost" not in words(correct(client, text="Taxi cost 45"))
+    assert ana.tally("Trip")[0].total == 45
+    lost = correct(client, text="A cab to the airport")
+    assert "It has lost its amount" in words(lost)
+    client.post("edit", data=form_of(lost, "edit"))
+    [fact] = ana.facts()
+    assert (fact.amount, fact.unit, str(fact.on)) == (45, "EUR", "2024-11-03")
+
+
+def test_each_field_is_corrected_and_an_old_tab_changes_nothing(client, ana):
+    ana.remember("Taxi", value=12, unit="EUR", topic="Trip")
+    typed = {"amount": "8,10", "unit": "£", "on": "2024-11-03", "due": "2024-12-01", "topic": "Job"}
+    form = form_of(client.get("facts"), "edit") | typed
+    assert [client.post("edit", data=form).status_code for _ in range(2)] == [200, 200]
+    assert client.post("edit", data=form | {"amount": "9"}).status_code == 400
+    assert "can't take it away" in words(correct(client, due=""))
+    [fact] = ana.facts()
+    assert (fact.value, fact.unit, fact.topic) == (8.1, "£", "Job")
+    assert (str(fact.on), str(fact.due)) == ("2024-11-03", "2024-12-01")
+
+
+def test_correcting_a_past_events_text_keeps_the_day_in_its_form(client, ana):
+    ana.remember("Dentsit", on="2024-11-03")
+    correct(client, text="Dentist")
+    assert str(ana.facts()[0].on) == "2024-11-03"
+
+
+def test_a_topic_prints_its_months_its_gaps_and_its_repeats(client, ana):
+    van = {"topic": "Van", "unit": "EUR", "at": "2024-10-01"}
+    lease = ana.remember("Lease", value=289, on="2024-10-01", repeats="FREQ=MONTHLY", **van)
+    ana.retract(lease.id, at="2024-12-15")
+    assert "In all: 867.00 EUR from 3 entries" in words(client.get("topic?name=Van"))
+    ana.remember("Tyres", formula="2 * 156.1", on="2024-11-09", **van)
+    ana.remember("A wash", topic="Van", on="2024-11-20")
+    shown = words(client.get("topic?name=Van"))
+    assert "2024-11 601.20 EUR 3 entries, 1 with no amount" in shown
+    assert "1 entry has no amount" in shown
+    assert "312.20 EUR = 2 * 156.1" in shown
+    assert "every month from 2024-10-01" in shown
+
+
+def test_home_has_what_is_overdue_above_what_is_coming(client, ana):
+    assert "Overdue" not in client.get("").text
+    ana.remember("Dinner tonight at 8", on=ana.now().date())
+    ana.remember(MARKUP, due="2024-10-07")
+    shown = words(client.get(""))
+    places = [shown.index(part) for part in ("Overdue", MARKUP, "Coming up", "Dinner")]
+    assert places == sorted(places)
+
+
+def test_topics_merge_only_after_a_warning_and_a_double_click_is_harmless(client, ana):
+    ana.remember("Tiles", topic="Roof")
+    ana.remember("Paint", topic="House")
+    for _ in range(2):
+        assert "Tiles" in client.post("rename", data={"topic": "Roof", "text": "Attic"}).text
+    merging = {"topic": "Attic", "text": "house"}
+    assert "Merge two topics?" in client.post("rename", data=merging).text
+    assert len(ana.topics()) == 2
+    for _ in range(2):
+        assert "Tiles" in client.post("rename", data=merging | {"merge": "yes"}).text
+    assert len(ana.topics()) == 1
+
+
+def test_the_profile_has_the_room_that_the_default_model_gives_it(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    assert jobs.profile_tokens(Settings.read()) == 2_000
+
+
+def test_search_looks_further_when_asked(client, ana):
+    ana.record([said(f"Walk {n} round Kraków") for n in range(110)])
+    usual = words(client.get("search?q=krakow&page=9"))
+    further = words(client.get("search?q=krakow&page=9&further=1"))
+    assert "Page 2 of 2" in usual
+    assert "Look further" in usual
+    assert "Page 3 of 3" in further
+    assert "Look further" not in further
+
+
+def test_a_phone_opens_the_graph_at_the_chosen_entity(page, link, ana):
+    for pair in ("ab", "bc", "cd", "de"):
+        ana.relate(pair[0], "CALLS", pair[1])
+    page.driver.set_window_size(390, 800)
+    page.driver.get(f"{link}graph?entity=e")
+    right = "return document.querySelector('svg .chosen').getBoundingClientRect().right"
+    eventually(lambda: page.driver.execute_script(f"{right} <= innerWidth"))

@@ -1,5 +1,6 @@
 """What the page's forms do. Each goes back to the page that it was sent from."""
 
+import hashlib
 import json
 import threading
 from dataclasses import asdict
@@ -8,12 +9,15 @@ from urllib.parse import urlencode
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from keepwell_graphs.browse.pages import the_user
+from keepwell_graphs.browse import details
+from keepwell_graphs.browse.pages import histories_of, the_user
 from keepwell_memory import Checklist, Fact, InvalidInputError
-from keepwell_memory.records import ALWAYS, HEALTH, INSTRUCTION
+from keepwell_memory.records import ALWAYS, HEALTH, INSTRUCTION, topic_key
 
 changes = Blueprint("changes", __name__)
 _FORGETTING = threading.Lock()
+_CHANGING = threading.Lock()
+"""The second request of a double click waits, and so sees what the first has done."""
 
 
 def _back() -> str:
@@ -27,9 +31,9 @@ def _text() -> str:
     return request.form["text"].replace("\r\n", "\n")
 
 
-def _showing(id: str) -> Response:
+def _showing(id: str, **more: str) -> Response:
     """The page says what has changed, which its filter or its paging may hide."""
-    return redirect(f"{_back()}&{urlencode({'changed': id})}", 303)
+    return redirect(f"{_back()}&{urlencode({'changed': id, **more})}", 303)
 
 
 def _successor(id: str) -> Fact | None:
@@ -38,21 +42,46 @@ def _successor(id: str) -> Fact | None:
     return next(later, None)
 
 
+def _submission_id() -> str | None:
+    """The same for a form that is sent twice, so that a double click adds one entry."""
+    if "nonce" not in request.form:
+        return None
+    return hashlib.sha256(json.dumps(request.form.to_dict()).encode()).hexdigest()[:32]
+
+
+def _retry(error: InvalidInputError) -> tuple[str, int]:
+    """The form again, with all that was typed."""
+    return render_template("retry.html", error=error, back=_back()), 400
+
+
 @changes.post("/add")
-def add() -> Response:
+def add() -> Response | tuple[str, int]:
     kind = request.form.get("kind")
-    topic = request.form.get("topic")
-    category = kind if kind in (HEALTH, INSTRUCTION) else None
-    importance = ALWAYS if kind else 0.5
-    fact = the_user().remember(_text(), importance=importance, category=category, topic=topic)
+    try:
+        fact = the_user().remember(
+            _text(),
+            importance=ALWAYS if kind else 0.5,
+            category=kind if kind in (HEALTH, INSTRUCTION) else None,
+            id=_submission_id(),
+            **details.arguments(request.form),
+        )
+    except InvalidInputError as error:
+        return _retry(error)
     return _showing(fact.id if fact else "")
 
 
 @changes.post("/edit")
-def edit() -> Response:
-    later = _successor(id := request.form["id"])
-    is_a_double_click = later and later.text == _text()
-    return _showing(later.id if later and is_a_double_click else the_user().revise(id, _text()).id)
+def edit() -> Response | tuple[str, int]:
+    id = request.form["id"]
+    try:
+        given = details.arguments(request.form)
+        with _CHANGING:
+            fact = _successor(id)
+            if not (fact and details.are_saved(fact, _text(), given)):  # Else, a double click.
+                fact = the_user().revise(id, _text(), **given)
+    except InvalidInputError as error:
+        return _retry(error)
+    return _showing(fact.id, was=id)
 
 
 @changes.post("/retract")
@@ -70,13 +99,20 @@ def undo() -> Response:
 
 
 @changes.post("/rename")
-def rename() -> Response:
+def rename() -> Response | str:
     if thread := request.form.get("thread"):
         the_user().rename_thread(thread, _text())
         return redirect(_back(), 303)
-    if (old := request.form["topic"]) != _text():
-        the_user().rename_topic(old, _text())
-    return redirect(url_for("pages.topic", name=_text()), 303)
+    old = request.form["topic"]
+    new = _text()
+    with _CHANGING:
+        is_taken = topic_key(old) != topic_key(new) and bool(histories_of(new))
+        is_done = old == new or (is_taken and not histories_of(old))  # As after a double click.
+        if not is_done:
+            if is_taken and "merge" not in request.form:
+                return render_template("merge.html", old=old, new=new)
+            the_user().rename_topic(old, new)
+    return redirect(url_for("pages.topic", name=new), 303)
 
 
 @changes.get("/forget")

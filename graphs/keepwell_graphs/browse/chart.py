@@ -20,7 +20,8 @@ def of_totals(totals: Sequence[Total]) -> list[list[Bar]]:
     """A chart of the latest totals, for each unit that has several. A refund's bar goes down."""
     by_unit = defaultdict(list)
     for total in totals:
-        by_unit[total.unit].append(total)
+        if total.count:  # Otherwise it only says that entries have no amount.
+            by_unit[total.unit].append(total)
     return [_bars(series[-MOST_BARS:]) for series in by_unit.values() if len(series) > 1]
 
 

@@ -1,6 +1,7 @@
 """The pages that show memory. Each fills a template, which escapes all that it shows."""
 
 import json
+import secrets
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -10,7 +11,7 @@ from urllib.parse import urlencode
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from keepwell_graphs.browse import chart, drawing, markup
+from keepwell_graphs.browse import chart, details, drawing, figures, markup
 from keepwell_memory import Conversation, Fact, NotFoundError, UserMemory
 from keepwell_memory.recall import describe
 from keepwell_memory.records import topic_key
@@ -19,8 +20,11 @@ from keepwell_memory.text import fold, names_it
 T = TypeVar("T")
 
 PAGE = 50
-MOST_HITS, FIRST_HITS = 1_000, 20
-"""Past the first, a hit must have the very words, or the date."""
+FIRST_HITS = 20
+"""Past these, a hit must have the very words, or the date."""
+USUAL_HITS = 100
+MOST_HITS = 1_000
+"""Ranking so many takes seconds, so it waits until a person asks to look further."""
 _STROKED = str.maketrans("łøđı", "lodi")
 
 pages = Blueprint("pages", __name__)
@@ -73,13 +77,19 @@ def _profile() -> dict[str, Any]:
 @pages.app_context_processor
 def _on_every_page() -> dict[str, Any]:
     """`here` is what a form sends, to come back to this page."""
-    query = [(k, v) for k, v in request.args.items(multi=True) if k != "changed"]
-    changed = request.args.get("changed")
+    query = [(k, v) for k, v in request.args.items(multi=True) if k not in ("changed", "was")]
+    changed = request.args.get("changed", "")
+    was = request.args.get("was", "")
+    items = the_user().get(filter(None, (changed, was))) if changed else {}
     return {
         "user": the_user().id,
         "now": the_user().now(),
         "here": f"{request.path}?{urlencode(query)}",
-        "changed_item": changed and the_user().get([changed]).get(changed),
+        "changed_item": items.get(changed),
+        "corrected_item": items.get(was),
+        "nonce": secrets.token_hex(16),
+        "details": details,
+        "figures": figures,
         "describe": describe,
         "markup": markup,
     }
@@ -88,7 +98,13 @@ def _on_every_page() -> dict[str, Any]:
 @pages.get("/")
 def home() -> str:
     user = the_user()
-    return render_template("home.html", events=user.coming_up(), topics=user.topics(), **_profile())
+    return render_template(
+        "home.html",
+        overdue=user.overdue(),
+        events=user.coming_up(),
+        topics=user.topics(),
+        **_profile(),
+    )
 
 
 @pages.get("/profile")
@@ -113,14 +129,19 @@ def topic() -> str | Response:
     name = request.args["name"]
     if not (histories := histories_of(name)):
         return redirect(url_for(".home"))
+    # A repeating amount that has ended still counts for its past days.
+    repeating = [fact for history in histories for fact in history if fact.repeats]
+    amounts = [fact for fact in (*user.facts(topic=name), *repeating) if fact.amount is not None]
     # A model dates each entry of a log. Its other amounts are goals and the like.
-    amounts = [fact for fact in user.facts(topic=name) if fact.amount is not None]
-    days = [fact.day for fact in amounts if fact.on or fact.topic_from != "model"]
-    if not days:
+    if not any(fact.on or fact.topic_from != "model" for fact in amounts):
         return _facts("topic.html", histories, name=name)
-    by: Any = "day" if (max(days) - min(days)).days <= 31 else "month"
-    charts = chart.of_totals(user.tally(name, by=by))
-    return _facts("topic.html", histories, name=name, totals=user.tally(name), charts=charts)
+    months = user.tally(name, by="month")
+    days = [fact.day for fact in amounts]
+    is_brief = (max(days) - min(days)).days <= 31 and len({each.group for each in months}) <= 2
+    charts = chart.of_totals(user.tally(name, by="day") if is_brief else months)
+    return _facts(
+        "topic.html", histories, name=name, totals=user.tally(name), months=months, charts=charts
+    )
 
 
 @pages.get("/search")
@@ -129,20 +150,24 @@ def search() -> str:
     query = request.args.get("q", "").strip()
     if not query:
         return render_template("search.html", **_paged([]))
-    hits = user.recall(query, limit=MOST_HITS)
+    limit = MOST_HITS if "further" in request.args else USUAL_HITS
+    hits = user.recall(query, limit=limit)
     having = {hit.id for hit in _filtered(hits, lambda h: f"{h.text} {h.at:%B %Y-%m-%d}", "q")}
     strong = [h for n, h in enumerate(hits) if h.id in having or (h.is_plain and n < FIRST_HITS)]
     weaker = [hit for hit in hits[:FIRST_HITS] if hit not in strong]
     ended = (fact for history in user.histories() for fact in history if fact.until)
     names = (n for n in user.graph() if _plain(query) in _plain(n) or names_it(n, query))
+    paged = _paged(strong + weaker * ("all" in request.args))
     return render_template(
         "search.html",
+        facts=user.get(hit.id for hit in paged["rows"] if hit.kind == "fact" and not hit.scope),
+        may_have_more=len(hits) == limit < MOST_HITS and bool(having),
         weaker=len(weaker),
         earlier=_filtered(ended, lambda fact: fact.text, "q")[:FIRST_HITS],
         entities=list(islice(names, 20)),
         topics=_filtered(user.topics(), lambda each: each.name, "q")[:20],
         chats=_filtered(_conversations(), lambda chat: chat.title, "q")[:5],
-        **_paged(strong + weaker * ("all" in request.args)),
+        **paged,
     )
 
 
