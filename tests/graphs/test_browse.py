@@ -475,3 +475,18 @@ def test_a_phone_opens_the_graph_at_the_chosen_entity(page, link, ana):
     page.driver.get(f"{link}graph?entity=e")
     right = "return document.querySelector('svg .chosen').getBoundingClientRect().right"
     eventually(lambda: page.driver.execute_script(f"{right} <= innerWidth"))
+
+
+def test_a_new_entry_has_its_logs_unit_and_a_note_has_none(client, ana):
+    ana.remember("Tiles", value=20, unit="EUR", topic="Roof")
+    for typed in ({"text": "Nails", "amount": "4,50"}, {"text": "Ask about slate"}):
+        client.post("add", data=form_of(client.get("topic?name=Roof"), "add") | typed)
+    [total] = ana.tally("Roof")
+    assert (total.total, total.unit, total.missing) == (Decimal("24.5"), "EUR", 1)
+
+
+def test_a_repeating_amount_is_corrected_from_its_first_day(client, ana):
+    lease = {"topic": "Van", "unit": "EUR", "on": "2024-10-01", "at": "2024-10-01"}
+    ana.remember("The lease is 289", value=289, repeats="FREQ=MONTHLY;COUNT=3", **lease)
+    assert "298.00 EUR every month (COUNT=3)" in words(correct(client, text="The lease is 298"))
+    assert "In all: 894.00 EUR" in words(client.get("topic?name=Van"))

@@ -36,7 +36,9 @@ def arguments(form: Mapping[str, str]) -> dict[str, Any]:
                 "To be rid of it, retract the fact and add it again."
             )
     if "unit" in changed and not typed["amount"]:
-        raise InvalidInputError("A unit needs an amount.")
+        unit = changed.pop("unit")
+        if unit != form.get("usual_unit"):  # A log's page fills that in, for any new fact.
+            raise InvalidInputError("A unit needs an amount.")
     given: dict[str, Any] = {name: changed[name] for name in ("unit", "topic") if name in changed}
     if "amount" in changed:
         given["value"], given["formula"] = figures.read(changed["amount"])
