@@ -42,8 +42,7 @@ def arguments(form: Mapping[str, str]) -> dict[str, Any]:
     given: dict[str, Any] = {name: changed[name] for name in ("unit", "topic") if name in changed}
     if "amount" in changed:
         given["value"], given["formula"] = figures.read(changed["amount"])
-    # The day is given even if unchanged, since `revise` may drop one that is past.
-    return given | {name: _day(typed[name], name) for name in ("on", "due") if typed[name]}
+    return given | {name: _day(changed[name], name) for name in ("on", "due") if name in changed}
 
 
 def are_saved(fact: Fact, text: str, given: Mapping[str, Any]) -> bool:
