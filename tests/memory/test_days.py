@@ -106,3 +106,12 @@ def test_all_of_it_survives_an_export(ana, tmp_path):
         other.user("ana").restore(json.loads(json.dumps(list(ana.export()))))
         assert other.user("ana").histories() == ana.histories()
         assert paid(other.user("ana")) == paid(ana) == 7 * 300
+
+
+def test_a_correction_keeps_what_was_skipped_and_can_move_the_start(ana):
+    lease = ana.remember("The lease is 100", value=100, on="2026-05-01", **LEASE)
+    ana.skip(lease.id, "2026-09-01")
+    lease = ana.revise(lease.id, "The lease is 110")
+    assert paid(ana) == 5 * 110
+    ana.revise(lease.id, lease.text, on="2026-08-01")
+    assert paid(ana) == 2 * 110

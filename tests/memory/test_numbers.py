@@ -109,3 +109,12 @@ def test_projects_stay_apart(ana):
     atlas = {"project": "atlas"}
     assert total(ana, where=atlas) == ana.profile_as(Account, where=atlas).seats == 3
     assert {topic.name for topic in ana.topics(where=atlas)} == {"Costs", "atlas"}
+
+
+def test_a_topic_that_loses_its_only_amount_shows_the_gap(ana):
+    fact = ana.remember("Tyres for 6 * 2", topic="Costs", formula="6 * 2")
+    fact = ana.revise(fact.id, "Tyres for 12", value=12)
+    assert fact.formula is None
+    ana.revise(fact.id, "The tyres were free")
+    assert [(row.count, row.missing) for row in ana.tally("Costs")] == [(0, 1)]
+    assert "no amount" in ana.page("Costs")

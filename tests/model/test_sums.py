@@ -72,7 +72,6 @@ class Sums(RuleBasedStateMachine):
         price = 100 + len(self.prices)
         fact = self.user.remember(f"Rent is {price}", value=price, starts=start, **RENT)
         self.prices[start] = fact
-        self.skipped = {day for day in self.skipped if day < start}
 
     @rule(n=PICK)
     def skip_a_week(self, n):

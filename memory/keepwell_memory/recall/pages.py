@@ -130,6 +130,7 @@ class Pages:
         is_a_log = self.view["event"][having].any() or any(
             fact.topic_from != "model" for fact in topics.facts(self.view, having[:1])
         )
+        is_a_log = is_a_log or any(f.occasion for f in topics.facts(self.view, rows[:1]) if f.on)
         is_several = len(having) > 1 or self.view["repeats"][having].any()
         has_a_gap = self.view["event"][np.setdiff1d(rows, having)].any()
         if not (part.by or ((is_several or has_a_gap) and is_a_log)):
@@ -141,7 +142,8 @@ class Pages:
         whole = topics.totals(entries, replace(part, by=None))
         first = date.fromordinal(min(days))
         last = date.fromordinal(max(days))
-        yield f"Total from {first} to {last}: {'; '.join(map(_total, whole))}."
+        sums = "; ".join(_total(each) for each in whole if each.count) or "unknown"
+        yield f"Total from {first} to {last}: {sums}."
         if whole[0].missing:
             yield f"Facts that have no amount, and aren't in it: {whole[0].missing:,}."
         groups = topics.totals(entries, replace(part, by=part.by or "tag"))

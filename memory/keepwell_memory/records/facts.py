@@ -94,6 +94,8 @@ class Fact(StoredClaim):
     """One statement for each source. Empty if the fact is its own only statement."""
     replaces: OptionalId = field(default=None, compare=False, repr=False)
     """Of a statement: the id of a fact that can't hold together with it. The later one wins."""
+    moves: bool = field(default=False, compare=False, repr=False)
+    """Of a statement: it puts right the days of what repeats, so none of the old ones counts."""
     contested: datetime | None = field(default=None, compare=False, repr=False)
     """When the replaced fact was last confirmed, if that was after this statement."""
     updates: Metadata = field(default_factory=dict, compare=False, repr=False)
@@ -263,7 +265,8 @@ class Fact(StoredClaim):
         on = self.on or (old.day if is_logged else old.on)
         review = old.review if old.review and old.review > self.since else None
         starts = self.starts or old.starts
-        return replace(self, on=on, review=review, starts=starts).in_place_of(old)
+        new = replace(self, on=on, review=review, starts=starts).in_place_of(old)
+        return replace(new, moves=bool(old.repeats) and new.amount == old.amount)
 
     def in_place_of(self, old: "Fact") -> Self:
         """This statement as a new version of a fact. It keeps all that it doesn't state itself."""
@@ -295,7 +298,9 @@ class Fact(StoredClaim):
             topic_from=filed.topic_from,
             value=value,
             unit=None if value is None else self.unit or old_unit,
-            formula=self.formula or (old.formula if value == old.value else None),
+            formula=old.formula if self.value is None and value == old.value else self.formula,
+            # An entry that has lost its amount is still one, so that its total shows the gap.
+            occasion=old.occasion if value is None else self.occasion,
             on=on,
             repeats=self.repeats or old.repeats,
             starts=starts,

@@ -195,8 +195,18 @@ class _Period:
             if each is not self and each.holds(statement.since):
                 each.until = min(start, each.until or start)
                 if isinstance(statement, Fact) and statement.repeats:
-                    each.succeeded_on = min(statement.first_day, each.succeeded_on or date.max)
+                    day = (each.statements[0] if statement.moves else statement).first_day
+                    each.succeeded_on = min(day, each.succeeded_on or date.max)
                 self.ends.append(each)
+
+    def skipped(self) -> tuple[date, ...]:
+        """The days that are left out of it, or were left out of its earlier versions."""
+        versions = [self]
+        for version in versions:
+            versions += [earlier for earlier in version.ends if earlier not in versions]
+        endings = (each for version in versions for each in version.endings)
+        days = {each.only_on for each in endings if not (each.aside or each.withdrawn)}
+        return tuple(sorted(filter(None, days)))
 
     def add(self, said: Fact | Relation, id: str) -> None:
         self.statements.append(said)
@@ -244,7 +254,6 @@ class _Period:
         }
         labelled = [each for each in said if each.category]
         labelled = [each for each in labelled if each.is_standing] or labelled[::-1]
-        skips = [each for each in self.endings if not (each.aside or each.withdrawn)]
         filed = next((each for each in reversed(said) if each.has_named_topic), said[0])
         return replace(
             claim,
@@ -257,7 +266,7 @@ class _Period:
             source=next((each.source for each in reversed(said) if each.source), None),
             expires=said[-1].expires,
             deadline=next((each.deadline for each in reversed(said) if each.deadline), None),
-            skipped=tuple(sorted({each.only_on for each in skips if each.only_on})),
+            skipped=self.skipped() if said[0].repeats or said[0].yearly else (),
             succeeded_on=self.succeeded_on,
             changeable=all(each.changeable for each in said),
             revises=self.revises.id if self.revises else None,

@@ -148,6 +148,7 @@ class Entry(NamedTuple):
     amount: Decimal | None
     unit: str | None
     tags: Sequence[str | None]
+    had_an_amount: bool
 
 
 def entries(view: SearchView, rows: Rows, part: Part, today: date) -> list[Entry]:
@@ -157,11 +158,12 @@ def entries(view: SearchView, rows: Rows, part: Part, today: date) -> list[Entry
     first = part.since.date() if part.since else date.min
     last = min(today, (part.until - timedelta(microseconds=1)).date()) if part.until else today
     found = []
-    for fact, entry in zip(facts(view, rows), map(Entry, *columns), strict=True):
+    for fact, day, amount, unit, tags in zip(facts(view, rows), *columns, strict=True):
+        entry = Entry(day, amount, unit, tags, bool(fact.occasion))
         if not fact.rule:
             found.append(entry)
         elif entry.amount is not None or fact.repeats:
-            found += [entry._replace(day=day.toordinal()) for day in fact.days(first, last)]
+            found += [entry._replace(day=its.toordinal()) for its in fact.days(first, last)]
         elif not (part.since or part.until) or fact.days(first, last):  # Such as a birthday.
             found.append(entry)
     return found
@@ -169,12 +171,12 @@ def entries(view: SearchView, rows: Rows, part: Part, today: date) -> list[Entry
 
 def totals(counted: Sequence[Entry], part: Part, unread: int = 0) -> list[Total]:
     """The sums of the entries' amounts, by group and unit. With no amounts, they are counted."""
-    has_amounts = any(entry.amount is not None for entry in counted)
+    has_amounts = any(entry.had_an_amount for entry in counted)
     period = cache(lambda day: _period(date.fromordinal(day), part))
     sums: dict[tuple[str | None, str | None], list[Decimal]] = defaultdict(list)
     missing = Counter[str | None]()
     spellings: dict[str | None, str | None] = {}
-    for day, amount, unit, tags in counted:
+    for day, amount, unit, tags, _ in counted:
         unit = spellings.setdefault(unit and unit.casefold(), unit)
         for group in tags if part.by == "tag" else [period(day)]:
             if amount is None and has_amounts:
