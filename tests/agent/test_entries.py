@@ -228,3 +228,20 @@ def test_a_batch_ends_between_conversations(memory, ana):
     sizes = [prompt[-1].text.count(" user: ") for prompt in model.prompts]
     assert len(sizes) > 1
     assert all(size % 5 == 0 for size in sizes)
+
+
+def test_a_number_may_come_from_a_fact_that_is_used(memory, ana):
+    ana.remember("The quote to Priya is 5,200", at="2025-01-01")
+    ana.record([said("priya said yes and paid her 30%")])
+    charge = amount("said yes and paid her 30%", "Priya is charged", "5200", {"uses": "1"})
+    upkeep(memory, answer(amounts=[charge]))
+    assert total(ana) == 5200
+
+
+def test_a_long_log_comes_with_its_totals(memory, ana):
+    for day in range(10, 29):
+        ana.remember(
+            f"Tea {day}", topic="Costs", value=2, unit="GBP", tags=["tea"], on=f"2025-01-{day}"
+        )
+    ana.record([said("another tea")])
+    assert 'Its totals: "tea" 38 GBP' in upkeep(memory)["prompts"][0][-1].text

@@ -271,6 +271,8 @@ def days_and_value(fact: Fact) -> list[str]:
         parts.append(f"on {fact.on}")
     if fact.repeats:
         parts.append(f"repeats {fact.repeats}")
+    if fact.skipped:
+        parts.append(f"not on {', '.join(map(str, fact.skipped[-3:]))}")
     if fact.starts:
         parts.append(f"starts {fact.starts.date()}")
     if fact.due:

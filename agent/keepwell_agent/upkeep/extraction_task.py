@@ -52,8 +52,8 @@ whole. After a change, say only what holds now, and don't name what was before.
 user's language: for a list ("To-do list"), a log ("Food spending", "Books read"), a person \
 ("Sister Ana"), a domain of taste ("Film tastes"), a project, or one document ("Proposal: \
 Harbour"). A log's facts are counted and added up, so its goals, budgets, estimates and remarks go \
-elsewhere. What others owe is a log too, tagged by who: what they are charged, and as negative \
-amounts what they pay or is written off.
+elsewhere. What others owe is a log too, tagged by who: what they are charged, once that is \
+agreed, and as negative amounts what they pay or is written off. Log a payment as income too.
 - more: usually empty. Any of these that apply:
   key: for the user's own present name, age, birthday, home, employer, job, partner, car, phone or \
 email, that word. Give each a fact of its own.
@@ -61,7 +61,8 @@ email, that word. Give each a fact of its own.
   repeats: an RFC 5545 rule from its date on, such as FREQ=WEEKLY, or FREQ=YEARLY for a birthday. \
 An amount that repeats, such as rent, counts each time by itself: give no entry for each payment.
   starts: for a new state or price that begins on another day than the message's, that ISO date.
-  due: for a task or a debt, the ISO date by which it must be done.
+  due: for a task or an unpaid invoice, the ISO date by which it must be done. Give an invoice a \
+fact of its own, to end once it is paid.
   expires: for a state with a known end, the ISO date from which it is over.
   review: for a passing state with no known end, such as an infection, the ISO date by which it is \
 likely over.

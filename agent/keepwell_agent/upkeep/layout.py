@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import groupby
 
 from keepwell_agent.judge.checks import days_and_value
-from keepwell_memory import Fact, Known, Message, Readable, Relation
+from keepwell_memory import Fact, Known, Message, Readable, Relation, Total
 from keepwell_memory.recall import describe
 from keepwell_memory.records import topic_key
 from keepwell_memory.text import excerpt, listing, quote
@@ -34,7 +34,10 @@ def known_facts(known: Known) -> list[str]:
         items = dict(group)
         first = next(iter(items.values()))
         if isinstance(first, Fact):
-            lines.append(_heading(first.topic, left_out=unshown.pop(key, 0) - len(items)))
+            left_out = unshown.pop(key, 0) - len(items)
+            lines.append(_heading(first.topic, left_out))
+            if left_out > 0 and (totals := known.totals.get(first.topic)):
+                lines.append(f"Its totals: {'; '.join(map(_total, totals))}")
         else:
             lines.append("Relations:")
         lines += [f"{number}. {_line(item, known.at)}" for number, item in items.items()]
@@ -88,6 +91,10 @@ def _heading(topic: str, left_out: int) -> str:
     if left_out > 0:
         return f"In {quote(topic)} ({left_out:,} more not shown):"
     return f"In {quote(topic)}:"
+
+
+def _total(total: Total) -> str:
+    return f"{quote(total.group or 'untagged')} {describe.amount(total.total, total.unit)}"
 
 
 def _line(item: Fact | Relation, at: datetime | None) -> str:

@@ -246,7 +246,7 @@ def _fact(
         text=_text(candidate, message),
         source=message.source,
         **_kind(candidate, message),
-        **topic_and_amount(candidate, words),
+        **topic_and_amount(candidate, " ".join([words, *_used(candidate, known)])),
         **days(candidate, message.at),
         **said_in(message, words),
     )
@@ -273,6 +273,12 @@ def _restated_id(new: Fact, named: Fact | Relation | None) -> str | None:
     if new.is_an_entry and named.on and new.day != named.day:  # It is another day's.
         return None
     return named.id
+
+
+def _used(candidate: FactCandidate, known: Numbered) -> list[str]:
+    """What the known facts say on which a candidate relies. Its amount may stand in those."""
+    used = (known.get(number) for number in candidate.uses or ())
+    return [f"{fact.text} {fact.amount or ''}" for fact in used if isinstance(fact, Fact)]
 
 
 def _ids(numbers: Sequence[int] | None, known: Numbered) -> tuple[str, ...]:

@@ -13,12 +13,14 @@ from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.views import topics
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
 from keepwell_memory.views.search import SearchView
+from keepwell_memory.views.topics import Part, Total
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.views.vectors import Mask, Rows
 
 LINE_TOKENS = 12
 """The tokens for a fact's number, dates and value."""
 MOST_EDGES = 40
+MOST_TOTALS = 12
 LATEST, NEAREST = 2, 12
 """Of what has happened, each topic's latest entries are shown, and the nearest to the batch."""
 
@@ -36,6 +38,8 @@ class Known:
     """By thread, the digest of its earlier part."""
     titled: set[str] = field(default_factory=set)
     """The threads that have a title."""
+    totals: dict[str, list[Total]] = field(default_factory=dict)
+    """By the name of each log, its totals for each tag."""
     at: datetime | None = None
     """When the batch began."""
 
@@ -57,14 +61,22 @@ def before(store: UserStore, batch: Sequence[Readable | Fact], tokens: int) -> K
         named = own.named_in(" ".join(m.text[:5_000] for m in said if m.role != "assistant"))
         edges = [edge for it in named for _, edge in own.edges(it.name, now, "both")]
         digests = ((name, each) for name in threads for each in view.digests(name))
+        counts = {topic.name: topic.count for topic in topics.listed(view, allowed)}
         return Known(
-            sorted(topics.facts(view, rows), key=lambda fact: fact.since),
-            {topic.name: topic.count for topic in topics.listed(view, allowed)},
+            sorted(topics.facts(view, rows), key=lambda fact: (fact.since, fact.text)),
+            counts,
             distinct(e for e in edges if e.project == project)[: min(MOST_EDGES, tokens // 100)],
             {name: each for name, each in digests if each.project == project and not each.aside},
             {name for name in threads if name in view.titles and view.titles[name].text},
+            {name: its for name in counts if (its := _totals(view, allowed, name, now))},
             start,
         )
+
+
+def _totals(view: SearchView, allowed: Mask, topic: str, now: datetime) -> list[Total]:
+    by_tag = Part(by="tag")
+    entries = topics.entries(view, topics.rows_of(view, allowed, topic, by_tag), by_tag, now.date())
+    return [total for total in topics.totals(entries, by_tag) if total.unit][:MOST_TOTALS]
 
 
 def _fitting(
