@@ -1,14 +1,20 @@
 """Making tools of plain functions whose first argument is the turn."""
 
 import inspect
+import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import reduce
+from types import NoneType
+from typing import Annotated, Any, get_args, get_origin
 
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import ToolRuntime
+from pydantic.json_schema import SkipJsonSchema
 
 from keepwell_agent.turn.repair import OURS
 from keepwell_agent.turn.turn import Setup
+
+_UNLISTED_NULL = Annotated[None, SkipJsonSchema()]
 
 
 def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
@@ -20,9 +26,24 @@ def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
         with turn.running_a_tool():
             return function(turn, **arguments), OURS
 
-    declare(run, [inspect.signature(run).parameters["runtime"], *arguments_of(function)])
+    arguments = map(_without_null, arguments_of(function))
+    declare(run, [inspect.signature(run).parameters["runtime"], *arguments])
     run.__doc__ = function.__doc__
     return tool(function.__name__, response_format="content_and_artifact")(run)
+
+
+def _without_null(argument: inspect.Parameter) -> inspect.Parameter:
+    """An optional argument whose schema doesn't spell out null, which every request would pay for.
+
+    A null is still taken.
+    """
+    if argument.default is not None or get_origin(argument.annotation) is not Annotated:
+        return argument
+    kind, *notes = get_args(argument.annotation)
+    if NoneType not in get_args(kind):
+        return argument
+    kinds: Any = [_UNLISTED_NULL if each is NoneType else each for each in get_args(kind)]
+    return argument.replace(annotation=Annotated[reduce(operator.or_, kinds), *notes])
 
 
 def arguments_of(function: Callable[..., str]) -> list[inspect.Parameter]:
