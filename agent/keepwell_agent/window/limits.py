@@ -5,6 +5,11 @@ from dataclasses import astuple, dataclass, replace
 
 from keepwell_memory import InvalidInputError
 
+WINDOW_SHARE = 0.36
+"""Of a large model's room. Every step pays for the window, so it isn't as large as it could be."""
+BESIDE_THE_WINDOW = 6_000
+"""Tokens for the summary, the profile and the notes."""
+
 
 class _Usual(int):
     """A limit that the caller has left out, so that it can follow the model."""
@@ -67,7 +72,8 @@ def limits_for(context: int | None, tools: int = 0) -> Limits:
     if context is None:
         return usual
     room = max(context * 4 // 5 - tools, 500)  # A fifth is for the instructions and the reply.
-    tokens = min(room // 2, max(2 * usual.tokens, room * 36 // 100))
+    most = max(room // 2, room - BESIDE_THE_WINDOW)
+    tokens = min(most, max(3 * usual.tokens, int(room * WINDOW_SHARE)))
     return Limits(
         tokens=tokens,
         result=max(tokens // 3, min(tokens // 2, 500)),

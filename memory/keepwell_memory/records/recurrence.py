@@ -27,7 +27,11 @@ def checked(rule: object, start: date) -> str:
     if _WITHIN_A_DAY.search(text):
         raise InvalidInputError("A rule repeats by the day, week, month or year.")
     try:
-        has_a_day = next(iter(_rule(text, start)), None)
+        # dateutil looks for a first day up to the year 9999. The calendar repeats every 400 years,
+        # so a rule that has none is found out sooner in the last of those.
+        late = start.replace(year=9600 + start.year % 400)
+        endless = re.sub(r"UNTIL=\d{8}", "UNTIL=99991231", text)
+        has_a_day = any(_rule(endless, late)) and any(_rule(text, start))
     except (ValueError, TypeError, IndexError, OverflowError):
         raise InvalidInputError(_MALFORMED) from None
     if not has_a_day:
