@@ -269,8 +269,8 @@ def days_and_value(fact: Fact) -> list[str]:
         parts.append(f"on {fact.on} to {fact.through}")
     elif fact.on:
         parts.append(f"on {fact.on}")
-    if fact.repeats:
-        parts.append(f"repeats {fact.repeats}")
+    if fact.rule:
+        parts.append(f"repeats {fact.rule}")
     if fact.skipped:
         parts.append(f"not on {', '.join(map(str, fact.skipped[-3:]))}")
     if fact.starts:
