@@ -245,3 +245,14 @@ def test_a_long_log_comes_with_its_totals(memory, ana):
         )
     ana.record([said("another tea")])
     assert 'Its totals: "tea" 38 GBP' in upkeep(memory)["prompts"][0][-1].text
+
+
+@pytest.mark.parametrize(
+    ("quote", "kept"),
+    [("dr okafor says 7.5 from tomorrow", True), ("dr okafor says 2.5 from tomorrow", False)],
+)
+def test_a_quote_may_mend_a_typo_but_not_a_number(memory, ana, quote, kept):
+    ana.record([said("so dr okafor says 7.5 from tomorow. review in nov")])
+    upkeep(memory, answer(facts=[fact(quote, "The dose goes up", message=1)]))
+    quotes = [words for each in ana.facts() for words in each.quotes.values()]
+    assert quotes == ["dr okafor says 7.5 from tomorow"] * kept

@@ -67,6 +67,8 @@ def _listed(claims: Iterable[Claim]) -> HumanMessage:
     for _, group in groupby(enumerate(claims, 1), lambda pair: _message(pair[1])):
         numbered = dict(group)
         known = dict.fromkeys(fact for claim in numbered.values() for fact in claim.known)
+        for claim in numbered.values():  # A claim must not vouch for itself.
+            known.pop(claim.text, None)
         first = next(iter(numbered.values()))
         lines = [*(f"Known: {quote(fact)}" for fact in known), _message(first)]
         lines += [f"Claim {number}: {_stated(claim)}" for number, claim in numbered.items()]

@@ -26,7 +26,7 @@ from keepwell_memory import (
     validation,
 )
 from keepwell_memory.records import ALWAYS, MODEL, STANDING, STATED, Ending, Proposal
-from keepwell_memory.text import quoted, relation_name
+from keepwell_memory.text import nearly_quoted, quoted, relation_name
 
 Candidate = FactCandidate | EndingCandidate | RelationCandidate
 Numbered = Mapping[int, Fact | Relation]
@@ -135,7 +135,10 @@ def _messages_with_its_quote(
 ) -> list[tuple[Readable, str]]:
     """The message that a candidate names, if that has its quote, or else any others that do."""
     named = [message for number, message in enumerate(batch, 1) if number == candidate.message]
-    return sources_of(candidate.quote, named) or sources_of(candidate.quote, batch)
+    if exact := sources_of(candidate.quote, named) or sources_of(candidate.quote, batch):
+        return exact
+    nearly = ((message, nearly_quoted(candidate.quote, message.text)) for message in named)
+    return [(message, words) for message, words in nearly if words]
 
 
 def sources_of(quote: str, messages: Sequence[R]) -> list[tuple[R, str]]:

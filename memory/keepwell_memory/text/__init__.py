@@ -4,7 +4,7 @@ from keepwell_memory.text.amounts import stands_in
 from keepwell_memory.text.names import is_in as names_it
 from keepwell_memory.text.names import verb as relation_name
 from keepwell_memory.text.places import Places, identifiers
-from keepwell_memory.text.sentences import Span, quoted
+from keepwell_memory.text.sentences import Span, nearly_quoted, quoted
 from keepwell_memory.text.sentences import split as split_sentences
 from keepwell_memory.text.strings import (
     count_tokens,
@@ -29,6 +29,7 @@ __all__ = [
     "leaves",
     "listing",
     "names_it",
+    "nearly_quoted",
     "quote",
     "quoted",
     "relation_name",

@@ -21,6 +21,7 @@ _END = regex.compile(
     regex.VERBOSE,
 )
 _WITHIN_A_WORD = regex.compile(r"[\p{Latin}\d]{2}")
+_DIGITS = regex.compile(r"\d+")
 _MARKS = regex.compile(r"\p{M}*")
 
 
@@ -61,6 +62,22 @@ def find(quote: str, text: str) -> list[Span]:
 def quoted(quote: str, text: str) -> str | None:
     """The quote as the text has it, if it does."""
     return next((text[start:end] for start, end in find(quote, text)), None)
+
+
+def nearly_quoted(quote: str, text: str) -> str | None:
+    """The words of a text that differ from a quote by a typo or two, and in no digit.
+
+    A model mends the user's spelling as it copies.
+    """
+    slips = min(len(quote) // 15, 3)
+    pattern = rf"(?bi)(?:{regex.escape(quote.strip())}){{e<={slips}}}"
+    try:
+        found = regex.search(pattern, text, timeout=1)
+    except TimeoutError:
+        return None
+    if not found or _DIGITS.findall(found[0]) != _DIGITS.findall(quote):
+        return None
+    return found[0].strip() or None
 
 
 def replaced(text: str, spans: Iterable[Span], mark: str) -> str:
