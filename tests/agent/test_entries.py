@@ -256,3 +256,12 @@ def test_a_quote_may_mend_a_typo_but_not_a_number(memory, ana, quote, kept):
     upkeep(memory, answer(facts=[fact(quote, "The dose goes up", message=1)]))
     quotes = [words for each in ana.facts() for words in each.quotes.values()]
     assert quotes == ["dr okafor says 7.5 from tomorow"] * kept
+
+
+def test_forgetting_a_reply_that_lists_a_topic_leaves_its_name(memory, ana):
+    ana.record([said("paid 640 for sanding the floors", at="2025-01-01")])
+    floors = amount("640 for sanding", "Paid for sanding", "640") | {"topic": "Renovation costs"}
+    upkeep(memory, answer(facts=[floors | {"value": ""}]))
+    [id] = ana.record([said("You have lupus, and a renovation under way.", "assistant")])
+    ana.forget(id)
+    assert [topic.name for topic in ana.topics()] == ["Renovation costs"]

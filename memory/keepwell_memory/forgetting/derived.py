@@ -10,6 +10,7 @@ from keepwell_memory.records import (
     Digest,
     Fact,
     Indexed,
+    Message,
     Relation,
     Text,
     Title,
@@ -116,14 +117,28 @@ def _has_its_words(name: TopicName, losses: Losses, exposure: Exposure) -> bool:
         return False
     staying = staying_facts(name, losses)
     if name.is_a_models:
-        going = (item for item in losses.changed() if isinstance(item, Indexed | Relation))
-        may_be_from_it = not name.project or any(item.project == name.project for item in going)
+        may_be_from_it = not _is_only_echoed(name, losses) and _is_in_its_project(name, losses)
     else:
         may_be_from_it = len(staying) < len(name.facts)
     is_a_log = any(fact.amount is not None for fact in staying)
     least = rarity.MOST - 0.01 if is_a_log else TELLING
     left = " ".join(_words_left(fact, losses) for fact in staying)
     return bool(staying) and may_be_from_it and exposure.has_words_beyond(name.text, left, least)
+
+
+def _is_in_its_project(name: TopicName, losses: Losses) -> bool:
+    going = (item for item in losses.changed() if isinstance(item, Indexed | Relation))
+    return not name.project or any(item.project == name.project for item in going)
+
+
+def _is_only_echoed(name: TopicName, losses: Losses) -> bool:
+    """Whether a name's words go only with later replies, such as one that listed the topics."""
+    terms = set(terms_of(name.text))
+    named_at = losses.view.facts[name.facts[0]].since
+    going = (item for item in losses.changed() if isinstance(item, Indexed))
+    having = [item for item in going if not terms.isdisjoint(terms_of(item.text))]
+    replies = [item for item in having if isinstance(item, Message) and item.role == "assistant"]
+    return bool(having) and len(replies) == len(having) and all(r.at > named_at for r in replies)
 
 
 def _only_fits_what_goes(name: TopicName, losses: Losses) -> bool:

@@ -111,12 +111,18 @@ def identifier(c: Candidates) -> Numbers:
 
 
 def name_from_code(c: Candidates) -> Numbers:
-    """The share of the query's paths and names from code that a row has to the letter."""
+    """The share of the query's paths and names from code that a row has to the letter.
+
+    Within a sentence, such a name may be only a brand, like YouTube. Then it counts less, and
+    only for a tool's result.
+    """
     names = c.query.identifiers
     if not names:
         return np.zeros(len(c.rows), np.float32)
     texts = [searchable(item).lower() for item in c.items]
-    return np.array([sum(name in text for name in names) / len(names) for text in texts])
+    has = np.array([sum(name in text for name in names) / len(names) for text in texts])
+    is_the_query = 2 * sum(map(len, names)) > len(c.query.text)
+    return np.asarray(has if is_the_query else has * c["tool"] / 2)
 
 
 def near_the_entities(c: Candidates) -> Numbers:
