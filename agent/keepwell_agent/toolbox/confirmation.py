@@ -81,7 +81,7 @@ def done(receipt: Receipt) -> str:
     again = f" {len(receipt.restored)} that they had ended hold again." if receipt.restored else ""
     return (
         f"Forgotten: {len(receipt.ids)} items, and parts of {len(receipt.edited)} more.{again} "
-        "Tell the user so, without saying what they were."
+        "All else is kept. Tell the user so, without saying what has gone."
     )
 
 
