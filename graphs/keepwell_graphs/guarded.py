@@ -11,7 +11,7 @@ from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Any, cast
 
-from langchain_core.messages import AnyMessage, convert_to_messages
+from langchain_core.messages import AnyMessage, BaseMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
@@ -68,18 +68,20 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
 
     def bulk_update_state(self, config: Any, supersteps: Any) -> RunnableConfig:
         """`update_state` calls this."""
+        supersteps = _all_given(supersteps)
         if not (self.setup and self._has_thread(config)):
-            return super().bulk_update_state(config, _all_given(supersteps))
+            return super().bulk_update_state(config, supersteps)
         before = self.get_state(_latest(config)).values
-        saved = super().bulk_update_state(config, _all_given(supersteps))
+        saved = super().bulk_update_state(config, supersteps)
         follow_edit(self.setup, config, before, self.get_state(_latest(config)).values)
         return saved
 
     async def abulk_update_state(self, config: Any, supersteps: Any) -> RunnableConfig:
+        supersteps = _all_given(supersteps)
         if not (self.setup and self._has_thread(config)):
-            return await super().abulk_update_state(config, _all_given(supersteps))
+            return await super().abulk_update_state(config, supersteps)
         before = (await self.aget_state(_latest(config))).values
-        saved = await super().abulk_update_state(config, _all_given(supersteps))
+        saved = await super().abulk_update_state(config, supersteps)
         after = (await self.aget_state(_latest(config))).values
         await asyncio.to_thread(follow_edit, self.setup, config, before, after)
         return saved
@@ -106,9 +108,8 @@ class Graph(CompiledStateGraph[State, Any, InputState, State]):
         user = ownership.user_of(context, signed_in, self.default_user)
         if isinstance(input, Command):
             return user, replace(input, update=_given(input.update))
-        if not (isinstance(input, Mapping) and (given := input.get("messages"))):
+        if not (messages := _messages_in(input)):
             return user, input
-        messages = convert_to_messages(given if isinstance(given, list) else [given])
         # An id is in every checkpoint, and a model may have to copy it, so a UUID is too long.
         messages = [m if m.id else m.model_copy(update={"id": new_id()}) for m in messages]
         # A tool that calls a graph with a thread of its own is known only by the run around it.
@@ -148,11 +149,17 @@ def guard(
     return compiled
 
 
+def _messages_in(values: Any) -> list[BaseMessage]:
+    """The messages of an input or an update, in whichever shape they were given."""
+    if not (isinstance(values, Mapping) and (given := values.get("messages"))):
+        return []
+    return convert_to_messages(given if isinstance(given, list) else [given])
+
+
 def _given(values: Any) -> Any:
     """A caller's update, with its messages marked as input, though a run may be under way."""
-    if not (isinstance(values, Mapping) and (given := values.get("messages"))):
+    if not (messages := _messages_in(values)):
         return values
-    messages = convert_to_messages(given if isinstance(given, list) else [given])
     marked = [marks.add(m, given=True) if m.type == "human" else m for m in messages]
     return {**values, "messages": marked}
 

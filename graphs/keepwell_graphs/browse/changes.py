@@ -43,7 +43,7 @@ def _successor(id: str) -> Fact | None:
 
 
 def _submission_id() -> str | None:
-    """The same for a form that is sent twice, so that a double click adds one entry."""
+    """An id that a form keeps if it is sent twice, so that a double click adds one entry."""
     if "nonce" not in request.form:
         return None
     return hashlib.sha256(json.dumps(request.form.to_dict()).encode()).hexdigest()[:32]

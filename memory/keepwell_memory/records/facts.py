@@ -272,10 +272,10 @@ class Fact(StoredClaim):
         """This statement as a new version of a fact. It keeps all that it doesn't state itself."""
         is_withdrawn = old.category == INSTRUCTION and self.category not in (None, INSTRUCTION)
         ranked = old if old.importance > self.importance and not is_withdrawn else self
-        # A new home doesn't end when the stay before it was to.
         # "She hasn't paid" isn't on the day for which she promised to.
         keeps_its_day = self.amount is not None or old.rule or old.day > self.since.date()
         on = self.on or (old.on if keeps_its_day else None)
+        # A new home doesn't end when the stay before it was to.
         dated = self if self.expires or self.key or on != old.on else old
         # A new price counts from when it is told, unless its own day is given.
         starts = self.starts or (self.since if old.repeats and not self.on else None)

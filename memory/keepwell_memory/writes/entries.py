@@ -35,7 +35,8 @@ def twins(store: UserStore, new: Sequence[Fact], *, by_models: bool = False) -> 
             message = view.get(source)
         stored = [f for f in stored if not f.aside and (f.topic_from != "app" or not by_models)]
         # A correction has its original's source, and stands for it.
-        stored = [f for f in stored if f.id not in {other.revises for other in stored}]
+        corrected = {f.revises for f in stored}
+        stored = [f for f in stored if f.id not in corrected]
         if stored and message:
             times = max(amounts.times_in(amount, message.text), len(facts))
             found |= _paired(store, facts, stored, most_new=times - len(stored))
