@@ -37,6 +37,7 @@ def identify(authorization: str | None, settings: Settings) -> Identity | None:
             key,
             algorithms=["RS256", "ES256", "EdDSA"] if settings.jwks_url else ["HS256"],
             audience=settings.jwt_audience,
+            issuer=settings.jwt_issuer,
             options={"require": ["exp", "sub"]},
         )
         return Identity(validation.name(claims["sub"], "sub"), str(claims.get("scope", "")).split())

@@ -43,6 +43,10 @@ class Settings(BaseSettings):
     jwt_secret: SecretStr | None = Field(default=None, min_length=32)
     jwks_url: HttpUrl | None = None
     jwt_audience: str | None = None
+    # This is text, since a URL type adds a slash, and an issuer is compared letter by letter.
+    jwt_issuer: str | None = Field(default=None, pattern=r"^https?://[^\s/]\S*$")
+    mcp_url: HttpUrl | None = None
+    mcp_origins: str = ""
     key: SecretStr | None = None
     old_key: SecretStr | None = None
     timezone: str | None = None

@@ -50,10 +50,13 @@ def on_this_machine(user: str, secret: str | None) -> UserOf:
     return user_of
 
 
-def admitted(request: Request, user_of: UserOf, shared: tuple[str, ...]) -> str:
+def admitted(
+    request: Request, user_of: UserOf, shared: tuple[str, ...], challenge: str = "Bearer"
+) -> str:
+    """A request's user. If it has none, the 401 has `challenge` as its `WWW-Authenticate`."""
     if not (user := user_of(request)):
         raise HTTPException(
-            401, "A valid bearer token is required.", {"WWW-Authenticate": "Bearer"}
+            401, "A valid bearer token is required.", {"WWW-Authenticate": challenge}
         )
     if user in shared:
         raise HTTPException(403, "That is a shared scope, which no request may act as.")
