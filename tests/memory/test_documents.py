@@ -31,6 +31,30 @@ def test_a_changed_document_reads_in_its_new_order(ana):
     assert ana.read("d").split() == ["A", "One.", "B", "Two.", "C", "Three."]
 
 
+def test_a_repeated_section_is_read_each_time(ana):
+    def add(*names):
+        return ana.add_document("".join(f"# {name}\nStop.\n" for name in names), id="d")
+
+    ids = add("A", "B", "A")
+    assert ana.read("d").split() == ["A", "Stop.", "B", "Stop.", "A", "Stop."]
+    assert add("A", "B", "A") == ids
+    assert add("A", "B") == ids[:2]
+
+
+def test_files_with_one_name_and_one_text_are_both_kept(ana, tmp_path):
+    for folder in ("billing", "search"):
+        (tmp_path / "docs" / folder).mkdir(parents=True)
+        (tmp_path / "docs" / folder / "README.md").write_text("Drain it first.")
+    ana.ingest(tmp_path / "docs")
+    assert [ana.read(document.id) for document in ana.documents()] == ["Drain it first."] * 2
+
+
+def test_a_forgotten_passage_leaves_no_repeat_unnoticed(ana):
+    first, _, repeat = ana.add_document("# A\nThe code is 4471.\n# B\nHi.\n" * 2, id="d")[:3]
+    receipt = ana.forget(first)
+    assert repeat in receipt.suspects or not ana.get([repeat])
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -3,13 +3,18 @@
 import re
 import shutil
 import subprocess
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import docx
 import pytest
 from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls, qn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from keepwell_memory.ingest import pdf
 from keepwell_memory.ingest.passages import passages
 from keepwell_memory.text.markup import markdown
 
@@ -138,6 +143,57 @@ def test_word_keeps_its_header_comments_and_numbers(ana, tmp_path):
     assert text.endswith("Ask Ed first")
 
 
+def word_text(user, word, folder):
+    word.save(folder / "a.docx")
+    user.ingest(folder / "a.docx")
+    return " ".join(" ".join(stored(user)).split())
+
+
+@pytest.mark.parametrize(
+    ("lacking", "lead"),
+    [
+        (["date"], "Comment by Zoe on “Drain”"),
+        (["author"], "Comment on “Drain”"),
+        (["commentRangeStart", "commentRangeEnd"], "Comment by Zoe"),
+        (["commentRangeStart"], "Comment by Zoe"),
+        (["commentRangeEnd"], "Comment by Zoe"),
+    ],
+)
+def test_a_comment_that_lacks_a_part_is_read_with_the_others(ana, tmp_path, lacking, lead):
+    word = docx.Document()
+    first = word.add_paragraph("First: ")
+    odd = word.add_comment(first.add_run("Drain"), text="Is 1 < 2?", author="Zoe")
+    word.add_comment(word.add_paragraph("Restart").runs, text="Ask me", author="Ed")
+    for name in lacking:
+        odd._comment_elm.attrib.pop(qn(f"w:{name}"), None)
+        for mark in first._p.findall(qn(f"w:{name}")):
+            first._p.remove(mark)
+    wanted = f"First: Drain Restart {lead}: Is 1 < 2? Comment by Ed on “Restart”: Ask me"
+    assert word_text(ana, word, tmp_path) == wanted
+
+
+def test_moved_text_and_a_text_box_are_read_once(ana, tmp_path):
+    def run(text):
+        return f"<w:r><w:t>{text}</w:t></w:r>"
+
+    def item(content, mark=""):
+        number = '<w:numPr><w:ilvl w:val="0"/><w:numId w:val="5"/></w:numPr>'
+        return f"<w:p><w:pPr>{number}<w:rPr>{mark}</w:rPr></w:pPr>{content}</w:p>"
+
+    box = f"<w:txbxContent><w:p>{run('Mind the step')}</w:p></w:txbxContent>"
+    body = (
+        item(f"<w:moveFrom>{run('Restart')}</w:moveFrom>", "<w:moveFrom/>")
+        + item(f"{run('Drain')}<w:del><w:r><w:delText>never</w:delText></w:r></w:del>")
+        + item(f"<w:moveTo>{run('Restart')}</w:moveTo>")
+        + f"<w:p><w:r><mc:AlternateContent><mc:Choice>{box}</mc:Choice>"
+        + f"<mc:Fallback>{box}</mc:Fallback></mc:AlternateContent></w:r></w:p>"
+    )
+    word = docx.Document()
+    spaces = f'{nsdecls("w")} xmlns:mc="{word.element.nsmap["mc"]}"'
+    word.element.body[:0] = list(parse_xml(f"<w:body {spaces}>{body}</w:body>"))
+    assert word_text(ana, word, tmp_path) == "1) Drain 2) Restart Mind the step"
+
+
 def test_a_pdf_reads_as_it_looks(ana, tmp_path):
     left = "The ferry leaves at nine and never waits for anyone who is late to the harbour."
     right = "The museum is closed on Mondays and on every public holiday in the winter."
@@ -159,13 +215,61 @@ def test_a_pdf_reads_as_it_looks(ana, tmp_path):
     assert text == f"{left} {right} It costs 40^2^ euros. {arabic}"
 
 
-def test_a_filled_form_is_read(ana, tmp_path):
-    field = "<</Type/Annot/Subtype/Widget/FT/Tx/Rect[0 0 9 9]/T(Allergy)/V(Sesame)>>"
-    objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 200]/Annots[{field}]>>",
-    ]
+def pdf_of(*objects):
     body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
-    pdf = f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF"
-    assert ingested(ana, tmp_path / "a.pdf", pdf) == ["Allergy: Sesame"]
+    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF"
+
+
+BOX = "/Type/Annot/Subtype/Widget/Rect[0 0 9 9]"
+PAGE = "/Type/Page/Parent 2 0 R/MediaBox[0 0 300 200]"
+FILLED = f"<<{PAGE}/Annots[<<{BOX}/FT/Tx/T(Allergy)/V(Sesame)>>]>>"
+FORM = pdf_of("<</Type/Catalog/Pages 2 0 R>>", "<</Type/Pages/Kids[3 0 R]/Count 1>>", FILLED)
+
+
+def test_a_filled_form_is_read(ana, tmp_path):
+    assert ingested(ana, tmp_path / "a.pdf", FORM) == ["Allergy: Sesame"]
+
+
+def test_a_field_with_several_boxes_is_read_once(ana, tmp_path):
+    def button(name, state):
+        return f"<<{BOX}/Parent 4 0 R/AS/{state}/AP<</N<</{name} 12 0 R/Off 12 0 R>>>>>>"
+
+    form = pdf_of(
+        "<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R 7 0 R 10 0 R 11 0 R]>>>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        f"<<{PAGE}/Annots[5 0 R 6 0 R 8 0 R 9 0 R 10 0 R 11 0 R]>>",
+        "<</FT/Btn/Ff 49152/T(Meal)/V/Vegan/Kids[5 0 R 6 0 R]>>",
+        button("Fish", "Off"),
+        button("Vegan", "Vegan"),
+        "<</FT/Tx/T(Name)/V(Ana)/Kids[8 0 R 9 0 R]>>",
+        f"<<{BOX}/Parent 7 0 R>>",
+        f"<<{BOX}/Parent 7 0 R>>",
+        f"<<{BOX}/FT/Ch/Ff 2097152/T(Days)/Opt[[(1)(Mon)][(2)(Tue)][(3)(Wed)]]/V[(1)(3)]>>",
+        f"<<{BOX}/FT/Btn/T(Smoker)/V/Off/AS/Off>>",
+        "<</Length 0>>\nstream\n\nendstream",
+    )
+    assert ingested(ana, tmp_path / "a.pdf", form) == ["Meal: Vegan\nName: Ana\nDays: Mon, Wed"]
+
+
+def test_a_page_that_cannot_be_read_is_counted(ana, tmp_path):
+    pages = "<</Type/Pages/Kids[3 0 R 9 0 R]/Count 2>>"
+    (tmp_path / "a.pdf").write_text(pdf_of("<</Type/Catalog/Pages 2 0 R>>", pages, FILLED))
+    [note] = ana.ingest(tmp_path / "a.pdf").notes
+    assert note.endswith("pages that can't be read: 1.")
+    assert stored(ana) == ["Allergy: Sesame"]
+
+
+def test_threads_take_turns_in_pdfium(tmp_path, monkeypatch):
+    def slow(page, notes, left_out):
+        inside.append(page)
+        time.sleep(0.005)
+        text = f"{len(inside)} at once: {notes}"
+        inside.pop()
+        return text
+
+    inside = []
+    monkeypatch.setattr(pdf, "_page", slow)
+    (tmp_path / "a.pdf").write_text(FORM)
+    with ThreadPoolExecutor(8) as pool:
+        read = set(pool.map(lambda _: pdf.read(tmp_path / "a.pdf", Counter()), range(32)))
+    assert read == {"1 at once: ['Allergy: Sesame']"}

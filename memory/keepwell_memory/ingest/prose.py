@@ -1,7 +1,7 @@
 """Runbooks and other prose, kept as passages. Upkeep reads their edges later, with a model."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from importlib.util import find_spec
@@ -87,8 +87,8 @@ def reconcile(
     because they rested on retired passages alone.
     """
     stored = sorted(transaction.find(Passage, slots), key=lambda passage: passage.serial)
-    before = {(p.slot, p.name, p.text): p for p in stored if not p.until}
-    now = {(p.slot, p.name, p.text): p for p in current}
+    before = _by_content(passage for passage in stored if not passage.until)
+    now = _by_content(current)
     added = now.keys() - before.keys()
     ended = {p.id: replace(p, until=max(at, p.at)) for key, p in before.items() if key not in now}
     # A passage that stays keeps its id and its date, and takes its new place among the others.
@@ -107,3 +107,14 @@ def reconcile(
                 unfounded.append(claims.ended(transaction, edge, Ending(at=at, origins=(MODEL,))))
     claims.change(transaction, unfounded)
     return len(added), len(ended), unfounded
+
+
+def _by_content(passages: Iterable[Passage]) -> dict[Hashable, Passage]:
+    """Passages under what they say. A document may repeat one, so the repeats are numbered."""
+    seen = Counter[Hashable]()
+    found: dict[Hashable, Passage] = {}
+    for passage in passages:
+        content = passage.slot, passage.name, passage.text
+        seen[content] += 1
+        found[content, seen[content]] = passage
+    return found
