@@ -5,6 +5,7 @@ it must know: whose they are, whether they may be remembered, and what has left 
 Besides, PostgreSQL's checkpointer would keep a summary in a field of its own unencrypted.
 """
 
+from collections.abc import Iterable
 from typing import TypedDict, TypeVar, Unpack, cast
 
 from langchain_core.messages import BaseMessage
@@ -75,6 +76,11 @@ COPIES = ("summary", "earlier", "notes", "notes_tokens", "parts")
 
 def read(message: BaseMessage) -> Marks:
     return cast(Marks, message.response_metadata.get("keepwell", {}))
+
+
+def notes(messages: Iterable[BaseMessage]) -> list[Clip]:
+    """All that was recalled for some messages, and stays in the prompt with them."""
+    return [clip for message in messages for clip in read(message).get("notes", ())]
 
 
 def add(message: M, **marks: Unpack[Marks]) -> M:

@@ -17,7 +17,7 @@ from keepwell_agent.toolbox.proposing import NO_QUOTE, naming, quoting
 from keepwell_agent.toolbox.wrapping import as_tool
 from keepwell_agent.turn.turn import Setup, Turn
 from keepwell_agent.upkeep.fields import short_name
-from keepwell_agent.upkeep.provenance import CONFIDENCE
+from keepwell_agent.upkeep.provenance import CONFIDENCE, denial
 from keepwell_memory import (
     By,
     Clip,
@@ -43,6 +43,7 @@ OUTPUT_TOKENS = 1_500
 MOST_PAGES = 20
 MOST_CONVERSATIONS = 100
 NOT_KEPT = "Not saved: the user has had that forgotten, or this app doesn't store such things."
+NOT_THEIRS = "That relation is from a manifest or a shared memory."
 
 Quote = Annotated[
     str | None, "The user's own words that say so, copied exactly. Omit if the user didn't say it."
@@ -220,12 +221,20 @@ def correct_memory(
 ) -> str:
     """Correct a fact, or retract a fact, an instruction or a relation that no longer holds."""
     turn.begin_writing()
-    old = turn.user.get([id := turn.thread.resolve(id)]).get(id)
+    own = turn.user.get([id := turn.thread.resolve(id)]).get(id)
+    old = own or next((edge for edge in turn.thread.relations() if edge.id == id), None)
     if not isinstance(old, Fact | Relation):
         raise NotFoundError(f"No fact or relation has the id {id!r}.")
     grounds = quoting(turn, quote or text or "")
     if not (grounds.are_the_users or is_the_models_own(old)):
         raise InvalidInputError(f"Only the user's words can change this. {NO_QUOTE}")
+    if isinstance(old, Relation) and (old.is_a_manifests or not own):
+        if text or not grounds.are_the_users:
+            raise InvalidInputError(
+                f"{NOT_THEIRS} The user's words can only dispute it, with no text."
+            )
+        grounds.propose(denial(old, grounds.fields(), is_the_users=True))
+        return f"Marked as disputed. {NOT_THEIRS} It holds until that is changed."
     if skip:
         if not (isinstance(old, Fact) and old.rule):
             raise InvalidInputError("Only a fact that repeats has days to skip.")
@@ -261,9 +270,10 @@ def relate_entities(
     relation: Annotated[
         str,
         "For a dependency: CALLS, CONSUMES, PUBLISHES_TO, READS_FROM, WRITES_TO, DEPLOYED_TO "
-        "or DEPENDS_ON. Otherwise any verb, such as WORKS_AT.",
+        "or DEPENDS_ON. Otherwise any verb, such as OWNS.",
     ],
     object: Annotated[str, "The one that it needs or acts on, such as orders.created."],
+    since: Annotated[str | None, "Its ISO date, if it began on another day."] = None,
 ) -> str:
     """Record a relation between two entities: services, queues, people, products."""
     turn.begin_writing()
@@ -272,18 +282,27 @@ def relate_entities(
     verb = relation_name(validation.name(relation, "The relation"))
     grounds = naming(turn, subject, object)
     origins = {turn.client or STATED: 1.0} if grounds.are_the_users else {MODEL: CONFIDENCE}
-    edge = Relation(
-        subject=subject, relation=verb, object=object, origins=origins, **grounds.fields()
-    )
+    starts = validation.optional_time(since or None, turn.user.now().tzinfo)
+    fields: dict[str, Any] = grounds.fields() | {"origins": origins, "starts": starts}
+    edge = Relation(subject=subject, relation=verb, object=object, **fields)
     saved = grounds.propose(edge)
     if not saved:
         return NOT_KEPT
     return f"Recorded {describe.text(saved[0])} [id {saved[0].id}]."
 
 
-def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
-    """Show an entity's relations, and what has been said about it."""
+def explore_entity(
+    turn: Turn,
+    name: Annotated[str | None, "The entity, such as billing-service."] = None,
+    as_of: AsOf = None,
+    changes_since: Annotated[
+        str | None, "An ISO date, to list the relations added and ended since. Needs no name."
+    ] = None,
+) -> str:
+    """Show an entity's relations, all that it needs and what was said of it; or what changed."""
     thread, at = turn.thread, as_of or None
+    if changes_since or not name:
+        return _graph_changes(turn, name, changes_since or None, _after(at))
     relations = [
         f"- since {r.since:%Y-%m-%d}: {describe.relation(r)} [id {r.id}]"
         for r in thread.relations(entity=name, as_of=at)
@@ -291,6 +310,7 @@ def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
     parts = [
         describe.properties(thread.entity(name), OUTPUT_TOKENS // 6),
         listing(relations, OUTPUT_TOKENS // 2) or "It has no relations.",
+        describe.dependencies(name, thread.dependencies(name, as_of=at), OUTPUT_TOKENS // 2),
     ]
     if said := thread.mentions(name, as_of=at):
         clips = [Clip(kind="message", id=it.id, tokens=100) for it in said[:30]]
@@ -299,8 +319,17 @@ def explore_entity(turn: Turn, name: Name, as_of: AsOf = None) -> str:
     return "\n".join(filter(None, parts))
 
 
+def _graph_changes(turn: Turn, name: str | None, since: str | None, until: str | None) -> str:
+    changes = list(turn.thread.graph_changes(since=since, until=until))
+    if name:
+        shown_as = turn.thread.entity(name).name
+        changes = [each for each in changes if shown_as in (each.edge.subject, each.edge.object)]
+    lines = listing([describe.change(each) for each in reversed(changes)], _room(turn))
+    return f"Changes, the latest first:\n{lines}" if changes else "Nothing changed then."
+
+
 def find_dependants(turn: Turn, name: Name, as_of: AsOf = None) -> str:
-    """List everything that would break without an entity, directly or not, and why."""
+    """List everything that would break without an entity, directly or not, why, and who owns it."""
     return describe.dependants(name, turn.thread.impact(name, as_of=as_of or None), OUTPUT_TOKENS)
 
 

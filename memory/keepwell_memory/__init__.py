@@ -31,12 +31,15 @@ from keepwell_memory.ledger.ledger import MAX_ITEMS
 from keepwell_memory.ledger.reading import Stamp
 from keepwell_memory.memory import Memory
 from keepwell_memory.recall.clips import Clip, clip_key, is_in_profile
+from keepwell_memory.recall.lessons import Step
 from keepwell_memory.recall.search import Hit
 from keepwell_memory.records import (
     Digest,
+    Dispute,
     Entity,
     Fact,
     KeyedValue,
+    Lesson,
     Message,
     Passage,
     Readable,
@@ -52,6 +55,7 @@ from keepwell_memory.upkeep.saving import Extracted
 from keepwell_memory.upkeep.status import Status
 from keepwell_memory.upkeep.work_queue import CALLS_A_DAY, WorkQueue
 from keepwell_memory.user import UserMemory
+from keepwell_memory.views.combined_graph import GraphChange
 from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.fields import parse as check_filter
 from keepwell_memory.views.topics import By, Topic, Total
@@ -68,17 +72,20 @@ __all__ = [
     "Clip",
     "Conversation",
     "Digest",
+    "Dispute",
     "Document",
     "Entity",
     "Entry",
     "Extracted",
     "Fact",
+    "GraphChange",
     "Hit",
     "Imported",
     "InvalidInputError",
     "KeepwellError",
     "KeyedValue",
     "Known",
+    "Lesson",
     "LimitError",
     "Memory",
     "Message",
@@ -98,6 +105,7 @@ __all__ = [
     "Shelf",
     "Stamp",
     "Status",
+    "Step",
     "StoreError",
     "ThreadMemory",
     "Topic",

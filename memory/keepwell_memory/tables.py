@@ -6,8 +6,9 @@ from html import escape
 from typing import TypeVar
 
 from keepwell_memory.recall.search import Hit
-from keepwell_memory.records import Fact, Message, Relation
+from keepwell_memory.records import Fact, Lesson, Message, Relation
 from keepwell_memory.text.strings import excerpt, well_formed
+from keepwell_memory.views.combined_graph import GraphChange
 from keepwell_memory.views.topics import Topic, Total
 from keepwell_memory.views.traversal import Reached
 
@@ -15,7 +16,7 @@ MAX_ROWS = 50
 CELL_TOKENS = 150
 REASONS = 3
 
-Row = Hit | Fact | Message | Relation | Reached | Topic | Total
+Row = Hit | Fact | Message | Relation | Reached | GraphChange | Topic | Total
 R = TypeVar("R", bound=Row)
 
 
@@ -48,6 +49,8 @@ def _cells(row: Row) -> dict[str, str]:
                 "date": _day(row.at),
                 "why": ", ".join(f"{name} {part:+.1f}" for name, part in row.reasons[:REASONS]),
             }
+        case Lesson():
+            return {"when": row.when, "do": row.do, "since": _day(row.since)}
         case Fact():
             return {
                 "fact": row.text,
@@ -77,10 +80,17 @@ def _cells(row: Row) -> dict[str, str]:
                 "since": _day(row.since),
                 "until": _day(row.until),
                 "confidence": f"{row.confidence:.0%}",
+                "disputed": f"by {row.disputed.by}, {_day(row.disputed.at)}"
+                if row.disputed
+                else "",
             }
+        case GraphChange():
+            edge = f"{row.edge.subject} {row.edge.relation} {row.edge.object}"
+            return {"date": _day(row.at), "change": row.change, "edge": edge}
         case Reached():
             return {
                 "entity": row.name,
+                "owners": ", ".join(row.owners),
                 "path": "; ".join(f"{e.subject} {e.relation} {e.object}" for e in row.path),
                 "confidence": f"{row.confidence:.0%}",
             }

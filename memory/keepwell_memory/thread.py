@@ -11,8 +11,9 @@ from keepwell_memory.ledger import checkpointed, starts
 from keepwell_memory.ledger.reading import Stamp
 from keepwell_memory.ledger.transaction import UserTransaction
 from keepwell_memory.reader import MemoryReader
-from keepwell_memory.recall import context, profile, reminders
+from keepwell_memory.recall import context, lessons, profile, reminders
 from keepwell_memory.recall.clips import Clip, clip_key, intact, is_in_profile, seen
+from keepwell_memory.recall.lessons import Step
 from keepwell_memory.recall.reminders import Known
 from keepwell_memory.records import Forgotten, Message, project_of, validation
 from keepwell_memory.tables import Table
@@ -146,6 +147,7 @@ class ThreadMemory(MemoryReader):
         where: Mapping[str, Any] | None = None,
         exclude: Collection[str] = (),
         shown: Sequence[Clip] = (),
+        steps: Sequence[Step] = (),
     ) -> list[Clip]:
         """What plainly bears on a step of a task, and isn't in its prompt. Often that is nothing.
 
@@ -156,9 +158,13 @@ class ThreadMemory(MemoryReader):
             where: A filter on metadata.
             exclude: The ids of the step's own messages.
             shown: The notes that the model has.
+            steps: Its calls with their results. Lessons that they look like come first, and
+                don't count against the budget.
         """
         only = replace(self._only(None, where, None, None, (), ()), exclude=exclude)
-        return reminders.choose(self._store.pinned(), cue, Known(prompt, shown), only, budget)
+        store = self._store.pinned()
+        learned = lessons.after_steps(store, steps, only, set(map(clip_key, shown)))
+        return learned + reminders.choose(store, cue, Known(prompt, shown), only, budget)
 
     def intact(self, clips: Iterable[Clip]) -> list[Clip]:
         """The clips of which nothing has been forgotten since they were chosen."""

@@ -18,7 +18,7 @@ def test_no_tool_takes_a_user(memory):
     assert arguments == set(
         """query text quote key category always date id subject relation object name as_of
         ids since until offset find formula repeats starts due skip
-        page topic value unit tag by""".split()
+        page topic value unit tag by changes_since""".split()
     )
 
 

@@ -2,11 +2,12 @@
 
 import json
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 
 from keepwell_memory import InvalidInputError, WhichPersonError, import_file
-from support import extracted, texts, upkeep
+from support import extracted, said, texts, upkeep
 
 
 @pytest.fixture
@@ -246,3 +247,223 @@ def test_a_coding_log_gives_only_what_was_typed(bring, ana):
 def test_a_column_of_dates_that_leaves_no_doubt(bring, ana, cells):
     done = bring("date;role;text\n" + "".join(f"{c};user;At {c}\n" for c in cells), "a.csv")
     assert (done.new, f"{ana.conversations()[0].first:%F %H}") == (len(cells), "2024-03-04 12")
+
+
+@pytest.mark.parametrize("form", ["a.csv", "a.json"])
+@pytest.mark.parametrize(
+    ("times", "day_first"),
+    [
+        (["04.03.2024 09:30"], None),
+        (["04.03.2024 09:30"], True),
+        (["04/03/2024 09:30"], True),
+        (["03/04/24 9:30 AM"], False),
+        (["04/03/2024 09:30", "25/03/2024"], None),
+        (["04/03/2024 09:30", "03/25/2024"], True),
+        (["04/03/2024 09:30", "25/03/2024", "26/03/2024", "03/27/2024"], None),
+    ],
+)
+def test_json_and_csv_have_one_rule_for_times(bring, ana, form, times, day_first):
+    rows = [{"date": time, "role": "user", "text": f"At {time}"} for time in times]
+    table = "\n".join(map(",".join, [rows[0], *(row.values() for row in rows)]))
+    done = bring(table if form == "a.csv" else rows, form, day_first=day_first)
+    assert (done.new, f"{ana.conversations()[0].first:%F %R}") == (len(times), "2024-03-04 09:30")
+
+
+@pytest.mark.parametrize(
+    "times", [["04/03/2024"], ["24/01/25", "24/02/26"], ["04/03/2024", "25/03/2024", "03/25/2024"]]
+)
+def test_a_day_in_doubt_is_never_guessed(bring, times):
+    rows = "".join(f"{time},user,At {time}\n" for time in ["2024-01-01", *times])
+    done = bring(f"date,role,text\n{rows}", "a.csv")
+    assert times[0] in done.problems[0]
+    assert "--day-first" in done.problems[0]
+
+
+def test_open_webui_has_a_replys_words_in_its_output(bring, ana):
+    def item(kind, text):
+        return {"type": kind, "content": [{"type": "output_text", "text": text}]}
+
+    output = [item("reasoning", "Hmm"), item("message", "Wait."), None, item("message", "Noted.")]
+    said = {
+        "a": {"parentId": None, "role": "user", "content": "No nuts"},
+        "b": {"parentId": "a", "role": "assistant", "content": "", "output": output},
+    }
+    bring([{"id": "t1", "chat": {"history": {"currentId": "b", "messages": said}}}])
+    assert transcript(ana) == [("user", "No nuts"), ("assistant", "Wait.\nNoted.")]
+
+
+def test_librechats_errors_are_no_replies(bring, ana):
+    asked = {"messageId": "a", "isCreatedByUser": True, "text": "Tea?"}
+    failed = {"messageId": "b", "parentMessageId": "a", "isCreatedByUser": False, "error": True}
+    messages = [asked | {"children": [failed | {"text": "Invalid key"}]}]
+    done = bring({"conversationId": "t1", "recursive": True, "messages": messages})
+    assert (transcript(ana), sum(done.left_out.values())) == ([("user", "Tea?")], 1)
+
+
+def prompted(text, *replies, chat=None):
+    entry = {"header": "Gemini Apps", "title": f"Prompted {text}", "time": "2025-05-01T14:00Z"}
+    details = [{"name": "From a Gem"}, {"url": f"https://gemini.google.com/{chat}"}]
+    return entry | {"safeHtmlItem": [{"html": each} for each in replies], "details": details}
+
+
+@pytest.mark.parametrize("name", ["MyActivity.json", "MeineAktivitäten.json"])
+def test_gemini_gives_only_its_activity_by_chat(bring, ana, name):
+    files = {
+        name: [
+            prompted("Figs?", "August", "Autumn", chat="app/a1"),
+            prompted("Tea?", chat="gem/g/b2"),
+        ],
+        "notes-1f.json": [{"role": "user", "content": "I smoke"}],
+        "conversations.json": [{"role": "user", "content": "I drink"}],
+        "broken-2e.json": "{",
+    }
+    done = bring({f"Takeout/Activity/Gemini Apps/{k}": v for k, v in files.items()}, "takeout.zip")
+    assert {thread: texts(ana.transcript(thread)) for thread in ana.threads()} == {
+        "Gemini a1": ["Figs?", "August", "Autumn"],
+        "Gemini b2": ["Tea?"],
+    }
+    assert done.problems == []
+
+
+def test_a_gemini_prompt_that_came_in_under_its_day_stays_there(bring, ana):
+    bring([prompted("I have gout"), prompted("Tea?")])
+    ana.forget(ana.recall("gout")[0].id)
+    assert bring([prompted("I have gout", chat="app/a"), prompted("Tea?", chat="app/b")]).new == 0
+
+
+def test_mem0s_memories_expire_after_their_last_day(bring, ana):
+    results = [
+        {"memory": "Has a cold", "expiration_date": "2024-02-01"},
+        {"memory": "Rents a flat", "expiration_date": "2999-01-31"},
+        {"memory": "Keeps bees", "expiration_date": "never"},
+    ]
+    assert bring({"results": results}).left_out == {"saved memories that have expired": 1}
+    assert {fact.text: fact.expires for fact in ana.facts()} == {
+        "Rents a flat": datetime(2999, 2, 1, tzinfo=UTC),
+        "Keeps bees": None,
+    }
+
+
+def test_mem0s_other_spellings_and_its_whole_messages(bring, ana):
+    results = [
+        {"memory": "I keep bees", "userId": "ana", "role": "user", "createdAt": "2024-07-20"},
+        {"memory": "I am an assistant", "userId": "ana", "role": "assistant"},
+        {"memory": "Has lupus", "userId": "bo"},
+    ]
+    assert bring({"results": results}, me="ana").problems == []
+    assert [(fact.text, fact.since.year) for fact in ana.facts()] == [("I keep bees", 2024)]
+
+
+@pytest.mark.parametrize("day_first", [None, True])
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "03/25/2024, 10:00 - Bo: I smoke",
+        "3/4/24, 10:00 AM - Bo: I smoke",
+        "[04/03/2024, 10:00:00] Bo: I smoke",
+        "2024-03-04 10:00 - Bo: I smoke",
+        "31/31/2024, 10:00 - Bo: I smoke",
+    ],
+)
+def test_a_line_that_was_pasted_into_whatsapp_stays_in_its_message(bring, ana, pasted, day_first):
+    chat = f"13/03/2024, 09:05 - Ed: Look\n{pasted}\n13/03/2024, 09:06 - Ana: Oh"
+    bring(chat, "chat.txt", me="Ana", day_first=day_first)
+    assert transcript(ana) == [("participant", "Ed", f"Look\n{pasted}"), ("user", "Ana", "Oh")]
+
+
+def test_a_chat_in_the_other_order_is_not_taken_for_pasted_lines(bring):
+    chat = "".join(f"03/{day}/2024, 09:05 - Ana: Hi\n" for day in (12, 13, 14))
+    with pytest.raises(InvalidInputError, match="don't have the day first"):
+        bring(chat, "chat.txt", me="Ana", day_first=True)
+
+
+@pytest.mark.parametrize(
+    "later",
+    ["\ufeff14/03/2024, 09:{:02} - ", "[3/14/24, 9:{:02}:00 AM] ", "14/03/24 09:{:02}:00: "],
+)
+def test_whatsapp_exports_that_were_joined(bring, ana, later):
+    lines = ["", "13/03/2024, 09:05 - Ana: Hi", *(f"{later.format(n)}Ed: {n}" for n in range(30))]
+    bring("\n".join(lines), "chat.txt", me="Ana")
+    of_ed = [("participant", "Ed", str(n)) for n in range(30)]
+    assert transcript(ana) == [("user", "Ana", "Hi"), *of_ed]
+
+
+def test_whatsapps_text_is_found_under_any_name(bring, ana):
+    files = {"Conversa com Ed.txt": "13/03/2024, 09:05 - Ana: Olá", "lista.txt": "Leite"}
+    assert bring(files, "ed.zip", me="Ana").problems == []
+    assert transcript(ana) == [("user", "Ana", "Olá")]
+
+
+def posted(text, second=1, **more):
+    return {"type": "message", "text": text, "ts": f"170000000{second}.1", **more}
+
+
+def test_the_slack_export_of_an_organisation(bring, ana):
+    text = "<#C1> <#G1|> <!subteam^S1|@oncall> by <!date^1700000000^{date}|14 Nov>"
+    files = {
+        "org_users.json": [{"id": "U1", "name": "ana", "profile": {"real_name": "Ana"}}],
+        "dms.json": [{"id": "D1"}],
+        "D1/2023-11-14.json": [posted("Hi", user="U1")],
+        "teams/acme/channels.json": [{"id": "C1", "name": "ops"}],
+        "teams/acme/groups.json": [{"id": "G1", "name": "leads"}],
+        "teams/acme/ops/2023-11-14.json": [posted(text, user="U1")],
+    }
+    bring(files, "org.zip", me="Ana")
+    wanted = {("user", "Ana", "Hi"), ("user", "Ana", "#ops #leads @oncall by 14 Nov")}
+    assert set(transcript(ana)) == wanted
+
+
+def test_a_slack_bots_words_are_read_and_a_persons_previews_are_not(bring, ana):
+    alert = {"title": "Disk", "text": "90% full", "fields": [{"title": "Host", "value": "db1"}]}
+    blocks = [
+        {"type": "section", "text": {"type": "mrkdwn", "text": "Deployed"}},
+        {"type": "actions", "elements": [{"type": "button", "text": {"text": "Undo"}}]},
+    ]
+    day = [
+        posted("", 1, bot_id="B1", username="Alerts", attachments=[alert, {"fallback": "A chart"}]),
+        posted("", 2, bot_id="B2", bot_profile={"name": "CI"}, blocks=blocks),
+        posted("Look", 3, user="Ana", attachments=[{"text": "I am pregnant"}]),
+    ]
+    bring({"users.json": [], "channels.json": [], "ops/2023-11-14.json": day}, "s.zip", me="Ana")
+    assert transcript(ana) == [
+        ("participant", "Alerts", "Disk\n90% full\nHost\ndb1\nA chart"),
+        ("participant", "CI", "Deployed"),
+        ("user", "Ana", "Look"),
+    ]
+
+
+def test_a_slack_message_that_came_in_with_a_channels_id_is_not_doubled(bring, ana):
+    ana.record([said("See #C1", id="Slack ops 1700000001.1")], thread="Slack ops")
+    day = [posted("See <#C1>", user="Ana")]
+    files = {"users.json": [], "channels.json": [{"id": "C1", "name": "ops"}]}
+    assert bring(files | {"ops/2023-11-14.json": day}, "s.zip", me="Ana").new == 0
+
+
+@pytest.mark.parametrize("from_id", ["user1", 1, 2**32 + 1])
+def test_telegrams_owner_is_known_by_any_form_of_their_id(bring, ana, from_id):
+    chat = telegram(("Ana", "Hi", {"from_id": from_id}), ("Ed", "Hello", {"from_id": 2}))
+    bring({"personal_information": {"user_id": 1}, "chats": {"list": [chat]}})
+    assert transcript(ana) == [("user", "Ana", "Hi"), ("participant", "Ed", "Hello")]
+
+
+def test_telegrams_rich_and_unsupported_messages(bring, ana):
+    def words(text):
+        return {"type": "plain", "text": text}
+
+    link = {"type": "text_link", "href": "https://x.test", "text": words("this")}
+    blocks = [
+        {"type": "heading", "level": 2, "text": words("Trip")},
+        {"type": "paragraph", "text": {"type": "concat", "text": [words("See "), link]}},
+        {
+            "type": "list",
+            "items": [{"task_state": "checked", "content": "text", "text": words("Pack")}],
+        },
+        {"type": "table", "rows": [{"cells": [{"text": words("Ferry")}, {"text": words("9")}]}]},
+    ]
+    chat = telegram(("Ana", None, {"rich_message": {"blocks": blocks}}))
+    del chat["messages"][0]["text"]
+    chat["messages"].insert(0, {"id": 9, "type": "unsupported"})
+    assert sum(bring(chat, me="Ana").left_out.values()) == 1
+    assert transcript(ana) == [
+        ("user", "Ana", "Trip\nSee this (https://x.test)\n[x] Pack\nFerry | 9")
+    ]

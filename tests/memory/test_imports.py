@@ -117,10 +117,24 @@ def test_a_bad_message_is_named_and_comes_in_alone_once_mended(memory):
     assert import_file(memory, "ana", save(history, "json")).new == 1
 
 
-@pytest.mark.parametrize("data", [[{"role": "user"}, said("a")], [{"name": "x"}] * 200])
+@pytest.mark.parametrize("data", [[{"role": "user"}], [1, 2], [{"name": "x"}] * 200])
 def test_a_file_of_something_else_is_refused(memory, data):
     with pytest.raises(ValueError, match=r"record 1 .* The import stopped"):
         import_file(memory, "ana", save(data, "json"))
+
+
+@pytest.mark.parametrize("as_a_conversation", [False, True])
+def test_a_bad_first_message_costs_only_itself_also_once_mended(memory, ana, as_a_conversation):
+    def bring(first):
+        messages = [first, said("I have gout"), said("I like tea")]
+        data = [{"messages": messages}] if as_a_conversation else messages
+        return import_file(memory, "ana", save(data, "json"))
+
+    done = bring({"role": "user"})
+    assert (done.new, len(done.problems)) == (2, 1)
+    ana.forget(ana.recall("gout")[0].id)
+    assert [bring(said("Hello")).new for _ in range(2)] == [1, 0]
+    assert sorted(texts(ana.recall("gout"))) == ["Hello", "I like tea"]
 
 
 @pytest.mark.parametrize("id", [None, "a"])
@@ -157,18 +171,18 @@ def test_a_reply_follows_its_question_whatever_their_clocks(memory, ana):
 
 
 @pytest.mark.parametrize(
-    ("bad", "cause"),
+    ("bad", "cause", "new"),
     [
-        ({"mapping": 5}, "It isn't"),
-        (None, "It isn't"),
-        ({"uuid": "d"}, "It lacks"),
-        ({"messages": [said("a"), {"role": "user"}]}, "message 2: It lacks"),
+        ({"mapping": 5}, "It isn't", 2),
+        (None, "It isn't", 2),
+        ({"uuid": "d"}, "It lacks", 2),
+        ({"messages": [said("a"), {"role": "user"}]}, "message 2: It lacks", 3),
     ],
 )
-def test_a_bad_conversation_is_named_and_the_rest_come_in(memory, bad, cause):
+def test_a_bad_conversation_is_named_and_the_rest_come_in(memory, bad, cause, new):
     done = import_file(memory, "ana", save([bad, CHATGPT], "json"))
     assert done.problems[0].startswith(f"conversations.json, record 1 (line 2): {cause}")
-    assert done.new == 2
+    assert done.new == new
 
 
 def test_a_file_that_is_cut_off_is_named(memory):

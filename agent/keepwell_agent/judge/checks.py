@@ -10,28 +10,27 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from keepwell_agent.judge.claims import ENDED, Claim, Judge
+from keepwell_agent.judge import evidence
+from keepwell_agent.judge.claims import Claim, Judge
 from keepwell_memory import (
     Fact,
+    Lesson,
     Message,
-    Readable,
     Relation,
     Sameness,
     UserMemory,
-    WorkQueue,
     sameness,
     share_a_key,
 )
 from keepwell_memory.recall import describe
 from keepwell_memory.records import INSTRUCTION, Ending, Item, Proposal, is_the_models_own
-from keepwell_memory.text import quote, terms_of
+from keepwell_memory.text import excerpt, terms_of
 
-AROUND = 600
-"""How many characters the judge sees on each side of a quote."""
 DISAGREED = "the judge disagreed"
 ECHO = "the reply only gave back a note"
-ECHOED = 0.6
-"""A finding is an echo if one of its reply's notes has this share of its terms."""
+ALIKE = 0.5
+"""If a note has this share of a finding's terms, the judge is asked whether it says all of it."""
+NOTE_TOKENS = 600
 
 
 @dataclass
@@ -54,6 +53,8 @@ class _Question(Enum):
     """Does the message state the known fact that this seems to repeat?"""
     ADDS_NOTHING = auto()
     """Does that known fact say all of this? "No meat or fish" says "no meat", and more."""
+    ECHOES = auto()
+    """Does a note that the reply had in its prompt say all of this? Then memory has it already."""
 
 
 @dataclass
@@ -77,12 +78,10 @@ def judge_all(proposals: Sequence[Proposal], user: UserMemory, judge: Judge) -> 
     """
     proposals = sorted(proposals, key=lambda proposal: proposal.statement.time)
     stored: dict[str, Any] = user.get(id for proposal in proposals for id in _cited_ids(proposal))
-    echoes = [proposal for proposal in proposals if _echoes_a_note(proposal, stored, user)]
-    cases = _cases([each for each in proposals if each not in echoes], stored, user)
+    cases = _cases(proposals, stored, user)
     claims = list(dict.fromkeys(claim for case in cases for claim in case.questions.values()))
     verdicts = dict(zip(claims, judge(claims), strict=True)) if claims else {}
     judged = _decide(cases, verdicts)
-    judged.rejected += Counter({ECHO: len(echoes)})
 
     used = {id for proposal in proposals for id in proposal.uses if id in stored}
     compared = user.get(known.id for case in cases for known in (case.rival, case.same) if known)
@@ -95,15 +94,21 @@ def _cited_ids(proposal: Proposal) -> list[str]:
     return [id for id in ids if id]
 
 
-def _echoes_a_note(proposal: Proposal, stored: Mapping[str, Item], user: UserMemory) -> bool:
-    """Whether a finding comes from a reply that had it from memory. Memory has that already."""
-    source = _source(proposal, stored)
+def _note_like(proposal: Proposal, items: Mapping[str, Item], user: UserMemory) -> str | None:
+    """If a finding is from a reply, the note in its prompt that has most of its words, if any."""
     fact = proposal.statement
-    if not (isinstance(source, Message) and source.role == "assistant" and isinstance(fact, Fact)):
-        return False
-    notes = [set(terms_of(describe.text(note))) for note in user.get(source.recalled).values()]
+    source = next(iter(evidence.sources(proposal, items)), None)
+    if not (isinstance(source, Message) and source.role == "assistant" and type(fact) is Fact):
+        return None
     wordings = [set(terms_of(text)) for text in (fact.text, *fact.quotes.values())]
-    return any(len(said & note) >= ECHOED * len(said) for said in wordings for note in notes)
+
+    def share_in(note: str) -> float:
+        has = set(terms_of(note))
+        return max(len(said & has) / (len(said) or 1) for said in wordings)
+
+    notes = map(describe.text, user.get(source.recalled).values())
+    nearest = max(notes, key=share_in, default="")
+    return nearest if share_in(nearest) >= ALIKE else None
 
 
 # What each proposal bears on
@@ -115,24 +120,28 @@ def _cases(
     queue = user.work_queue()
     items = dict(stored)  # Both grow by each new fact, which a later proposal may refer to.
     keyed = _facts_with_keys(proposals, user)
-    twins = queue.twins([each.statement for each in proposals if isinstance(each.statement, Fact)])
+    twins = queue.twins([each.statement for each in proposals if type(each.statement) is Fact])
     cases = []
     for proposal in proposals:
         case = _as_proposed(proposal, items)
-        source = _source(proposal, items)
         if isinstance(proposal.statement, Ending) and not case.rival:
             continue  # What it was to end is gone.
         if isinstance(proposal.statement, Fact):
             fact = _match_with_twin(case, proposal.statement, twins.get(proposal.statement.id))
-            if fact.key and source:  # It ends the last fact with that key, so that is judged too.
+            if fact.key and evidence.sources(proposal, items):
+                # It ends the last fact with that key, so that is judged too.
                 case.rival = case.rival or _last_with_its_key(fact, keyed)
                 keyed.append(fact)
             _compare_with_rival(case, fact)
             items[fact.id] = fact
-        claim = _claim(case, source, items, queue)
+        claim = evidence.claim_of(case.proposal, case.rival, items, queue)
         if case.same and case.same.finding == (claim.role == "user"):
             case.same = None  # A finding and a fact of the user's never confirm each other.
+        if isinstance(case.same, Lesson) != isinstance(proposal.statement, Lesson):
+            case.same = None
         case.questions = _questions(case, claim)
+        if note := _note_like(proposal, items, user):
+            case.questions[_Question.ECHOES] = Claim(claim.text, excerpt(note, NOTE_TOKENS))
         cases.append(case)
     return cases
 
@@ -153,15 +162,6 @@ def _as_proposed(proposal: Proposal, items: Mapping[str, Item]) -> _Case:
         rival=rival if isinstance(rival, Fact | Relation) else None,
         same=same if isinstance(same, Fact) else None,
     )
-
-
-def _source(proposal: Proposal, items: Mapping[str, Item]) -> Readable | None:
-    """The message that is supposed to state the proposal."""
-    for id in proposal.statement.sources:
-        item = items.get(id)
-        if isinstance(item, Readable):
-            return item
-    return None
 
 
 def _match_with_twin(case: _Case, fact: Fact, twin: Fact | None) -> Fact:
@@ -207,7 +207,7 @@ def _questions(case: _Case, claim: Claim) -> dict[_Question, Claim]:
     questions = {_Question.HOLDS: claim}
     if case.rival and not _ends_if_it_holds(case, claim):
         questions[_Question.REPLACES] = replace(
-            claim, replaces=describe.text(case.rival), details=_details(case.rival)
+            claim, replaces=describe.text(case.rival), details=evidence.details_of(case.rival)
         )
     if case.same and not case.is_sure and case.same.text != claim.text:
         questions[_Question.RESTATES] = replace(claim, text=case.same.text, details="")
@@ -220,98 +220,6 @@ def _ends_if_it_holds(case: _Case, claim: Claim) -> bool:
     return case.proposal.correction or bool(claim.ends) or case.is_sure
 
 
-def _claim(
-    case: _Case, source: Readable | None, items: Mapping[str, Item], queue: WorkQueue
-) -> Claim:
-    """The proposal as the judge sees it, beside what was said."""
-    proposal = case.proposal
-    statement = proposal.statement
-    claim = Claim(
-        text=_wording(statement, case.rival),
-        said=proposal.grounds,
-        details=_details(case.rival if isinstance(statement, Ending) else statement),
-        known=tuple(_with_its_value(items[id]) for id in proposal.uses if id in items),
-    )
-    if isinstance(statement, Ending) and statement.only_on:
-        claim = replace(claim, details=f"only its occurrence on {statement.only_on}")
-    if source:
-        return _with_its_message(claim, statement.quotes.get(source.id, ""), source, queue)
-    return claim if proposal.client else replace(claim, role="assistant")
-
-
-def _with_its_value(item: Item) -> str:
-    if isinstance(item, Fact) and item.amount is not None:
-        return f"{item.text} = {describe.value(item)}"
-    return describe.text(item)
-
-
-def _wording(statement: Fact | Relation | Ending, rival: Fact | Relation | None) -> str:
-    if isinstance(statement, Fact):
-        return statement.text
-    if isinstance(statement, Relation):
-        edge = f"{statement.subject} {statement.relation} {statement.object}"
-        return ENDED + edge if statement.endings else edge
-    return ENDED + (describe.text(rival) if rival else "")
-
-
-def _details(item: Fact | Relation | None) -> str:
-    """A fact's topic, days and value. An edge has none."""
-    if not isinstance(item, Fact):
-        return ""
-    topic = [f"in {quote(item.topic)}"] if item.has_named_topic else []
-    return ", ".join(topic + days_and_value(item))
-
-
-def days_and_value(fact: Fact) -> list[str]:
-    """What a fact says besides its text, as the judge and the extractor are both shown it."""
-    parts = []
-    if fact.on and fact.through:
-        parts.append(f"on {fact.on} to {fact.through}")
-    elif fact.on:
-        parts.append(f"on {fact.on}")
-    if fact.rule:
-        parts.append(f"repeats {fact.rule}")
-    if fact.skipped:
-        parts.append(f"not on {', '.join(map(str, fact.skipped[-3:]))}")
-    if fact.starts:
-        parts.append(f"starts {fact.starts.date()}")
-    if fact.due:
-        parts.append(f"due {fact.due}")
-    if fact.value is not None:
-        parts.append(f"value {describe.value(fact)}")
-    return parts
-
-
-def _with_its_message(claim: Claim, words: str, source: Readable, queue: WorkQueue) -> Claim:
-    before = queue.before(source, 2) if source.role == "user" else []
-    after = queue.after(source, 2) if source.role == "user" else []
-    text_by_role = {message.role: message.text for message in before}
-    return replace(
-        claim,
-        said=_around(words, source),
-        role=source.role,
-        on=source.at.date(),
-        asked=text_by_role.get("assistant", "")[-AROUND:],
-        earlier=text_by_role.get("user", "")[: AROUND // 2],
-        later=next((each.text for each in after if each.role == "user"), "")[: AROUND // 2],
-    )
-
-
-def _around(words: str, message: Readable) -> str:
-    """The part of a message around some of its `words`.
-
-    The message's start is always there, since it may say that all the rest is pasted or made up.
-    """
-    text = message.text
-    position = max(0, text.find(words))
-    end = position + len(words) + AROUND
-    if position > 2 * AROUND:
-        part = f"{text[:AROUND]} … {text[position - AROUND : end]}"
-    else:
-        part = text[:end]
-    return f"{message.speaker}: {part}" if message.speaker else part
-
-
 # What follows from its answers
 
 
@@ -320,10 +228,13 @@ def _decide(cases: Sequence[_Case], verdicts: Mapping[Claim, bool]) -> Judged:
     outcomes: dict[str, Fact | None] = {}  # By the id of each new fact, what is stored of it.
     for case in cases:
         agreed = {question for question, claim in case.questions.items() if verdicts[claim]}
-        if _Question.HOLDS not in agreed:
+        if _Question.ECHOES in agreed:
+            judged.rejected[ECHO] += 1
+            agreed.clear()
+        elif _Question.HOLDS not in agreed:
             judged.rejected[DISAGREED] += 1
         if case.same:
-            is_same = agreed >= case.questions.keys() - {_Question.REPLACES}
+            is_same = agreed >= case.questions.keys() - {_Question.REPLACES, _Question.ECHOES}
             case.same = outcomes.get(case.same.id, case.same) if is_same else None
         if case.rival:
             case.rival = outcomes.get(case.rival.id, case.rival)
@@ -386,6 +297,8 @@ def _is_version(case: _Case, new: Fact, old: Fact) -> bool:
     """
     if case.proposal.correction:
         return True
+    if isinstance(new, Lesson) != isinstance(old, Lesson):
+        return False
     if new.on and not old.on:
         return not old.is_standing
     if old.on and not new.on:

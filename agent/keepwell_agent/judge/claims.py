@@ -6,6 +6,8 @@ from datetime import date
 
 ENDED = "This is no longer true: "
 """Begins the text of a claim that only retracts something."""
+RUN = "run"
+"""The `role` of a claim about a lesson. Its `said` has the steps of a run, one a line."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,10 @@ class Claim:
     asked: str = ""
     """What the assistant had said just before."""
     role: str = "user"
-    """Whose message it is. From the assistant or a tool, it must not be about the user."""
+    """Whose message it is. From the assistant or a tool, it must not be about the user.
+
+    For a lesson, it is "run".
+    """
     replaces: str | None = None
     """If set, the question is instead whether what was said ends this known fact."""
     details: str = ""

@@ -14,7 +14,7 @@ from langchain_core.runnables.config import get_callback_manager_for_config
 from langgraph.config import get_config, get_stream_writer
 from langgraph.constants import TAG_NOSTREAM
 
-from keepwell_agent import prompts, window
+from keepwell_agent import marks, prompts, window
 from keepwell_agent.turn.turn import Turn
 from keepwell_memory import Clip, clip_key, is_in_profile
 from keepwell_memory.text import text_of
@@ -32,6 +32,7 @@ def for_question(turn: Turn) -> list[Clip]:
     setup, limits = turn.setup, turn.setup.limits
     in_window = window.staying(turn.messages, turn.earlier, limits)
     known = [message.id for message in turn.stored(in_window)]
+    known += [clip_key(clip) for clip in marks.notes(in_window[:-1]) if clip["kind"] == "lesson"]
     budget = limits.recall
     if log := turn.earlier.log:
         known += [line["id"] for line in log if line["is_whole"]]

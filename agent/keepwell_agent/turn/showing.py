@@ -4,16 +4,16 @@ A choice that is made for a result stays with it as a mark, so that each prompt 
 one before it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from langchain_core.messages import AnyMessage, ToolMessage
 
 from keepwell_agent import marks, prompts, window
 from keepwell_agent.turn import bounds, repair
 from keepwell_agent.turn.turn import Turn
-from keepwell_agent.window import Limits, excerpts
+from keepwell_agent.window import Limits, calls, excerpts
 from keepwell_agent.window.messages import as_text
-from keepwell_memory import Clip, is_in_profile
+from keepwell_memory import Clip, Step, is_in_profile
 from keepwell_memory.text import count_tokens, listing, text_of
 
 REMINDERS_SHARE = 0.2
@@ -24,8 +24,9 @@ def prompt(turn: Turn, instructions: str, limits: Limits) -> list[AnyMessage]:
     """All that the model is sent. `limits` are lower than the turn's if it has refused a prompt."""
     profile, lines = turn.thread.render_for_reply(turn.recalled)
     visible = _visible(turn, limits)
-    notes = _kept_notes(turn, visible) | {turn.question.id: "\n".join(lines.values())}
-    if limits != turn.setup.limits:
+    if limits == turn.setup.limits:
+        notes = _kept_notes(turn, visible) | {turn.question.id: "\n".join(lines.values())}
+    else:
         profile = listing(profile.splitlines(), limits.profile)
         notes = {turn.question.id: listing(list(lines.values()), limits.recall)}
     instructions = "\n".join([instructions, *(message.text for message in turn.system)])
@@ -109,5 +110,16 @@ def _reminders(turn: Turn, step: Sequence[AnyMessage]) -> list[Clip]:
         budget=min(max(least, count_tokens(cue) // 5), 2 * least),
         where=turn.context.where,
         exclude=[message.id for message in turn.stored(step)],
-        shown=[*turn.recalled, *(c for m in shown for c in marks.read(m).get("notes", ()))],
+        shown=[*turn.recalled, *marks.notes(shown)],
+        steps=_steps(shown[-len(step) :], turn.setup.memory_tools),
     )
+
+
+def _steps(round: Sequence[AnyMessage], memory_tools: Container[str]) -> list[Step]:
+    """A reply's calls to the app's tools, each with its result."""
+    made = {call["id"]: calls.written(call) for m in round for call in window.calls_of(m)}
+    results = (m for m in round if isinstance(m, ToolMessage) and m.name not in memory_tools)
+    return [
+        Step(made.get(result.tool_call_id, ""), text_of(result.content), result.status == "error")
+        for result in results
+    ]

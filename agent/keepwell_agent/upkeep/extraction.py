@@ -8,8 +8,8 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from keepwell_agent.models import capacity
 from keepwell_agent.models.structured import Structured
 from keepwell_agent.models.wrappers import ChatModel
-from keepwell_agent.upkeep import layout, provenance
-from keepwell_agent.upkeep.extraction_task import DIGEST_TASK, TASK_TOKENS, prompt
+from keepwell_agent.upkeep import layout, lessons, provenance
+from keepwell_agent.upkeep.extraction_task import DIGEST_TASK, LESSONS, TASK_TOKENS, prompt
 from keepwell_agent.upkeep.options import ExtractionOptions
 from keepwell_agent.upkeep.provenance import Proposed
 from keepwell_agent.upkeep.schema import Digests, TitleCandidate
@@ -58,6 +58,7 @@ class ModelExtractor:
     def __init__(self, model: ChatModel, context: int | None, options: ExtractionOptions) -> None:
         self._options = options
         self._extraction = Structured(model, options.answer_type())
+        self._with_lessons = Structured(model, options.answer_type(lessons=True))
         self._digests = Structured(model, Digests)
         self._apps_task = options.instructions_text() + options.fields_text()
         self._with_examples = capacity.needs_examples(context, TASK_TOKENS)
@@ -78,19 +79,27 @@ class ModelExtractor:
         tokens = sum(count_tokens(self.text_of(message)) for message in batch)
         known = queue.known(batch, min(self._third, max(KNOWN_TOKENS, tokens)))
         numbered = layout.numbered(known)
+        earlier = lessons.earlier_steps(batch, queue) if self._third >= KNOWN_TOKENS else []
+        before = _replies_before(batch, queue)
         lines = [
             "Known facts:",
             *layout.known_facts(known),
             f"The next free number is {len(numbered) + 1}.",
             "",
             "Messages:",
-            *layout.conversations(batch, self.text_of, known, _replies_before(batch, queue)),
+            *layout.conversations(batch, self.text_of, known, before, earlier),
         ]
-        asked = prompt("\n".join(lines), self._with_examples, self._apps_task)
-        answer = self._extraction.ask(asked)
+        # Talk alone has no lessons, so it doesn't pay for their part of the task.
+        has_work = lessons.has_work([*batch, *earlier])
+        more = LESSONS + self._apps_task if has_work else self._apps_task
+        extraction = self._with_lessons if has_work else self._extraction
+        answer = extraction.ask(prompt("\n".join(lines), self._with_examples, more))
 
         proposed = provenance.proposals_from(answer, batch, numbered, self._options.schema)
-        proposed.seen = {item.id for item in (*numbered.values(), *known.digests.values())}
+        steps = dict(enumerate([*batch, *earlier], 1))
+        proposed += lessons.proposals_from(getattr(answer, "lessons", ()), steps, numbered)
+        in_view = [*numbered.values(), *known.digests.values(), *earlier]
+        proposed.seen = {item.id for item in in_view}
         _add_titles(proposed, answer.titles, batch)
         return proposed
 

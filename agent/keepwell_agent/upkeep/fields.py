@@ -48,8 +48,7 @@ def days(candidate: FactCandidate, said: datetime) -> dict[str, Any]:
     """The fields that say when a fact happens, repeats, starts, is due and ends."""
     starts = day_of(candidate.starts)
     fields: dict[str, Any] = {"deadline": day_of(candidate.due)}
-    if starts and starts != said.date():
-        fields["starts"] = validation.time(str(starts), said.tzinfo)
+    fields["starts"] = other_day(candidate.starts, said)
     on = day_of(candidate.date)
     through = day_of(candidate.last_date)
     is_birthday = candidate.key == "birthday"
@@ -98,6 +97,12 @@ def short_name(text: str | None) -> str:
     """A model's name for a topic, a tag or a unit, on one line. Empty if it gave none."""
     name = " ".join((text or "").split())
     return validation.topic(name)[:LONGEST_TOPIC] if name else ""
+
+
+def other_day(text: str | None, at: datetime) -> datetime | None:
+    """The start of an ISO date, unless that is the day of `at`."""
+    day = day_of(text)
+    return validation.time(str(day), at.tzinfo) if day and day != at.date() else None
 
 
 def later_day(text: str | None, at: datetime) -> datetime | None:

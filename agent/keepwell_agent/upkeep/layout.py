@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 
-from keepwell_agent.judge.checks import days_and_value
-from keepwell_memory import Fact, Known, Message, Readable, Relation, Total
+from keepwell_agent.judge.evidence import days_and_value, speaker
+from keepwell_memory import Fact, Known, Lesson, Message, Readable, Relation, Total
 from keepwell_memory.recall import describe
 from keepwell_memory.records import topic_key
 from keepwell_memory.text import excerpt, listing, quote
 
-CALL_TOKENS = 80
+EARLIER_TOKENS = 120
+"""How much is shown of a step that has been read before."""
 TOPIC_TOKENS = 1_500
 """The room for the names of the topics of which no fact is shown."""
 
@@ -52,6 +53,7 @@ def conversations(
     text_of: Callable[[Readable], str],
     known: Known,
     before: Mapping[str, Sequence[Readable]],
+    earlier: Sequence[Readable] = (),
 ) -> Iterator[str]:
     """The lines that list a batch by conversation and by day.
 
@@ -60,6 +62,7 @@ def conversations(
         text_of: Gives what the model reads of a message.
         known: Has the conversations' titles and digests so far.
         before: By thread, the assistant's question that its first message here may answer.
+        earlier: Steps that have been read, and that a lesson may cite. Their numbers follow on.
     """
     threads = defaultdict(list)
     for number, message in enumerate(batch, 1):
@@ -72,15 +75,17 @@ def conversations(
             yield f"Conversation {conversation}:"
         if digest := known.digests.get(thread):
             yield f"Its digest so far: {quote(digest.text)}"
-        for reply in before.get(thread, ()):
-            yield f"The assistant had said: {quote(excerpt(reply.text, 200))}"
+        if steps := [p for p in enumerate(earlier, len(batch) + 1) if p[1].slot == thread]:
+            yield "Its last steps, which have been read, and which only a lesson may cite:"
+            for number, step in steps:
+                yield f"#{number} {speaker(step)}: {quote(excerpt(step.text, EARLIER_TOKENS))}"
+        else:
+            for reply in before.get(thread, ()):
+                yield f"The assistant had said: {quote(excerpt(reply.text, 200))}"
         for day, on_that_day in groupby(messages, lambda pair: pair[1].at.date()):
             yield f"{day:%A %Y-%m-%d}"
             for number, message in on_that_day:
-                name = f" {quote(message.name)}" if message.name else ""
-                if message.role == "tool" and message.source:
-                    name = f" {quote(excerpt(message.source, CALL_TOKENS))}"
-                yield f"#{number} {message.role}{name}: {quote(text_of(message))}"
+                yield f"#{number} {speaker(message)}: {quote(text_of(message))}"
 
 
 def _topic_key_of(item: Fact | Relation) -> str:
@@ -118,5 +123,5 @@ def _notes(fact: Fact) -> list[str]:
     if fact.is_standing:
         notes.append("standing")
     if fact.finding:
-        notes.append("the assistant's finding")
+        notes.append("a lesson" if isinstance(fact, Lesson) else "the assistant's finding")
     return notes

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, create_model
 
-from keepwell_agent.upkeep.schema import Extraction, ProfileField
+from keepwell_agent.upkeep.schema import Extraction, Learned, ProfileField
 from keepwell_memory import InvalidInputError
 
 INSTRUCTIONS = "The app's own instructions, which come before those above:\n{instructions}"
@@ -43,11 +43,13 @@ class ExtractionOptions:
         shape = self.schema.model_json_schema(by_alias=False)
         return "\n\n" + FIELDS.format(schema=json.dumps(shape, ensure_ascii=False))
 
-    def answer_type(self) -> type[Extraction]:
-        """What the model answers with. With a schema, that has a list of its fields too."""
-        if not self.schema:
+    def answer_type(self, *, lessons: bool = False) -> type[Extraction]:
+        """What the model answers with. It has a list for the schema's fields, and for `lessons`."""
+        more: dict[str, Any] = {}
+        if self.schema:
+            more["fields"] = (list[ProfileField], [])
+        if lessons:
+            more["lessons"] = (list[Learned], [])
+        if not more:
             return Extraction
-        fields: Any = (list[ProfileField], [])
-        return create_model(
-            "Extraction", __base__=Extraction, __doc__=Extraction.__doc__, fields=fields
-        )
+        return create_model("Extraction", __base__=Extraction, __doc__=Extraction.__doc__, **more)

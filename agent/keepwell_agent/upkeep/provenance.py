@@ -7,7 +7,14 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel
 
-from keepwell_agent.upkeep.fields import amount_in, day_of, days, is_number, topic_and_amount
+from keepwell_agent.upkeep.fields import (
+    amount_in,
+    day_of,
+    days,
+    is_number,
+    other_day,
+    topic_and_amount,
+)
 from keepwell_agent.upkeep.schema import (
     EndingCandidate,
     Extraction,
@@ -210,19 +217,39 @@ def _edge(candidate: RelationCandidate, message: Readable, words: str) -> Propos
         relation=verb,
         object=object,
         origins={MODEL: CONFIDENCE},
+        starts=other_day(candidate.since, message.at),
         **said_in(message, words),
     )
     if candidate.ended:
-        letting_go = (MODEL, STATED) if message.role == "user" else (MODEL,)
-        ending = Ending(at=message.at, sources=edge.sources, quotes=edge.quotes, origins=letting_go)
-        edge = replace(edge, endings=(ending,))
+        edge = denial(edge, said_in(message, words), is_the_users=message.role == "user")
     given_types = {subject: candidate.subject_type, object: candidate.object_type}
     types = {name: type.lower()[:LONGEST_TYPE] for name, type in given_types.items() if type}
     return Proposal(statement=edge, types=types)
 
 
+def denial(edge: Relation, said: Mapping[str, Any], *, is_the_users: bool) -> Relation:
+    """The statement that an edge no longer holds, with the fields of `said_in`.
+
+    An edge that a manifest or a shared scope holds goes on, and is then shown as disputed.
+    """
+    denied = Relation(
+        subject=edge.subject,
+        relation=edge.relation,
+        object=edge.object,
+        origins={MODEL: CONFIDENCE},
+        **said,
+    )
+    letting_go = (MODEL, STATED) if is_the_users else (MODEL,)
+    ending = Ending(
+        at=denied.since, sources=denied.sources, quotes=denied.quotes, origins=letting_go
+    )
+    return replace(denied, endings=(ending,))
+
+
 def _ending(candidate: EndingCandidate, message: Readable, words: str, known: Numbered) -> Proposal:
     ended = known.get(candidate.ends)
+    if isinstance(ended, Relation) and ended.is_a_manifests and message.role == "user":
+        return Proposal(statement=denial(ended, said_in(message, words), is_the_users=True))
     return Proposal(
         statement=Ending(
             at=message.at,

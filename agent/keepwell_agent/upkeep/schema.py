@@ -111,6 +111,21 @@ class RelationCandidate(Strict):
     subject_type: str | None = None
     object_type: str | None = None
     ended: bool | None = None
+    since: str | None = None
+
+
+class StepCandidate(Strict):
+    message: int
+    quote: str = ""
+
+
+class LessonCandidate(Strict):
+    when: str
+    do: str
+    wrong: StepCandidate
+    right: StepCandidate
+    restates: Annotated[int | None, Lenient] = None
+    replaces: Annotated[int | None, Lenient] = None
 
 
 class TitleCandidate(Strict):
@@ -178,7 +193,14 @@ Link = Annotated[
         subject_type=TEXT,
         object_type=TEXT,
         ended={"type": "boolean"},
+        since=TEXT,
     ),
+]
+_STEP = _object(message=NUMBER, quote=TEXT)
+Learned = Annotated[
+    LessonCandidate | None,
+    Lenient,
+    _shape(when=TEXT, do=TEXT, wrong=_STEP, right=_STEP, restates=NUMBER, replaces=NUMBER),
 ]
 Titled = Annotated[
     TitleCandidate | None, Lenient, _shape(conversation=NUMBER, title=TEXT, digest=TEXT)

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from keepwell_graphs.api import access, routes
+from keepwell_graphs.api import access, lessons, routes
 from keepwell_graphs.api.shapes import Json
 from keepwell_graphs.settings import Settings
 from keepwell_memory import InvalidInputError, KeepwellError, LimitError, Memory, NotFoundError
@@ -17,12 +17,19 @@ MAX_BODY = 16_000_000
 _STATUS = {NotFoundError: 404, LimitError: 409, InvalidInputError: 400, KeepwellError: 503}
 
 
-def build_api(memory: Memory, *, user_of: Callable[[Request], str | None] | None = None) -> FastAPI:
+def build_api(
+    memory: Memory,
+    *,
+    user_of: Callable[[Request], str | None] | None = None,
+    may_share: Callable[[Request, str], bool] | None = None,
+) -> FastAPI:
     """The routes under /memory, as an app to run or to mount.
 
     Args:
         memory: The store.
         user_of: Who a request is from, or None to refuse it. By default, its bearer token's user.
+        may_share: Whether a request may share a lesson with a scope that the `memory` reads.
+            By default, only if its token's `scope` has "keepwell:share:" and that name.
     """
     app = FastAPI(
         title="Keepwell",
@@ -34,7 +41,9 @@ def build_api(memory: Memory, *, user_of: Callable[[Request], str | None] | None
     )
     app.state.memory = memory
     app.state.user_of = user_of or access.by_token(Settings.read())
+    app.state.may_share = may_share or lessons.if_the_token_says
     app.include_router(routes.router)
+    app.include_router(lessons.router)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY)
 
     @app.exception_handler(KeepwellError)

@@ -1,8 +1,9 @@
 """What the routes take and give. The library checks the values; here each check gets its field."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
+from functools import partial
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Response
@@ -134,6 +135,24 @@ class Skipping(Given):
     day: Time
 
 
+class NewLesson(Given):
+    when: FactText
+    do: FactText
+    seen: Text | None = None
+    sources: list[Name] | None = None
+    within: Metadata | None = None
+
+
+class Sharing(Given):
+    to: Name
+    seen: bool | None = Field(None, description="Also the call and result that showed the lesson.")
+    dry_run: bool | None = Field(None, description="Only give what the team would get.")
+
+
+class Withdrawing(Given):
+    scope: Name | None = Field(None, description="By default, every scope that has a copy.")
+
+
 class Paging(Given):
     limit: Limit = 100
     offset: int = Field(0, ge=0, le=10**9)
@@ -144,9 +163,12 @@ class Paging(Given):
         return self.offset + self.limit + 1
 
     def page(self, shape: type[BaseModel], found: Iterable[object]) -> Json:
-        every: Sequence[object] = list(found)
+        return self.page_of(partial(picked, shape), found)
+
+    def page_of(self, shaped: Callable[[T], dict[str, Any]], found: Iterable[T]) -> Json:
+        every = list(found)
         end = self.offset + self.limit
-        items = [picked(shape, item) for item in every[self.offset : end]]
+        items = [shaped(item) for item in every[self.offset : end]]
         return Json({"items": items, "next": end if end < len(every) else None})
 
 
@@ -264,6 +286,29 @@ class Fact(BaseModel):
     sources: list[str]
     quotes: dict[str, str]
     metadata: dict[str, Any]
+
+
+class Copy(BaseModel):
+    """All that a team gets of a lesson."""
+
+    when: str
+    do: str
+    seen: str | None
+
+
+class Lesson(Copy):
+    id: str
+    since: datetime
+    until: datetime | None = Field(description="A lesson that has ended is listed while shared.")
+    sources: list[str]
+
+
+class ListedLesson(Lesson):
+    shared: dict[str, Copy] = Field(description="By scope, the copy that it has.")
+
+
+class Scopes(BaseModel):
+    scopes: list[str]
 
 
 class Topic(BaseModel):

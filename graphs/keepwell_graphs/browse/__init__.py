@@ -4,13 +4,14 @@ import hmac
 import logging
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from keepwell_graphs.browse.changes import changes
+from keepwell_graphs.browse.lessons import lessons
 from keepwell_graphs.browse.pages import pages
 from keepwell_memory import Checklist, KeepwellError, NotFoundError, Receipt, UserMemory
 from keepwell_memory.text import well_formed
@@ -34,8 +35,9 @@ def serve(
     profile_tokens: int,
     review: Callable[[Checklist], Checklist],
     purge: Callable[[Receipt], Receipt],
+    scopes: Sequence[str] = (),
 ) -> tuple[BaseWSGIServer, str]:
-    """The server, which is yet to be run, and the link to it."""
+    """The server, which is yet to be run, and the link to it. Lessons may go to the `scopes`."""
     # The token is in the path, because a cookie would go to every port of this machine.
     token = secrets.token_urlsafe(24)
     app = Flask(__name__, static_url_path=f"/{token}/static")
@@ -45,11 +47,12 @@ def serve(
         RECEIPTS={},
         REVIEW=review,
         PURGE=purge,
+        SCOPES=scopes,
         TRUSTED_HOSTS=["127.0.0.1", "localhost"],
     )
     app.jinja_env.finalize = _printable
-    app.register_blueprint(pages, url_prefix=f"/{token}")
-    app.register_blueprint(changes, url_prefix=f"/{token}")
+    for blueprint in (pages, changes, lessons):
+        app.register_blueprint(blueprint, url_prefix=f"/{token}")
 
     @app.before_request
     def only_from_this_page() -> None:

@@ -137,7 +137,7 @@ def _listed(checklist: Checklist, *, changed: bool = False) -> str:
     return render_template(
         "forget.html",
         checklist=checklist,
-        items=the_user().get(step.id for step in checklist.steps),
+        items=checklist.items(the_user()),
         remarks=checklist.remarks(the_user()),
         changed=changed,
         listed=json.dumps(asdict(checklist)),

@@ -38,7 +38,7 @@ def histories_of(topic: str) -> list[list[Fact]]:
     return [h for h in the_user().histories() if topic_key(h[0].topic) == topic_key(topic)]
 
 
-def _paged(rows: Sequence[Any], around: int = 0) -> dict[str, Any]:
+def paged(rows: Sequence[Any], around: int = 0) -> dict[str, Any]:
     last = max(1, -(-len(rows) // PAGE))
     number = min(max(request.args.get("page", around // PAGE + 1, int), 1), last)
     return {"rows": rows[(number - 1) * PAGE : number * PAGE], "number": number, "last": last}
@@ -49,7 +49,7 @@ def _plain(text: str) -> str:
     return fold(text).translate(_STROKED)
 
 
-def _filtered(rows: Iterable[T], text_of: Callable[[T], str], by: str = "filter") -> list[T]:
+def filtered(rows: Iterable[T], text_of: Callable[[T], str], by: str = "filter") -> list[T]:
     if not (words := _plain(request.args.get(by, "")).split()):
         return list(rows)
     return [row for row in rows if all(map(_plain(text_of(row)).__contains__, words))]
@@ -60,9 +60,9 @@ def _conversations() -> list[Conversation]:
 
 
 def _facts(template: str, histories: list[list[Fact]], **more: Any) -> str:
-    paged = _paged(histories)
-    cited = {id for history in paged["rows"] for fact in history for id in fact.sources[-3:]}
-    return render_template(template, sources=the_user().get(cited), **paged, **more)
+    page = paged(histories)
+    cited = {id for history in page["rows"] for fact in history for id in fact.sources[-3:]}
+    return render_template(template, sources=the_user().get(cited), **page, **more)
 
 
 def _profile() -> dict[str, Any]:
@@ -112,7 +112,7 @@ def profile() -> str:
     found = _profile()
     text = the_user().profile(budget=current_app.config["PROFILE"])
     untold_first = sorted(found["standing"], key=lambda fact: fact.id in found["told"])
-    return render_template("profile.html", text=text, **found, **_paged(untold_first))
+    return render_template("profile.html", text=text, **found, **paged(untold_first))
 
 
 @pages.get("/facts")
@@ -120,7 +120,7 @@ def fact_list() -> str:
     def words(history: list[Fact]) -> str:
         return " ".join(f"{fact.text} {fact.category or ''} {fact.topic}" for fact in history)
 
-    return _facts("facts.html", _filtered(the_user().histories(), words))
+    return _facts("facts.html", filtered(the_user().histories(), words))
 
 
 @pages.get("/topic")
@@ -149,32 +149,32 @@ def search() -> str:
     user = the_user()
     query = request.args.get("q", "").strip()
     if not query:
-        return render_template("search.html", **_paged([]))
+        return render_template("search.html", **paged([]))
     limit = MOST_HITS if "further" in request.args else USUAL_HITS
     hits = user.recall(query, limit=limit)
-    having = {hit.id for hit in _filtered(hits, lambda h: f"{h.text} {h.at:%B %Y-%m-%d}", "q")}
+    having = {hit.id for hit in filtered(hits, lambda h: f"{h.text} {h.at:%B %Y-%m-%d}", "q")}
     strong = [h for n, h in enumerate(hits) if h.id in having or (h.is_plain and n < FIRST_HITS)]
     weaker = [hit for hit in hits[:FIRST_HITS] if hit not in strong]
     ended = (fact for history in user.histories() for fact in history if fact.until)
     names = (n for n in user.graph() if _plain(query) in _plain(n) or names_it(n, query))
-    paged = _paged(strong + weaker * ("all" in request.args))
+    page = paged(strong + weaker * ("all" in request.args))
     return render_template(
         "search.html",
-        facts=user.get(hit.id for hit in paged["rows"] if hit.kind == "fact" and not hit.scope),
+        facts=user.get(hit.id for hit in page["rows"] if hit.kind == "fact" and not hit.scope),
         may_have_more=len(hits) == limit < MOST_HITS and bool(having),
         weaker=len(weaker),
-        earlier=_filtered(ended, lambda fact: fact.text, "q")[:FIRST_HITS],
+        earlier=filtered(ended, lambda fact: fact.text, "q")[:FIRST_HITS],
         entities=list(islice(names, 20)),
-        topics=_filtered(user.topics(), lambda each: each.name, "q")[:20],
-        chats=_filtered(_conversations(), lambda chat: chat.title, "q")[:5],
-        **paged,
+        topics=filtered(user.topics(), lambda each: each.name, "q")[:20],
+        chats=filtered(_conversations(), lambda chat: chat.title, "q")[:5],
+        **page,
     )
 
 
 @pages.get("/threads")
 def threads() -> str:
-    chats = _filtered(_conversations(), lambda chat: f"{chat.title} {chat.digest}")
-    return render_template("threads.html", **_paged(chats))
+    chats = filtered(_conversations(), lambda chat: f"{chat.title} {chat.digest}")
+    return render_template("threads.html", **paged(chats))
 
 
 @pages.get("/thread")
@@ -185,13 +185,13 @@ def thread() -> str | Response:
         return redirect(url_for(".threads"))
     chat = next((chat for chat in _conversations() if chat.id == id), None)
     position = next((n for n, message in enumerate(messages) if message.id == wanted), 0)
-    return render_template("thread.html", chat=chat, **_paged(messages, position))
+    return render_template("thread.html", chat=chat, **paged(messages, position))
 
 
 @pages.get("/documents")
 def documents() -> str:
-    found = _filtered(the_user().documents(), lambda each: f"{each.title} {each.id} {each.source}")
-    return render_template("documents.html", **_paged(found))
+    found = filtered(the_user().documents(), lambda each: f"{each.title} {each.id} {each.source}")
+    return render_template("documents.html", **paged(found))
 
 
 @pages.get("/document")
@@ -200,8 +200,8 @@ def document() -> str | Response:
     wanted = request.args["message"]
     if not (found := next((each for each in user.documents() if wanted in each.passages), None)):
         return redirect(url_for(".documents"))
-    paged = _paged(found.passages, found.passages.index(wanted))
-    return render_template("document.html", document=found, items=user.get(paged["rows"]), **paged)
+    page = paged(found.passages, found.passages.index(wanted))
+    return render_template("document.html", document=found, items=user.get(page["rows"]), **page)
 
 
 @pages.get("/graph")
@@ -212,23 +212,25 @@ def graph() -> str:
     try:
         entity = user.entity(name) if (name := request.args.get("entity", "").strip()) else None
     except NotFoundError as error:
-        near = _filtered(user.graph(), str, "entity")
+        near = filtered(user.graph(), str, "entity")
         return render_template("graph.html", unknown=error, near=near[:20])
     affected = user.impact(entity.name, as_of=at) if entity else []
+    needed = user.dependencies(entity.name, as_of=at) if entity else []
     edges = user.relations(entity=entity.name if entity else None, as_of=at)
     shown = {edge.id: edge for edge in edges[: drawing.MOST_EDGES // 2 if affected else None]}
     shown |= {edge.id: edge for step in affected[: drawing.MOST_EDGES] for edge in step.path}
-    paged = _paged(list({edge.id: edge for edge in (*edges, *(s.via for s in affected))}.values()))
+    page = paged(list({edge.id: edge for edge in (*edges, *(s.via for s in affected))}.values()))
     return render_template(
         "graph.html",
-        own=user.get(edge.id for edge in paged["rows"]),
+        own=user.get(edge.id for edge in page["rows"]),
         entity=entity,
         past=[
             e for e in user.past_relations() if not entity or entity.name in (e.subject, e.object)
         ],
-        affected={step.name for step in affected},
+        affected={step.name: step.owners for step in affected},
+        needed={step.name: step.owners for step in needed},
         picture=drawing.lay_out(list(shown.values())),
-        **paged,
+        **page,
     )
 
 

@@ -1,8 +1,5 @@
 """The `keepwell` command. Each command parses, calls one thing, and prints."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from decimal import Decimal
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -12,7 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from keepwell_graphs import models
-from keepwell_graphs.cli import display, jobs, pictures, terminal
+from keepwell_graphs.cli import display, facts, graph, jobs, lessons, terminal
+from keepwell_graphs.cli.options import AsOf, Json, User, Yes, memory_of, open_memory
 from keepwell_graphs.settings import LOCAL_USER, Settings, reveal
 from keepwell_memory import (
     By,
@@ -21,7 +19,6 @@ from keepwell_memory import (
     Memory,
     NotFoundError,
     SetupError,
-    UserMemory,
     validation,
 )
 from keepwell_memory.records import new_id
@@ -32,13 +29,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(facts_app := typer.Typer(), name="facts")
-
-User = Annotated[str, typer.Option(help="Whose memory to use.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-AsOf = Annotated[str | None, typer.Option(help="As things stood at this ISO 8601 time.")]
-OwnUser = Annotated[str | None, typer.Option(help="Whose memory to use.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Don't ask.")]
+app.add_typer(facts.app, name="facts")
+app.add_typer(lessons.app, name="lessons")
+app.add_typer(graph.app)
 
 
 def _version(wanted: bool) -> None:
@@ -54,16 +47,6 @@ def _options(
     ] = False,
 ) -> None:
     pass
-
-
-def _open() -> Memory:
-    return models.open_memory(Settings.read())
-
-
-@contextmanager
-def _memory_of(user: str) -> Iterator[UserMemory]:
-    with _open() as memory:
-        yield memory.user(user)
 
 
 @app.command()
@@ -89,7 +72,7 @@ def recall(
     json: Json = False,
 ) -> None:
     """Show the best hits for a query, and why each one scored."""
-    with _memory_of(user) as memory:
+    with memory_of(user) as memory:
         hits = memory.recall(query, limit=limit, entities=entity or (), tags=tag or (), as_of=as_of)
     display.as_json(hits) if json else display.hits(hits)
 
@@ -104,89 +87,9 @@ def ingest(
     json: Json = False,
 ) -> None:
     """Read Compose, Kubernetes, AsyncAPI and OpenAPI into the graph, or documents for recall."""
-    with _memory_of(user) as memory:
+    with memory_of(user) as memory:
         report = memory.ingest(paths, origin=origin, at=at, dry_run=dry_run)
     display.as_json(report) if json else display.report(report, dry_run)
-
-
-@app.command()
-def impact(
-    entity: str,
-    user: User = LOCAL_USER,
-    as_of: AsOf = None,
-    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid diagram.")] = False,
-    json: Json = False,
-) -> None:
-    """Show everything that depends on an entity, as a tree."""
-    with _memory_of(user) as memory:
-        name = memory.entity(entity).name
-        affected = memory.impact(entity, as_of=as_of)
-    if json:
-        display.as_json(affected)
-    else:
-        display.picture(pictures.mermaid if mermaid else pictures.tree, name, affected)
-
-
-@facts_app.callback(invoke_without_command=True)
-def facts(
-    context: typer.Context,
-    user: User = LOCAL_USER,
-    category: Annotated[str | None, typer.Option(help="Only these.")] = None,
-    as_of: AsOf = None,
-    json: Json = False,
-) -> None:
-    """List the facts that hold, or add, edit or retract one."""
-    context.obj = user
-    if not context.invoked_subcommand:
-        with _memory_of(user) as memory:
-            held = memory.facts(category=category, as_of=as_of, findings=True)
-        display.as_json(held) if json else display.facts(held)
-
-
-@facts_app.command()
-def add(
-    context: typer.Context,
-    text: str,
-    user: OwnUser = None,
-    key: Annotated[str | None, typer.Option(help="A later fact with it replaces this.")] = None,
-    category: Annotated[str | None, typer.Option(help="Such as health or work.")] = None,
-    importance: Annotated[float, typer.Option(help="From 0.7, it is in every prompt.")] = 0.5,
-    expires: Annotated[str | None, typer.Option(help="An ISO 8601 time.")] = None,
-    topic: Annotated[str | None, typer.Option(help="The page that it is on.")] = None,
-    value: Annotated[float | None, typer.Option(help="An amount, for the topic's total.")] = None,
-    unit: Annotated[str | None, typer.Option(help="Of the amount, such as EUR.")] = None,
-    json: Json = False,
-) -> None:
-    """Store a fact."""
-    with _memory_of(user or context.obj) as memory:
-        fact = memory.remember(
-            text,
-            key=key,
-            category=category,
-            importance=importance,
-            expires=expires,
-            topic=topic,
-            value=None if value is None else Decimal(str(value)),
-            unit=unit,
-        )
-    display.as_json(fact) if json else display.facts([fact] if fact else [])
-
-
-@facts_app.command()
-def edit(
-    context: typer.Context, id: str, text: str, user: OwnUser = None, json: Json = False
-) -> None:
-    """Correct a fact. The old one stays as history."""
-    with _memory_of(user or context.obj) as memory:
-        fact = memory.revise(id, text)
-    display.as_json(fact) if json else display.facts([fact])
-
-
-@facts_app.command()
-def retract(context: typer.Context, id: str, user: OwnUser = None) -> None:
-    """End a fact or relation that is no longer true. It stays as history."""
-    with _memory_of(user or context.obj) as memory:
-        memory.retract(id)
 
 
 @app.command()
@@ -204,15 +107,15 @@ def topics(
     part: dict[str, Any] = {"tag": tag, "since": since, "until": until, "by": by}
     if not name and (rename or any(part.values())):
         raise InvalidInputError("Name the topic first.")
-    with _memory_of(user) as memory:
+    with memory_of(user) as memory:
         if not name:
             display.as_json(memory.topics()) if json else display.topics(memory.topics())
         elif rename:
             memory.rename_topic(name, rename)
-        elif not (facts := memory.facts(topic=name, findings=True)):
+        elif not (held := memory.facts(topic=name, findings=True)):
             raise NotFoundError(f"No topic is called {name!r}. `keepwell topics` lists them.")
         elif json:
-            display.as_json({"facts": facts, "totals": memory.tally(name, **part)})
+            display.as_json({"facts": held, "totals": memory.tally(name, **part)})
         else:
             terminal.out(
                 memory.page(name, **part, budget=10**7) or "None of its facts is among those."
@@ -231,7 +134,7 @@ def forget(
     json: Json = False,
 ) -> None:
     """Destroy items, a conversation or a topic for good. It lists what would go, and asks."""
-    with _open() as memory:
+    with open_memory() as memory:
         handle = memory.user(user)
         checklist = Checklist.of(
             handle, ids or [], thread=thread, topic=topic, quote=quote, keep=keep or []
@@ -243,7 +146,7 @@ def forget(
 @app.command()
 def erase(user: User = LOCAL_USER, yes: Yes = False, json: Json = False) -> None:
     """Destroy all of a user's memory for good."""
-    with _open() as memory:
+    with open_memory() as memory:
         if not yes:
             terminal.confirm(f"Erase everything that is remembered of {user!r}?")
         receipt = jobs.purged(memory, user, memory.user(user).erase())
@@ -257,14 +160,14 @@ def export(
     json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print a user's whole memory, history included, as JSON Lines."""
-    with _open() as memory:
+    with open_memory() as memory:
         display.as_json_lines((memory if all else memory.user(user)).export())
 
 
 @app.command()
 def backup(folder: Path) -> None:
     """Copy a SQLite store to a new or empty folder. It may be in use meanwhile."""
-    with _open() as memory:
+    with open_memory() as memory:
         memory.backup(folder)
     terminal.note(f"Backed up to {folder}.")
 
@@ -279,7 +182,7 @@ def import_(
     ] = None,
 ) -> None:
     """Bring in the export of an assistant, a messenger or a memory store. Safe to run again."""
-    with _open() as memory:
+    with open_memory() as memory:
         if not jobs.import_files(memory, user, files, me, day_first):
             raise typer.Exit(1)
 
@@ -290,7 +193,7 @@ def browse(
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
 ) -> None:
     """See and change what is remembered, on a local page."""
-    with _open() as memory:
+    with open_memory() as memory:
         jobs.browse(memory, user, port)
 
 
@@ -301,7 +204,7 @@ def mcp(user: User = LOCAL_USER) -> None:
         raise SetupError("Install Keepwell with its `mcp` extra.")
     from keepwell_graphs.mcp import server
 
-    with _open() as memory:
+    with open_memory() as memory:
         server(memory, memory.user(user).id, partial(jobs.purged, memory, user)).run()
 
 
@@ -320,7 +223,7 @@ def status(
     user: Annotated[str | None, typer.Option(help="Only this user.")] = None, json: Json = False
 ) -> None:
     """Show the store's size, upkeep's backlog, the purges that wait and today's usage."""
-    with _open() as memory:
+    with open_memory() as memory:
         found = memory.status(user)
     display.as_json(found) if json else display.status(found)
 
@@ -336,7 +239,7 @@ def upkeep(
 ) -> None:
     """Destroy what is too old, purge forgotten text from threads, and extract and review facts."""
     if dry_run:
-        with _open() as memory:
+        with open_memory() as memory:
             receipts = memory.expire(user, dry_run=True)
             return display.as_json(receipts) if json else display.too_old(memory, receipts)
     report = jobs.upkeep(Settings.read(), user, watch)

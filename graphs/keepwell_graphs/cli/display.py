@@ -1,20 +1,32 @@
 """How the commands print what they found."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from keepwell_graphs.cli import terminal
-from keepwell_memory import Fact, Hit, Memory, Reached, Receipt, Relation, Report, Status, Topic
+from keepwell_memory import (
+    Fact,
+    GraphChange,
+    Hit,
+    Lesson,
+    Memory,
+    Reached,
+    Receipt,
+    Relation,
+    Report,
+    Status,
+    Topic,
+)
 from keepwell_memory.recall import describe
 from keepwell_memory.text import excerpt, label, quote
 
 
 def as_json(data: Any) -> None:
-    terminal.out(json.dumps(data, default=_plain, indent=2))
+    terminal.out(json.dumps(data, default=_for_json, indent=2))
 
 
 def as_json_lines(rows: Iterable[Any]) -> None:
@@ -22,15 +34,22 @@ def as_json_lines(rows: Iterable[Any]) -> None:
         print(json.dumps(row))
 
 
-def _plain(value: Any) -> Any:
+def _for_json(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Decimal):
         return f"{value:f}"
-    if isinstance(value, Reached):
-        return {"name": value.name, "confidence": value.confidence, "path": value.path}
-    data = {field.name: getattr(value, field.name) for field in fields(value)}
-    return data | {"confidence": value.confidence} if isinstance(value, Relation) else data
+    return plain(value)
+
+
+def plain(record: Any) -> dict[str, Any]:
+    """A record's fields, and what it works out from them."""
+    if isinstance(record, Reached):
+        return {name: getattr(record, name) for name in ("name", "confidence", "owners", "path")}
+    data = {field.name: getattr(record, field.name) for field in fields(record)}
+    if isinstance(record, Lesson):
+        return data | {"when": record.when, "do": record.do, "seen": record.seen}
+    return data | {"confidence": record.confidence} if isinstance(record, Relation) else data
 
 
 def facts(held: Sequence[Fact]) -> None:
@@ -129,11 +148,24 @@ def report(done: Report, dry_run: bool) -> None:
     terminal.note(summary)
 
 
-def picture(
-    draw: Callable[[str, Sequence[Reached]], str], name: str, affected: Sequence[Reached]
-) -> None:
-    terminal.out(draw(name, affected))
-    terminal.note(f"Affected: {len(affected):,}." if affected else "Nothing known depends on it.")
+def graph_changes(changes: Sequence[GraphChange]) -> None:
+    if not changes:
+        terminal.note("Nothing changed then.")
+    for change in changes:
+        terminal.out(describe.change(change))
+
+
+def lesson(it: Lesson, copies: Mapping[str, Lesson]) -> None:
+    ended = f", ended {it.until:%Y-%m-%d}" if it.until else ""
+    terminal.out(f"{it.since:%Y-%m-%d}{ended}  [{it.id}]\n{parts_of(it)}")
+    for scope, copy in copies.items():
+        terminal.out(f"  Shared with {label(scope)}{', with what was seen' if copy.seen else ''}.")
+
+
+def parts_of(it: Lesson) -> str:
+    """A lesson's texts, whole, each on one line."""
+    parts = {"When": it.when, "Do": it.do, "Seen": it.seen}
+    return "\n".join(f"  {name}: {quote(text)}" for name, text in parts.items() if text)
 
 
 def hits(found: Sequence[Hit]) -> None:

@@ -1,7 +1,7 @@
-"""The result of `impact` or `walk`, drawn as text."""
+"""The result of `impact`, `dependencies` or `walk`, drawn as text."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import regex
 
@@ -14,13 +14,14 @@ DEEPEST = 30
 
 def tree(start: str, reached: Sequence[Reached]) -> str:
     lines = [start]
-    listed = {id(step) for step in reached}
+    listed = set(map(_key, reached))
     for step, rails in _depth_first(reached):
         *above, has_sibling = rails
         indent = "".join("│   " if more else "    " for more in above)
         indent += "├── " if has_sibling else "└── "
-        starved = "" if id(step) in listed else " (starved)"
-        lines.append(f"{indent}{step.name}{starved}: {describe.relation(step.via)}")
+        starved = "" if _key(step) in listed else " (starved)"
+        owners = f" (owned by {', '.join(step.owners)})" if step.owners else ""
+        lines.append(f"{indent}{step.name}{starved}{owners}: {describe.relation(step.via)}")
     return "\n".join(lines)
 
 
@@ -36,19 +37,24 @@ def mermaid(start: str, reached: Sequence[Reached]) -> str:
 
 def _depth_first(reached: Sequence[Reached]) -> Iterator[tuple[Reached, tuple[bool, ...]]]:
     """Each step of every path, with whether it and each step above it has a sibling to come."""
-    below: dict[int, dict[int, Reached]] = defaultdict(dict)
+    below: dict[Hashable, dict[Hashable, Reached]] = defaultdict(dict)
     for last in reached:
         step: Reached | None = last
-        while step and id(step) not in below[id(step.previous)]:
-            below[id(step.previous)][id(step)] = step
+        while step and _key(step) not in below[_key(step.previous)]:
+            below[_key(step.previous)][_key(step)] = step
             step = step.previous
     stack: list[tuple[Reached | None, tuple[bool, ...]]] = [(None, ())]
     while stack:
         step, rails = stack.pop()
         if step:
             yield step, rails
-        children = reversed(below[id(step)].values())
+        children = reversed(below[_key(step)].values())
         stack += [(child, (*rails[:DEEPEST], n > 0)) for n, child in enumerate(children)]
+
+
+def _key(step: Reached | None) -> Hashable:
+    """A channel that is needed, and also leads on to its publishers, is one step of a picture."""
+    return step and (step.name, step.via.id)
 
 
 def _escaped(text: str) -> str:

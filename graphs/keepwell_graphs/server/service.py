@@ -11,6 +11,7 @@ from langgraph_sdk.errors import NotFoundError
 
 from keepwell_graphs import models, threads
 from keepwell_graphs.api import access, build_api
+from keepwell_graphs.api.lessons import with_any_scope
 from keepwell_graphs.graph import build_graph
 from keepwell_graphs.settings import LOCAL_USER, Settings
 from keepwell_graphs.upkeep import build_upkeep
@@ -30,7 +31,10 @@ class Service:
         self.agent = build_graph(memory, **chat_models, default_user=local)
         # The dev server lets anyone on this machine run the graphs, so a secret would add nothing.
         without_auth = access.on_this_machine(local, None) if local else lambda request: None
-        self.api = build_api(memory, user_of=None if access.has_auth(settings) else without_auth)
+        if access.has_auth(settings):
+            self.api = build_api(memory)
+        else:
+            self.api = build_api(memory, user_of=without_auth, may_share=with_any_scope)
         self.upkeep = build_upkeep(
             memory,
             model=chat_models["model"],

@@ -152,9 +152,20 @@ class Checklist(Listing):
 
     # Showing it
 
+    def items(self, user: Handle) -> dict[str, Item | TopicName]:
+        """By id, the steps' items that are still stored. A lesson's copy is in its shared scope."""
+        items = user.get(step.id for step in self.steps)
+        with user._store.search() as view:  # A list may come from a client, with any ids.
+            copies = [step for step in self.steps if step.id in view.originals]
+        for step in copies:
+            if step.scope:
+                with user._store.of(step.scope).read_unchecked() as transaction:
+                    items |= transaction.get([step.id])
+        return items
+
     def lines(self, user: Handle) -> dict[str, str]:
         """By id, a numbered line for each step whose item is still stored."""
-        items = user.get(step.id for step in self.steps)
+        items = self.items(user)
         return {
             step.id: f"{number}. [{'x' if step.ticked else ' '}] {_line(step, items.get(step.id))}"
             for number, step in enumerate(self.steps, 1)

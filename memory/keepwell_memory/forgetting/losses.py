@@ -14,12 +14,14 @@ from keepwell_memory.records import (
     Entity,
     Fact,
     Indexed,
+    Lesson,
     Message,
     Relation,
     StoredClaim,
     Text,
     Title,
     TopicName,
+    searchable,
     words,
 )
 from keepwell_memory.records.timelines import C, statements
@@ -219,6 +221,14 @@ class Losses:
         source = self.sources(statement)[0]
         spans = sorted(set(stating(statement, source)).difference(self.cuts.get(source.id, ())))
         return excerpt(" ".join(source.text[start:end] for start, end in spans), 150)
+
+    def is_worded_by_a_lost_run(self, lesson: Lesson) -> bool:
+        """Whether a lesson has telling words from a run that goes, and from none that stays."""
+        terms: dict[bool, set[str]] = {True: set(), False: set()}
+        for run in statements(lesson):
+            for step in self.sources(run):
+                terms[self.is_lost(run)].update(terms_of(searchable(step)))
+        return not rarity.rare_terms(lesson.text).isdisjoint(terms[True] - terms[False])
 
     def loses_its_amount(self, fact: Fact) -> bool:
         """Whether a fact's amount is only in words that go. It then goes with them."""

@@ -19,6 +19,7 @@ from keepwell_memory.records import (
     Fact,
     Indexed,
     KeyedValue,
+    Lesson,
     Message,
     Passage,
     Relation,
@@ -229,8 +230,11 @@ class Plan:
         losses = self.losses
         for item in self.exposure.calls_that_repeat():
             self._clear(item, ["source"], CALLED_WITH_IT)
-        for claim in losses.touched():
-            if isinstance(claim, Fact) and losses.wording(claim) != claim.text:
+        for claim in list(losses.touched()):
+            if isinstance(claim, Lesson):  # No step has its advice in other words.
+                if losses.left(claim) and losses.is_worded_by_a_lost_run(claim):
+                    self._take([claim], MADE_FROM_IT)
+            elif isinstance(claim, Fact) and losses.wording(claim) != claim.text:
                 self._reword(claim, REWORDED)
         for holder, places in derived.fields_that_tell(losses, self.exposure):
             self._clear(holder, places, BORROWED)

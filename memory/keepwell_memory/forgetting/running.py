@@ -4,9 +4,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from keepwell_memory.forgetting import suspects
+from keepwell_memory.forgetting import copies, suspects
 from keepwell_memory.forgetting.changes import Changes
-from keepwell_memory.forgetting.losses import Losses
+from keepwell_memory.forgetting.losses import Forgettable, Losses
 from keepwell_memory.forgetting.plan import Plan
 from keepwell_memory.forgetting.receipts import Receipt, by_kind, vectors_pending
 from keepwell_memory.forgetting.steps import Listing, Step
@@ -35,6 +35,8 @@ class _Planned(NamedTuple):
     plan: Plan
     steps: list[Step]
     suspects: suspects.Suspects
+    touched: list[Forgettable]
+    """What goes, is edited, or loses a source."""
     head: Head
     """How far the ledger had come."""
 
@@ -59,11 +61,13 @@ def run(store: UserStore, listing: Listing, *, dry_run: bool) -> Outcome:
             counts["records"] = len(planned.steps) if done else 0
             if done:
                 changes.store()
-    receipt = _receipt(planned, changes)
+    shared = copies.steps(store, planned.touched, listing)
+    receipt = copies.added(_receipt(planned, changes), shared)
     if done:
+        copies.withdraw(store, shared)
         store.ledger.database.scrub()
         receipt = replace(receipt, vectors_pending=vectors_pending(store))
-    return Outcome(receipt, [*planned.steps, *planned.suspects.steps], done)
+    return Outcome(receipt, [*planned.steps, *shared, *planned.suspects.steps], done)
 
 
 def _plan(store: UserStore, transaction: UserTransaction, listing: Listing) -> _Planned:
@@ -75,7 +79,9 @@ def _plan(store: UserStore, transaction: UserTransaction, listing: Listing) -> _
             has_checkpoints = bool(thread) and thread in checkpointed.in_use(transaction)
             listing.request.check(losses, store.fence, has_checkpoints=has_checkpoints)
         plan = Plan(losses, listing, store.fence)
-        return _Planned(plan, plan.steps(), suspects.of(plan, store.fence), transaction.head)
+        touched = store.fence.admitted([*losses.changed(), *losses.touched()])
+        suspected = suspects.of(plan, store.fence)
+        return _Planned(plan, plan.steps(), suspected, touched, transaction.head)
 
 
 def _is_as_ticked(planned: _Planned, listing: Listing) -> bool:

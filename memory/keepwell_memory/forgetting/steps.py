@@ -30,6 +30,8 @@ class Step:
     """A fact takes the words of a message that stays."""
     hidden: bool = False
     """The item is outside the run's filter, so it is listed without its text."""
+    scope: str | None = None
+    """The item is a lesson's copy in this shared scope."""
 
     @property
     def effect(self) -> object:

@@ -1,7 +1,7 @@
 """Records as JSON: the bytes that the ledger stores, and the rows of an export.
 
 In JSON, a passage, a keyed value and a digest each have the fields of a message, with a role of
-their own. Only this module knows that.
+their own, and a lesson is a fact with a flag. Only this module knows that.
 """
 
 import json
@@ -17,6 +17,7 @@ from keepwell_memory.records import (
     Fact,
     Item,
     KeyedValue,
+    Lesson,
     Message,
     Passage,
     Relation,
@@ -79,6 +80,8 @@ def exported(item: Item) -> dict[str, Any]:
 
 def type_and_fields(kind: str, row: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
     """The record type of a stored or exported row, and the row with that type's own fields."""
+    if kind == Fact.kind and row.get("lesson"):
+        return Lesson, {name: value for name, value in row.items() if name != "lesson"}
     role = row.get("role")
     if kind != Message.kind or role not in (Passage.role, KeyedValue.role, Digest.role):
         return KINDS[kind], row
@@ -99,6 +102,8 @@ def type_and_fields(kind: str, row: Mapping[str, Any]) -> tuple[Any, Mapping[str
 
 def _as_stored(item: Item, data: dict[str, Any]) -> dict[str, Any]:
     """The reverse of `type_and_fields`."""
+    if isinstance(item, Lesson):
+        return data | {"lesson": True}
     if isinstance(item, Message) or not isinstance(item, Text):
         return data
     own = ("document", "origin", "namespace", "key", "value")
@@ -112,7 +117,7 @@ def _plain(value: Any) -> Any:
     """A time, or a record within another, as JSON has it."""
     if isinstance(value, date):
         return value.isoformat()
-    return {"kind": value.kind, **_set_fields(value)}
+    return {"kind": value.kind, **_as_stored(value, _set_fields(value))}
 
 
 def _set_fields(record: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from keepwell_memory.records.validation import Time
 from keepwell_memory.tables import Table
 from keepwell_memory.text import names
 from keepwell_memory.views import filters, traversal
-from keepwell_memory.views.combined_graph import Direction, distinct
+from keepwell_memory.views.combined_graph import Direction, GraphChange, distinct
 from keepwell_memory.views.traversal import Reached
 
 
@@ -75,6 +75,33 @@ class ReadingGraph(Reader):
         with self._store.combined_graph() as combined:
             start = combined.resolve(validation.entity(entity)).name
             return Table(traversal.impact(combined, start, self._time(as_of)))
+
+    def dependencies(self, entity: str, *, as_of: Time | None = None) -> Table[Reached]:
+        """Everything that an entity needs, at any depth: all whose `impact` it is in.
+
+        Args:
+            entity: The one that needs them.
+            as_of: In the graph as it stood then.
+        """
+        self._shown([GRAPH])
+        with self._store.combined_graph() as combined:
+            start = combined.resolve(validation.entity(entity)).name
+            return Table(traversal.dependencies(combined, start, self._time(as_of)))
+
+    def graph_changes(
+        self, *, since: Time | None = None, until: Time | None = None
+    ) -> Table[GraphChange]:
+        """The edges that were added and ended, by anyone or any manifest, oldest first.
+
+        Args:
+            since: Only from then on.
+            until: And before then.
+        """
+        start, end = self._optional_time(since), self._optional_time(until)
+        self._shown([GRAPH])
+        with self._store.combined_graph() as combined:
+            changes = combined.changes(self.now())
+        return Table(c for c in changes if (not start or start <= c.at) and (not end or c.at < end))
 
     def graph(self, *, as_of: Time | None = None) -> "nx.MultiDiGraph[str]":
         """A copy of the entities, and of the edges that hold now or at `as_of`."""

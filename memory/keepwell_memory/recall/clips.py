@@ -11,7 +11,9 @@ from typing_extensions import TypedDict
 from keepwell_memory.records import CUT, GRAPH
 from keepwell_memory.views.user_store import UserStore
 
-Kind = Literal["standing", "team", "instruction", "topics", "page", "fact", "entity", "message"]
+Kind = Literal[
+    "standing", "team", "instruction", "lesson", "topics", "page", "fact", "entity", "message"
+]
 """What a clip shows, in the order shown. The first three make up the profile."""
 
 

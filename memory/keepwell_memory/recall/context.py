@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import get_args
 
-from keepwell_memory.recall import describe, profile, search
+from keepwell_memory.recall import describe, lessons, profile, search
 from keepwell_memory.recall.clips import Clip, Kind, clip_key
 from keepwell_memory.recall.pages import Pages, topic_list
 from keepwell_memory.recall.selection import ContextOptions, Ended, Selection, line
@@ -27,7 +27,7 @@ TOPICS_FROM = 500
 
 
 def choose(store: UserStore, query: str, only: SearchFilter, options: ContextOptions) -> list[Clip]:
-    """What to show, in order: the profile, topics, facts, entities named, then messages by time."""
+    """What to show, in order: the profile, lessons, topics, facts, entities, then messages."""
     at = only.as_of or store.now()
     room = options.budget
     if options.profile_budget is None:
@@ -39,6 +39,11 @@ def choose(store: UserStore, query: str, only: SearchFilter, options: ContextOpt
     queries = [query] if any(map(str.isalnum, query)) else []
     if options.earlier and is_follow_up(query, store.embedder):
         queries.append(validation.query(f"{options.earlier} {query}"))
+
+    if queries and not options.weak:  # A search for matches finds lessons as it does any fact.
+        fitting, used = _lessons(store, query, only, room // 2, options)
+        clips += fitting
+        room -= used
 
     if replace(only, as_of=None, exclude=()) == search.ANYTHING:  # No filter can reach an edge.
         entities, used = _entities(store, " ".join(queries), room * 3 // 4, at, exclude)
@@ -76,6 +81,21 @@ def choose(store: UserStore, query: str, only: SearchFilter, options: ContextOpt
     return sorted(clips, key=lambda clip: get_args(Kind).index(clip["kind"]))
 
 
+def _lessons(
+    store: UserStore, task: str, only: SearchFilter, room: int, options: ContextOptions
+) -> tuple[list[Clip], int]:
+    """The lessons that plainly fit a task, and the tokens that they take."""
+    clips, used = [], 0
+    for clip in lessons.for_task(store, task, only, only.exclude):
+        if not options.ids:
+            clip.pop("cited", None)
+        cost = count_tokens("\n".join([*render(store, [clip], only.as_of).values(), ""]))
+        if used + cost <= room:
+            clips.append(clip)
+            used += cost
+    return clips, used
+
+
 def _fill(
     selection: Selection,
     store: UserStore,
@@ -91,7 +111,7 @@ def _fill(
     for number, text in enumerate(queries, 1):
         # The message's own hits come first, and leave a third for those of the turn before.
         up_to = room if number == len(queries) else used + (room - used) * 2 // 3
-        with search.matching(store, text, only) as match:
+        with search.matching(store, text, only, lessons=options.weak) as match:
             if not match:
                 continue
             if pages:

@@ -1,7 +1,7 @@
 """How memory is written out for a model: quoted, dated and attributed, one item a line."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
 
@@ -12,6 +12,7 @@ from keepwell_memory.records import (
     Fact,
     Indexed,
     Item,
+    Lesson,
     Message,
     Relation,
     Title,
@@ -21,7 +22,7 @@ from keepwell_memory.records import (
 from keepwell_memory.text import dates
 from keepwell_memory.text.strings import count_tokens, excerpt, label, listing, quote
 from keepwell_memory.views import traversal
-from keepwell_memory.views.combined_graph import CombinedGraph, distinct
+from keepwell_memory.views.combined_graph import CombinedGraph, GraphChange, distinct
 from keepwell_memory.views.conversations import Conversation
 from keepwell_memory.views.filters import next_day
 from keepwell_memory.views.traversal import Reached
@@ -75,6 +76,8 @@ def _head(it: Indexed) -> str:
         return f"- event each year on {it.on:%d %B}"
     if it.on:
         return f"- event on {it.on} to {it.through}" if it.through else f"- event on {it.on}"
+    if isinstance(it, Lesson):
+        return f"- lesson of {it.confirmed.date()} (situation → what worked)"
     kind = "instruction" if it.category == INSTRUCTION else "fact"
     head = f"- {'finding' if it.finding else kind} since {it.since.date()}"
     return f"{head}, ends {it.expires.date()}" if it.expires else head
@@ -116,7 +119,7 @@ def item(
     if isinstance(it, Fact) and it.value is not None:
         tail = f" = {value(it)}"
     head += caveat
-    if it.source:
+    if it.source and not isinstance(it, Lesson):
         head += f", from {quote(excerpt(it.source, 100))}"
     cut_note = ", excerpt"
     if with_id and len(it.text) > WORTH_OPENING:
@@ -170,22 +173,49 @@ def briefly(it: Item | TopicName) -> str:
 
 
 def relation(it: Relation) -> str:
-    doubt = f" (confidence {it.confidence:g})" if it.confidence < 1 else ""
-    return f"{label(it.subject)} {label(it.relation)} {label(it.object)}{doubt}"
+    notes = [f"confidence {it.confidence:g}"] if it.confidence < 1 else []
+    if it.disputed:
+        who, day = label(it.disputed.by), it.disputed.at.date()
+        notes.append(f"disputed: the user {who} said on {day} that this no longer holds")
+    edge = f"{label(it.subject)} {label(it.relation)} {label(it.object)}"
+    return f"{edge} ({'; '.join(notes)})" if notes else edge
+
+
+def change(it: GraphChange) -> str:
+    return f"- {it.at.date()} {it.change}: {relation(it.edge)}"
 
 
 def dependants(name: str, affected: Sequence[Reached], tokens: int) -> str:
-    """All that depends on an entity. Paths give way to names, so that the list stays whole."""
+    """All that depends on an entity."""
     if not affected:
         return f"Nothing known depends on {label(name)}."
-    head = f"All that depends on {label(name)}, directly or not ({len(affected):,}):\n"
+    head = f"All that depends on {label(name)}"
+    return _reached(head, affected, tokens, lambda step: step.path[::-1])
+
+
+def dependencies(name: str, needed: Sequence[Reached], tokens: int) -> str:
+    """All that an entity needs. Empty if it needs nothing known."""
+    head = f"All that {label(name)} needs"
+    return _reached(head, needed, tokens, lambda step: step.path) if needed else ""
+
+
+def _reached(
+    head: str, steps: Sequence[Reached], tokens: int, path: Callable[[Reached], list[Relation]]
+) -> str:
+    """Entities with their owners. Paths give way to names, so that the list stays whole."""
+    head += f", directly or not ({len(steps):,}):\n"
     tokens -= count_tokens(head)
-    for proof in (lambda step: step.path[::-1], lambda step: [step.via]):
-        if len(affected) < tokens // 5:
-            lines = [f"- {label(s.name)}: {'; '.join(map(relation, proof(s)))}" for s in affected]
+    for proof in (path, lambda step: [step.via]):
+        if len(steps) < tokens // 5:
+            lines = [f"- {_owned(s)}: {'; '.join(map(relation, proof(s)))}" for s in steps]
             if count_tokens(proven := "\n".join(lines)) <= tokens:
                 return head + proven
-    return head + listing([f"- {label(step.name)}" for step in affected], tokens)
+    return head + listing([f"- {_owned(step)}" for step in steps], tokens)
+
+
+def _owned(step: Reached) -> str:
+    owners = ", ".join(map(label, step.owners))
+    return f"{label(step.name)} (owned by {owners})" if owners else label(step.name)
 
 
 def properties(it: Entity, tokens: int) -> str:

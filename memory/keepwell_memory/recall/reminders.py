@@ -56,7 +56,8 @@ def choose(store: UserStore, step: str, known: Known, only: SearchFilter, room: 
     for user, each in store.readable().items():
         with each.search() as view:
             scope = None if user == store.user else user
-            places += _places(view, Cue(step, view, only.allowed(view)), known, scope)
+            allowed = only.allowed(view) & ~view["lesson"]  # Those have a rule of their own.
+            places += _places(view, Cue(step, view, allowed), known, scope)
 
     clips: dict[str, Clip] = {}
     for _, item, (start, end), scope in sorted(places, key=lambda place: -place.score):

@@ -90,11 +90,15 @@ def recall(store: UserStore, text: str, limit: int, only: SearchFilter) -> list[
 
 
 @contextmanager
-def matching(store: UserStore, text: str, only: SearchFilter = ANYTHING) -> Iterator[Match | None]:
+def matching(
+    store: UserStore, text: str, only: SearchFilter = ANYTHING, *, lessons: bool = True
+) -> Iterator[Match | None]:
     """The query against what it may find, or None if that is nothing."""
     query = Query.read(text, only.as_of or store.now(), store.embedder)
     with store.search() as view:
         allowed = only.allowed(view)
+        if not lessons:
+            allowed &= ~view["lesson"]
         # The latest of some repeats can't say what was said on a given day, or in a given place.
         is_narrow = replace(only, exclude=()) != ANYTHING or query.days(range(2000, 2001))
         repeats = NO_GROUPS if is_narrow else view.repeats(query.now)

@@ -11,7 +11,7 @@ from keepwell_memory.records.facts import (
     TopicName,
     topic_key,
 )
-from keepwell_memory.records.graph import MODEL, STATED, Entity, Relation
+from keepwell_memory.records.graph import MODEL, STATED, Dispute, Entity, Relation
 from keepwell_memory.records.ids import EVERYTHING, GRAPH, TOPICS, new_id, project_of, short_id
 from keepwell_memory.records.items import (
     Forgotten,
@@ -23,6 +23,7 @@ from keepwell_memory.records.items import (
     last_said,
     searchable,
 )
+from keepwell_memory.records.lessons import Lesson
 from keepwell_memory.records.statements import Ending, StoredClaim
 from keepwell_memory.records.texts import (
     DEFAULT_THREAD,
@@ -57,6 +58,7 @@ __all__ = [
     "UNNAMED",
     "WITHHELD",
     "Digest",
+    "Dispute",
     "Ending",
     "Entity",
     "Fact",
@@ -64,6 +66,7 @@ __all__ = [
     "Indexed",
     "Item",
     "KeyedValue",
+    "Lesson",
     "Message",
     "Namespace",
     "Passage",

@@ -259,13 +259,17 @@ class Fact(StoredClaim):
             topic_from=filed.topic_from,
         )
 
-    def correcting(self, old: "Fact") -> Self:
+    def next_version(self, new: "Fact") -> "Fact":
+        """A statement that corrects this fact, as a record of this fact's type."""
+        return new
+
+    def correcting(self, old: "Fact") -> "Fact":
         """This statement as a correction. An amount that is put right counts on its own day."""
         is_logged = old.amount is not None and not old.key and not old.revises
         on = self.on or (old.day if is_logged else old.on)
         review = old.review if old.review and old.review > self.since else None
         starts = self.starts or old.starts
-        new = replace(self, on=on, review=review, starts=starts).in_place_of(old)
+        new = old.next_version(replace(self, on=on, review=review, starts=starts)).in_place_of(old)
         return replace(new, moves=bool(old.repeats) and new.amount == old.amount)
 
     def in_place_of(self, old: "Fact") -> Self:

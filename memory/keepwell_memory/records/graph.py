@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, ClassVar
 
 from keepwell_memory.records.ids import new_id
@@ -15,6 +16,17 @@ MODEL = "model"
 """The origin of an edge that a model has read from a text."""
 
 
+@dataclass(frozen=True, slots=True)
+class Dispute:
+    """A user has said that an edge no longer holds, but a manifest or a shared scope has it."""
+
+    by: Id
+    """The user's id."""
+    at: datetime
+    source: Id
+    """The id of the message that says so. Empty if a client said it for them."""
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Relation(StoredClaim):
     """An edge from a dependant to what it needs, or any other link between two entities."""
@@ -26,6 +38,10 @@ class Relation(StoredClaim):
     object: Annotated[str, Holds.NAME]
     origins: Annotated[Mapping[str, float], Holds.ID] = field(hash=False)
     """Who holds that it is so, and how surely: `relate`, a model, or what was ingested."""
+    starts: datetime | None = None
+    """When it began to hold, if that isn't when it was said."""
+    disputed: Annotated[Dispute | None, Holds.ID] = field(default=None, compare=False)
+    """Filled in when it is read."""
     statements: Annotated[tuple["Relation", ...], Holds.RECORDS] = field(
         default=(), compare=False, repr=False
     )
@@ -34,6 +50,11 @@ class Relation(StoredClaim):
     @property
     def confidence(self) -> float:
         return max(self.origins.values())
+
+    @property
+    def is_a_manifests(self) -> bool:
+        """Whether a manifest has stated the edge. Such a statement has no time of being said."""
+        return any(not each.stated for each in self.statements or [self])
 
     @property
     def gist(self) -> str:

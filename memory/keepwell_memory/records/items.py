@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from keepwell_memory.records.facts import Fact
 from keepwell_memory.records.graph import MODEL, Entity, Relation
 from keepwell_memory.records.ids import new_id
+from keepwell_memory.records.lessons import Lesson
 from keepwell_memory.records.statements import Ending, StoredClaim
 from keepwell_memory.records.texts import KeyedValue, Message, Text, Title
 from keepwell_memory.records.words import Holds, Id, Ids, OptionalId
@@ -72,6 +73,8 @@ Item = Indexed | Relation | Entity | Title | Shown
 
 def searchable(item: Indexed) -> str:
     """The text by which an item is embedded and indexed. Its speaker, topic or call counts."""
+    if isinstance(item, Lesson):
+        return f"{item.text}\n{item.seen}" if item.seen else item.text
     if isinstance(item, Fact):
         return f"{item.topic}: {item.text}" if item.has_named_topic else item.text
     text = f"{item.name}: {item.text}" if item.name else item.text

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from keepwell_memory.records.facts import Fact
 from keepwell_memory.records.graph import Relation
 from keepwell_memory.records.ids import new_id
+from keepwell_memory.records.lessons import Lesson
 from keepwell_memory.records.statements import Ending
 
 C = TypeVar("C", bound=Fact | Relation)
@@ -30,6 +31,8 @@ def statements(claim: C) -> tuple[C, ...]:
     if isinstance(claim, Fact):
         computed |= {"revises": None, "rivals": (), "updates": {}}
         computed |= {"skipped": (), "succeeded_on": None}
+    if isinstance(claim, Lesson):
+        computed["copies"] = ()
     said: Any = claim.statements or [replace(claim, id="", **computed)]
     return tuple(chain.from_iterable(map(_unfolded, said)))
 
@@ -249,9 +252,11 @@ class _Period:
         )
         if isinstance(claim, Relation):
             return replace(claim, origins=self.origins or claim.origins)
-        updates = {
-            k: v for id in _once(self.given) if id in stored for k, v in stored[id].updates.items()
-        }
+        before = [stored[id] for id in _once(self.given) if id in stored]
+        if isinstance(claim, Lesson):
+            lessons = (each for each in before if isinstance(each, Lesson))
+            claim = replace(claim, copies=_once(key for each in lessons for key in each.copies))
+        updates = {name: value for each in before for name, value in each.updates.items()}
         labelled = [each for each in said if each.category]
         labelled = [each for each in labelled if each.is_standing] or labelled[::-1]
         filed = next((each for each in reversed(said) if each.has_named_topic), said[0])

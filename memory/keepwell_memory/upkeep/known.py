@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from keepwell_memory.records import Digest, Fact, Message, Readable, Relation
+from keepwell_memory.records import Digest, Fact, Lesson, Message, Readable, Relation
 from keepwell_memory.text.strings import count_tokens
 from keepwell_memory.views import topics
 from keepwell_memory.views.combined_graph import CombinedGraph, distinct
@@ -84,7 +84,8 @@ def _fitting(
 ) -> Rows:
     """The rows that fit: what is standing or still to come, then whole topics, nearest first.
 
-    What has happened seldom changes, so it comes by its own nearness and not its topic's.
+    What has happened seldom changes, so it comes by its own nearness and not its topic's. So does
+    a lesson.
     """
     facts = topics.facts(view, rows)
     costs = np.array([count_tokens(fact.text) + LINE_TOKENS for fact in facts])
@@ -93,11 +94,13 @@ def _fitting(
     ]
     is_past = view["event"][rows] & (view["last_day"][rows] < start.toordinal())
     is_past &= view["deadline"][rows] == 0
+    is_past |= view["lesson"][rows]
     if costs.sum() <= tokens and is_past.sum() <= NEAREST:
         return rows
     near = np.zeros(len(rows))
     for n in range(0, len(said), 100):
         near = np.maximum(near, view.vectors.nearness(rows, np.array(said[n : n + 100])))
+    near[_lessons_in_play(view, facts, batch)] = 1
     of_topic = np.zeros(len(view.topics))
     np.maximum.at(of_topic, view["topic"][rows], near)
     is_open = np.array([bool(f.is_standing or f.key or f.on or f.due) for f in facts]) & ~is_past
@@ -106,6 +109,19 @@ def _fitting(
     order = np.argsort(-scores, kind="stable")
     order = order[is_wanted[order]]
     return np.asarray(rows[order[np.cumsum(costs[order]) <= tokens]])
+
+
+def _lessons_in_play(
+    view: SearchView, facts: Sequence[Fact], batch: Sequence[Readable | Fact]
+) -> list[bool]:
+    """Which facts are lessons that a batch's threads were shown or taught. It may end those."""
+    threads = {message.thread for message in batch if isinstance(message, Message)}
+    shown = {id for name in threads for note in view.notes.get(name, ()) for id in note.ids}
+    steps = {message.id for name in threads for message in view.thread(name)}
+    return [
+        isinstance(fact, Lesson) and (fact.id in shown or not steps.isdisjoint(fact.sources))
+        for fact in facts
+    ]
 
 
 def _of_the_past(view: SearchView, rows: Rows, is_past: Mask, near: Any, count: int) -> Mask:

@@ -13,7 +13,7 @@ from keepwell_memory.ledger.databases.base import upsert
 from keepwell_memory.ledger.ledger import Ledger
 from keepwell_memory.ledger.schema import items, usage
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import DAY, Fact, Message, Readable, Relation, Title
+from keepwell_memory.records import DAY, Fact, Lesson, Message, Readable, Relation, Title
 from keepwell_memory.upkeep import known, saving
 from keepwell_memory.upkeep.sameness import Sameness, sameness
 from keepwell_memory.upkeep.saving import Extracted
@@ -156,7 +156,12 @@ class WorkQueue:
         with self.store.search() as view:
             cited = [f for f in view.facts.values() if f.quotes.keys() & new.quotes.keys()]
         for fact in cited:
-            if fact.until or fact.aside or not new.shares_words_with(fact):
+            if (
+                fact.until
+                or fact.aside
+                or isinstance(fact, Lesson)
+                or not new.shares_words_with(fact)
+            ):
                 continue
             if new.amount is not None and fact.amount is not None:
                 continue  # `entries.twins` has told those apart.

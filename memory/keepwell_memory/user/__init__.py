@@ -7,12 +7,15 @@ from keepwell_memory.user.conversations import Conversations
 from keepwell_memory.user.documents import Documents
 from keepwell_memory.user.facts import WritingFacts
 from keepwell_memory.user.graph import WritingGraph
+from keepwell_memory.user.lessons import Lessons
 from keepwell_memory.user.privacy import Privacy
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import late_vectors
 
 
-class UserMemory(Conversations, Documents, WritingFacts, WritingGraph, Privacy, MemoryReader):
+class UserMemory(
+    Conversations, Documents, WritingFacts, Lessons, WritingGraph, Privacy, MemoryReader
+):
     """Made by `Memory.user`. Cheap to make, and safe to share between threads."""
 
     def __init__(self, store: UserStore) -> None:

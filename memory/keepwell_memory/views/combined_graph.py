@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
 from typing import Any, Literal
@@ -12,17 +12,32 @@ import networkx as nx
 import regex
 
 from keepwell_memory.errors import NotFoundError
-from keepwell_memory.records import Entity, Relation
+from keepwell_memory.process.lazy import cached_property
+from keepwell_memory.records import STATED, Dispute, Entity, Relation
 from keepwell_memory.text import names
 from keepwell_memory.text.strings import label
 from keepwell_memory.views.fence import Fence
-from keepwell_memory.views.graph import GraphView
+from keepwell_memory.views.graph import OWNS, GraphView
 
 Direction = Literal["in", "out", "both"]
 
 
+@dataclass(frozen=True, slots=True)
+class GraphChange:
+    """An edge has begun to hold, or has ended."""
+
+    change: Literal["added", "ended"]
+    at: datetime
+    edge: Relation
+
+
 class CombinedGraph:
-    def __init__(self, views: Sequence[GraphView], fence: Fence | None = None) -> None:
+    """The `views` of some shared scopes and, last, that of the `user`."""
+
+    def __init__(
+        self, views: Sequence[GraphView], fence: Fence | None = None, user: str = ""
+    ) -> None:
+        self._user, self._own = user, views[-1]
         self._fence = fence if fence and fence.where else None
         # Nothing is copied. The first graph keeps its names, and the others' are mapped to them.
         self._views = [view for view in views if view.entities]
@@ -140,16 +155,66 @@ class CombinedGraph:
                     for data in parallel.values():
                         relation = data["relation"]
                         if self._holds(relation, at):
-                            found.append((other, _renamed(relation, shown)))
+                            found.append((other, self._as_read(relation, shown, at)))
         return found
 
     def publishers(self) -> set[str]:
         return {shown.get(name, name) for v, shown, _ in self._layers for name in v.publishers}
 
+    def owners(self, at: datetime) -> dict[str, tuple[str, ...]]:
+        """By the name of each entity that has any, its owners: from edges, and its properties."""
+        found: dict[str, dict[str, None]] = defaultdict(dict)
+        for view, shown, _ in self._layers:
+            for edge in (_renamed(e, shown) for e in view.owning.values() if self._holds(e, at)):
+                if names.verb(edge.relation) == OWNS:
+                    found[edge.object][edge.subject] = None
+                else:
+                    found[edge.subject][edge.object] = None
+            for name, owner in view.named_owners.items():
+                root = view.root(name)
+                found[shown.get(root, root)][owner] = None
+        return {name: tuple(its) for name, its in found.items()}
+
     def relations(self, at: datetime) -> Iterator[Relation]:
         for view, shown, _ in self._layers:
             held = (relation for relation in view.stored.values() if self._holds(relation, at))
-            yield from (_renamed(view.shown(relation), shown) for relation in held)
+            yield from (self._as_read(view.shown(relation), shown, at) for relation in held)
+
+    def changes(self, now: datetime) -> list[GraphChange]:
+        """Each time that an edge began or ceased to hold in any of the graphs, oldest first."""
+        periods = defaultdict(list)
+        for view, shown, _ in self._layers:
+            for stored in view.stored.values():
+                is_admitted = not self._fence or self._fence.admits(stored)
+                if is_admitted and not stored.aside and stored.since != stored.until:
+                    edge = self._as_read(view.shown(stored), shown, now)
+                    periods[_matter(edge)].append(edge)
+        found = [change for edges in periods.values() for change in _changes(edges)]
+        return sorted(found, key=lambda each: (each.at, each.change == "added", _matter(each.edge)))
+
+    def _as_read(self, relation: Relation, shown: dict[str, str], at: datetime) -> Relation:
+        """A relation under its names in the combined graph, with any dispute of it by then."""
+        relation = _renamed(relation, shown)
+        dispute = self._disputes.get(_matter(relation)) if self._disputes else None
+        if dispute and relation.holds(at) and max((relation.since, *relation.stated)) < dispute.at:
+            return replace(relation, disputed=dispute) if dispute.at <= at else relation
+        return relation
+
+    @cached_property
+    def _disputes(self) -> dict[tuple[str, str, str], Dispute]:
+        """For each edge, the user's word that it is over, unless they have stated it since."""
+        shown = next((shown for view, shown, _ in self._layers if view is self._own), {})
+        disputes = {}
+        for edge in self._own.denied.values():
+            said = [e for e in edge.endings if STATED in e.origins and not (e.aside or e.withdrawn)]
+            if not said or (self._fence and not self._fence.admits(edge)):
+                continue
+            last = max(said, key=lambda ending: ending.at)
+            stated = (time for twin in self._own.twins(edge) for time in twin.stated)
+            if all(time <= last.at for time in stated):
+                dispute = Dispute(self._user, last.at, next(iter(last.sources), ""))
+                disputes[_matter(_renamed(edge, shown))] = dispute
+        return disputes
 
     def copy(self, at: datetime) -> "nx.MultiDiGraph[str]":
         graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
@@ -175,6 +240,22 @@ def distinct(relations: Iterable[Relation]) -> list[Relation]:
     for relation in relations:
         first.setdefault((relation.subject, relation.relation, relation.object), relation)
     return list(first.values())
+
+
+def _matter(relation: Relation) -> tuple[str, str, str]:
+    return relation.subject, names.verb(relation.relation), relation.object
+
+
+def _changes(edges: Sequence[Relation]) -> Iterator[GraphChange]:
+    """When the first of some twin edges began and the last ended, each time that none held."""
+    events = [GraphChange("added", edge.since, edge) for edge in edges]
+    events += [GraphChange("ended", edge.until, edge) for edge in edges if edge.until]
+    holding = 0
+    for event in sorted(events, key=lambda each: (each.at, each.change)):
+        held_before = holding
+        holding += 1 if event.change == "added" else -1
+        if not (held_before and holding):
+            yield event
 
 
 def _find(views: Sequence[GraphView], name: str) -> Entity | None:

@@ -11,6 +11,8 @@ from keepwell_memory.ledger.reading import Change
 from keepwell_memory.records import Entity, Forgotten, Item, Relation
 from keepwell_memory.text import names
 
+OWNS, OWNED_BY = "OWNS", "OWNED_BY"
+
 
 class GraphView:
     """The graph, in which entities that are merged are one node.
@@ -26,6 +28,8 @@ class GraphView:
         self.names: dict[str, str] = {}
         """The entities' names by their id."""
         self.stored: dict[str, Relation] = {}
+        self.named_owners: dict[str, str] = {}
+        """By an entity's name, its property `owner` or `team`."""
         self.first_names: dict[str, dict[str, None]] = defaultdict(dict)
         self.edition = object()
         """Is replaced whenever an entity changes."""
@@ -40,6 +44,9 @@ class GraphView:
         self.roles: dict[str, set[str]] = defaultdict(set)
         self.aliases: dict[str, list[str]] = defaultdict(list)
         self.ended: dict[str, Relation] = {}
+        self.owning: dict[str, Relation] = {}
+        self.denied: dict[str, Relation] = {}
+        """The edges that anyone has let go of, whether or not that has ended them."""
         self._waiting = dict(self.stored)
         self._regrouped = False
 
@@ -50,6 +57,9 @@ class GraphView:
             elif isinstance(item, Entity):
                 self.entities[item.slot], self.names[item.id] = item, item.name
                 self.edition = object()
+                self.named_owners.pop(item.name, None)
+                if owner := item.properties.get("owner") or item.properties.get("team"):
+                    self.named_owners[item.name] = owner
                 if first := names.first_name(item.name):
                     self.first_names[first][item.name] = None
                 self._regrouped |= self._same_as.pop(item.name, None) != item.same_as
@@ -67,6 +77,7 @@ class GraphView:
         if name := self.names.pop(id, None):
             del self.entities[names.key(name)]
             self._same_as.pop(name, None)
+            self.named_owners.pop(name, None)
             self.first_names.get(names.first_name(name) or "", {}).pop(name, None)
             self.edition = object()
 
@@ -82,10 +93,16 @@ class GraphView:
                 self.roles[name].add(role)
             if relation.relation == "PUBLISHES_TO":
                 self.publishers.add(relation.subject)
+            if names.verb(relation.relation) in (OWNS, OWNED_BY):
+                self.owning[relation.id] = relation
             if relation.until and not relation.aside:
                 self.ended[relation.id] = relation
             else:
                 self.ended.pop(relation.id, None)
+            if relation.endings:
+                self.denied[relation.id] = relation
+            else:
+                self.denied.pop(relation.id, None)
         self._waiting = {}
 
     def root(self, name: str) -> str:

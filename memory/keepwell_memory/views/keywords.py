@@ -68,6 +68,16 @@ class KeywordIndex:
         """The rows that have a term."""
         return np.array(self._postings.get(term, ()), np.intp)[::2]
 
+    def counts(self, term: str, among: NDArray[np.bool_]) -> tuple[NDArray[np.intc], ...]:
+        """Those of some rows that have a term, and how often each has it."""
+        postings = np.array(self._postings.get(term, ()), np.intc)
+        wanted = among[postings[::2]]
+        return postings[::2][wanted], postings[1::2][wanted]
+
+    def lengths(self, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """How many terms each of some rows has."""
+        return self._lengths.array[rows]
+
     def matches(self, terms: Sequence[str], stem: Stem | None = None) -> NDArray[np.float32]:
         """For each term and row, about 1 if the row has the term once, and 0 if not at all."""
         lengths = self._lengths.array

@@ -18,6 +18,7 @@ from keepwell_memory.records import (
     Indexed,
     Item,
     KeyedValue,
+    Lesson,
     Message,
     Namespace,
     Shown,
@@ -66,6 +67,8 @@ class SearchView:
         self.facts: dict[str, Fact] = {}
         self.topics: dict[str, int] = {}
         """By `topic_key`, the number that the trait `topic` has for a topic."""
+        self.originals: dict[str, str] = {}
+        """By the id of its copy in a shared scope, the id of one of this user's lessons."""
         self.forgotten: dict[str, Forgotten] = {}
         self.notes: dict[str, list[Shown]] = defaultdict(list)
         """By thread, the notes of what it was shown."""
@@ -307,6 +310,8 @@ class SearchView:
         self["last_day"][row] = (date.max if fact.rule else fact.through or fact.day).toordinal()
         self["deadline"][row] = fact.deadline.toordinal() if fact.deadline else 0
         self["repeats"][row] = bool(fact.rule)
+        if isinstance(fact, Lesson):
+            self.originals |= {key.rpartition("/")[2]: fact.id for key in fact.copies}
 
     def unembedded(self, count: int) -> list[Indexed]:
         """Some items whose vectors are still to come: the user's own first, and the newest."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell_memory.records import Fact, Indexed
+from keepwell_memory.records import Fact, Indexed, Lesson
 from keepwell_memory.text.wording import FLAGS
 
 NONE = -1
@@ -34,13 +34,14 @@ _OF_THE_ITEM = (
     "own",
     "event",
     "ends_asking",
+    "lesson",
 )
 COLUMNS = {
     **dict.fromkeys(("since", "until", "importance", "like_a_preference", "length"), float),
     **dict.fromkeys((*LINKS, "day", "position", "novelty", "uses", "serial", "role"), int),
     **dict.fromkeys(("happened", "last_day", "deadline"), int),
     **dict.fromkeys(("fact", "assistant", "tool", "reply", "event", "own", "ends_asking"), bool),
-    "repeats": bool,
+    **dict.fromkeys(("repeats", "lesson"), bool),
     **dict.fromkeys(FLAGS, bool),
     **dict.fromkeys(("amount", "unit", "tags"), object),
 }
@@ -87,4 +88,5 @@ def _of(item: Indexed) -> tuple[float, ...]:
         is_own,
         is_event,
         item.text.rstrip('" \n').endswith(("?", "？")),
+        isinstance(item, Lesson),
     )

@@ -49,6 +49,10 @@ class UserStore:
         everyone = (*(user for user in self.shared if user != self.user), self.user)
         return {user: replace(self, user=user, shared=everyone) for user in everyone}
 
+    def of(self, scope: str) -> "UserStore":
+        """The store of a shared scope, whether or not this user reads it."""
+        return replace(self, user=scope, shared=(), fence=Fence())
+
     def now(self) -> datetime:
         return zones.now(self.zone)
 
@@ -144,7 +148,7 @@ class UserStore:
         with ExitStack() as stack:
             stores = self.pinned(search=False).readable()
             views = {user: stack.enter_context(stores[user].graph()) for user in sorted(stores)}
-            yield CombinedGraph([views[user] for user in stores], self.fence)
+            yield CombinedGraph([views[user] for user in stores], self.fence, self.user)
 
     def _new_search(self) -> SearchView:
         return SearchView(self._backend, self.embedder)

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from keepwell_memory.errors import InvalidInputError, NotFoundError
 from keepwell_memory.ledger import codec
 from keepwell_memory.ledger.transaction import UserTransaction
-from keepwell_memory.records import Ending, Fact, Item, Message, Relation, Text
+from keepwell_memory.records import Ending, Fact, Item, Lesson, Message, Relation, Text
 from keepwell_memory.records.timelines import C, restated, settle, statements
 from keepwell_memory.text import sentences
 from keepwell_memory.writes import titles
@@ -103,7 +103,11 @@ def switch(transaction: UserTransaction, switched: Sequence[Message]) -> None:
     aside = {message.id: message.aside for message in switched}
 
     def follow(each: S) -> S:
-        return replace(each, aside=aside.get(next(iter(each.sources), ""), each.aside))
+        if aside.keys().isdisjoint(each.sources):
+            return each
+        others = texts(transaction, set(each.sources) - aside.keys()).values()
+        is_aside = any(map(aside.get, each.sources)) or any(other.aside for other in others)
+        return replace(each, aside=is_aside)
 
     ids = [json.dumps(id, ensure_ascii=False) for id in aside]
 
@@ -147,15 +151,17 @@ def _by_source(
 ) -> Iterator[S]:
     """One statement for each source. Of two with one time, the later message's is the later."""
     for each in given:
-        for id in each.sources or [""]:
-            source = said.get(id)
-            is_said_then = source is not None and source.at == each.time
+        # No one step of a run bears a lesson out, so its sources stay together.
+        is_whole = isinstance(each, Lesson) or not each.sources
+        for ids in [each.sources] if is_whole else [(id,) for id in each.sources]:
+            sources = [said[id] for id in ids if id in said]
+            serials = (source.serial for source in sources if source.at == each.time)
             yield replace(
                 each,
-                sources=(id,) if id else (),
-                quotes={id: each.quotes[id]} if id in each.quotes else {},
-                aside=bool(source and source.aside),
-                serial=source.serial if source and is_said_then else transaction.head.version + 1,
+                sources=ids,
+                quotes={id: each.quotes[id] for id in ids if id in each.quotes},
+                aside=any(source.aside for source in sources),
+                serial=max(serials, default=transaction.head.version + 1),
             )
 
 
