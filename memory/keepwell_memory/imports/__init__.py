@@ -5,16 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
 from keepwell_memory.credentials import mask
-from keepwell_memory.errors import InvalidInputError, WhichPersonError
-from keepwell_memory.imports import chatgpt, files, formats, legacy, memories, plain
-from keepwell_memory.imports.contents import NO_TEXT, Contents, Given
+from keepwell_memory.errors import InvalidInputError
+from keepwell_memory.imports import chatgpt, files, formats, memories, naming, plain
+from keepwell_memory.imports.contents import NO_TEXT, Edge, Finding, LeftOut, Said, SavedMemory
+from keepwell_memory.imports.entries import Problem, walk
 from keepwell_memory.imports.files import Record
+from keepwell_memory.imports.naming import Named
 from keepwell_memory.imports.people import Whose
+from keepwell_memory.imports.times import FileTimes
 from keepwell_memory.memory import Memory
 from keepwell_memory.records import Message, validation
 from keepwell_memory.records.screening import Admitted
@@ -22,14 +26,13 @@ from keepwell_memory.text import zones
 from keepwell_memory.views.user_store import UserStore
 from keepwell_memory.writes import titles
 from keepwell_memory.writes.identity import Identities, says_the_same
-from keepwell_memory.writes.messages import FIELDS, parse
+from keepwell_memory.writes.messages import parse
 from keepwell_memory.writes.messages import record as record_messages
 
 BATCH, BATCH_CHARACTERS = 200, 500_000
 MOST_PROBLEMS = 100
-
-Read = tuple[Message, list[Message]]
-"""A message, and what else 0.1.0 may have stored it as."""
+"""How many are listed. All are counted."""
+UNREADABLE = "entries that can't be read"
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Imported:
     new: int = 0
     """Messages, facts and edges, or the items of Keepwell's own export."""
     problems: list[str] = field(default_factory=list)
-    """The records that couldn't be read. The others are in."""
+    """Where and why an entry couldn't be read, for up to 100. `left_out` counts them all."""
     facts: int = 0
     """How many of the new items are saved memories."""
     left_out: Counter[str] = field(default_factory=Counter)
@@ -76,145 +79,147 @@ def import_file(
         return Imported()
     records = chain(head, rest)
     handle = memory.user(user)
-    first = head[0].value
-    if isinstance(first, dict) and first.keys() >= {"format", "kind"}:
-        into = memory if first["kind"] == "store" else handle
-        return Imported(into.restore(record.value for record in records))
-    whose = Whose(me, lambda: _readable(files.records(Path(path), day_first, lambda *_: None)))
-    imported = _Import(handle._store, [record.value for record in head], whose).run(records)
+    values = [record.value for record in head]
+    if own := next(filter(_is_own_row, values), None):
+        into = memory if own["kind"] == "store" else handle
+        return Imported(into.restore(map(_own_row, records)))
+    everything = partial(_readable, Path(path), day_first)
+    times = FileTimes(day_first, lambda: (m.at for m in everything() if isinstance(m, Said)))
+    imported = _Import(handle._store, values, Whose(me, everything), times).run(records)
     handle.embed_waiting(embedding)
     return imported
 
 
-def _readable(records: Iterable[Record]) -> Iterator[Contents]:
-    """The contents of the records that can be read. The import itself reports the others."""
+def _is_own_row(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() >= {"format", "kind"}
+
+
+def _own_row(record: Record) -> Any:
+    """A row of Keepwell's own export, which goes in whole or not at all."""
+    if isinstance(record.value, InvalidInputError):
+        raise InvalidInputError(f"{record.place}: {record.value}")
+    return record.value
+
+
+def _readable(path: Path, day_first: bool | None) -> Iterator[Finding]:
+    """All that can be read in a file. The import itself reports the rest."""
+    records = files.records(path, day_first, lambda done, total: None)
     with suppress(InvalidInputError):
         for record in chain.from_iterable(map(formats.unwrapped, records)):
-            with suppress(InvalidInputError):
-                yield formats.read(record.value)
+            found = walk(formats.entry(record), lambda finding: finding)
+            yield from (each for each in found if not isinstance(each, Problem))
 
 
 class _Import:
     """One run over a file's records."""
 
-    def __init__(self, store: UserStore, head: list[Any], whose: Whose) -> None:
-        self._whose = whose
-        self._store, self._head = store, head
-        self._opening = plain.opening(head)
+    def __init__(self, store: UserStore, head: list[Any], whose: Whose, times: FileTimes) -> None:
+        self._store, self._whose, self._times = store, whose, times
         self._result = Imported()
         self._memories = memories.Memories()
         self._titles: dict[str, str] = {}
         self._latest: dict[str, datetime] = {}
-        self._made_up = _id_maker(store)
-        self._made_up_then = _id_maker(store)
-        """Makes the ids that 0.1.0 did."""
+        self._has_content = False
+        self._names = naming.FileNames(store, head, self._is_readable)
 
     def run(self, records: Iterable[Record]) -> Imported:
         result, store = self._result, self._store
         each = chain.from_iterable(map(formats.unwrapped, records))
         split: set[str] = set()  # A title could give away what was forgotten in the other part.
         for batch in _batches(chain.from_iterable(map(self._messages, each))):
-            known = _stored_then(store, [old for _, then in batch for old in then])
-            split |= {message.thread for message, then in batch if known.intersection(then)}
-            given = [new for new, then in batch if known.isdisjoint(then)]
-            admitted = store.screen.admit(given)
+            known = _stored_then(store, [old for named in batch for old in named.earlier])
+            split |= {named.message.thread for named in batch if known.intersection(named.earlier)}
+            admitted = store.screen.admit(n.message for n in batch if known.isdisjoint(n.earlier))
             result.new += _store(store, admitted)
             result.left_out["messages that the screen withheld"] += admitted.results.count(None)
-            threads = self._titles.keys() & {message.thread for message, _ in batch} - split
+            threads = self._titles.keys() & {named.message.thread for named in batch} - split
             titles.save_imported(store, {thread: self._titles.pop(thread) for thread in threads})
-        standing = self._memories.standing(result.left_out)
+        standing = self._memories.standing(result.left_out, store.now())
         result.undated += sum(memory.at is None for memory in standing)
         result.facts = memories.save(store, standing)
         result.new += result.facts + memories.save_edges(store, self._memories.edges)
         result.left_out = +result.left_out
-        if result.left_out.keys() == {plain.EVENTS} and not self._latest:
-            raise InvalidInputError(f"No record is a message. {plain.READABLE}")
+        self._refuse_another_kind_of_file()
         return result
 
-    def _messages(self, record: Record) -> Iterator[Read]:
-        """A record's messages. A missing id or thread is made of the words, as files get moved."""
-        found, read = self._read(record)
-        self._memories.add(found)
-        self._result.left_out += found.left_out + Counter(
-            {NO_TEXT: len(found.messages) - len(read)}
-        )
-        listed = (plain.listed(record.value) or ()) if read else ()
-        unnamed = self._unnamed(listed, plain.opening, self._made_up)
-        unnamed_then = self._unnamed(listed, legacy.opening, self._made_up_then)
-        for given, message in read:
-            thread = message.thread if given["thread"] else unnamed
-            # Whoever the user says that they are, a message of a chat is the same message.
-            in_a_chat = message.role == "participant" or message.is_own_name
-            said = (
-                thread,
-                message.name if in_a_chat else message.role,
-                message.text,
-                str(given["at"]),
-            )
-            id = self._made_up(*said) if given["id"] in (None, "") else message.id
-            at = message.at if given["at"] else self._latest.get(thread, message.at)
-            self._latest[thread] = at
-            self._result.undated += not given["dated"]
-            if isinstance(found.title, str):
-                self._titles.setdefault(thread, found.title)
-            message = replace(message, id=id, thread=thread, at=at)
-            raw = given.get("raw", {})
-            then = legacy.versions(message, raw, record.value, unnamed_then, self._made_up_then)
-            yield message, [old for old in then if old != message]
+    def _refuse_another_kind_of_file(self) -> None:
+        """Raises if the file has only entries that can't be read, or that aren't messages."""
+        if self._has_content:
+            return
+        if problems := self._result.problems:
+            raise InvalidInputError(f"{problems[0]} The import stopped, with nothing to import.")
+        if self._result.left_out.keys() == {plain.EVENTS}:
+            raise InvalidInputError(f"No record is a message. {plain.READABLE}")
 
-    def _read(self, record: Record) -> tuple[Contents, list[tuple[Given, Message]]]:
-        """A record's contents, and each message as given and as parsed. A bad one gives nothing."""
-        try:
-            found = formats.read(record.value)
-            self._whose.sort(found)
-            worded = (given for given in found.messages if given["content"].strip())
-            return found, [
-                (given, message) for given in worded if (message := _parse(given, self._store.zone))
-            ]
-        except WhichPersonError:
-            raise
-        except InvalidInputError as error:
-            problems = self._result.problems
-            problems.append(f"{record.place}: {error}")
-            if len(problems) == MOST_PROBLEMS or (self._opening and record.value is self._opening):
-                raise InvalidInputError(f"{problems[0]} The import stopped.") from None
-            return Contents(), []
+    def _messages(self, record: Record) -> Iterator[Named]:
+        """A record's messages. All else that it has is gathered or counted."""
+        take = partial(self._take, naming.RecordNames(self._names, record.value))
+        for taken in walk(formats.entry(record), take):
+            if isinstance(taken, Named):
+                yield taken
+            elif isinstance(taken, LeftOut):
+                self._result.left_out[taken.kind] += taken.count
+            elif isinstance(taken, Problem):
+                self._result.left_out[UNREADABLE] += 1
+                if len(self._result.problems) < MOST_PROBLEMS:
+                    self._result.problems.append(taken.text)
 
-    def _unnamed(
-        self, listed: Iterable[Any], opening: Callable[..., Any], made_up: Callable[..., str]
-    ) -> str:
-        inside = opening(listed)
-        id = made_up(inside) if inside else _id(self._store, opening(self._head), 1)
-        return f"imported {id[:12]}"
+    def _take(self, names: naming.RecordNames, found: Finding) -> Named | LeftOut | None:
+        """Checks a finding. A message is returned, and a memory is gathered for later."""
+        found = self._whose.sort(found)
+        if isinstance(found, LeftOut):
+            return found
+        if isinstance(found, Said | SavedMemory) and not found.text.strip():
+            return LeftOut(NO_TEXT)
+        named = None
+        if isinstance(found, Said):
+            named = self._named(names, found)
+        elif isinstance(found, Edge):
+            self._memories.add(memories.as_relation(self._store, found))
+        else:
+            self._memories.add(found)
+        self._has_content = True
+        return named
 
+    def _named(self, names: naming.RecordNames, said: Said) -> Named:
+        """A message as it is stored. One with no time takes that of the one before it."""
+        said = replace(said, at=self._times.read(said.at))
+        named = names.named(said, _parse(said, self._store.zone))
+        thread, at = named.message.thread, named.message.at
+        if not said.at:
+            at = self._latest.get(thread, at)
+        self._latest[thread] = at
+        self._result.undated += not (said.at and said.has_own_time)
+        if isinstance(said.title, str):
+            self._titles.setdefault(thread, said.title)
+        return replace(named, message=replace(named.message, at=at))
 
-def _id_maker(store: UserStore) -> Callable[..., str]:
-    seen = Counter[int]()
+    def _is_readable(self, value: Any) -> bool:
+        """Whether a plain message can be imported."""
 
-    def made_up(*parts: Any) -> str:
-        key = hash(repr(parts))
-        seen[key] += 1
-        return _id(store, *parts, seen[key])
+        def check(found: Finding) -> None:
+            if isinstance(found, Said) and found.text.strip():
+                _parse(replace(found, at=self._times.read(found.at)), self._store.zone)
 
-    return made_up
+        checked = walk(formats.entry(Record("", value)), check)
+        return not any(isinstance(each, Problem) for each in checked)
 
 
-def _parse(given: Given, zone: tzinfo) -> Message | None:
+def _parse(said: Said, zone: tzinfo) -> Message:
     """A file's message as a record. It is masked already, since its id is made of its text."""
-    message = parse({name: given[name] for name in FIELDS & given.keys()}, None, zone)
-    if not message:
-        return None
-    message = replace(message, text=mask(message.text), is_own_name=bool(given.get("is_own_name")))
+    given = {name: getattr(said, name) for name in ("id", "thread", "role", "name", "at")}
+    message = cast(Message, parse(given | {"content": said.text}, None, zone))
+    message = replace(message, text=mask(message.text), is_own_name=said.is_own_name)
     if not message.at.utcoffset():  # An export's times are in UTC, wherever the user was.
         return replace(message, at=zones.fixed(message.at.astimezone(zone)))
     return message
 
 
-def _batches(messages: Iterable[Read]) -> Iterator[list[Read]]:
+def _batches(messages: Iterable[Named]) -> Iterator[list[Named]]:
     batch, size = [], 0
-    for message, then in messages:
-        batch.append((message, then))
-        size += len(message.text)
+    for named in messages:
+        batch.append(named)
+        size += len(named.message.text)
         if len(batch) == BATCH or size > BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
@@ -223,7 +228,7 @@ def _batches(messages: Iterable[Read]) -> Iterator[list[Read]]:
 
 def _stored_then(store: UserStore, versions: list[Message]) -> set[Message]:
     """The versions that are stored or were forgotten, under their id or else another."""
-    other_id = {m: _id(store, m.thread, m.id, m.text) for m in versions}
+    other_id = {m: naming.digest(store, m.thread, m.id, m.text) for m in versions}
     with store.read() as transaction:
         stored, forgotten = transaction.look_up(m.id for m in versions)
         used = transaction.used(other_id.values())
@@ -248,10 +253,8 @@ def _store(store: UserStore, admitted: Admitted[Message]) -> int:
             if not same and says_the_same(chatgpt.without_markers(stored), message.text):
                 continue  # It came in with its markers.
         if not same:
-            message = replace(message, id=_id(store, message.thread, message.id, message.text))
+            message = replace(
+                message, id=naming.digest(store, message.thread, message.id, message.text)
+            )
         unique.append(message)
     return record_messages(store, Admitted(tuple(unique)), embed=False)[1]
-
-
-def _id(store: UserStore, *parts: Any) -> str:
-    return store.ledger.keyring.digest(repr(parts)).hex()

@@ -3,10 +3,19 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from keepwell_memory.imports import branches, times
-from keepwell_memory.imports.contents import OTHER_BRANCH, Contents, SavedMemory
+from keepwell_memory.imports.contents import (
+    OTHER_BRANCH,
+    Finding,
+    LeftOut,
+    Said,
+    SavedMemory,
+    Snapshot,
+)
+from keepwell_memory.imports.entries import Reading, label, parts
 
 NAME = "chatgpt"
 
@@ -19,32 +28,35 @@ _CITATION = re.compile(
 _ENTRY = re.compile(r"^\d+\. +(?:\[(\d{4}-\d\d-\d\d)\]\.? *)?", re.MULTILINE)
 
 
-def read(conversation: Mapping[str, Any]) -> Contents:
+def read(conversation: Mapping[str, Any]) -> Reading:
     """Reads the branch of a conversation's tree that the user kept. It ends at `current_node`."""
-    nodes = conversation["mapping"]
-    at = conversation.get("create_time")
-    found = Contents(title=conversation.get("title"))
     if conversation.get("is_do_not_remember"):
-        found.left_out["conversations marked as not to be remembered"] += 1
-        return found
-    thread = conversation.get("conversation_id") or conversation.get("id") or f"ChatGPT {at}"
-    parents = {id: node.get("parent") for id, node in nodes.items()}
-    branch = branches.kept(parents, conversation.get("current_node"))
-    found.left_out[OTHER_BRANCH] = sum(
-        bool(nodes[id].get("message")) for id in nodes.keys() - branch
-    )
-    time = times.moment(at or None)
-    latest = None
-    question_id = None
-    for id in branch:
-        message = nodes[id].get("message")
-        if not message:
-            continue
-        time = times.moment(message.get("create_time") or None) or time
-        # ChatGPT's clocks differ a little, and a transcript is in order of time.
-        if time and latest:
-            time = max(time, latest)
-        latest = time
+        return LeftOut("conversations marked as not to be remembered")
+    nodes = list(conversation["mapping"].items())
+    branch = branches.kept(nodes, "parent", label(conversation, "current_node"))
+    kept = list(filter(_has_message, branch))
+    others = sum(map(_has_message, nodes)) - len(kept)
+    return [LeftOut(OTHER_BRANCH, others), *parts("message", kept, _Branch(conversation).read)]
+
+
+def _has_message(node: branches.Node) -> bool:
+    """False for a node that only joins others, such as the root."""
+    _, fields = node
+    return not isinstance(fields, dict) or bool(fields.get("message"))
+
+
+class _Branch:
+    """Reads a branch's messages in order. One may take its time or its source from those before."""
+
+    def __init__(self, conversation: Mapping[str, Any]) -> None:
+        self._conversation = conversation
+        self._latest: datetime | None = None
+        self._question: str | None = None
+
+    def read(self, node: branches.Node) -> Finding:
+        id, fields = node
+        message = fields["message"]
+        time = self._time(message)
         role = message["author"]["role"].strip().lower()
         content = message.get("content") or {}
         hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
@@ -52,17 +64,33 @@ def read(conversation: Mapping[str, Any]) -> Contents:
         text = _text(content)
         listed = content.get("model_set_context")
         if listed and time:
-            found.snapshot = time, list(_memories(listed))
-        elif recipient == "bio" and text.strip():
-            found.memories.append(SavedMemory(text.strip(), NAME, time, question_id))
-        elif role in ("user", "assistant") and recipient == "all" and not hidden:
-            if role == "user":
-                question_id = id
-            said = {"id": id, "thread": thread, "role": role, "content": text, "at": time}
-            found.messages.append(said | {"dated": bool(message.get("create_time"))})
+            return Snapshot(time, list(_memories(listed)))
+        if recipient == "bio" and text.strip():
+            return SavedMemory(text.strip(), NAME, time, self._question)
+        if role not in ("user", "assistant") or recipient != "all" or hidden:
+            return LeftOut("hidden messages and tool traffic")
+        if role == "user":
+            self._question = id
+        chat = self._conversation
+        thread = chat.get("conversation_id") or chat.get("id")
+        return Said(
+            thread=thread or f"ChatGPT {chat.get('create_time')}",
+            role=role,
+            text=text,
+            at=time,
+            id=id,
+            title=chat.get("title"),
+            has_own_time=bool(message.get("create_time")),
+        )
+
+    def _time(self, message: Mapping[str, Any]) -> datetime | None:
+        """A message's time. ChatGPT's clocks differ a little, so it never precedes the last one."""
+        own = times.moment(message.get("create_time") or None)
+        if self._latest:
+            self._latest = max(own or self._latest, self._latest)
         else:
-            found.left_out["hidden messages and tool traffic"] += 1
-    return found
+            self._latest = own or times.moment(self._conversation.get("create_time") or None)
+        return self._latest
 
 
 def without_markers(text: str) -> str:
@@ -71,8 +99,8 @@ def without_markers(text: str) -> str:
 
 def _text(content: Mapping[str, Any]) -> str:
     """A message's words. A part is text, a picture, or what was said aloud. Reasoning has none."""
-    parts = (p if isinstance(p, str) else (p or {}).get("text") for p in content.get("parts") or ())
-    return without_markers("\n".join(filter(None, parts)))
+    words = (p if isinstance(p, str) else (p or {}).get("text") for p in content.get("parts") or ())
+    return without_markers("\n".join(filter(None, words)))
 
 
 def _shown(marker: re.Match[str]) -> str:
@@ -92,7 +120,7 @@ def _shown(marker: re.Match[str]) -> str:
 
 def _memories(listed: str) -> Iterator[SavedMemory]:
     """The entries of a list such as `1. [2024-05-12]. Keeps bees.`"""
-    parts = [None, *_ENTRY.split(listed)]
-    for day, text in zip(parts[::2], parts[1::2], strict=True):
+    pieces = [None, *_ENTRY.split(listed)]
+    for day, text in zip(pieces[::2], pieces[1::2], strict=True):
         if text and text.strip():
             yield SavedMemory(text.strip(), NAME, times.moment(day))

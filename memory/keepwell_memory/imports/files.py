@@ -5,8 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from io import TextIOWrapper
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -23,51 +22,64 @@ _NOT_SPACE = re.compile(r"\S")
 class Record(NamedTuple):
     place: str
     value: Any
+    """What the file has there, or the `InvalidInputError` that says why it can't be read."""
 
 
 def records(
     path: Path, day_first: bool | None, progress: Callable[[int, int], None]
 ) -> Iterator[Record]:
-    names: slack.Names = {}
-    try:
-        with ExitStack() as stack:
+    workspaces: slack.Workspaces = {}
+    with ExitStack() as stack:
+        with _named_errors(path):
             files = archives.files(path, stack)
-            done = 0
             total = sum(map(archives.size, files))
-            for file in files:
-                with file.open("rb") as raw:
-                    encoding = json.detect_encoding(raw.read(4))
-                    raw.seek(0)
-                    text = TextIOWrapper(raw, encoding)
-                    for record in _read(text, file, day_first, names):
+        done = 0
+        for file in files:
+            try:
+                with _named_errors(file), file.open("rb") as raw:
+                    text = archives.as_text(raw)
+                    for record in _read(text, file, day_first, workspaces):
                         yield record
                         progress(done + raw.tell(), total)
-                done += archives.size(file)
-                progress(done, total)
+            except InvalidInputError as error:
+                if len(files) == 1:
+                    raise
+                yield Record(str(path), error)  # It is one entry of an export.
+            done += archives.size(file)
+            progress(done, total)
+
+
+@contextmanager
+def _named_errors(file: archives.File) -> Iterator[None]:
+    try:
+        yield
     # zipfile raises RuntimeError for a password, or a compression that it lacks.
     except (OSError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError) as error:
         cause = "it isn't UTF-8" if isinstance(error, UnicodeError) else error
-        raise InvalidInputError(f"{path} can't be read: {cause}") from None
+        raise InvalidInputError(f"{file} can't be read: {cause}") from None
 
 
 def _read(
-    text: IO[str], file: archives.File, day_first: bool | None, names: slack.Names
+    text: IO[str], file: archives.File, day_first: bool | None, workspaces: slack.Workspaces
 ) -> Iterator[Record]:
-    is_a_chat = whatsapp.is_chat(text.readline(200))
+    is_a_chat = whatsapp.is_chat(text)
     text.seek(0)
     lines: Iterator[tuple[int, Any]]
     if file.name.lower().endswith(tables.SUFFIXES):
         lines = tables.rows(text, file.name, LARGEST, day_first)
     elif is_a_chat:
-        lines = whatsapp.read(text, str(file), day_first)
+        lines = whatsapp.entries(text, str(file), day_first)
     else:
         values = _values(text, file.name)
-        return (Record(place, slack.placed(value, file, names)) for place, value in values)
+        return (Record(place, slack.placed(value, file, workspaces)) for place, value in values)
     return (Record(f"{file.name}, line {line}", value) for line, value in lines)
 
 
 def _values(file: IO[str], name: str) -> Iterator[Record]:
-    """The items of an array, or one object after another."""
+    """The items of an array, or one object after another.
+
+    After a broken line of JSON Lines, the next line is a fresh start. A broken array has none.
+    """
     stream = _Stream(file)
     in_array = stream.skip(r"\[")
     in_conversation = not in_array and stream.enter_messages()
@@ -83,9 +95,11 @@ def _values(file: IO[str], name: str) -> Iterator[Record]:
             raise
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
-            hint = f" {plain.READABLE}" if number == 1 and not in_array else ""
-            problem = f"{place}: it can't be read as JSON ({cause}).{hint}"
-            raise InvalidInputError(problem) from None
+            if in_array or in_conversation:
+                raise InvalidInputError(f"{place}: it can't be read as JSON ({cause}).") from None
+            hint = f" {plain.READABLE}" if number == 1 else ""
+            yield Record(place, InvalidInputError(f"it can't be read as JSON ({cause}).{hint}"))
+            stream.skip_to_next_object()
         stream.skip(",")
 
 
@@ -119,6 +133,15 @@ class _Stream:
         if found:
             self._advance(found.end())
         return bool(found)
+
+    def skip_to_next_object(self) -> None:
+        """Goes to the next line that begins an object, or to the end."""
+        while (found := self._text.find("\n{", self._at)) < 0:
+            self._advance(max(len(self._text) - 1, self._at))
+            if not self._read_more():
+                self._advance(len(self._text))
+                return
+        self._advance(found + 1)
 
     def enter_messages(self) -> bool:
         """Goes to the messages of one conversation that is too large to be read as a record."""

@@ -4,50 +4,50 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports import assistants, chatgpt, claude, plain, slack, stores, telegram
-from keepwell_memory.imports.contents import Contents
+from keepwell_memory.imports import (
+    assistants,
+    chatgpt,
+    claude,
+    plain,
+    slack,
+    stores,
+    telegram,
+    whatsapp,
+)
+from keepwell_memory.imports.entries import Part, Reading, label
 from keepwell_memory.imports.files import Record
 
 
 def unwrapped(record: Record) -> Iterator[Record]:
     """The record or, if it is only a wrapper around conversations or memories, each of those."""
     value = record.value
-    match value:
-        case {"chats": {"list": list()}}:
-            inside = telegram.chats(value)
-        case dict() if not plain.listed(value) and "role" not in value:
+    inside = plain.listed(value) or []
+    if inside:
+        others = [each for each in inside if not _is_conversation(each)]
+        if len(others) == len(inside) or plain.opening(others):
             inside = []
-            for key in stores.LISTS:
-                if isinstance(value.get(key), list):
-                    inside += value[key]
-        case _:
-            inside = plain.listed(value) or []
-            if not all(map(_is_conversation, inside)):
-                inside = []
+    elif isinstance(value, dict) and "role" not in value:
+        lists = (value[key] for key in stores.LISTS if isinstance(value.get(key), list))
+        inside = [each for listed in lists for each in listed]
     for number, each in enumerate(inside, 1):
         yield Record(f"{record.place}, part {number}", each)
     if not inside:
         yield record
 
 
-def read(record: Any) -> Contents:
-    if isinstance(record, InvalidInputError):
-        raise record
-    try:
-        if isinstance(record, Contents):
-            return record
-        reader = _reader(record)
-        return reader(record)
-    except KeyError as error:
-        raise InvalidInputError(f"It lacks {error}.") from None
-    except (TypeError, AttributeError, OverflowError, RecursionError):
-        raise InvalidInputError(f"It isn't a message or a conversation. {plain.READABLE}") from None
+def entry(record: Record) -> Part:
+    """A record with its reader, for `entries.walk`."""
+    return Part(record.place, lambda: _reader(record.value)(record.value))
 
 
-def _reader(record: Any) -> Callable[[Any], Contents]:
+def _reader(record: Any) -> Callable[[Any], Reading]:
     match record:
+        case InvalidInputError():
+            raise record
         case slack.Posted():
             return slack.read
+        case whatsapp.Entry():
+            return whatsapp.read
         case {"mapping": _}:
             return chatgpt.read
         case {"chat_messages": _}:
@@ -56,13 +56,19 @@ def _reader(record: Any) -> Callable[[Any], Contents]:
             return claude.read_memories
         case {"chat": {"history": _}} | {"history": {"messages": dict()}}:
             return assistants.open_webui
-        case {"messagesTree": _} | {"conversationId": _, "messages": [{"isCreatedByUser": _}, *_]}:
+        case {"messagesTree": _}:
+            return assistants.librechat
+        case {"conversationId": _, "messages": list(said)} if any(
+            label(message, "isCreatedByUser") for message in said
+        ):
             return assistants.librechat
         case {"header": _, "title": _, "time": _}:
             return assistants.gemini
-        case {"type": _, "id": _, "messages": [{"date": _, "type": "message" | "service"}, *_]}:
+        case {"chats": {"list": list()}}:
+            return telegram.read_account
+        case {"type": _, "id": _, "messages": list(said)} if telegram.is_chat(said):
             return telegram.read
-        case {"memory": str()} if "role" not in record:
+        case {"memory": str()} if "role" not in record or record.keys().isdisjoint(plain.CONTENT):
             return stores.mem0
         case {"source": _, "relationship": _}:
             return stores.mem0_relation

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from keepwell_memory.imports import chatgpt
-from keepwell_memory.imports.contents import Contents, SavedMemory
+from keepwell_memory.imports.contents import Edge, SavedMemory, Snapshot
 from keepwell_memory.records import CUT, STATED, Fact, Forgotten, Message, Relation, validation
 from keepwell_memory.text import cues, names
 from keepwell_memory.views.user_store import UserStore
@@ -27,15 +27,17 @@ class Memories:
     written: list[SavedMemory] = field(default_factory=list)
     snapshot: list[SavedMemory] = field(default_factory=list)
     taken: datetime = _NEVER
-    edges: list[tuple[str, str, str]] = field(default_factory=list)
+    edges: list[Relation] = field(default_factory=list)
 
-    def add(self, found: Contents) -> None:
-        self.written += found.memories
-        self.edges += found.edges
-        if found.snapshot and found.snapshot[0] > self.taken:
-            self.taken, self.snapshot = found.snapshot
+    def add(self, found: SavedMemory | Snapshot | Relation) -> None:
+        if isinstance(found, SavedMemory):
+            self.written.append(found)
+        elif isinstance(found, Relation):
+            self.edges.append(found)
+        elif found.at > self.taken:
+            self.taken, self.snapshot = found.at, found.memories
 
-    def standing(self, left_out: Counter[str]) -> list[SavedMemory]:
+    def standing(self, left_out: Counter[str], now: datetime) -> list[SavedMemory]:
         """The memories that still stand: the last snapshot, and what was written after it."""
         kept = {_gist(m.text): replace(m, at=m.at or self.taken) for m in self.snapshot}
         assistants = {memory.assistant for memory in self.snapshot}
@@ -49,11 +51,13 @@ class Memories:
                 left_out["requests to forget a saved memory"] += 1
             elif is_older and gist not in kept:
                 left_out["saved memories that were deleted or replaced"] += 1
-            elif len(memory.text) > validation.MAX_FACT:
-                left_out["saved memories that are too long for a fact"] += 1
+            elif memory.expires and memory.expires <= now:
+                left_out["saved memories that have expired"] += 1
             else:
                 kept[gist] = memory
-        return list(kept.values())
+        fitting = [memory for memory in kept.values() if len(memory.text) <= validation.MAX_FACT]
+        left_out["saved memories that are too long for a fact"] += len(kept) - len(fitting)
+        return fitting
 
 
 def save(store: UserStore, memories: list[SavedMemory]) -> int:
@@ -87,12 +91,12 @@ def save(store: UserStore, memories: list[SavedMemory]) -> int:
     return len(new)
 
 
-def save_edges(store: UserStore, edges: list[tuple[str, str, str]]) -> int:
-    """Stores edges as relations, and returns how many were new.
+def save_edges(store: UserStore, edges: list[Relation]) -> int:
+    """Stores relations, and returns how many were new.
 
     One that was forgotten, corrected or retracted stays so.
     """
-    admitted = store.screen.admit(_edge(store, *edge) for edge in edges)
+    admitted = store.screen.admit(edges)
     given = {edge.id: edge for edge in admitted.records}
     if not given:
         return 0
@@ -104,7 +108,8 @@ def save_edges(store: UserStore, edges: list[tuple[str, str, str]]) -> int:
     return len(stored & given.keys())
 
 
-def _edge(store: UserStore, subject: str, relation: str, object: str) -> Relation:
+def as_relation(store: UserStore, edge: Edge) -> Relation:
+    subject, relation, object = edge.subject, edge.relation, edge.object
     now = store.now()
     return Relation(
         id=store.ledger.keyring.digest(f"saved edge {subject, relation, object}").hex(),
@@ -118,7 +123,7 @@ def _edge(store: UserStore, subject: str, relation: str, object: str) -> Relatio
 
 
 def _fact(store: UserStore, memory: SavedMemory) -> Fact:
-    text = validation.text(memory.text, "A saved memory")
+    text = memory.text
     at = validation.time(memory.at)
     return Fact(
         id=store.ledger.keyring.digest(f"saved memory {_gist(memory.text)}").hex(),
@@ -127,6 +132,7 @@ def _fact(store: UserStore, memory: SavedMemory) -> Fact:
         sources=(memory.source,) if memory.source else (),
         since=at,
         stated=(at,),
+        expires=memory.expires,
         changeable=cues.is_changeable(text, None),
     )
 

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from keepwell_memory.errors import WhichPersonError
-from keepwell_memory.imports.contents import Contents, Given
+from keepwell_memory.imports.contents import Edge, Finding, LeftOut, Said, SavedMemory
 
 NOTICES = "notices and attachments"
 OTHERS = "other users' messages and memories"
@@ -26,31 +27,31 @@ class Whose:
     In a chat, the others are participants. In an app's table, their rows are left out.
     """
 
-    def __init__(self, me: str | None, everything: Callable[[], Iterable[Contents]]) -> None:
+    def __init__(self, me: str | None, everything: Callable[[], Iterable[Finding]]) -> None:
         self._given = me
         self._everything = everything
         self._last_owner: dict[str, str] = {}
 
-    def sort(self, found: Contents) -> None:
-        """Takes other users' rows out of `found`, and marks the user's own messages in a chat."""
-        count = len(found.messages) + len(found.memories)
-        found.memories = [m for m in found.memories if not m.owner or str(m.owner) == self._me]
-        found.messages = [message for message in found.messages if self._is_mine(message)]
-        found.left_out[OTHERS] += count - len(found.messages) - len(found.memories)
-        if found.edges and len(self._people) > 1:
-            found.left_out["relations, which don't say whose they are"] += len(found.edges)
-            found.edges = []
-        for message in found.messages:
-            if message.get("may_be_me") and message["name"] == self._me:
-                message |= {"role": "user", "is_own_name": True}
+    def sort(self, found: Finding) -> Finding:
+        """A finding as the user's import has it: others' rows go, and the user's are marked."""
+        match found:
+            case SavedMemory() if found.owner and str(found.owner) != self._me:
+                return LeftOut(OTHERS)
+            case Edge() if len(self._people) > 1:
+                return LeftOut("relations, which don't say whose they are")
+            case Said() if not self._is_mine(found):
+                return LeftOut(OTHERS)
+            case Said(may_be_me=True) if str(found.name) == self._me:
+                return replace(found, role="user", is_own_name=True)
+        return found
 
-    def _is_mine(self, message: Given) -> bool:
+    def _is_mine(self, message: Said) -> bool:
         """Whether a message stays in the import.
 
         A reply's row may have no owner, or the bot's id. It goes with the row before it.
         """
-        thread = str(message["thread"])
-        owner = message.get("owner")
+        thread = str(message.thread)
+        owner = message.owner
         if owner not in (None, "") and str(owner) in self._people:
             self._last_owner[thread] = str(owner)
         return thread not in self._last_owner or self._last_owner[thread] == self._me
@@ -63,12 +64,13 @@ class Whose:
         """
         said = Counter[tuple[str, bool]]()
         for found in self._everything():
-            said.update((str(memory.owner), False) for memory in found.memories if memory.owner)
-            for message in found.messages:
-                if message.get("may_be_me"):
-                    said[message["name"], True] += 1
-                elif message["role"] == "user" and message.get("owner") not in (None, ""):
-                    said[str(message["owner"]), False] += 1
+            match found:
+                case SavedMemory() if found.owner:
+                    said[str(found.owner), False] += 1
+                case Said(may_be_me=True):
+                    said[str(found.name), True] += 1
+                case Said(role="user") if found.owner not in (None, ""):
+                    said[str(found.owner), False] += 1
         return dict(person for person, _ in said.most_common())
 
     @cached_property

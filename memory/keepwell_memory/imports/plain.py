@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from keepwell_memory.errors import InvalidInputError
-from keepwell_memory.imports.contents import Contents
+from keepwell_memory.imports.contents import Finding, LeftOut, Said
+from keepwell_memory.imports.entries import Reading, parts
 from keepwell_memory.writes.messages import ROLES
 
 READABLE = (
@@ -46,22 +47,14 @@ _ROLES = {
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text", "text-plain", "voice_note")
 
 
-def read(record: Any) -> Contents:
+def read(record: Any) -> Reading:
     """Reads one message, or a conversation."""
-    found = Contents()
     outer = fields(record) if isinstance(record, dict) else {}
     title = first(outer, *_TITLE)
-    found.title = title if isinstance(title, str) else None
     inside = listed(record)
     if inside is None:
-        _add(found, record, {})
-        return found
-    for number, message in enumerate(inside, 1):
-        try:
-            _add(found, message, outer)
-        except InvalidInputError as error:
-            raise InvalidInputError(f"message {number}: {error}") from None
-    return found
+        return _message(record, {}, title)
+    return parts("message", inside, lambda message: _message(message, outer, title))
 
 
 def fields(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,16 +96,17 @@ def text(content: Any) -> str:
     return text(first(content, *CONTENT))
 
 
-def _add(found: Contents, raw: dict[str, Any], outer: Mapping[str, Any]) -> None:
+def _message(raw: Any, outer: Mapping[str, Any], title: Any) -> Finding:
+    """Reads a message. `outer` has the fields of its conversation."""
+    if not isinstance(raw, dict):
+        raise InvalidInputError(f"It isn't a message or a conversation. {READABLE}")
     message = _opened(raw)
     role = _role(message)
     has_content = message.get("toolcalls") or not message.keys().isdisjoint(CONTENT)
     if "type" in message and message.keys().isdisjoint(ROLE) and not (role and has_content):
-        found.left_out[EVENTS] += 1
-        return
+        return LeftOut(EVENTS)
     if any(message.get(flag) is True for flag in _OF_THE_PROGRAM):
-        found.left_out[NOT_SAID] += 1
-        return
+        return LeftOut(NOT_SAID)
     if not role:
         raise InvalidInputError(f"It lacks 'role'. {READABLE}")
     if not has_content:
@@ -123,16 +117,16 @@ def _add(found: Contents, raw: dict[str, Any], outer: Mapping[str, Any]) -> None
     if "issidechain" in message and role == "user" and _PUT_IN.search(content):
         content = _PUT_IN.sub("", content).strip()
         if not content:
-            found.left_out[NOT_SAID] += 1
-            return
-    found.say(
-        first(message, *_THREAD) or first(outer, *_THREAD, "id"),
-        role,
-        content,
-        _time(message) or _time(outer),
+            return LeftOut(NOT_SAID)
+    return Said(
+        thread=first(message, *_THREAD) or first(outer, *_THREAD, "id"),
+        role=role,
+        text=content,
+        at=_time(message) or _time(outer),
         id=message.get("id"),
         name=message.get("name"),
-        dated=bool(_time(message)),
+        title=title,
+        has_own_time=bool(_time(message)),
         owner=first({**outer, **message}, *_OWNER),
         raw=raw,
     )

@@ -1,9 +1,10 @@
 """Times as exports and spreadsheets write them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from dateutil import parser
@@ -12,6 +13,34 @@ from keepwell_memory.errors import InvalidInputError
 from keepwell_memory.records import DAY, validation
 
 _HINT = "Write it like 2024-03-01T09:30:00."
+_DAY = re.compile(r"\d\d?[./-] ?\d\d?[./-] ?(\d{4}|\d\d)(?!\d)")
+
+Days = dict[str, str]
+"""Days such as 04/03/24, each with its ISO form."""
+
+
+class FileTimes:
+    """Reads the times of a file, whose dates together say whether 04/03/24 is in March.
+
+    Args:
+        day_first: The order of its days, if the user gave one.
+        everything: Gives all the file's times. It is called only if one of them is in doubt.
+    """
+
+    def __init__(self, day_first: bool | None, everything: Callable[[], Iterable[Any]]) -> None:
+        self._day_first, self._everything = day_first, everything
+
+    def read(self, value: Any) -> datetime | str | None:
+        try:
+            return read(value)
+        except InvalidInputError:
+            if not day_of(value):
+                raise
+        return read(dated(value.strip(), self._days))
+
+    @cached_property
+    def _days(self) -> Days:
+        return column(set(filter(None, map(day_of, self._everything()))), self._day_first)
 
 
 def read(value: Any) -> datetime | str | None:
@@ -24,8 +53,8 @@ def read(value: Any) -> datetime | str | None:
         if not re.fullmatch(r"\d{9,}(\.\d+)?", value):
             return _iso(value) if value else None
         value = float(value)
-    if value is None:
-        return None
+    if value is None or isinstance(value, datetime):
+        return value
     if not isinstance(value, int | float):
         raise InvalidInputError("Its time must be text or a number.")
     if re.fullmatch(r"\d{8}", str(value)):
@@ -40,24 +69,58 @@ def moment(value: Any) -> datetime | None:
     return validation.optional_time(read(value))
 
 
-def column(days: Collection[str], day_first: bool | None) -> dict[str, str]:
-    """Each of a column's days such as 04/03/24 in ISO, if they can be read in only one way."""
-    parts = {day: [int(number) for number in re.findall(r"\d+", day)] for day in days}
+def day_of(time: Any) -> str | None:
+    """The day such as 04/03/24 that a time begins with, if it does."""
+    day = _DAY.match(time.strip()) if isinstance(time, str) else None
+    return day[0] if day else None
+
+
+def dated(time: str, days: Days) -> str:
+    """A time with its day in ISO, if that is among `days`."""
+    day = day_of(time)
+    return time.replace(day, days[day], 1) if day and day in days else time
+
+
+def column(days: Collection[str], day_first: bool | None) -> Days:
+    """A file's days in ISO, or none if their order is in doubt. One odd day doesn't put it so."""
+    tried = orders(days, day_first)
+    if day_first is None and len({_numbers(day)[0] for day in days}) == 1:
+        tried.append("ymd")  # 24/01/25 and 24/01/26 may be in 2024.
+    found = readings(days, tried)
+    best = clearest(found)
+    in_another_order = {day for each in found for day in each} - best.keys()
+    return best if len(in_another_order) <= 1 else {}
+
+
+def orders(days: Collection[str], day_first: bool | None) -> list[str]:
+    """The orders that some days may be in, such as "dmy"."""
     if all(re.match(r"\d{4}", day) for day in days):
-        orders = ["ymd"]
-    elif day_first is not None:
-        orders = ["dmy" if day_first else "mdy"]
-    else:
-        orders = ["dmy", "mdy"]
-        if all(re.search(r"-\d\d$", day) for day in days):
-            orders.append("ymd")
-    readings = []
+        return ["ymd"]
+    if day_first is not None:
+        return ["dmy" if day_first else "mdy"]
+    if all(re.search(r"-\d\d$", day) for day in days):
+        return ["dmy", "mdy", "ymd"]
+    return ["dmy", "mdy"]
+
+
+def readings(days: Collection[str], orders: Iterable[str]) -> list[Days]:
+    """For each order, the days that can be read in it."""
+    found = []
     for order in orders:
-        with suppress(ValueError):
-            readings.append({day: _day(dict(zip(order, parts[day], strict=True))) for day in days})
+        reading = {}
+        for day in days:
+            with suppress(ValueError):
+                reading[day] = _day(dict(zip(order, _numbers(day), strict=True)))
+        found.append(reading)
+    return found
+
+
+def clearest(readings: Sequence[Days]) -> Days:
+    """The reading that has the most days, or none if another has as many."""
+    best = max(readings, key=len, default={})
+    rivals = [each for each in readings if len(each) == len(best) and each != best]
     # No country puts the month first between full stops.
-    is_clear = all(each == readings[0] for each in readings) or all("." in day for day in days)
-    return readings[0] if readings and is_clear else {}
+    return best if not rivals or all("." in day for day in best) else {}
 
 
 def serial(days: float) -> str:
@@ -68,6 +131,10 @@ def serial(days: float) -> str:
 def doubt(text: str) -> str:
     """The error message for a day that can be read in several ways."""
     return f"The time {text[:40]!r} could be more than one day. Give --day-first or --month-first."
+
+
+def _numbers(day: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", day)]
 
 
 def _day(parts: Mapping[str, int]) -> str:
@@ -91,15 +158,12 @@ def _iso(text: str) -> str:
             bare, default=datetime(2004, 3, 3), tzinfos=_offset, dayfirst=day_first, yearfirst=True
         )
     except (ValueError, OverflowError):
-        problem = "can't be read"
-    else:
-        if one == other:
-            return one.isoformat()
-        problem = "could be more than one day"
-    message = f"The time {text[:40]!r} {problem}. {_HINT}"
-    if "/" in text:
-        message += " In a CSV file, give --day-first or --month-first."
-    raise InvalidInputError(message)
+        raise InvalidInputError(f"The time {text[:40]!r} can't be read. {_HINT}") from None
+    if one == other:
+        return one.isoformat()
+    if day_of(text):
+        raise InvalidInputError(doubt(text))
+    raise InvalidInputError(f"The time {text[:40]!r} could be more than one day. {_HINT}")
 
 
 def _offset(zone: str | None, seconds: int | None) -> Any:
