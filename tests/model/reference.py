@@ -57,6 +57,8 @@ class Reference:
     """What replies with `remember=False` have repeated."""
     topics: set[str] = field(default_factory=set)
     """The names of topics that were left unticked, or have outlived their first fact's age."""
+    lessons: dict[str, tuple[str, datetime]] = field(default_factory=dict)
+    """By id, a lesson's words and when it was learned."""
 
     def current(self):
         return [id for branch in self.branches.values() for id in branch]
@@ -77,6 +79,7 @@ class Reference:
     def markers(self):
         texts = [f"{each.text} {each.source}" for each in self.texts.values()]
         texts += [f"{each.value} {each.quote}" for each in self.statements if not each.ends]
+        texts += [words for words, _ in self.lessons.values()]
         return {*MARKER.findall(" ".join(texts)), *self.names, *self.unrecorded, *self.topics}
 
     def is_lost(self, statement):
@@ -92,6 +95,7 @@ class Reference:
         for id, spans in cuts.items():
             self.texts[id].text = sentences.replaced(self.texts[id].text, spans, "[forgotten]")
         self.texts = {id: text for id, text in self.texts.items() if id not in ids}
+        self.lessons = {id: lesson for id, lesson in self.lessons.items() if id not in ids}
         self.branches = {t: [id for id in its if id not in ids] for t, its in self.branches.items()}
         for id, its in claims.items():
             lost = list(filter(self.is_lost, its))
@@ -108,7 +112,9 @@ class Reference:
         """The texts with these `ids`, and what was stated before the cutoff. Nothing later."""
         counted = list(filter(self.counts, self.statements))
         self.unrecorded |= self.echoes & self.markers()
-        self.forget(ids, {}, {}, ())
+        self.forget(
+            {*ids, *(id for id, (_, at) in self.lessons.items() if at < cutoff)}, {}, {}, ()
+        )
         for its in claims:
             unsourced = [each for each in its if each.source not in self.texts]
             going = [each for each in unsourced if not each.ends and each.at[0] < cutoff]

@@ -431,8 +431,12 @@ class Story(RuleBasedStateMachine):
         if shown.request.thread and ticked:
             state = self.graph.get_state(self.config(shown.request.thread))
             reference.unrecorded -= set(MARKER.findall(str(state)))
+        self.has_confirmed(shown)
         self.after_forgetting(purged)
         assert {thread: self.history(thread) for thread in others} == others
+
+    def has_confirmed(self, checklist):
+        """For a story that keeps track of more."""
 
     def history(self, thread):
         return [each.checkpoint for each in self.saver.list(self.config(thread))]

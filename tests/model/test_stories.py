@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from model.loops import StoryWithLoops
+from model.sharing import StoryWithLessons
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_random_stories(request, database, stories):
         return stack.enter_context(TemporaryDirectory())
 
     @seed(int(os.environ.get("SEED", 2)))
-    class Seeded(StoryWithLoops):
+    class Seeded(StoryWithLessons):
         def __init__(self):
             super().__init__(new_location)
 
