@@ -9,6 +9,8 @@ and the second is told the lesson. `keepwell lessons --user engineer` lists and 
 import sys
 from pathlib import Path
 
+from langchain_core.tools import ToolException
+
 from keepwell_graphs import build_graph, build_upkeep, models
 from keepwell_graphs.settings import Settings
 
@@ -31,7 +33,7 @@ class Shop:
     def deploy(self, service: str, version: str) -> str:
         """Rolls a service out at a version."""
         if service not in self.freed:
-            raise RuntimeError(f"E4102: the release slot of {service} is held by another holder")
+            raise ToolException(f"E4102: the release slot of {service} is held by another holder")
         return f"{service} {version} is rolled out. 3 of 3 replicas are healthy."
 
     def logs(self, service: str, contains: str = "", cluster: str = "default") -> str:
@@ -47,7 +49,7 @@ class Shop:
     def sql(self, query: str, database: str = "primary") -> str:
         """Runs a read-only query. The tables are orders(id, status, total, at) and invoices."""
         if database != "reports-b":
-            raise RuntimeError(f"57014: canceling statement on {database} after 2000 ms")
+            raise ToolException(f"57014: canceling statement on {database} after 2000 ms")
         return "1284"
 
     def runbook(self, search: str) -> str:
@@ -63,7 +65,7 @@ class Shop:
                 return f"The slot of {service} is free."
             case ["replicas"]:
                 return "reports-a: 2 s limit\nreports-b: 10 min limit"
-        raise RuntimeError("There is no such command.")
+        raise ToolException("There is no such command.")
 
 
 def add_services(memory):

@@ -1,4 +1,4 @@
-"""What the three notebooks share: a throwaway memory, the choice of model, and a way to watch."""
+"""What the notebooks share: a throwaway memory, the choice of model, and a way to watch."""
 
 import atexit
 import textwrap

@@ -184,7 +184,7 @@ def save_fact(
     day = validation.optional_day(date or None)
     if repeats:
         day = day or (begins or turn.user.now()).date()
-        repeats = validation.rule(repeats, day)
+        repeats = validation.models_rule(repeats, day)
     fact = grounds.fact(
         text,
         key=validation.name(key, "The key") if key else None,

@@ -265,3 +265,24 @@ def test_forgetting_a_reply_that_lists_a_topic_leaves_its_name(memory, ana):
     [id] = ana.record([said("You have lupus, and a renovation under way.", "assistant")])
     ana.forget(id)
     assert [topic.name for topic in ana.topics()] == ["Renovation costs"]
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_twelve_each_is_two_entries_also_when_the_turn_is_retried(memory, ana, together):
+    def saving(*texts):
+        fields = {"quote": "12 each", "value": 12, "unit": "GBP", "topic": "Costs"}
+        steps = [call("save_fact", text=text, **fields) for text in texts]
+        return [AIMessage("", tool_calls=[s.tool_calls[0] for s in steps])] if together else steps
+
+    message = [said("Paid Anna and Ben 12 each", id="m1")]
+    Agent(memory, *saving("Paid Anna 12", "Paid Ben 12")).say(message)
+    assert total(ana) == 24
+    Agent(memory, *saving("Gave 12 to Anna", "Gave 12 to Ben")).say(message)
+    assert total(ana) == 24
+
+
+def test_a_monthly_cost_from_the_31st_is_due_in_february_too(memory, ana):
+    ana.record([said("rent is 900 a month", at="2025-01-31")])
+    rent = amount("900 a month", "Rent", "900", {"repeats": "FREQ=MONTHLY"}, date="")
+    upkeep(memory, answer(amounts=[rent]))
+    assert total(ana, until="2025-05-01") == 4 * 900

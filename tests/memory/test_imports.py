@@ -1,4 +1,5 @@
 import json
+import threading
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 from keepwell_memory import imports
 from keepwell_memory.imports import files, import_file
+from keepwell_memory.process import background
 from support import said, texts
 
 
@@ -203,6 +205,9 @@ def test_half_an_emoji_stops_nothing(memory, ana):
 def test_a_large_file_is_streamed(monkeypatch, shape):
     monkeypatch.setattr(files, "LARGEST", 100_000)
     Path("big.json").write_text(shape.format(",".join([json.dumps(said("x" * 2000))] * 10_000)))
+    idle = threading.Event()
+    background.later(idle.set)  # Other tests' background jobs would count too.
+    idle.wait()
     tracemalloc.start()
     count = sum(1 for _ in files.records(Path("big.json"), None, lambda done, total: None))
     peak = tracemalloc.get_traced_memory()[1]

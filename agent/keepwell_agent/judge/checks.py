@@ -120,7 +120,8 @@ def _cases(
     queue = user.work_queue()
     items = dict(stored)  # Both grow by each new fact, which a later proposal may refer to.
     keyed = _facts_with_keys(proposals, user)
-    twins = queue.twins([each.statement for each in proposals if type(each.statement) is Fact])
+    facts = [each.statement for each in proposals if type(each.statement) is Fact]
+    twins = queue.twins(facts, besides={text for each in proposals for text in each.besides})
     cases = []
     for proposal in proposals:
         case = _as_proposed(proposal, items)

@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
+from keepwell_agent import window
 from keepwell_agent.judge.checks import judge_all
 from keepwell_agent.turn.turn import Turn
 from keepwell_agent.upkeep.fields import amount_in
@@ -137,6 +138,7 @@ class Grounds:
             client=bool(turn.client),
             ends=corrects,
             correction=bool(corrects),
+            besides=_others_saved(turn, statement),
         )
         try:
             judged = judge_all([proposal], turn.user, turn.setup.judge)
@@ -177,6 +179,16 @@ def _users_messages(turn: Turn) -> list[Message]:
     if not in_window:
         return []
     return [message for message in turn.stored(in_window) if message.role == "user"]
+
+
+def _others_saved(turn: Turn, statement: Fact | Relation | Ending) -> tuple[str, ...]:
+    """The texts of this turn's other calls of `save_fact`. "12 each" is two entries."""
+    if not (isinstance(statement, Fact) and turn.messages):
+        return ()
+    this_turn = turn.messages[window.question_at(turn.messages) :]
+    calls = (call for message in this_turn for call in window.calls_of(message))
+    texts = {str(call["args"].get("text")) for call in calls if call["name"] == "save_fact"}
+    return tuple(texts - {statement.text})
 
 
 def _end_of_the_turn(turn: Turn) -> str:

@@ -55,7 +55,7 @@ def days(candidate: FactCandidate, said: datetime) -> dict[str, Any]:
     is_yearly = is_birthday or candidate.yearly or candidate.repeats == "FREQ=YEARLY"
     if candidate.repeats and not (is_yearly and on and not candidate.value):
         on = on or starts or said.date()
-        fields["repeats"] = validation.rule(candidate.repeats, on)
+        fields["repeats"] = validation.models_rule(candidate.repeats, on)
         fields["expires"] = later_day(candidate.expires, said)
         is_yearly = False
     if on and (is_birthday or candidate.repeats or not candidate.standing):

@@ -60,7 +60,8 @@ def _proposal(
     candidate: LessonCandidate, steps: Mapping[int, Readable], known: Numbered
 ) -> Proposal | str:
     """The proposal for a candidate, or else why there is none."""
-    wrong, right = steps.get(candidate.wrong.message), steps.get(candidate.right.message)
+    wrong = steps.get(candidate.wrong.message)
+    right = steps.get(candidate.right.message)
     if not (isinstance(wrong, Message) and isinstance(right, Message) and _mends(right, wrong)):
         return NO_GROUNDS
     quotes = {wrong.id: _words(candidate.wrong, wrong), right.id: _words(candidate.right, right)}

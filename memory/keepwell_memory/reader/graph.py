@@ -97,7 +97,8 @@ class ReadingGraph(Reader):
             since: Only from then on.
             until: And before then.
         """
-        start, end = self._optional_time(since), self._optional_time(until)
+        start = self._optional_time(since)
+        end = self._optional_time(until)
         self._shown([GRAPH])
         with self._store.combined_graph() as combined:
             changes = combined.changes(self.now())

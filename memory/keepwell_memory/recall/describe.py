@@ -175,8 +175,8 @@ def briefly(it: Item | TopicName) -> str:
 def relation(it: Relation) -> str:
     notes = [f"confidence {it.confidence:g}"] if it.confidence < 1 else []
     if it.disputed:
-        who, day = label(it.disputed.by), it.disputed.at.date()
-        notes.append(f"disputed: the user {who} said on {day} that this no longer holds")
+        said = f"the user {label(it.disputed.by)} said on {it.disputed.at.date()}"
+        notes.append(f"disputed: {said} that this no longer holds")
     edge = f"{label(it.subject)} {label(it.relation)} {label(it.object)}"
     return f"{edge} ({'; '.join(notes)})" if notes else edge
 

@@ -63,6 +63,8 @@ class Proposal:
     """The ids of the known facts without which its words can't be understood."""
     types: Annotated[Mapping[str, str], Holds.LABEL] = field(default_factory=dict, hash=False)
     """The types of an edge's ends, by name."""
+    besides: Annotated[tuple[str, ...], Holds.AS_IS] = ()
+    """The texts of the other facts that the model saves in this turn, so it is none of those."""
 
 
 Indexed = Text | Fact

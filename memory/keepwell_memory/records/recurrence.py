@@ -45,6 +45,14 @@ def yearly(start: date) -> str:
     return "FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=-1" if is_a_leap_day else "FREQ=YEARLY"
 
 
+def as_people_mean_it(rule: str, start: date) -> str:
+    """A checked rule. "Monthly" from the 31st is due in a shorter month too, on its last day."""
+    if "FREQ=MONTHLY" not in rule or "BY" in rule or start.day <= 28:
+        return rule
+    late_days = ",".join(map(str, range(28, start.day + 1)))
+    return f"{rule};BYMONTHDAY={late_days};BYSETPOS=-1"
+
+
 def days(rule: str, start: date, first: date, last: date) -> list[date]:
     """The days from `first` to `last` of a rule that begins at `start`."""
     found = []

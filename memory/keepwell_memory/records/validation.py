@@ -110,6 +110,11 @@ def rule(value: object, start: date) -> str:
     return recurrence.checked(value, start)
 
 
+def models_rule(value: object, start: date) -> str:
+    """A rule that a model has written for a person's words. A monthly one skips no month."""
+    return recurrence.as_people_mean_it(rule(value, start), start)
+
+
 def topic(value: object) -> str:
     return entity(" ".join(text(value, "The topic").split()), "The topic")
 

@@ -143,12 +143,13 @@ class WorkQueue:
                 row = view[link][row]
         return [each for each in found if each.project == message.project]
 
-    def twins(self, new: Sequence[Fact]) -> dict[str, Fact]:
+    def twins(self, new: Sequence[Fact], besides: Collection[str] = ()) -> dict[str, Fact]:
         """By its id, the stored fact that each `new` one says again, as when a tool saved it first.
 
-        The new facts are those of one reading, so no two are the same stored entry.
+        The new facts are those of one reading, so no two are the same stored entry. Nor is any
+        the entry of one of the texts `besides`.
         """
-        found = zip(new, entries.twins(self.store, new), strict=True)
+        found = zip(new, entries.twins(self.store, new, besides=besides), strict=True)
         twins = {fact.id: entry or self._from_the_same_words(fact) for fact, entry in found}
         return {id: twin for id, twin in twins.items() if twin}
 

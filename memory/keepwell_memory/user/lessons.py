@@ -37,7 +37,8 @@ class Lessons(Reader):
         """
         when = validation.text(when, "`when`", validation.MAX_FACT // 2)
         do = validation.text(do, "`do`", validation.MAX_FACT // 2)
-        now, project = self.now(), validation.metadata(within)
+        now = self.now()
+        project = validation.metadata(within)
         lesson = Lesson(
             text=Lesson.text_for(when, do),
             source=excerpt(validation.text(seen, "`seen`"), SEEN_TOKENS) if seen else None,
@@ -78,7 +79,8 @@ class Lessons(Reader):
             seen: Also the call and the result that showed it, which may have a customer's words.
             dry_run: Only return what the team would get.
         """
-        scope, lesson = validation.name(to, "The scope"), self._lesson(id)
+        scope = validation.name(to, "The scope")
+        lesson = self._lesson(id)
         if dry_run:
             return sharing.copy_of(lesson, self._store, seen=seen)
         return sharing.share(self._store, lesson.id, scope, seen=seen)

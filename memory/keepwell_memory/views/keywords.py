@@ -69,7 +69,7 @@ class KeywordIndex:
         return np.array(self._postings.get(term, ()), np.intp)[::2]
 
     def counts(self, term: str, among: NDArray[np.bool_]) -> tuple[NDArray[np.intc], ...]:
-        """Those of some rows that have a term, and how often each has it."""
+        """The rows `among` some that have a term, and how often each has it."""
         postings = np.array(self._postings.get(term, ()), np.intc)
         wanted = among[postings[::2]]
         return postings[::2][wanted], postings[1::2][wanted]

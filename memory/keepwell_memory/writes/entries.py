@@ -5,7 +5,7 @@ quite differently, so words only choose among the entries that have the same amo
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from decimal import Decimal
 
 from keepwell_memory.records import Fact
@@ -16,13 +16,16 @@ SAME_WORDING = 0.75
 """The cosine from which two facts from one message say the same."""
 
 
-def twins(store: UserStore, new: Sequence[Fact], *, by_models: bool = False) -> list[Fact | None]:
+def twins(
+    store: UserStore, new: Sequence[Fact], *, by_models: bool = False, besides: Container[str] = ()
+) -> list[Fact | None]:
     """For each new fact of one reading, the stored entry that it is, if any.
 
     Args:
         store: The user's.
         new: The facts. Those that are no entries, or cite no message, have no twin.
         by_models: Only what a model has read counts, since an app knows its own entries.
+        besides: The texts of entries that are of this same reading, though stored already.
     """
     alike: dict[tuple[str, Decimal], list[Fact]] = defaultdict(list)
     for fact in new:
@@ -36,7 +39,7 @@ def twins(store: UserStore, new: Sequence[Fact], *, by_models: bool = False) -> 
         stored = [f for f in stored if not f.aside and (f.topic_from != "app" or not by_models)]
         # A correction has its original's source, and stands for it.
         corrected = {f.revises for f in stored}
-        stored = [f for f in stored if f.id not in corrected]
+        stored = [f for f in stored if f.id not in corrected and f.text not in besides]
         if stored and message:
             times = max(amounts.times_in(amount, message.text), len(facts))
             found |= _paired(store, facts, stored, most_new=times - len(stored))

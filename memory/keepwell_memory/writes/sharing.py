@@ -11,7 +11,8 @@ from keepwell_memory.writes import claims
 
 def copy_of(lesson: Lesson, store: UserStore, *, seen: bool) -> Lesson:
     """All that a team would get. It names no user, source or project."""
-    id, now = new_id(), store.now()
+    id = new_id()
+    now = store.now()
     source = lesson.seen if seen else None
     return Lesson(id=id, text=lesson.text, source=source, since=now, stated=(now,), kept_apart=id)
 
