@@ -274,7 +274,7 @@ def test_twelve_each_is_two_entries_also_when_the_turn_is_retried(memory, ana, t
         steps = [call("save_fact", text=text, **fields) for text in texts]
         return [AIMessage("", tool_calls=[s.tool_calls[0] for s in steps])] if together else steps
 
-    message = [said("Paid Anna and Ben 12 each", id="m1")]
+    message = {"messages": [said("Paid Anna and Ben 12 each", id="m1")]}
     Agent(memory, *saving("Paid Anna 12", "Paid Ben 12")).say(message)
     assert total(ana) == 24
     Agent(memory, *saving("Gave 12 to Anna", "Gave 12 to Ben")).say(message)
