@@ -388,6 +388,11 @@ def test_whatsapp_exports_that_were_joined(bring, ana, later):
     assert transcript(ana) == [("user", "Ana", "Hi"), *of_ed]
 
 
+def test_a_byte_order_mark_begins_another_phones_export(bring, ana):
+    bring("13/03/2024, 09:05 - Ana: Hi\n\ufeff[3/14/24, 9:05:00 AM] Ed: I smoke", "a.txt", me="Ana")
+    assert transcript(ana) == [("user", "Ana", "Hi"), ("participant", "Ed", "I smoke")]
+
+
 def test_whatsapps_text_is_found_under_any_name(bring, ana):
     files = {"Conversa com Ed.txt": "13/03/2024, 09:05 - Ana: Olá", "lista.txt": "Leite"}
     assert bring(files, "ed.zip", me="Ana").problems == []

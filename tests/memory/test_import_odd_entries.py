@@ -126,7 +126,7 @@ def bring(memory, name, text, **options):
     ("name", "header", "line", "odd"),
     [
         ("a.jsonl", [], '{{"role": "user", "content": "{}"}}', '{"role": "user", "content": "cut'),
-        ("a.jsonl", [], '{{"role": "user", "content": "{}"}}', "Traceback (most recent call last)"),
+        ("a.jsonl", [], '{{"role": "user", "content": "{}"}}', "2024-03-13 09:05 - INFO: started"),
         ("a.csv", ["role,text"], "user,{}", 'user,"never closed'),
         ("a.csv", ["role,text"], 'user,"{}"', 'user,"a"b'),
         ("a.csv", ["date,role,text"], "45355.5,user,{}", "soon,user,a"),

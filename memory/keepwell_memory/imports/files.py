@@ -62,7 +62,7 @@ def _named_errors(file: archives.File) -> Iterator[None]:
 def _read(
     text: IO[str], file: archives.File, day_first: bool | None, workspaces: slack.Workspaces
 ) -> Iterator[Record]:
-    is_a_chat = whatsapp.is_chat(text)
+    is_a_chat = not file.name.lower().endswith((".json", ".jsonl")) and whatsapp.is_chat(text)
     text.seek(0)
     lines: Iterator[tuple[int, Any]]
     if file.name.lower().endswith(tables.SUFFIXES):
@@ -90,7 +90,7 @@ def _values(file: IO[str], name: str) -> Iterator[Record]:
             return
         place = f"{name}, record {number} (line {stream.line})"
         try:
-            yield Record(place, stream.value())
+            value = stream.value()
         except UnicodeError:
             raise
         except (ValueError, RecursionError) as error:
@@ -98,8 +98,10 @@ def _values(file: IO[str], name: str) -> Iterator[Record]:
             if in_array or in_conversation:
                 raise InvalidInputError(f"{place}: it can't be read as JSON ({cause}).") from None
             hint = f" {plain.READABLE}" if number == 1 else ""
-            yield Record(place, InvalidInputError(f"it can't be read as JSON ({cause}).{hint}"))
-            stream.skip_to_next_object()
+            value = InvalidInputError(f"it can't be read as JSON ({cause}).{hint}")
+        yield Record(place, value)
+        if not (in_array or in_conversation or isinstance(value, dict | list)):
+            stream.skip_to_next_object()  # A line such as "2024-03-13 started" is one odd entry.
         stream.skip(",")
 
 

@@ -130,17 +130,20 @@ def _style(start: re.Match[str]) -> _Style:
 def _own_days(file: IO[str], path: str, day_first: bool | None) -> dict[_Style, times.Days]:
     """The days of the chat's own lines in ISO, by the style that they are written in.
 
-    That is the style of its first line. If exports of two phones were joined, it is also that of
-    its last.
+    That is the style of its first line. Another phone's export may have been joined to it, which
+    shows in a byte-order mark, or in many lines in the style of the last.
     """
     file.seek(0)
     lines: dict[_Style, Counter[str]] = defaultdict(Counter)
-    for start in filter(None, map(_start, file)):
-        last = _style(start)
-        lines[last][start["day"]] += 1
-    own = [next(iter(lines))]
-    if lines[last].total() > _MANY:
-        own.append(last)
+    own: set[_Style] = set()
+    for line in file:
+        if start := _start(line):
+            style = _style(start)
+            lines[style][start["day"]] += 1
+            if not own or line.startswith("\ufeff"):
+                own.add(style)
+    if lines[style].total() > _MANY:
+        own.add(style)
     return {style: _in_iso(lines[style], path, day_first) for style in own}
 
 
