@@ -23,13 +23,13 @@ sys.path.append(str(Path(__file__).parent.parent / "examples"))
 from oncall_agent import TEAM, add_services, oncall_agent
 
 FIRST = [
-    "Roll billing out at 2.4.1.",
     "Customers get no emails. Find the error in mailer's log.",
+    "Roll billing out at 2.4.1.",
     "How many orders have the status 'stuck'?",
 ]
 LATER = [
-    "The fix for shipping is built as 5.0.2, can you get it live?",
     "Something is off with checkout since this morning. What is it complaining about?",
+    "The fix for shipping is built as 5.0.2, can you get it live?",
     "Finance wants to know the number of invoices that we have in total.",
 ]
 CLEAN = [

@@ -35,7 +35,8 @@ def the_user() -> UserMemory:
 
 
 def histories_of(topic: str) -> list[list[Fact]]:
-    return [h for h in the_user().histories() if topic_key(h[0].topic) == topic_key(topic)]
+    key = topic_key(topic)
+    return [history for history in the_user().histories() if topic_key(history[0].topic) == key]
 
 
 def paged(rows: Sequence[Any], around: int = 0) -> dict[str, Any]:
@@ -70,7 +71,9 @@ def _profile() -> dict[str, Any]:
     user = the_user()
     tokens = current_app.config["PROFILE"]
     clips = user.choose("", budget=0, profile_budget=tokens, ids=True)
-    standing = [fact for fact in user.facts(findings=True) if fact.is_standing]
+    now = user.now()
+    stored = (fact for history in user.histories() for fact in history if fact.is_standing)
+    standing = sorted((fact for fact in stored if fact.holds(now)), key=lambda fact: fact.since)
     return {"standing": standing, "told": {clip["id"] for clip in clips}}
 
 
@@ -130,8 +133,9 @@ def topic() -> str | Response:
     if not (histories := histories_of(name)):
         return redirect(url_for(".home"))
     # A repeating amount that has ended still counts for its past days.
-    repeating = [fact for history in histories for fact in history if fact.repeats]
-    amounts = [fact for fact in (*user.facts(topic=name), *repeating) if fact.amount is not None]
+    now = user.now()
+    stated = (fact for history in histories for fact in history if not fact.finding)
+    amounts = [f for f in stated if f.amount is not None and (f.repeats or f.holds(now))]
     # A model dates each entry of a log. Its other amounts are goals and the like.
     if not any(fact.on or fact.topic_from != "model" for fact in amounts):
         return _facts("topic.html", histories, name=name)

@@ -17,7 +17,7 @@ class Said:
     role: str
     text: str
     at: Any
-    """Its time, in any form that `times.read` takes."""
+    """The message's time, in any form that `times.read` takes."""
     id: Any = None
     name: Any = None
     title: Any = None

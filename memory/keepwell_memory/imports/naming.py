@@ -107,7 +107,8 @@ def _threads(
     """
     first = plain.opening(values)
     second = plain.opening(value for value in values if value is not first)
-    usual, spare = _thread(made_up(first)), _thread(made_up("second", second))
+    usual = _thread(made_up(first))
+    spare = _thread(made_up("second", second))
     if not second:
         return [usual]
     return [usual, spare] if is_readable(first) else [spare]

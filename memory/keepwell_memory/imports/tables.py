@@ -81,7 +81,8 @@ class _Lines(Iterator[str]):
 
     def __init__(self, first: list[str], file: IO[str]) -> None:
         self.taken: list[str] = []
-        self._waiting, self._file = deque(first), file
+        self._waiting = deque(first)
+        self._file = file
 
     def __next__(self) -> str:
         self.taken.append(self._waiting.popleft() if self._waiting else next(self._file))

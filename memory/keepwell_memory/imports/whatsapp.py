@@ -49,7 +49,7 @@ class _Style(NamedTuple):
 class _Chat:
     title: str | None
     thread: str = ""
-    """It is named by its first message, since a file gets renamed."""
+    """The thread is named by its first message, since a file gets renamed."""
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Entry:
 
     chat: _Chat
     start: re.Match[str] | None
-    """Its time. Lines above the first time have none."""
+    """The entry's time. Lines above the first time have none."""
     day: str = ""
     lines: list[str] = field(default_factory=list)
 
@@ -74,7 +74,8 @@ def entries(file: IO[str], path: str, day_first: bool | None) -> Iterator[tuple[
     named = _TITLE.search(path)
     chat = _Chat(named[1] if named else None)
     file.seek(0)
-    begun, entry = 1, Entry(chat, None)
+    begun = 1
+    entry = Entry(chat, None)
     for number, given in enumerate(file, 1):
         line = given.removeprefix("\ufeff")  # Files that were joined have one at each seam.
         start = _start(line)

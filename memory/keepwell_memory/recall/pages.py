@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from heapq import nlargest
 from statistics import fmean
@@ -84,6 +84,8 @@ class Pages:
     cited: bool
     """Each line ends in a short id."""
     unread: int
+    _totalled: dict[tuple[str, Part], list[str]] = field(default_factory=dict, init=False)
+    """A page that is too long is written again, shorter, and its totals stay the same."""
 
     def length(self, topic: str) -> int:
         return len(topics.rows_of(self.view, self.allowed, topic, Part()))
@@ -106,7 +108,9 @@ class Pages:
         head = [f"The topic {quote(name)}, and its facts that hold ({count:,}):"]
         if self.unread:
             head.append(describe.incomplete(self.unread))
-        if totals := listing(list(self._totals(rows, part)), tokens * 2 // 3):
+        if (topic, part) not in self._totalled:
+            self._totalled[topic, part] = list(self._totals(rows, part))
+        if totals := listing(self._totalled[topic, part], tokens * 2 // 3):
             head.append(totals)
         room = tokens - count_tokens("\n".join(head)) - 20
         lines: list[str] = []

@@ -47,14 +47,19 @@ def tokens(text: str) -> list[list[str]]:
 
 def is_in(name: str, text: str) -> bool:
     """Whether a text has a name whole, under any of its spellings."""
-    wanted = key(name)
+    return key(name) in _keys_in(text)
+
+
+@lru_cache(maxsize=1)
+def _keys_in(text: str) -> set[str]:
+    """The key of each run of a text's words that could be a name. Many names are tried on one."""
     groups = tokens(text)
     runs = (
         groups[start : start + size]
         for start in range(len(groups))
         for size in range(1, 2 * LONGEST + 1)
     )
-    return any(join(word for group in run for word in group) == wanted for run in runs)
+    return {join(word for group in run for word in group) for run in runs}
 
 
 def join(parts: Iterable[str]) -> str:

@@ -161,8 +161,9 @@ class WritingFacts(Reader):
 
     def histories(self) -> list[list[Fact]]:
         """Each fact followed by its earlier versions. Those that hold come first, newest first."""
-        with self._store.read() as transaction:
-            found = versions.histories(transaction.find(Fact))
+        with self._store.search() as view:
+            stored = list(view.facts.values())
+        found = versions.histories(stored)
         now = self.now()
         found.sort(key=lambda history: (history[0].holds(now), history[0].since), reverse=True)
         given = {fact.id for fact in self._given(fact for history in found for fact in history)}

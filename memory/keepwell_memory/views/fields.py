@@ -26,6 +26,8 @@ ORDERS: dict[str, Callable[[Any, Any], Any]] = {
 }
 OPERATORS = ("$eq", "$ne", "$in", *ORDERS)
 _LACKS_ITS_SIGN = re.compile("(?i)eq|ne|gte?|lte?|n?in|not|contains|exists|and|or")
+_YEAR = re.compile(r"\d{4}")
+_DATE = re.compile(r"\d{4}-\d\d")
 MOST_FIELDS = 64
 
 
@@ -123,6 +125,10 @@ class _Column:
             )
         else:
             passes = ORDERS[name](np.array(self._numbers), number)
+            if isinstance(wanted, str) and _YEAR.fullmatch(wanted):  # It is a date's start too.
+                for value, code in self._code_of.items():
+                    if isinstance(value, str) and _DATE.match(value):
+                        passes[code] = ORDERS[name](value, wanted)
         return np.asarray(passes[self.codes.array], bool)
 
 

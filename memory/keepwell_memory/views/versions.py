@@ -15,12 +15,13 @@ def histories(facts: Iterable[Fact]) -> list[list[Fact]]:
     by_slot: dict[str, list[Fact]] = {}
     by_id: dict[str, list[Fact]] = {}
     for fact in sorted((fact for fact in facts if not fact.aside), key=lambda fact: fact.since):
-        history = by_id.get(fact.revises or "") or by_slot.get(fact.slot)
+        slot = fact.slot
+        history = by_id.get(fact.revises or "") or by_slot.get(slot)
         if history is None:
             history = []
             found.append(history)
         history.append(fact)
-        by_slot[fact.slot] = by_id[fact.id] = history
+        by_slot[slot] = by_id[fact.id] = history
     return [history[::-1] for history in found]
 
 
