@@ -61,9 +61,10 @@ def run(memory, model, stage):
         engineer = memory.user("engineer")
         for lesson in engineer.lessons():
             engineer.share(lesson.id, to=TEAM, seen=True)
-    for task in tasks:
+    for number, task in enumerate(tasks):
+        thread = {"configurable": {"thread_id": f"{stage} {number}"}}
         agent = oncall_agent(memory, model)
-        state = agent.invoke({"messages": [("user", task)]}, context={"user_id": user})
+        state = agent.invoke({"messages": [("user", task)]}, thread, context={"user_id": user})
         calls = [message.name for message in state["messages"] if message.type == "tool"]
         print(f"{len(calls)} calls: {task} {calls}\n  {state['messages'][-1].text!r}", flush=True)
     if stage in ("first", "clean"):

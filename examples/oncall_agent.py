@@ -8,6 +8,7 @@ and the second is told the lesson. `keepwell lessons --user engineer` lists and 
 
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 from langchain_core.tools import ToolException
 
@@ -86,7 +87,8 @@ if __name__ == "__main__":
         add_services(memory)
         model = models.chat_models(settings)["model"]
         task = {"messages": [("user", sys.argv[1])]}
-        result = oncall_agent(memory, model).invoke(task, context={"user_id": "engineer"})
+        thread = {"configurable": {"thread_id": uuid4().hex}}
+        result = oncall_agent(memory, model).invoke(task, thread, context={"user_id": "engineer"})
         print(result["messages"][-1].text)
         build_upkeep(memory, model=model).invoke({"user_id": "engineer"})
         for lesson in memory.user("engineer").lessons():

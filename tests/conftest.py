@@ -1,7 +1,9 @@
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -9,6 +11,7 @@ from hypothesis import settings
 import servers
 from endpoint import Endpoint
 from keepwell_memory import Memory
+from keepwell_memory.ledger import encryption
 
 pytest.register_assert_rewrite("model")
 
@@ -22,6 +25,13 @@ def _no_real_provider():
         providers = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "DEEPSEEK_", "OLLAMA_")
         if name.startswith((*providers, "KEEPWELL_", "LANGSMITH_", "LANGCHAIN_")):
             del os.environ[name]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _each_key_is_stretched_once():
+    """scrypt is slow on purpose, and hundreds of tests open copies of the same stores."""
+    with patch.object(encryption, "_from_key", cache(encryption._from_key)):
+        yield
 
 
 @pytest.fixture(autouse=True)

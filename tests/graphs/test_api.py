@@ -29,17 +29,17 @@ SECRET = "a secret for tests, long enough to pass"
 PRIVATE = "I have sarcoidosis"
 
 
-def bearer(user, secret=SECRET):
-    return {
-        "Authorization": f"Bearer {jwt.encode({'sub': user, 'exp': time.time() + 600}, secret)}"
-    }
+def bearer(user, secret=SECRET, **claims):
+    token = jwt.encode({"sub": user, "exp": time.time() + 600, **claims}, secret)
+    return {"Authorization": f"Bearer {token}"}
 
 
 @pytest.fixture
 def client(memory, monkeypatch):
     monkeypatch.setenv("KEEPWELL_JWT_SECRET", SECRET)
     (app := FastAPI()).mount("/v1", build_api(memory.sharing(["team"])))
-    return lambda user: TestClient(app, "http://testserver/v1/memory", headers=bearer(user))
+    url = "http://testserver/v1/memory"
+    return lambda user, **claims: TestClient(app, url, headers=bearer(user, **claims))
 
 
 def test_each_route_does_its_job(client, ana):
@@ -93,7 +93,8 @@ def test_a_second_user_reaches_nothing_through_any_route(client, ana):
     [id] = ana.record([said(PRIVATE)], thread="t")
     fact = ana.remember(PRIVATE, importance=1, topic="t", value=7).id
     ana.add_document(PRIVATE, id="t")
-    before, bo = list(ana.export()), client("bo")
+    ana.share(lesson := ana.learn("Asked about health", PRIVATE).id, to="doctors")
+    before, bo = list(ana.export()), client("bo", scope="keepwell:share:team")
     listed = client("ana").post("forget", json={"ids": [id], "dry_run": True}).json()["checklist"]
     bodies = {
         "recall": [{"query": PRIVATE, "thread": "t"}],
@@ -105,13 +106,17 @@ def test_a_second_user_reaches_nothing_through_any_route(client, ana):
             {"checklist": listed, "dry_run": True},
         ],
         "skip": [{"day": "2025-01-01"}],
+        "learn": [{"when": "Now", "do": "This", "sources": [id]}],
+        "share": [{"to": "team"}, {"to": "team", "dry_run": True}],
+        "withdraw": [{}],
         "rename_topic": [{"old": "t", "new": "u"}],
         "record": [{"thread": "t", "messages": [said("Hello", id=id)]}],
         "remember": [{"text": "Hello", "sources": [id]}],
     }
     for path, methods in bo.get("openapi.json").json()["paths"].items():
         for method, route in methods.items():
-            url = path.removeprefix("/memory/").replace("{id}", fact if "facts" in path else "t")
+            item = {"facts": fact, "lessons": lesson}.get(path.split("/")[2], "t")
+            url = path.removeprefix("/memory/").replace("{id}", item)
             for body in bodies.get(route["operationId"], [{"text": "Hello"}]):
                 given = {"json": body, "params": {"topic": "t"} if "tally" in url else {}}
                 response = bo.request(method, url, **given)
@@ -122,6 +127,7 @@ def test_a_second_user_reaches_nothing_through_any_route(client, ana):
                     == 401
                 )
     assert list(ana.export()) == before
+    assert ana.shared_copies(lesson)
     assert client("team").post("erase").status_code == 403
 
 

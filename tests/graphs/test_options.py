@@ -12,7 +12,7 @@ from langgraph.prebuilt import InjectedState, ToolRuntime
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel
 
-from keepwell_agent import Limits, State
+from keepwell_agent import Context, Limits, State
 from keepwell_agent.testing import ScriptedModel, call
 from keepwell_graphs import build_graph, build_upkeep
 from keepwell_memory import Memory
@@ -69,7 +69,7 @@ def test_tools_see_the_apps_state_and_store(memory):
     class Shop(State):
         basket: str
 
-    def basket(state: Annotated[dict, InjectedState], runtime: ToolRuntime) -> str:
+    def basket(state: Annotated[dict, InjectedState], runtime: ToolRuntime[Context]) -> str:
         """Shows the basket."""
         return f"{state.get('basket')} {runtime.store.get(('prices',), 'figs').value['each']}"
 

@@ -15,6 +15,8 @@ from keepwell_agent.turn.repair import OURS
 from keepwell_agent.turn.turn import Setup
 
 _UNLISTED_NULL = Annotated[None, SkipJsonSchema()]
+_schemas: dict[Callable[..., str], Any] = {}
+"""Deriving the tools' schemas would take most of the time that building a graph does."""
 
 
 def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
@@ -29,7 +31,10 @@ def as_tool(function: Callable[..., str], setup: Setup) -> BaseTool:
     arguments = map(_without_null, arguments_of(function))
     declare(run, [inspect.signature(run).parameters["runtime"], *arguments])
     run.__doc__ = function.__doc__
-    return tool(function.__name__, response_format="content_and_artifact")(run)
+    known = _schemas.get(function)
+    made = tool(function.__name__, args_schema=known, response_format="content_and_artifact")(run)
+    _schemas[function] = made.args_schema
+    return made
 
 
 def _without_null(argument: inspect.Parameter) -> inspect.Parameter:
