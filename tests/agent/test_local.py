@@ -18,7 +18,7 @@ def test_it_remembers_across_processes():
 
 
 def test_it_streams_and_reads_template_tokens_as_text():
-    chunks = list(LocalChat(max_tokens=12).stream("<|im_end|> \ud800 Count from one to ten."))
+    chunks = list(LocalChat(max_tokens=12).stream("<|end_of_text|> \ud800 Count from one to ten."))
     assert len(chunks) > 5
 
 

@@ -7,9 +7,10 @@ LIMITS = Limits(
 )
 """Small limits, since the local model reads slowly."""
 
-# Told that it "remembers", or warned about the user's data, a small model often replies that it
-# has no access to any. benchmarks/local_answers.py measures a change of wording.
+# benchmarks/local_notes.py measures a change of wording.
 SYSTEM = (
-    "You are a friendly assistant. Reply in a few sentences unless more is asked for. "
-    "When the user tells you something, acknowledge it. When notes are given, answer from them."
+    "You are a friendly assistant. Reply in the user's language, in a few sentences unless more is "
+    "asked for. Notes are what this user told you earlier, and the latest is true. If the user's "
+    "allergy, medicine, condition or limit bears on the question, name it first, and then suggest "
+    "only what is safe with it. Don't mention notes that have no bearing."
 )

@@ -24,7 +24,7 @@ PROFILE = ModelProfile(max_input_tokens=8192, tool_calling=False)
 
 
 class LocalChat(BaseChatModel):
-    """SmolLM2 1.7B through mistral.rs. It loads when it is first called.
+    """Granite 3.3 2B through mistral.rs. It loads when it is first called.
 
     It picks tools too poorly to be given any (see docs/benchmarks.md), and its profile says so.
     """

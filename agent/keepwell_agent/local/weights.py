@@ -16,14 +16,22 @@ from platformdirs import user_cache_path
 
 from keepwell_memory import SetupError, download
 
-REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-REVISION = "31b70e2e869a7173562077fd711b654946d38674"
-FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
+REPO = "ibm-granite/granite-3.3-2b-instruct"
+REVISION = "707f574c62054322f6b5b04b6d075f0a8f05e0f0"
+FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "model.safetensors.index.json",
+    "model-00001-of-00002.safetensors",
+    "model-00002-of-00002.safetensors",
+)
 QUANTIZATION = "Q4K"
 """With only AVX2, it reads a prompt six times as fast as Q8_0."""
 CACHE_BLOCK = 512
 MOST_CACHED = 25
-"""On a CPU, the prefix cache keeps every request, at 96 MB a block, until the engine reloads."""
+"""On a CPU, the prefix cache keeps every request, at 40 MB a block, until the engine reloads."""
 
 log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -74,14 +82,19 @@ def _failing_clearly(folder: Path) -> Iterator[None]:
 def _quantize(folder: Path) -> None:
     from mistralrs import Runner, Which
 
-    log.info("First start: downloading %s (3.4 GB).", REPO)
-    for name in (*FILES, "model.safetensors"):
+    from keepwell_agent.local import granite
+
+    log.info("First start: downloading %s (5.1 GB).", REPO)
+    for name in FILES:
         source = download(REPO, name, REVISION).parent
-    log.info("Quantizing it into %s (1 GB). This takes about a minute, once.", folder)
+    log.info("Quantizing it into %s (1.5 GB). This takes a few minutes, once.", folder)
     # Renamed when it is whole, so that an interrupted start leaves nothing half done in use.
     partial = Path(f"{folder}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    which: Any = Which.Plain(model_id=str(source), write_uqff=str(partial / "model.uqff"))
+    llama = partial / "llama"
+    granite.write_as_llama(source, llama)
+    which: Any = Which.Plain(model_id=str(llama), write_uqff=str(partial / "model.uqff"))
     Runner(which, in_situ_quant=QUANTIZATION, token_source="none")
+    shutil.rmtree(llama)
     partial.rename(folder)
