@@ -20,7 +20,7 @@ def test_a_run_reads_a_shared_scope_together_with_its_own(memory, ana, edge):
     assert (
         "my-report CALLS billing-service; billing-service CONSUMES orders.created" in agent.prompt
     )
-    assert 'shared memory infra and not from this user: "Drain the queue' in agent.prompt
+    assert 'shared memory "infra" and not from this user: "Drain the queue' in agent.prompt
     assert "on Mondays" in agent.prompt
     agent.say("What breaks without orders.created?", thread="t2", user="ben")
     assert "billing-service" in agent.prompt

@@ -33,7 +33,7 @@ WORTH_OPENING = 1_500
 
 def caveat(it: Indexed, at: datetime, ended: Sequence[str], scope: str | None) -> str:
     """What a reader must know of an item. `ended` has what it stated that no longer holds."""
-    notes = [f", from the shared memory {label(scope)} and not from this user"] if scope else []
+    notes = [f", from the shared memory {quote(scope)} and not from this user"] if scope else []
     if ended:
         named = " and ".join(quote(excerpt(each, 30)) for each in list(dict.fromkeys(ended))[:3])
         notes.append(f", said before a change ({named} is no longer true, or was updated)")
