@@ -1,6 +1,7 @@
+import gc
 import os
 import subprocess
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -11,6 +12,7 @@ from hypothesis import settings
 import servers
 from endpoint import Endpoint
 from keepwell_memory import Memory
+from keepwell_memory.embeddings import minilm
 from keepwell_memory.ledger import encryption
 
 pytest.register_assert_rewrite("model")
@@ -31,6 +33,13 @@ def _no_real_provider():
 def _each_key_is_stretched_once():
     """scrypt is slow on purpose, and hundreds of tests open copies of the same stores."""
     with patch.object(encryption, "_from_key", cache(encryption._from_key)):
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _each_text_is_embedded_once():
+    """The real embedder's vectors are kept, since many tests store the same histories."""
+    with patch.object(minilm, "_encode", lru_cache(4096)(minilm._encode)):
         yield
 
 
@@ -92,6 +101,11 @@ def pytest_collection_modifyitems(items):
             *item.fixturenames
         }:
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """The imports' objects are frozen, so that the garbage collector doesn't keep visiting them."""
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):

@@ -223,6 +223,7 @@ def agents_tool(memory, store, case):
 
 WAYS = [library, command, command_with_yes, http, http_at_once, page, mcp_client, agents_tool]
 SHOW_NO_LIST = [command_with_yes, http_at_once]
+MARKS = dict.fromkeys([command, command_with_yes], pytest.mark.slow)
 
 
 def rows(user):
@@ -232,7 +233,7 @@ def rows(user):
 @pytest.mark.parametrize(
     ("case", "way"),
     [
-        pytest.param(case, way, id=f"{name}-{way.__name__}")
+        pytest.param(case, way, id=f"{name}-{way.__name__}", marks=MARKS.get(way, ()))
         for name, case in CASES.items()
         for way in WAYS
         if not (case.tick and way in SHOW_NO_LIST)

@@ -180,6 +180,7 @@ def alone(tmp_path_factory):
         yield url, re.search(r"http\S+", (folder / "server.log").read_text())[0]
 
 
+@pytest.mark.slow
 def test_with_no_auth_it_is_closed_to_all_but_the_link(alone):
     url, link = alone
     assert httpx.get(f"{link}memory/facts").status_code == 200
@@ -189,6 +190,7 @@ def test_with_no_auth_it_is_closed_to_all_but_the_link(alone):
             assert httpx.post(link + path, headers=headers).status_code == 403
 
 
+@pytest.mark.slow
 def test_the_official_mcp_client_works_over_http(alone):
     async def tools():
         async with Client(f"{alone[1]}mcp") as client:
@@ -214,6 +216,7 @@ def test_the_typescript_example(alone, tmp_path):
     assert {"Recalled: I'm allergic to shellfish.", "Spent: 15.55 EUR", "Forgotten."} <= set(lines)
 
 
+@pytest.mark.slow
 def test_with_tokens_each_mcp_call_is_its_own_users_and_upkeep_runs(store, memory, tmp_path):
     def search(user):
         params = {"name": "search_memory", "arguments": {"query": "locker"}}

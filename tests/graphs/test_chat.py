@@ -31,6 +31,7 @@ def test_tell_quit_start_ask(chat, endpoint):
     assert "Recalled" in ran.stderr
 
 
+@pytest.mark.slow
 def test_a_thread_goes_on_for_its_owner_alone(chat, endpoint):
     chat("One\n", "--thread", "t")
     refused = chat("Hello\n", "--thread", "t", "--user", "bo")
@@ -73,6 +74,7 @@ def test_dotenv_names_the_models(endpoint):
         (None, {}, "can't be reached", 0),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_endpoint_is_named_and_loses_nothing(
     chat, endpoint, memory, reply, env, cause, tries
 ):
@@ -104,6 +106,7 @@ def test_bad_settings_get_one_line(chat, args, env, cause):
     assert cause in ran.stderr
 
 
+@pytest.mark.slow
 def test_ctrl_c_cancels_a_reply_and_loses_nothing(chat, endpoint, memory):
     endpoint.replies = [HANG]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

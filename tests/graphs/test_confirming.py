@@ -155,6 +155,7 @@ def page(memory):
         server.terminate()
 
 
+@pytest.mark.slow
 def test_the_page_shows_the_form_again_if_a_tick_takes_more(page, ana, allergy):
     page.open("forget?id=r")
     page.confirm({"r", "q"})
@@ -164,6 +165,7 @@ def test_the_page_shows_the_form_again_if_a_tick_takes_more(page, ana, allergy):
     assert ana.transcript("a") == ana.facts() == []
 
 
+@pytest.mark.slow
 def test_the_page_takes_a_ticked_fact_from_an_unticked_message(page, ana, allergy):
     page.open("forget?thread=a")
     page.confirm({"r", allergy.id})
@@ -171,12 +173,14 @@ def test_the_page_takes_a_ticked_fact_from_an_unticked_message(page, ana, allerg
     assert texts(ana.transcript("a")) == [QUESTION]
 
 
+@pytest.mark.slow
 def test_the_page_cuts_a_reply_that_alone_is_ticked(page, ana, echo):
     page.open("forget?id=m1")
     page.confirm({"echo"})
     assert texts(ana.transcript("a")) == ["I have lupus", "Tips?", "[forgotten] Lisbon has trams."]
 
 
+@pytest.mark.slow
 def test_the_page_says_what_would_hold_again(page, ana):
     ana.record([said("Ya no tengo ninguna alergia", id="m1")])
     ana.retract(ana.remember("No tolera el marisco", at="2024-01-01").id, source="m1")
@@ -184,6 +188,7 @@ def test_the_page_says_what_would_hold_again(page, ana):
     assert "No tolera el marisco" in page.main.text
 
 
+@pytest.mark.slow
 def test_the_page_forgets_every_version_of_a_file(page, ana, store, tmp_path):
     notes, garden = tmp_path / "notes.md", "# Garden\nPrune the roses.\n"
     for text in (f"{garden}# Debts\nI owe Quentin 9,000.\n", garden):
@@ -218,6 +223,7 @@ def code(listed):
     return re.search(r'confirm="(\w+)"', listed)[1]
 
 
+@pytest.mark.slow
 def test_a_code_confirms_only_the_ids_that_it_was_given_for(over_mcp, ana):
     a, b, c = (ana.remember(text).id for text in ("Has gout", "Drives a Volvo", "Plays the oboe"))
 
@@ -231,6 +237,7 @@ def test_a_code_confirms_only_the_ids_that_it_was_given_for(over_mcp, ana):
     over_mcp(story)
 
 
+@pytest.mark.slow
 def test_an_mcp_client_can_name_sentences(over_mcp, ana):
     ana.record([said("Tomo sertralina. Mi jefa se llama Meera.", id="m1")], thread="a")
 

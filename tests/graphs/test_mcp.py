@@ -2,12 +2,14 @@ import asyncio
 import os
 import re
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from keepwell_agent.tools import TOOLS
 from support import BIN
 
 
+@pytest.mark.slow
 def test_the_official_client_drives_the_command(store, memory):
     user = memory.user("local")
 

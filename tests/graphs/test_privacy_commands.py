@@ -9,6 +9,8 @@ from command import keepwell
 from endpoint import HANG
 from support import BIN, on_disk, said, texts
 
+pytestmark = pytest.mark.slow
+
 LUPUS = {
     "facts": [{"quote": "I have lupus", "text": "Has lupus", "category": "health"}],
     "relations": [],

@@ -112,6 +112,7 @@ def test_the_commands_move_a_store_and_encrypt_it_there(postgres, endpoint, tmp_
     assert on_disk(there["KEEPWELL_URL"], "I have") == []
 
 
+@pytest.mark.slow
 def test_encrypted_threads_go_on_after_a_move(tmp_path, endpoint):
     old = {"OPENAI_BASE_URL": endpoint.url, "KEEPWELL_KEY": "k"}
     new = old | {"KEEPWELL_URL": "new", "KEEPWELL_THREADS_URL": ".keepwell"}
