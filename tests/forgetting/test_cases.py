@@ -133,6 +133,14 @@ def test_the_metadata_of_a_cut_message_goes_or_is_listed(ana):
     assert "methotrexate" not in everything(ana) or "m1" in receipt.suspects
 
 
+def test_a_field_that_has_changed_since_the_last_list_is_searched(ana):
+    ana.record([said("I started on methotrexate", id="m1")])
+    fact = ana.remember("The car needs new tyres")
+    assert fact.id not in ana.forget("m1", dry_run=True).suspects
+    ana.remember("The car needs new tyres", tags=["methotrexate"])
+    assert fact.id in ana.forget("m1", dry_run=True).suspects
+
+
 @pytest.mark.parametrize("namer", ["model", "app"])
 def test_the_topic_of_an_older_statement_goes_or_is_listed(memory, ana, store, namer):
     job = "I work at Okafor Mills"

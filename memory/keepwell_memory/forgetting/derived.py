@@ -87,7 +87,7 @@ def threads_to_digest(losses: Losses, exposure: Exposure) -> set[str]:
 
 
 def _labels(text: Text) -> str:
-    return " ".join(words.text_of(value) for _, value in words.parts(text, besides=["text"]))
+    return words.all_of(text, besides=["text"])
 
 
 def staying_facts(name: TopicName, losses: Losses) -> list[Fact]:

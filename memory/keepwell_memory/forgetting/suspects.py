@@ -92,7 +92,7 @@ def _unindexed(plan: Plan) -> Iterator[tuple[float, Forgettable]]:
     weigh = cache(plan.exposure.shared_weight)  # Most items have the same metadata as many others.
 
     def weight(item: Forgettable, *besides: str) -> float:
-        return weigh(" ".join([words.text_of(value) for _, value in words.parts(item, besides)]))
+        return weigh(words.all_of(item, besides))
 
     rewritten = losses.threads_changed()
     for title in view.titles.values():
@@ -102,7 +102,7 @@ def _unindexed(plan: Plan) -> Iterator[tuple[float, Forgettable]]:
         if derived.staying_facts(name, losses):
             yield weight(name, "project"), name
     for row in view.rows.values():
-        yield weight(view.items[row], "text", "topic"), view.items[row]
+        yield weigh(view.unindexed(row)), view.items[row]
     for edge in graph.stored.values():
         yield weight(edge, "subject", "object"), edge
     for entity in graph.entities.values():

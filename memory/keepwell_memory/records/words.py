@@ -116,6 +116,11 @@ def text_of(value: Any) -> str:
     return " ".join(str(leaf) for leaf in leaves(value) if leaf is not None)
 
 
+def all_of(record: Any, besides: Collection[str] = ()) -> str:
+    """A record's `parts` as one text."""
+    return " ".join([text_of(value) for _, value in parts(record, besides)])
+
+
 def cleared(record: R, places: Collection[str]) -> R:
     """A record without the words in some of its places. A `DETAIL` shows that it was cut."""
     changes: dict[str, Any] = {}

@@ -26,6 +26,7 @@ from keepwell_memory.records import (
     Title,
     searchable,
     topic_key,
+    words,
 )
 from keepwell_memory.text import dates, foreign_dates, languages, wording
 from keepwell_memory.views import traits
@@ -89,6 +90,7 @@ class SearchView:
         self.mentions = Mentions()
         self._traits = {name: Growing(kind) for name, kind in traits.COLUMNS.items()}
         self._text_digests: list[bytes] = []
+        self._unindexed: dict[int, str] = {}
         self._sequences = Sequences(self.__getitem__)
         self._repeats = Repeats()
         self._renamed: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
@@ -102,6 +104,12 @@ class SearchView:
 
     def get(self, id: str) -> Indexed | None:
         return self.items[self.rows[id]] if id in self.rows else None
+
+    def unindexed(self, row: int) -> str:
+        """A row's words that keyword search doesn't have, such as its metadata."""
+        if row not in self._unindexed:
+            self._unindexed[row] = words.all_of(self.items[row], besides=["text", "topic"])
+        return self._unindexed[row]
 
     def has_expired(self, id: str) -> bool:
         """Whether the item with this id was destroyed only for its age."""
@@ -206,8 +214,8 @@ class SearchView:
         One that this process made comes without, if the view has the same text already.
         """
         if change.vector:
-            vectors, signs, words = unpack(change.vector)
-            return Embedded(vectors, signs, change.digest), words
+            vectors, signs, worded = unpack(change.vector)
+            return Embedded(vectors, signs, change.digest), worded
         if change.digest not in self.embedded:
             return None, b""
         passages, _ = self.vectors.passages(np.array([self.embedded[change.digest]]))
@@ -234,8 +242,8 @@ class SearchView:
         items = cast(list[Indexed], [change.item for change in new])
         embedded, stored = zip(*map(self._unpacked, new), strict=True)
         wordings = [
-            words if wording.is_current(words) else wording.of(searchable(item))
-            for item, words in zip(items, stored, strict=True)
+            worded if wording.is_current(worded) else wording.of(searchable(item))
+            for item, worded in zip(items, stored, strict=True)
         ]
         terms = list(map(wording.terms, wordings))
         self.items += items
@@ -266,6 +274,7 @@ class SearchView:
     def _update(self, row: int, item: Indexed) -> None:
         """Takes in an item whose text is as it was."""
         self.items[row] = item
+        self._unindexed.pop(row, None)
         self.fields.changed(row)
         for name, [value] in traits.of([item]).items():
             self[name][row] = value
@@ -282,6 +291,7 @@ class SearchView:
         if isinstance(item := self.items[row], Text):
             self._sequences.remove(row, item)
         self.items[row] = _BLANK
+        self._unindexed.pop(row, None)
         self["until"][row] = -np.inf
         self.vectors.forget(row)
         self.waiting.discard(row)
