@@ -104,6 +104,12 @@ class Story(RuleBasedStateMachine):
             self.amounts |= {word: int(word[2:6])} if n == 4 else {}
         return self.values[place[:2], n]
 
+    def filed(self, value):
+        """The same words in two topics are two facts, so a value is said again where it is."""
+        histories = self.memory.user(self.homes[value][0]).histories()
+        topics = {fact.topic for history in histories for fact in history if fact.text == value}
+        return {"topic": "Spending"} if "Spending" in topics and not self.keys[value] else {}
+
     def dead(self):
         return self.homes.keys() - {m for each in self.references.values() for m in each.markers()}
 
@@ -133,6 +139,7 @@ class Story(RuleBasedStateMachine):
         known, _, text = prompt[-1].text.rpartition("Messages:")
         stated = re.findall(r"(zq\d+x) (zv\d+x)", "".join(re.findall(r"(?m) user: .*", text)))
         facts = [{"quote": " ".join(q), "text": q[1], "key": self.keys[q[1]]} for q in stated]
+        facts = [fact | self.filed(fact["text"]) for fact in facts]
         topics = re.findall(r'In "(zq.*|Unnamed.*)"', known)
         for fact in (fact for fact in facts if fact["text"] in self.amounts):
             topics.append(fact["quote"].split()[0])
@@ -274,7 +281,7 @@ class Story(RuleBasedStateMachine):
     def remember(self, place, n):
         value = self.value(place, n)
         fact = self.memory.user(place[0]).remember(
-            value, key=self.keys[value], within={"project": place[1]}
+            value, key=self.keys[value], within={"project": place[1]}, **self.filed(value)
         )
         self.state(place, value, (fact.confirmed, 0))
 
