@@ -192,3 +192,25 @@ def test_a_fork_sets_aside_what_follows_a_forgotten_question_whose_reply_was_spa
     assert texts(ana.transcript("t1"))[2:] == ["Spared reply", "Line 2", "Third reply"]
     run(agent, early, said("Another way"))
     assert texts(ana.transcript("t1")) == ["Line 0", "First reply", "Another way", "New reply"]
+
+
+def test_a_fork_keeps_all_the_spared_steps_of_a_forgotten_question(memory, ana):
+    def look(page: int) -> str:
+        """Reads a page."""
+        return f"Page {page}"
+
+    steps = [call("look", page=1), call("look", page=2), "Read both"]
+    agent = Agent(memory, *steps, "Second reply", "Third reply", "New reply", tools=[look])
+    agent.say("I have lupus")
+    agent.say("Line 1")
+    trimmed = [RemoveMessage(message.id) for message in agent.state()["messages"][:-2]]
+    agent.graph.update_state(THREAD, {"messages": trimmed})
+    lupus = ana.transcript("t1")[0].id
+    Checklist.of(ana, [lupus]).with_ticks([lupus]).confirm(ana)
+    early = latest(agent)
+    agent.say("Line 2")
+    run(agent, early, said("Another way"))
+    assert texts(ana.transcript("t1")) == [
+        *("Page 1", "Page 2", "Read both"),
+        *("Line 1", "Second reply", "Another way", "New reply"),
+    ]

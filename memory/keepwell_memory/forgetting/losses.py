@@ -160,8 +160,7 @@ class Losses:
         asked = {reply.id: id for id, message in gone.items() for reply in self.replies(message)}
         for thread in {message.thread for message in gone.values()}:
             for message in self.view.thread(thread):
-                # A spared reply stays with its question, or it would seem to answer the one before.
-                parent = asked.get(message.id) or turns.surviving_parent(message, gone)
+                parent = turns.surviving_parent(message, gone, asked.get(message.id))
                 if message.id not in gone and parent != message.parent:
                     changed[message.id] = replace(changed.get(message.id, message), parent=parent)
         return changed

@@ -46,11 +46,16 @@ def question(view: SearchView, message: Message) -> Message | None:
     return found if isinstance(found, Message) and found.role != "system" else None
 
 
-def surviving_parent(message: Message, gone: Mapping[str, Message]) -> str | None:
-    """A message's parent or, if that goes, the nearest place before it that doesn't."""
-    parent = message.parent
+def surviving_parent(
+    message: Message, gone: Mapping[str, Message], question: str | None
+) -> str | None:
+    """A message's parent or, if that goes, the nearest place before it that doesn't.
+
+    A reply never passes its `question`, though that goes. It would seem to answer the one before.
+    """
+    parent = message.parent or question
     for _ in gone:
-        if not parent or parent not in gone:
+        if not parent or parent not in gone or parent == question:
             break
         parent = gone[parent].follows
     return parent
