@@ -27,3 +27,10 @@ def test_a_grammar_holds_it_to_a_schema():
         name: Literal["Rome", "Paris", "Oslo"]
 
     assert LocalChat().with_structured_output(City).invoke("The capital of France?").name == "Paris"
+
+
+def test_it_is_told_a_schema_that_no_example_shows():
+    class City(BaseModel):
+        name: str
+
+    assert LocalChat().with_structured_output(City).invoke("The capital of Peru?").name == "Lima"

@@ -9,12 +9,14 @@ from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import (
     AIMessageChunk,
     BaseMessage,
+    HumanMessage,
 )
 from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
 from keepwell_agent.local import engine
+from keepwell_agent.models.structured import IN_TEXT
 from keepwell_memory.text import text_of, well_formed
 
 Turn = tuple[str, str]
@@ -56,7 +58,7 @@ class LocalChat(BaseChatModel):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         if schema:
-            yield self._constrained(_turns(messages), schema)
+            yield self._constrained(_turns(_with_shape(messages, schema)), schema)
         else:
             yield from self._complete(_turns(messages), stop_seqs=stop)
 
@@ -78,6 +80,16 @@ class LocalChat(BaseChatModel):
         for text, reason in complete({"messages": safe, "max_tokens": self.max_tokens, **options}):
             info = {"finish_reason": reason} if reason else None
             yield ChatGenerationChunk(message=AIMessageChunk(content=text), generation_info=info)
+
+
+def _with_shape(messages: list[BaseMessage], schema: Schema) -> list[BaseMessage]:
+    """The messages, with the schema unless they have example answers.
+
+    A model that is held to JSON and isn't told why takes it for the start of a tool call.
+    """
+    if any(message.type == "ai" and message.text.startswith("{") for message in messages):
+        return messages
+    return [*messages, HumanMessage(IN_TEXT.format(schema=json.dumps(schema)))]
 
 
 def _turns(messages: Sequence[BaseMessage]) -> list[Turn]:
