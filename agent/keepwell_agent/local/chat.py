@@ -16,7 +16,6 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
 from keepwell_agent.local import engine
-from keepwell_agent.models.structured import IN_TEXT
 from keepwell_memory.text import text_of, well_formed
 
 Turn = tuple[str, str]
@@ -89,7 +88,7 @@ def _with_shape(messages: list[BaseMessage], schema: Schema) -> list[BaseMessage
     """
     if any(message.type == "ai" and message.text.startswith("{") for message in messages):
         return messages
-    return [*messages, HumanMessage(IN_TEXT.format(schema=json.dumps(schema)))]
+    return [*messages, HumanMessage(f"Answer in JSON with this schema: {json.dumps(schema)}")]
 
 
 def _turns(messages: Sequence[BaseMessage]) -> list[Turn]:
