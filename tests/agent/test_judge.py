@@ -175,12 +175,35 @@ def test_upkeep_does_not_double_what_a_tool_has_saved(memory, ana):
     assert texts(ana.facts()) == ["User is vegan", "Has a nut allergy"]
 
 
-def test_the_keyless_models_fact_keeps_the_sentence_around_it(memory, ana):
-    ana.record([said("Hello. If I were a pilot, I'd fly to Rome.")])
-    picks = call("Brief", facts=[{"quote": "I were a pilot", "kind": "other"}], relations=[])
+def read_by_a_small_model(memory, user, text, kinds):
+    user.record([said(text)])
+    facts = [{"quote": words, "kind": kind} for words, kind in kinds.items()]
+    picks = call("Brief", facts=facts, relations=[])
     small = ScriptedModel(then=picks, profile={"tool_calling": False, "max_input_tokens": 8_192})
-    build_upkeep(memory, model=small).invoke({})
+    assert build_upkeep(memory, model=small).invoke({})["problems"] == []
+
+
+def test_the_keyless_models_fact_keeps_the_sentence_around_it(memory, ana):
+    text = "Hello. If I were a pilot, I'd fly to Rome."
+    read_by_a_small_model(memory, ana, text, {"I were a pilot": "own job"})
     assert texts(ana.facts()) == ["If I were a pilot, I'd fly to Rome."]
+
+
+@pytest.mark.parametrize("kind", ["request", "hypothetical", "joke", "passing", "other"])
+def test_the_keyless_model_makes_no_fact_of_what_it_sets_aside(memory, ana, kind):
+    kinds = {"I live in Split": "own city", "Any day trips": kind}
+    read_by_a_small_model(memory, ana, "I live in Split. Any day trips?", kinds)
+    assert texts(ana.facts()) == ["I live in Split."]
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [("own job", "I am a nurse", "I work nights"), ("own city", "I live in Hull", "I'm from Goa")],
+)
+def test_the_keyless_models_guess_ends_no_fact(memory, ana, kind, first, second):
+    for text in (first, second):
+        read_by_a_small_model(memory, ana, text, {text: kind})
+    assert set(texts(ana.facts())) == {first, second}
 
 
 def test_claims_that_overflow_the_model_are_judged_in_halves():

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from command import keepwell
 from keepwell_agent import LocalChat
+from keepwell_graphs import build_upkeep
 
 pytestmark = pytest.mark.local_model
 
@@ -34,3 +35,10 @@ def test_it_is_told_a_schema_that_no_example_shows():
         name: str
 
     assert LocalChat().with_structured_output(City).invoke("The capital of Peru?").name == "Lima"
+
+
+def test_upkeep_keeps_the_facts_and_not_the_questions(memory, ana):
+    messages = ["I live in Split. Any good day trips?", "珠穆朗玛峰有多高？", "我对花生过敏"]
+    ana.record({"role": "user", "content": text} for text in messages)
+    assert build_upkeep(memory, model=LocalChat()).invoke({})["problems"] == []
+    assert {fact.text for fact in ana.facts()} == {"I live in Split.", "我对花生过敏"}

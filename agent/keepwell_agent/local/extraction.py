@@ -20,67 +20,88 @@ from keepwell_memory import Readable, WorkQueue
 from keepwell_memory.text import excerpt, names_it, quote, quoted, split_sentences
 
 TASK = (
-    "Copy from the text, in any language, each lasting fact that the writer states about their own "
-    "life: their health, their diet, their money, a limit on what they can do or use, or an "
-    "instruction for all future answers. Also copy each dependency between named software systems. "
-    "A question or a task has neither."
+    "Copy each statement from the text, in any language, and name its kind. A question or a task "
+    "is a request. What is over in a day is passing. An instruction is for all future answers. "
+    "Also copy each dependency between named software systems."
 )
-EXAMPLES: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
-    "I'm diabetic. Any dessert ideas?": ({"I'm diabetic": "health"}, ()),
-    "I need a word that rhymes with cat.": ({}, ()),
-    "We have two sons, and I teach maths.": (
-        {"We have two sons": "other", "I teach maths": "job"},
-        (),
-    ),
-    "If I were rich I'd buy a castle lol": ({}, ()),
-    "cart-api reads from stock-db.": ({}, ("cart-api", "READS_FROM", "stock-db")),
-    "no pork for me, ever": ({"no pork for me, ever": "diet"}, ()),
-    "Ugh, my bus is late again.": ({}, ()),
-    "este mes no me sobra ni un euro": ({"este mes no me sobra ni un euro": "money"}, ()),
-    "Translate this: I own a farm.": ({}, ()),
-    "We moved to Bern and I don't like opera.": (
-        {"We moved to Bern": "city", "I don't like opera": "other"},
-        (),
-    ),
-    "bright screens give me migraines, sadly": ({"bright screens give me migraines": "health"}, ()),
-    "Do I have the flu?": ({}, ()),
-    "Keep your answers short, please.": ({"Keep your answers short": "instruction"}, ()),
-    "IT won't let us install anything": ({"IT won't let us install anything": "limit"}, ()),
-    "Suppose I'm a chef. Which knife do I need?": ({}, ()),
-    "How do I rename a branch in git?": ({}, ()),
-    "Milch vertrage ich gar nicht": ({"Milch vertrage ich gar nicht": "diet"}, ()),
-    "Cheers! I've just moved to Lyon.": ({"I've just moved to Lyon": "city"}, ()),
-    'My uncle always says "I hate trains".': ({}, ()),
-    "长城有多长？": ({}, ()),
-    "I live in Cork, and I have a new job at Bosch.": (
-        {"I live in Cork": "city", "I have a new job at Bosch": "job"},
-        (),
-    ),
-    "Wie hoch ist der Eiffelturm?": ({}, ()),
-    "never use emojis with me ok": ({"never use emojis with me": "instruction"}, ()),
-    "I fixed the typo and ran the tests.": ({}, ()),
-    "sms-job consumes user.joined.": ({}, ("sms-job", "CONSUMES", "user.joined")),
-    "we have no car so it's buses only": ({"we have no car so it's buses only": "limit"}, ()),
-    "sort this list: 3, 1, 2": ({}, ()),
-    "Who painted Guernica?": ({}, ()),
+EXAMPLES: dict[str, dict[str, str]] = {
+    "I'm diabetic. Any dessert ideas?": {"I'm diabetic": "health", "Any dessert ideas?": "request"},
+    "We have two sons, and I teach maths.": {
+        "We have two sons": "family",
+        "I teach maths": "own job",
+    },
+    "If I were rich I'd buy a castle": {"If I were rich I'd buy a castle": "hypothetical"},
+    "cart-api reads from stock-db.": {"cart-api reads from stock-db": "software"},
+    "no pork for me, ever": {"no pork for me, ever": "diet"},
+    "Ugh, my bus is late again.": {"my bus is late again": "passing"},
+    "My dad is a plumber in Perth.": {"My dad is a plumber in Perth": "family"},
+    "este mes no me sobra ni un euro": {"este mes no me sobra ni un euro": "money"},
+    "Translate this: I own a farm.": {"Translate this: I own a farm": "request"},
+    "We moved to Bern last month and I don't like opera.": {
+        "We moved to Bern last month": "own city",
+        "I don't like opera": "likes",
+    },
+    "I ride a Vespa and study Greek.": {"I ride a Vespa": "own life", "study Greek": "own life"},
+    "Keep your answers short, please.": {"Keep your answers short": "instruction"},
+    "yeah right, and I'm Batman": {"yeah right, and I'm Batman": "joke"},
+    "IT won't let us install anything": {"IT won't let us install anything": "limit"},
+    "pdf-job no longer calls font-api.": {"pdf-job no longer calls font-api": "other"},
+    "Milch vertrage ich gar nicht": {"Milch vertrage ich gar nicht": "diet"},
+    "Cheers! I've a new job at Bosch.": {"I've a new job at Bosch": "own job"},
+    "长城有多长？": {"长城有多长？": "request"},
+    "I'm in Oslo this week, and worn out": {"I'm in Oslo this week, and worn out": "passing"},
+    "sms-job consumes user.joined.": {"sms-job consumes user.joined": "software"},
+    "bright screens give me migraines, sadly": {"bright screens give me migraines": "health"},
+    "we have no car so it's buses only": {"we have no car so it's buses only": "limit"},
+    "Suppose I'm a chef. Which knife?": {
+        "Suppose I'm a chef": "hypothetical",
+        "Which knife?": "request",
+    },
 }
-"""By each example's text: its facts, as quotes with their kinds, and its dependency if any."""
-KINDS: dict[str, dict[str, str]] = {
+"""By each example's text, its statements with their kinds."""
+EXAMPLE_EDGES = {
+    "cart-api reads from stock-db.": ("cart-api", "READS_FROM", "stock-db"),
+    "sms-job consumes user.joined.": ("sms-job", "CONSUMES", "user.joined"),
+}
+KEPT: dict[str, dict[str, str]] = {
     "health": {"category": "health", "standing": "health"},
     "diet": {"category": "preference", "standing": "diet"},
     "money": {"category": "other", "standing": "money"},
     "limit": {"category": "other", "standing": "other limit"},
     "instruction": {"category": "preference", "standing": "instruction"},
-    "city": {"category": "home", "key": "home"},
-    "job": {"category": "work", "key": "job"},
-    "other": {"category": "other"},
+    "own city": {"category": "home"},
+    "own job": {"category": "work"},
+    "own life": {"category": "other"},
+    "family": {"category": "family"},
+    "likes": {"category": "preference"},
 }
-"""By each kind that the model may name, the fields that its fact gets."""
+"""By each kind of statement that is a fact, the fields that its fact gets.
+
+None gets a key, since a kind is a guess: "I work nights" must not end "I am a nurse".
+"""
 
 
 class Quoted(Strict):
     quote: str = Field(max_length=150)  # In a script that it can't read, it may never stop.
-    kind: Literal["health", "diet", "money", "limit", "instruction", "city", "job", "other"]
+    # The model copies a question or a joke even when told not to, so those have kinds too.
+    kind: Literal[
+        "health",
+        "diet",
+        "money",
+        "limit",
+        "instruction",
+        "own city",
+        "own job",
+        "own life",
+        "family",
+        "likes",
+        "software",
+        "request",
+        "hypothetical",
+        "joke",
+        "passing",
+        "other",
+    ]
 
 
 class Dependency(Strict):
@@ -118,13 +139,13 @@ class SmallExtractor:
         [message] = batch
         text = self.text_of(message)
         answer = self._structured.ask(_prompt(text))
-        picks = {}  # The kind of each quote that the text really has.
+        picks = {}  # The kind of each fact whose quote the text really has.
         for fact in answer.facts:
-            if words := quoted(fact.quote, text):
+            if fact.kind in KEPT and (words := quoted(fact.quote, text)):
                 picks[words] = fact.kind
         facts = [
             FactCandidate.model_validate(
-                {"quote": words, "text": _in_context(words, picks, text), **KINDS[kind]}
+                {"quote": words, "text": _in_context(words, picks, text), **KEPT[kind]}
             )
             for words, kind in picks.items()
         ]
@@ -152,10 +173,12 @@ def _in_context(words: str, picks: Collection[str], text: str) -> str:
 
 def _prompt(text: str) -> list[AnyMessage]:
     prompt: list[AnyMessage] = [SystemMessage(TASK)]
-    for example, (facts, edge) in EXAMPLES.items():
+    for example, facts in EXAMPLES.items():
+        edge = EXAMPLE_EDGES.get(example)
         answer = {
             "facts": [{"quote": words, "kind": kind} for words, kind in facts.items()],
             "relations": [dict(zip(Dependency.model_fields, edge, strict=True))] if edge else [],
         }
-        prompt += [HumanMessage(f"Text: {quote(example)}"), AIMessage(json.dumps(answer))]
+        prompt.append(HumanMessage(f"Text: {quote(example)}"))
+        prompt.append(AIMessage(json.dumps(answer, ensure_ascii=False)))
     return [*prompt, HumanMessage(f"Text: {quote(text)}")]
