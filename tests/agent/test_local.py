@@ -38,7 +38,12 @@ def test_it_is_told_a_schema_that_no_example_shows():
 
 
 def test_upkeep_keeps_the_facts_and_not_the_questions(memory, ana):
-    messages = ["I live in Split. Any good day trips?", "珠穆朗玛峰有多高？", "我对花生过敏"]
+    messages = [
+        "I live in Split. Any good day trips?",
+        "珠穆朗玛峰有多高？",
+        "我对花生过敏",
+        "What am I allergic to?",
+    ]
     ana.record({"role": "user", "content": text} for text in messages)
     assert build_upkeep(memory, model=LocalChat()).invoke({})["problems"] == []
     assert {fact.text for fact in ana.facts()} == {"I live in Split.", "我对花生过敏"}

@@ -42,6 +42,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "I don't like opera": "likes",
     },
     "I ride a Vespa and study Greek.": {"I ride a Vespa": "own life", "study Greek": "own life"},
+    "Do I have the flu?": {"Do I have the flu?": "request"},
     "Keep your answers short, please.": {"Keep your answers short": "instruction"},
     "yeah right, and I'm Batman": {"yeah right, and I'm Batman": "joke"},
     "IT won't let us install anything": {"IT won't let us install anything": "limit"},
